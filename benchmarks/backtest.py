@@ -10,9 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import Clients
-from tfstate_guard_cli.inspection.output import Meter
-from tfstate_guard_cli.inspection.replay import Pace, replay
-from tfstate_guard_cli.inspection.site import open_site
+from tfstate_guard_cli.history.output import Meter
+from tfstate_guard_cli.history.replay import Pace, replay
+from tfstate_guard_cli.history.site import open_site
 
 KEYS, FEW_KEYS = 1000, 100
 VERSIONS, OBJECTS = 3, 100

@@ -11,9 +11,9 @@ from moto.s3.models import FakeKey, s3_backends
 
 from benchmarks.bench import guarded_bucket, save, small_state, verdict
 from tfstate_guard.aws import Clients
-from tfstate_guard.deployment import Deployment
-from tfstate_guard.reconcile import reconcile
-from tfstate_guard.sweep.run import sweep
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.reconcile import reconcile
+from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.telemetry import logger
 
 TARGET_CALLS = 12
@@ -34,7 +34,7 @@ def main() -> int:
             return calls.copy()
 
         watched.session.events.register("before-call", record)
-        deployment, results = Deployment(settings, watched), []
+        deployment, results = GuardedBucket(settings, watched), []
         backend: Any = s3_backends[settings.account]["aws"]
         bucket = backend.get_bucket(settings.bucket)
         for versions in (10, 10_000):

@@ -10,7 +10,7 @@ import msgspec
 
 from benchmarks.bench import guarded_bucket, verdict
 from tfstate_guard.settings import SETTINGS_VARIABLE
-from tfstate_guard_cdk._bundle import PYTHON_VERSION, bundle
+from tfstate_guard_deploy.bundle import PYTHON_VERSION, bundle
 
 ROUNDS = 41
 TARGET_RATIO = 1.3

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.bench import guarded_bucket, save, small_state, verdict
 from tfstate_guard.aws import Clients
-from tfstate_guard.deployment import Deployment
-from tfstate_guard.reconcile import reconcile
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.settings import FUNCTION_MEMORY_MB, Settings
 from tfstate_guard.state.header import with_serial
 from tfstate_guard.telemetry import logger
@@ -21,7 +21,7 @@ ALLOWANCE_MB = 150
 
 def judge(settings: Settings, key: str) -> float:
     logger.setLevel(logging.WARNING)
-    reconcile(Deployment(settings, Clients()), key, lambda: 180)
+    reconcile(GuardedBucket(settings, Clients()), key, lambda: 180)
     # Unlike ru_maxrss, it doesn't inherit the parent's peak. Linux only.
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 

@@ -1,12 +1,18 @@
 import os
+import time
 import urllib.request
 
 import pytest
+import time_machine
 from hypothesis import settings
 
+from tests.support.watched import WatchedClients
+from tests.support.world import World
 from tfstate_guard.aws import Clients
+from tfstate_guard.evidence import assess
 from tfstate_guard.telemetry import metrics
 from tfstate_guard_cli.sandbox.cloud import isolate_environment, local_cloud
+from tfstate_guard_cli.sandbox.provision import provision
 
 isolate_environment()
 os.environ.update(
@@ -44,3 +50,17 @@ def aws(endpoint, _clients):
     """`aws("s3")` is a client for an empty account."""
     urllib.request.urlopen(f"{endpoint}/moto-api/reset", data=b"").close()
     return _clients
+
+
+@pytest.fixture(scope="session")
+def _watched(endpoint):
+    return WatchedClients()
+
+
+@pytest.fixture
+def world(aws, _watched, monkeypatch):
+    """moto runs in this process, so it shares the clock."""
+    monkeypatch.setattr(assess, "SECOND_LOOK_SECONDS", 0)
+    _watched.reset()
+    with time_machine.travel(time.time()) as clock:
+        yield World(aws, _watched, clock, provision(aws))

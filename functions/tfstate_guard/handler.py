@@ -10,16 +10,16 @@ from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, pro
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.deployment import Deployment
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.sweep import sweep
+from tfstate_guard.guard.worker import Worker
 from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
-from tfstate_guard.sweep.run import sweep
 from tfstate_guard.telemetry import count, logger, metrics
-from tfstate_guard.worker import Worker
 
 
 @functools.cache
-def _wire(settings_json: str) -> Deployment:
-    return Deployment(msgspec.json.decode(settings_json, type=Settings), Clients())
+def _wire(settings_json: str) -> GuardedBucket:
+    return GuardedBucket(msgspec.json.decode(settings_json, type=Settings), Clients())
 
 
 @logger.inject_lambda_context

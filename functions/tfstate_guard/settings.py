@@ -28,7 +28,7 @@ Mode = Literal["restore", "alert"]
 PartialLoss = Literal["alert", "hold", "restore"]
 
 
-class Rules(msgspec.Struct, frozen=True, kw_only=True):
+class KeySettings(msgspec.Struct, frozen=True, kw_only=True):
     """The settings that can differ from key to key."""
 
     mode: Mode = "restore"
@@ -37,7 +37,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     partial_loss: PartialLoss = "alert"
 
 
-class KeyRules(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class KeyOverrides(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What differs for the keys that match."""
 
     pattern: str
@@ -47,7 +47,7 @@ class KeyRules(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     partial_loss: PartialLoss | None = None
 
 
-class Policy(Rules, frozen=True, kw_only=True):
+class Policy(KeySettings, frozen=True, kw_only=True):
     """What a user chooses."""
 
     lock_tables: tuple[str, ...] = ()
@@ -55,16 +55,16 @@ class Policy(Rules, frozen=True, kw_only=True):
     accounts: tuple[str, ...] = ()
     organization: str | None = None
     probe_role: str = "tfstate-guard-probe"
-    keys: tuple[KeyRules, ...] = ()
+    keys: tuple[KeyOverrides, ...] = ()
 
     def excludes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.exclude)
 
-    def rules_for(self, key: str) -> Rules:
+    def rules_for(self, key: str) -> KeySettings:
         """Every pattern that matches applies, and a later one overrides an earlier."""
         layers = [self, *(rules for rules in self.keys if fnmatchcase(key, rules.pattern))]
-        chosen = ((name, getattr(layer, name)) for layer in layers for name in Rules.__struct_fields__)
-        return Rules(**{name: value for name, value in chosen if value is not None})
+        chosen = ((name, getattr(layer, name)) for layer in layers for name in KeySettings.__struct_fields__)
+        return KeySettings(**{name: value for name, value in chosen if value is not None})
 
 
 class Settings(Policy, frozen=True, kw_only=True):

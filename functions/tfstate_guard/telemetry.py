@@ -4,8 +4,8 @@ import msgspec
 from aws_lambda_powertools import Logger, Metrics
 
 from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.settings import METRICS_NAMESPACE
-from tfstate_guard.verdict import Verdict
 
 _SERVICE = "tfstate-guard"
 

@@ -2,8 +2,8 @@
 
 import sys
 
-from tfstate_guard_cdk._bundle import BundlingError
-from tfstate_guard_cdk._options import SettingError, options_from_context
+from tfstate_guard_deploy.bundle import BundlingError
+from tfstate_guard_deploy.options import SettingError, options_from_context
 
 
 def main() -> None:

@@ -7,9 +7,9 @@ from constructs import Construct
 
 from tfstate_guard.chat import SECRET_VARIABLE, SERVICE_VARIABLE
 from tfstate_guard_cdk._functions import python_function
-from tfstate_guard_cdk._options import Options
 from tfstate_guard_cdk._permissions import chat_statements
 from tfstate_guard_cdk._topics import Topics, serious_only
+from tfstate_guard_deploy.options import Options
 
 
 def add_chats(

@@ -13,8 +13,9 @@ from constructs import Construct
 from tfstate_guard.settings import MAX_RECEIVES, VISIBILITY_SECONDS
 from tfstate_guard_cdk._functions import python_function
 from tfstate_guard_cdk._nag import acknowledge_wildcards
+from tfstate_guard_deploy import eventbridge_switch
 
-_SWITCH_SOURCE = Path(__file__).with_name("_eventbridge_switch.py")
+_SWITCH_SOURCE = Path(eventbridge_switch.__file__)
 
 
 class BucketEvents(Construct):

@@ -9,8 +9,8 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from tfstate_guard_cdk._bundle import PYTHON_VERSION
 from tfstate_guard_cdk._nag import acknowledge
+from tfstate_guard_deploy.bundle import PYTHON_VERSION
 
 
 def python_function(

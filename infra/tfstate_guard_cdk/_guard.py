@@ -31,15 +31,15 @@ from tfstate_guard.settings import (
     parameter_name,
 )
 from tfstate_guard_cdk._alarms import add_alarms
-from tfstate_guard_cdk._bundle import PYTHON_VERSION, SOURCE, bundle
 from tfstate_guard_cdk._chat import add_chats
 from tfstate_guard_cdk._dashboard import add_dashboard
 from tfstate_guard_cdk._events import BucketEvents
 from tfstate_guard_cdk._functions import python_function
-from tfstate_guard_cdk._options import Architecture, Options, compact_json, read_options
 from tfstate_guard_cdk._permissions import grant_guard
-from tfstate_guard_cdk._probe_template import GUARD_ROLE_PATH
 from tfstate_guard_cdk._topics import Topics
+from tfstate_guard_deploy.bundle import PYTHON_VERSION, SOURCE, bundle
+from tfstate_guard_deploy.options import Architecture, Options, compact_json, read_options
+from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 # Set on the mapping, because reserved concurrency fails to deploy in a new account.
 _MAX_CONCURRENCY = 10

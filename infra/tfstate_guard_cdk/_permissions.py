@@ -13,9 +13,9 @@ from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard.settings import HEADS_INDEX
 from tfstate_guard_cdk._nag import acknowledge_wildcards
-from tfstate_guard_cdk._options import Options
-from tfstate_guard_cdk._probe_template import WILDCARD_REASON
 from tfstate_guard_cdk._topics import Topics
+from tfstate_guard_deploy.options import Options
+from tfstate_guard_deploy.probe_template import WILDCARD_REASON
 
 # IAM allows a managed policy 6,144 characters, blanks not counted.
 _POLICY_CHARACTERS = 6000

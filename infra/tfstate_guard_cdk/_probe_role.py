@@ -8,8 +8,8 @@ from constructs import Construct
 
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_cdk._nag import acknowledge_wildcards
-from tfstate_guard_cdk._options import Options, read_trust
-from tfstate_guard_cdk._probe_template import WILDCARD_REASON, role_properties
+from tfstate_guard_deploy.options import Options, read_trust
+from tfstate_guard_deploy.probe_template import WILDCARD_REASON, role_properties
 
 
 class ProbeRole(Construct):

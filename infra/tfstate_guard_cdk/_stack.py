@@ -4,7 +4,7 @@ from aws_cdk import CfnOutput, Stack
 from constructs import Construct
 
 from tfstate_guard_cdk._guard import StateGuard
-from tfstate_guard_cdk._options import SETTINGS_METADATA, Options, compact_json, stack_name
+from tfstate_guard_deploy.options import SETTINGS_METADATA, Options, compact_json, stack_name
 
 
 class GuardStack(Stack):

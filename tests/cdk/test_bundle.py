@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tfstate_guard_cdk import _bundle
+from tfstate_guard_deploy import bundle as _bundle
 
 ELF_AARCH64 = 183
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.cdk.custom_resource import send, show_eventbridge_flag
-from tfstate_guard_cdk._eventbridge_switch import FLAG, handler
+from tfstate_guard_deploy.eventbridge_switch import FLAG, handler
 
 BUCKET = "acme-state"
 OTHERS = {

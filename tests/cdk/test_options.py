@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfstate_guard_cdk._options import Options, SettingError, options_from_context, stack_name
+from tfstate_guard_deploy.options import Options, SettingError, options_from_context, stack_name
 
 KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
 KEY_ARN = f"arn:aws:kms:us-east-1:123456789012:key/{KEY_ID}"

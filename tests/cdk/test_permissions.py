@@ -14,14 +14,14 @@ from tests.cdk.needs import PROBES, Need, grants_in, missing, needs, spare, tabl
 from tests.cdk.synthesized import Synthesized, unbundled_app
 from tests.guard.test_handler import Invoker, event
 from tests.guard.test_partial_loss import expect
-from tests.guard.world import FOREIGN, state, thing, unprobeable
+from tests.support.world import FOREIGN, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
-from tfstate_guard_cdk._options import Options
 from tfstate_guard_cdk._stack import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_cli.sandbox.mapping import Context
+from tfstate_guard_deploy.options import Options
 
 OTHER = "222222222222"
 # What AWS does in the function's name, by action and the start of the resource.

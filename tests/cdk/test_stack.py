@@ -17,15 +17,15 @@ from tests.cdk.synthesized import Synthesized, flat, listed, unbundled_app
 from tfstate_guard import settings
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_cdk import ProbeRole, StateGuard
-from tfstate_guard_cdk._options import (
+from tfstate_guard_cdk._permissions import within_policy_size
+from tfstate_guard_cdk._stack import GuardStack
+from tfstate_guard_deploy.options import (
     SETTINGS_METADATA,
     Options,
     compact_json,
     options_from_context,
 )
-from tfstate_guard_cdk._permissions import within_policy_size
-from tfstate_guard_cdk._probe_template import probe_template
-from tfstate_guard_cdk._stack import GuardStack
+from tfstate_guard_deploy.probe_template import probe_template
 
 KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
 EVERYTHING = {
@@ -125,7 +125,7 @@ def test_the_function_and_the_cli_get_the_same_settings(full):
         accounts=tuple(EVERYTHING["accounts"]),
         organization="o-a1b2c3d4e5",
         probe_role="probe",
-        keys=(settings.KeyRules(pattern="prod/*", mode="restore"),),
+        keys=(settings.KeyOverrides(pattern="prod/*", mode="restore"),),
     )
     assert function["Architectures"] == ["x86_64"]
 

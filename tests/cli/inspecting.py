@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from botocore import handlers
 from typer.testing import CliRunner
 
-from tests.guard.world import SECRET, aws_error
+from tests.support.world import SECRET, aws_error
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.main import app
 

@@ -3,12 +3,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from tests.guard.world import encrypted, state, thing, unprobeable
+from tests.support.world import encrypted, state, thing, unprobeable
 from tfstate_guard.state.read import read_state
-from tfstate_guard_cli.declare.addresses import as_meant, resolve
-from tfstate_guard_cli.duration import seconds_in
+from tfstate_guard_cli.common.duration import seconds_in
+from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
+from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.main import app
-from tfstate_guard_cli.terminal import Refusal
 
 
 def allow(*arguments, status=0):
@@ -113,7 +113,7 @@ def test_addresses_as_people_type_them(typed, meant):
     ],
 )
 def test_an_address_that_stands_for_nothing_is_refused(typed, words):
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(UserError) as refusal:
         resolve([as_meant(typed)], objects())
     assert words in str(refusal.value)
 
@@ -137,5 +137,5 @@ def test_durations_as_people_type_them(typed, seconds):
     "typed", ["", "30", "h", "-1h", "1h30", "1 month", "1,5h", "0m", "8d", "9" * 400 + "d"]
 )
 def test_an_unclear_or_excessive_duration_is_refused(typed):
-    with pytest.raises(Refusal, match=r"such as 30m|to 7 days"):
+    with pytest.raises(UserError, match=r"such as 30m|to 7 days"):
         seconds_in(typed)

@@ -6,7 +6,7 @@ import pytest
 from botocore.client import BaseClient
 from typer.testing import CliRunner
 
-from tests.guard.world import FOREIGN, SECRET, aws_error, encrypted, password, state, thing, unprobeable
+from tests.support.world import FOREIGN, SECRET, aws_error, encrypted, password, state, thing, unprobeable
 from tfstate_guard_cli.main import app
 
 OTHER_ACCOUNT = "999999999999"

@@ -2,9 +2,9 @@ import msgspec
 import pytest
 
 from tests.cli.inspecting import ask, downloads, refusal, remove_guard, run, watching
-from tests.guard.world import FOREIGN, password, state, thing, unprobeable
+from tests.support.world import FOREIGN, password, state, thing, unprobeable
 from tfstate_guard.settings import parameter_name
-from tfstate_guard_cli.inspection import scratch
+from tfstate_guard_cli.history import scratch
 
 
 def backtest(world, *words, prefix=""):

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from tfstate_guard.settings import KeyRules, Policy
-from tfstate_guard_cdk._options import options_from_context
-from tfstate_guard_cli.config import read_policy
-from tfstate_guard_cli.terminal import Refusal
+from tfstate_guard.settings import KeyOverrides, Policy
+from tfstate_guard_cli.common.config import read_policy
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_deploy.options import options_from_context
 
 FILE = """\
 # Für alle
@@ -34,8 +34,8 @@ MEANT = Policy(
     probe_role="probe",
     mode="alert",
     keys=(
-        KeyRules(pattern="prod/é*", mode="restore", partial_loss="hold"),
-        KeyRules(pattern="dev/*", hold=False, large_wipe=5),
+        KeyOverrides(pattern="prod/é*", mode="restore", partial_loss="hold"),
+        KeyOverrides(pattern="dev/*", hold=False, large_wipe=5),
     ),
 )
 
@@ -98,7 +98,7 @@ def test_context_overrides_the_file(path):
 def test_a_wrong_file_is_refused_in_one_line(path, content, advice):
     if content:
         path.write_bytes(content)
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(UserError) as refusal:
         read_policy(path, "state")
     (line,) = str(refusal.value).splitlines()
     assert advice in line
@@ -107,6 +107,7 @@ def test_a_wrong_file_is_refused_in_one_line(path, content, advice):
 
 def test_reading_a_file_needs_no_cdk():
     script = (
-        "import sys, tfstate_guard_cli.config; sys.exit(bool({'aws_cdk', 'constructs'} & set(sys.modules)))"
+        "import sys, tfstate_guard_cli.common.config; "
+        "sys.exit(bool({'aws_cdk', 'constructs'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

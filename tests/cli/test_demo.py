@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tfstate_guard_cli.demo.outcome import Outcome, faults
-from tfstate_guard_cli.demo.stories import STORIES
+from tfstate_guard_cli.sandbox.demo.outcome import Outcome, faults
+from tfstate_guard_cli.sandbox.demo.stories import STORIES
 
 WIPE, DESTROY = STORIES[3:5]
 
@@ -37,7 +37,7 @@ def test_the_six_stories_end_well():
 
 
 def test_a_guard_that_only_alerts_fails_the_demo():
-    result = python("from tfstate_guard_cli.demo.command import play; print(play('alert'))")
+    result = python("from tfstate_guard_cli.sandbox.demo.command import play; print(play('alert'))")
     assert result.stdout.endswith("False\n"), result.stderr
     assert result.stdout.count("WRONG: the state should have been restored") == 3
     assert "3 of 6" in result.stdout

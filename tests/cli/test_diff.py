@@ -5,9 +5,9 @@ import threading
 import pytest
 from typer.testing import CliRunner
 
-from tests.state.builders import SECRET, encrypted, instance, resource, state
+from tests.support.builders import SECRET, encrypted, instance, resource, state
 from tfstate_guard.state.read import SIZE_LIMIT
-from tfstate_guard_cli import diff as command
+from tfstate_guard_cli.history import diff as command
 from tfstate_guard_cli.main import app
 
 OLD = state(

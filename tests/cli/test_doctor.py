@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.cli.typed import cli, data, deny, intercept, make_function, policy, redeploy, refusal, remove_guard
-from tests.guard.world import state, thing, unprobeable
+from tests.support.world import state, thing, unprobeable
 from tfstate_guard_cli.doctor import drill, stack
 
 OTHER = "210987654321"

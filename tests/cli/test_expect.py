@@ -5,7 +5,7 @@ import pytest
 from botocore.httpsession import URLLib3Session
 from typer.testing import CliRunner
 
-from tests.guard.world import SECRET, encrypted, password, state, thing, unprobeable
+from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
 from tfstate_guard_cli.declare import plan_file
 from tfstate_guard_cli.main import app
 

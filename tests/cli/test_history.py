@@ -1,9 +1,9 @@
 import shlex
 
 from tests.cli.inspecting import ask, downloads, refusal, remove_guard, run, watching
-from tests.guard.world import LINEAGE, encrypted, state, unprobeable
+from tests.support.world import LINEAGE, encrypted, state, unprobeable
 from tfstate_guard.backend import bucket
-from tfstate_guard_cli.inspection import read_once
+from tfstate_guard_cli.common import cached_bucket as read_once
 
 
 def rows(key, *words):

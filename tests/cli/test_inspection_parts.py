@@ -1,8 +1,8 @@
 import threading
 from contextlib import closing
 
-from tfstate_guard_cli.inspection.scratch import Scratch
-from tfstate_guard_cli.parallel import in_order
+from tfstate_guard.parallel import in_order
+from tfstate_guard_cli.history.scratch import Scratch
 
 
 def test_work_overlaps_and_results_keep_their_order():

@@ -1,7 +1,7 @@
 from html.parser import HTMLParser
 
 from tests.cli.inspecting import HOSTILE, ask, refusal, run
-from tests.guard.world import SECRET, encrypted, password, state, thing, unprobeable
+from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
 
 
 class Page(HTMLParser):

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.cli.typed import cli, data, deny, intercept, redeploy, refusal, remove_guard
-from tests.guard.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
+from tests.support.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.read import read_state
 

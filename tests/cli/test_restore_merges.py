@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli.test_restore import restore, tracked
 from tests.cli.typed import cli, refusal
-from tests.guard.world import FOREIGN, SECRET, state, thing, unprobeable
+from tests.support.world import FOREIGN, SECRET, state, thing, unprobeable
 
 
 def test_a_copy_of_another_state_is_not_merged_into(world):

@@ -13,7 +13,7 @@ import pytest
 from botocore.exceptions import ClientError
 from moto.sqs.models import sqs_backends
 
-from tests.state.builders import SECRET, instance, resource, state
+from tests.support.builders import SECRET, instance, resource, state
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_cli.sandbox.instructions import exports
 from tfstate_guard_cli.sandbox.live import describe

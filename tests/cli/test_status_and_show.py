@@ -1,8 +1,8 @@
 import shlex
 
 from tests.cli.inspecting import HOSTILE, ask, refusal, remove_guard, run
-from tests.guard.world import password, state, unprobeable
-from tfstate_guard import notices
+from tests.support.world import password, state, unprobeable
+from tfstate_guard.incidents import notices
 
 
 def status(world, prefix=""):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.cli.typed import cli, data, deny, intercept, make_function, policy, refusal
-from tests.guard.world import state, unprobeable
-from tfstate_guard.notices import notice_bucket
+from tests.support.world import state, unprobeable
+from tfstate_guard.incidents.notices import notice_bucket
 
 THEIRS = {"Sid": "Theirs", "Effect": "Allow", "Principal": "*", "Action": "sqs:GetQueueUrl", "Resource": "*"}
 

@@ -7,7 +7,7 @@ from tests.e2e.guard import SECOND_ACCOUNT, Guard
 from tests.e2e.programs import TOOLS, cdk
 from tests.e2e.terraform import Project
 from tfstate_guard.aws import Clients
-from tfstate_guard_cli.deploying.preflight import bootstrapped
+from tfstate_guard_cli.deploy.preflight import bootstrapped
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 
@@ -45,7 +45,7 @@ def _running_guard(new_guard):
 @pytest.fixture
 def guard(_running_guard):
     """With no work, alerts or mail left from an earlier test."""
-    _running_guard.settle()
+    _running_guard.finish_pending()
     _running_guard.mail()
     return _running_guard
 

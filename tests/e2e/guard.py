@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.e2e.cloudformation import DeployedStack
 from tests.e2e.function import Function
 from tests.e2e.programs import ROOT, cdk, run
-from tfstate_guard_cdk._options import stack_name
+from tfstate_guard_deploy.options import stack_name
 
 SECOND_ACCOUNT = "222222222222"
 _PATIENCE_SECONDS = 180
@@ -67,7 +67,7 @@ class Guard:
         finally:
             configure(Bucket=self.bucket, NotificationConfiguration={"EventBridgeConfiguration": {}})
 
-    def settle(self):
+    def finish_pending(self):
         """Wait until the guard has nothing left to do. Return the alerts since the last call."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self._messages("EventsQueueUrl") and not self.function.errors:

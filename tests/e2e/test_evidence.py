@@ -33,14 +33,14 @@ def test_a_declared_plan_passes_any_other_loss_is_repaired_and_audit_finds_what_
     legacy.write_text(removed(*LEGACY))
     assert "removes 3 objects" in declare_a_plan(guard, project)
     project.run("apply", "tfplan")
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
     assert "legacy" not in project.run("state", "list")
     assert "another serial" in guard.cli("expect", project.address, project.folder / "plan.json", status=2)
 
     assert "removes 0 objects" in declare_a_plan(guard, project)
     token.write_text(removed("terraform_data.token"))
     project.run("apply", "-auto-approve")
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["verdict"], alert["held"]) == ("lost", False)
     assert [departed["address"] for departed in alert["departed"]] == ["terraform_data.token"]
     token.write_text(TOKEN)
@@ -52,4 +52,4 @@ def test_a_declared_plan_passes_any_other_loss_is_repaired_and_audit_finds_what_
     shutil.copy(Path(__file__).with_name("legacy.tf"), legacy)
     assert "3 imported, 0 added, 0 changed, 0 destroyed" in project.run("apply", "-auto-approve")
     assert json.loads(guard.cli("audit", project.address, "--json"))["departed"] == []
-    assert guard.settle() == []
+    assert guard.finish_pending() == []

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.e2e.guard import SECOND_ACCOUNT
-from tfstate_guard_cdk._bundle import PYTHON_VERSION
+from tfstate_guard_deploy.bundle import PYTHON_VERSION
 
 pytestmark = pytest.mark.e2e
 
@@ -17,10 +17,10 @@ OBJECTS = 4
 def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_project, program, lock):
     project = new_project(program, lock)
     assert f"{OBJECTS} added" in project.run("apply", "-auto-approve")
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
 
     aws("s3").delete_object(Bucket=guard.bucket, Key=project.key)
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["key"], alert["verdict"], alert["action"], alert["held"]) == (
         project.key,
         "lost",
@@ -31,7 +31,7 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
     assert project.plans_no_changes()
 
     project.run("apply", "-refresh-only", "-auto-approve", account=WRONG_ACCOUNT)
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["verdict"], alert["action"], alert["held"]) == ("lost", "restored", True)
     assert alert["counts"]["departed"] == alert["counts"]["alive"] == OBJECTS
     (mail,) = guard.mail()
@@ -43,10 +43,10 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
     assert f"tfstate-guard undo {project.address}" in refusal
     guard.cli("release", project.address, "--yes")
     assert project.plans_no_changes()
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
 
     assert f"{OBJECTS} destroyed" in project.run("destroy", "-auto-approve")
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["verdict"], alert["action"], alert["severity"]) == ("destroyed", "none", "info")
     assert json.load(aws("s3").get_object(Bucket=guard.bucket, Key=project.key)["Body"])["resources"] == []
     assert guard.mail() == []
@@ -55,17 +55,17 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
 def test_objects_in_a_second_account_are_checked_there(guard, new_project):
     project = new_project()
     project.run("apply", "-auto-approve", account=SECOND_ACCOUNT)
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
 
     # In the guard's own account, where none of them is.
     project.run("apply", "-refresh-only", "-auto-approve")
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["verdict"], alert["action"], alert["counts"]["alive"]) == ("lost", "restored", OBJECTS)
     guard.cli("release", project.address, "--yes")
     assert project.plans_no_changes(account=SECOND_ACCOUNT)
 
     assert f"{OBJECTS} destroyed" in project.run("destroy", "-auto-approve", account=SECOND_ACCOUNT)
-    (alert,) = guard.settle()
+    (alert,) = guard.finish_pending()
     assert (alert["verdict"], alert["action"], alert["counts"]["gone"]) == ("destroyed", "none", OBJECTS)
     assert project.run("state", "list") == ""
 
@@ -73,15 +73,17 @@ def test_objects_in_a_second_account_are_checked_there(guard, new_project):
 def test_the_schedules_sweep_catches_a_lost_event_and_emits_what_its_alarm_watches(aws, guard, new_project):
     project = new_project()
     project.run("apply", "-auto-approve")
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
     with guard.losing_events():
         aws("s3").delete_object(Bucket=guard.bucket, Key=project.key)
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
 
     rules = guard.stack.properties("AWS::Events::Rule").values()
     ((target,),) = [rule["Targets"] for rule in rules if "ScheduleExpression" in rule]
     assert guard.function.invoke(json.loads(target["Input"])) == {"queued": 1}
-    assert [(alert["key"], alert["action"]) for alert in guard.settle()] == [(project.key, "restored")]
+    assert [(alert["key"], alert["action"]) for alert in guard.finish_pending()] == [
+        (project.key, "restored")
+    ]
 
     alarms = guard.stack.properties("AWS::CloudWatch::Alarm")
     ((_, sweeps),) = [alarm["Metrics"] for name, alarm in alarms.items() if "NoSweeps" in name]
@@ -96,7 +98,7 @@ def test_the_schedules_sweep_catches_a_lost_event_and_emits_what_its_alarm_watch
 
 def test_the_failures_alarm_watches_what_the_function_emits(aws, guard):
     aws("s3").put_object(Bucket=guard.bucket, Key="notes.txt", Body=b"No state.")
-    assert guard.settle() == []
+    assert guard.finish_pending() == []
     emitted = [record for record in guard.function.records() if "_aws" in record][-1]
     (metrics,) = emitted["_aws"]["CloudWatchMetrics"]
     (dimensions,) = metrics["Dimensions"]

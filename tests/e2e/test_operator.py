@@ -55,31 +55,31 @@ def test_from_deploy_to_remove(aws, new_bucket, programs, tmp_path):
     with guard.running():
         shell(f"tfstate-guard subscribe {ADDRESS} {pager.arn} --yes")
         assert "A lost state was back" in shell(f"tfstate-guard doctor {ADDRESS} --drill --yes")
-        guard.settle()
+        guard.finish_pending()
         assert pager.take() == []
 
         project = Project(code, "terraform", BUCKET, dynamodb_table=guard.lock_table)
         project.run("apply", "-auto-approve")
-        guard.settle()
+        guard.finish_pending()
         project.run("state", "rm", "aws_iam_role.app")
-        (alert,) = guard.settle()
+        (alert,) = guard.finish_pending()
         assert (alert["severity"], alert["action"], len(pager.take())) == ("warning", "none", 1)
 
         (command,) = [line for line in alert["next"] if line.startswith("tfstate-guard restore")]
         shell(f"echo y | {command}")
         assert project.plans_no_changes()
-        assert guard.settle() == []
+        assert guard.finish_pending() == []
 
         shell(f"tfstate-guard undo {project.address} --yes")
         assert "aws_iam_role.app" not in project.run("state", "list")
-        assert guard.settle() == []
+        assert guard.finish_pending() == []
         assert project.key in shell(f"tfstate-guard backtest {ADDRESS}")
         shell(f"tfstate-guard report {ADDRESS}")
         (report,) = work.iterdir()
         assert "aws_iam_role.app" in report.read_text(encoding="utf-8")
 
         project.run("apply", "-refresh-only", "-auto-approve", account="999999999999")
-        assert [alert["held"] for alert in guard.settle()] == [True]
+        assert [alert["held"] for alert in guard.finish_pending()] == [True]
 
     (release,) = [
         line for line in shell(f"tfstate-guard remove {ADDRESS} --yes").splitlines() if "release" in line

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests.cli.inspecting import HOSTILE, run
-from tests.guard.world import state, thing, unprobeable
+from tests.support.world import state, thing, unprobeable
 
 pytestmark = pytest.mark.e2e
 

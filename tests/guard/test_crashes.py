@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.guard.world import md5, state, unprobeable
+from tests.support.world import md5, state, unprobeable
 from tfstate_guard.settings import VISIBILITY_SECONDS
 
 WRITES = {"PutObject", "DeleteObject", "PutItem", "UpdateItem", "DeleteItem", "Publish"}

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from typer.testing import CliRunner
 
-from tests.guard.world import md5, state, unprobeable
+from tests.support.world import md5, state, unprobeable
 from tfstate_guard_cli.main import app
 
 

@@ -3,7 +3,7 @@
 import boto3
 import pytest
 
-from tests.guard.world import state, thing
+from tests.support.world import state, thing
 
 OTHER = "222222222222"
 OWN_CALLS = {

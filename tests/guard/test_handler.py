@@ -6,8 +6,8 @@ import json
 import msgspec
 import pytest
 
-from tests.guard.world import SECRET, state, unprobeable
-from tfstate_guard.events import sweep_event
+from tests.support.world import SECRET, state, unprobeable
+from tfstate_guard.guard.events import sweep_event
 from tfstate_guard.handler import handler
 from tfstate_guard.settings import MAX_RECEIVES, SETTINGS_VARIABLE
 from tfstate_guard.telemetry import logger, metrics

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guard.world import FOREIGN, encrypted, password, state, thing, unprobeable
+from tests.support.world import FOREIGN, encrypted, password, state, thing, unprobeable
 
 DAY = 24 * 3600
 

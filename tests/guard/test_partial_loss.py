@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.guard.world import LINEAGE, md5, password, state, thing, unprobeable
-from tfstate_guard.intents import Allowance, Expectation, Foreseen
-from tfstate_guard.settings import KeyRules
+from tests.support.world import LINEAGE, md5, password, state, thing, unprobeable
+from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedChange
+from tfstate_guard.settings import KeyOverrides
 from tfstate_guard.state.read import read_state
 
 
@@ -22,10 +22,11 @@ def span():
 def expect(world, key, complete=True, **fates):
     by_name = {o.address.split(".")[1]: o for o in read_state(key.head()).objects}
     objects = [
-        Foreseen(fate, by_name[n].address, by_name[n].type, by_name[n].shown_id) for n, fate in fates.items()
+        PlannedChange(fate, by_name[n].address, by_name[n].type, by_name[n].shown_id)
+        for n, fate in fates.items()
     ]
     world.deployment.ledger.declare(
-        Expectation(
+        DeclaredPlan(
             key=key.name,
             version=key.written[-1],
             lineage=LINEAGE,
@@ -169,7 +170,9 @@ def test_a_restore_never_brings_back_what_was_allowed_to_go(world):
 
 def test_the_setting_decides_for_each_pattern(world):
     patterns = {"prod/*": "hold", "prod/auto*": "restore"}
-    world.configure(keys=tuple(KeyRules(pattern=p, partial_loss=choice) for p, choice in patterns.items()))
+    world.configure(
+        keys=tuple(KeyOverrides(pattern=p, partial_loss=choice) for p, choice in patterns.items())
+    )
     results = {}
     for name in ("dev/a", "prod/b", "prod/auto"):
         roles = world.roles(*(f"{name.replace('/', '-')}{n}" for n in range(2)))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guard.world import FOREIGN, encrypted, md5, password, state, unprobeable
+from tests.support.world import FOREIGN, encrypted, md5, password, state, unprobeable
 
 LOCKS = {"file": {"file"}, "table": {"table"}, "both": {"file", "table"}, "none": set()}
 

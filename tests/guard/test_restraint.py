@@ -1,6 +1,6 @@
 """The guard never fights, and never overwrites later work."""
 
-from tests.guard.world import FOREIGN, encrypted, password, state, unprobeable
+from tests.support.world import FOREIGN, encrypted, password, state, unprobeable
 
 
 def outcome(key):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.guard.world import state, unprobeable
-from tfstate_guard.ledger import Wait
+from tests.support.world import state, unprobeable
+from tfstate_guard.ledger.ledger import RetryLater
 
 
 def summary(alerts):
@@ -73,7 +73,7 @@ def test_a_backlog_is_continued_where_time_ran_out(world):
     key.run(state(things[:2], 6))
     key.run(state(things[:1], 7))
     times = iter([180])
-    with pytest.raises(Wait):
+    with pytest.raises(RetryLater):
         key.look(seconds_left=lambda: next(times, 10))
     assert [alert["versions"]["after"] for alert in key.look()] == key.written[1:]
 

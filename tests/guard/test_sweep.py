@@ -5,9 +5,9 @@ import itertools
 import pytest
 
 from tests.guard.test_crashes import Stopped, stop_after_write
-from tests.guard.world import md5, state, unprobeable
+from tests.support.world import md5, state, unprobeable
+from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.settings import VISIBILITY_SECONDS
-from tfstate_guard.sweep.run import sweep
 
 
 def swept(world, seconds_left=lambda: 180):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.guard.world import state, unprobeable
+from tests.support.world import state, unprobeable
 from tfstate_guard.state.read import SIZE_LIMIT
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tfstate_guard.probes.subject import locate
+from tfstate_guard.probes.targets import locate
 from tfstate_guard.state.read import read_state
 
 ACCOUNT = "123456789012"

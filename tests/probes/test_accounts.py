@@ -6,7 +6,7 @@ import pytest
 from tests.probes.states import ACCOUNT, OTHER, entry, subjects_of
 from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.probes.status import Status
+from tfstate_guard.rules.status import Status
 
 ROLE = f"arn:aws:iam::{OTHER}:role/tfstate-guard-probe"
 LISTED, ORGANISATION = Access(accounts=(OTHER,)), Access(organization="o-abcdefghij")
@@ -33,10 +33,10 @@ def test_an_object_is_looked_for_in_its_own_account(access, aws, wire):
     there.create_role(RoleName="theirs", AssumeRolePolicyDocument="{}")
     aws("iam").create_role(RoleName="ours", AssumeRolePolicyDocument="{}")
 
-    subjects = subjects_of(
+    targets = subjects_of(
         *(role_in(account, name) for account in (OTHER, ACCOUNT) for name in ("theirs", "ours"))
     )
-    survey = Prober(wire.session, ACCOUNT, access).survey(subjects)
+    survey = Prober(wire.session, ACCOUNT, access).survey(targets)
     assert survey.statuses == [Status.ALIVE, Status.GONE, Status.GONE, Status.ALIVE]
     assert [call.params["RoleArn"] for call in wire.calls if call.operation == "AssumeRole"] == [ROLE]
 
@@ -59,10 +59,10 @@ def test_a_role_that_cannot_be_assumed_is_named(wire):
 @pytest.mark.parametrize(("minutes", "assumed"), [(60, 1), (5, 2)])
 def test_credentials_are_reused_until_near_expiry(minutes, assumed, wire):
     wire.answers = {"AssumeRole": granted(minutes), "GetRole": no_such_role}
-    prober, subjects = Prober(wire.session, ACCOUNT, LISTED), subjects_of(role_in(OTHER))
+    prober, targets = Prober(wire.session, ACCOUNT, LISTED), subjects_of(role_in(OTHER))
     assert (
-        prober.survey(subjects, max_calls=None).statuses
-        == prober.survey(subjects, max_calls=None).statuses
+        prober.survey(targets, max_calls=None).statuses
+        == prober.survey(targets, max_calls=None).statuses
         == [Status.GONE]
     )
     assert wire.operations().count("AssumeRole") == assumed
@@ -70,8 +70,8 @@ def test_credentials_are_reused_until_near_expiry(minutes, assumed, wire):
 
 def test_a_state_cannot_make_the_guard_try_many_accounts(wire):
     wire.answers = {"AssumeRole": granted(60), "GetRole": no_such_role}
-    subjects = subjects_of(*map(role_in, MANY), role_in(MANY[-1], "second"), role_in("not an account"))
-    survey = Prober(wire.session, ACCOUNT, ORGANISATION).survey(subjects, max_calls=None)
+    targets = subjects_of(*map(role_in, MANY), role_in(MANY[-1], "second"), role_in("not an account"))
+    survey = Prober(wire.session, ACCOUNT, ORGANISATION).survey(targets, max_calls=None)
     assert wire.operations().count("AssumeRole") == 10
     assert survey.statuses[-3:] == [Status.GONE, Status.GONE, Status.UNKNOWN]  # The largest goes first.
     assert len(survey.skipped) == 50
@@ -79,9 +79,9 @@ def test_a_state_cannot_make_the_guard_try_many_accounts(wire):
 
 def test_assuming_roles_counts_towards_the_limit_and_each_account_gets_its_share(wire):
     wire.answers = {"AssumeRole": granted(60), "GetRole": no_such_role}
-    subjects = subjects_of(*(role_in(account, f"r{n}") for account in MANY for n in range(3)))
+    targets = subjects_of(*(role_in(account, f"r{n}") for account in MANY for n in range(3)))
     prober = Prober(wire.session, ACCOUNT, Access(accounts=MANY))
-    survey = prober.survey(subjects)
+    survey = prober.survey(targets)
     assert len(wire.calls) == 100
-    assert len({subjects[n].place.account for n in range(180) if n not in survey.skipped}) == 50
-    assert prober.survey(subjects) == survey
+    assert len({targets[n].place.account for n in range(180) if n not in survey.skipped}) == 50
+    assert prober.survey(targets) == survey

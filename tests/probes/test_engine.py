@@ -9,7 +9,7 @@ import pytest
 from tests.probes.recipes import RECIPES
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.probes.status import Status
+from tfstate_guard.rules.status import Status
 
 ALIVE, GONE, UNKNOWN = Status.ALIVE, Status.GONE, Status.UNKNOWN
 
@@ -27,7 +27,7 @@ def made(aws, kind):
 
 
 def test_statuses_come_in_the_order_of_the_subjects(aws, prober):
-    subjects = subjects_of(
+    targets = subjects_of(
         bare("random_password", id="none"),
         entry("aws_vpc", id="vpc-00000000"),
         entry("aws_s3_bucket_acl", id="b"),
@@ -35,7 +35,7 @@ def test_statuses_come_in_the_order_of_the_subjects(aws, prober):
         entry("aws_not_in_the_catalogue", id="x"),
         bare("google_compute_network", id="n"),
     )
-    assert prober.survey(subjects, max_calls=None).statuses == [
+    assert prober.survey(targets, max_calls=None).statuses == [
         Status.STATE_ONLY,
         GONE,
         Status.KEPT,
@@ -47,8 +47,8 @@ def test_statuses_come_in_the_order_of_the_subjects(aws, prober):
 
 def test_each_object_is_looked_for_in_its_own_region(aws, prober):
     vpc = aws("ec2", "eu-west-1").create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
-    subjects = subjects_of(entry("aws_vpc", id=vpc, region="eu-west-1"), entry("aws_vpc", id=vpc))
-    assert prober.survey(subjects, max_calls=None).statuses == [ALIVE, GONE]
+    targets = subjects_of(entry("aws_vpc", id=vpc, region="eu-west-1"), entry("aws_vpc", id=vpc))
+    assert prober.survey(targets, max_calls=None).statuses == [ALIVE, GONE]
 
 
 def test_a_global_object_needs_no_region(aws, prober):
@@ -91,8 +91,8 @@ def test_what_cannot_be_asked_safely_is_unknown_and_causes_no_call(found, prober
 def test_a_value_is_never_read_as_a_query_or_a_template(aws, prober):
     role = made(aws, "aws_iam_role_policy")["role"]
     names = ["' || `true` || '", "{role}", "inline"]
-    subjects = subjects_of(*(entry("aws_iam_role_policy", id="p", role=role, name=name) for name in names))
-    assert prober.survey(subjects, max_calls=None).statuses == [GONE, GONE, ALIVE]
+    targets = subjects_of(*(entry("aws_iam_role_policy", id="p", role=role, name=name) for name in names))
+    assert prober.survey(targets, max_calls=None).statuses == [GONE, GONE, ALIVE]
 
 
 @pytest.mark.parametrize(
@@ -100,9 +100,9 @@ def test_a_value_is_never_read_as_a_query_or_a_template(aws, prober):
 )
 def test_a_refusal_is_unknown_and_only_its_code_is_logged(code, aws, prober, wire, caplog):
     wire.answers["GetRole"] = error(code, "hunter2")
-    subjects = subjects_of(entry("aws_iam_role", id="hunter2"), entry("aws_vpc", id="vpc-00000000"))
+    targets = subjects_of(entry("aws_iam_role", id="hunter2"), entry("aws_vpc", id="vpc-00000000"))
     with caplog.at_level(logging.INFO):
-        survey = prober.survey(subjects)
+        survey = prober.survey(targets)
     assert (survey.statuses, survey.skipped) == ([UNKNOWN, GONE], set())
     assert f"iam:GetRole {code}" in caplog.text
     assert "hunter2" not in caplog.text
@@ -120,10 +120,8 @@ def test_a_reply_that_makes_no_sense_is_unknown(prober, wire):
     wire.answers["GetRole"] = lambda _: {}
     wire.answers["DescribeClusters"] = lambda _: {"clusters": [], "failures": [{"reason": "ACCESS_DENIED"}]}
     wire.answers["ListAliases"] = lambda _: {"Aliases": [], "NextMarker": "always the same"}
-    subjects = subjects_of(
-        *roles(1), entry("aws_ecs_cluster", name="c"), entry("aws_kms_alias", id="alias/a")
-    )
-    assert prober.survey(subjects, max_calls=None).statuses == [UNKNOWN] * 3
+    targets = subjects_of(*roles(1), entry("aws_ecs_cluster", name="c"), entry("aws_kms_alias", id="alias/a"))
+    assert prober.survey(targets, max_calls=None).statuses == [UNKNOWN] * 3
 
 
 def test_an_endpoint_that_does_not_answer_is_unknown():
@@ -146,8 +144,8 @@ def test_a_namesake_with_another_id_is_not_the_object(aws, prober):
 def test_a_namesake_made_after_the_state_was_written_is_not_the_object(kind, aws, prober):
     found = entry(kind, **made(aws, kind))
     now = datetime.now(UTC)
-    subjects = [*subjects_of(found, written=now - timedelta(days=1)), *subjects_of(found, written=now)]
-    assert prober.survey(subjects + subjects_of(found), max_calls=None).statuses == [GONE, ALIVE, ALIVE]
+    targets = [*subjects_of(found, written=now - timedelta(days=1)), *subjects_of(found, written=now)]
+    assert prober.survey(targets + subjects_of(found), max_calls=None).statuses == [GONE, ALIVE, ALIVE]
 
 
 def test_a_rule_without_an_id_of_its_own_is_gone_with_its_group_and_otherwise_unknown(aws, prober, wire):
@@ -189,16 +187,16 @@ def test_records_match_as_route_53_spells_them(aws, prober, wire):
         ({"fqdn": "www.x.example", "type": "A", "set_identifier": "green"}, GONE),
         ({"fqdn": "x.example", "type": "NS"}, UNKNOWN),  # A destroy can't remove it.
     ]
-    subjects = subjects_of(*(entry("aws_route53_record", zone_id=zone, **record) for record, _ in asked))
-    assert prober.survey(subjects, max_calls=None).statuses == [status for _, status in asked]
+    targets = subjects_of(*(entry("aws_route53_record", zone_id=zone, **record) for record, _ in asked))
+    assert prober.survey(targets, max_calls=None).statuses == [status for _, status in asked]
 
 
 def test_nothing_is_remembered_between_checks(aws, prober):
     life = RECIPES["aws_sqs_queue"](aws)
-    subjects = subjects_of(entry("aws_sqs_queue", **next(life)))
-    before = prober.survey(subjects, max_calls=None).statuses
+    targets = subjects_of(entry("aws_sqs_queue", **next(life)))
+    before = prober.survey(targets, max_calls=None).statuses
     next(life, None)
-    assert before + prober.survey(subjects, max_calls=None).statuses == [ALIVE, GONE]
+    assert before + prober.survey(targets, max_calls=None).statuses == [ALIVE, GONE]
 
 
 def test_objects_of_a_type_share_calls(aws, prober, wire):
@@ -217,10 +215,10 @@ def test_calls_run_side_by_side(prober, wire):
 @pytest.mark.parametrize("max_calls", [None, 100])
 def test_a_stalled_call_is_left_behind(max_calls, aws, prober, wire):
     release, answered = threading.Event(), threading.Event()
-    subjects = subjects_of(*roles(1), entry("aws_iam_user", id="u"))
-    prober.survey(subjects, max_calls=None)  # So that the time isn't spent on loading IAM's model.
+    targets = subjects_of(*roles(1), entry("aws_iam_user", id="u"))
+    prober.survey(targets, max_calls=None)  # So that the time isn't spent on loading IAM's model.
     wire.answers["GetRole"] = lambda _: (release.wait(30), answered.set(), {"Role": {"RoleId": "1"}})[2]
-    survey = prober.survey(subjects, seconds=1, max_calls=max_calls)
+    survey = prober.survey(targets, seconds=1, max_calls=max_calls)
     assert not answered.is_set()
     release.set()
     answered.wait(10)
@@ -244,8 +242,8 @@ def aliases_in_pages(count):
 @pytest.mark.parametrize("max_calls", [None, 5])
 def test_a_listing_is_followed_past_an_empty_page(max_calls, prober, wire):
     wire.answers["ListAliases"] = aliases_in_pages(5)
-    subjects = subjects_of(entry("aws_kms_alias", id="alias/4"), entry("aws_kms_alias", id="alias/9"))
-    assert prober.survey(subjects, max_calls=max_calls).statuses == [ALIVE, GONE]
+    targets = subjects_of(entry("aws_kms_alias", id="alias/4"), entry("aws_kms_alias", id="alias/9"))
+    assert prober.survey(targets, max_calls=max_calls).statuses == [ALIVE, GONE]
 
 
 def test_a_listing_stops_once_all_are_found(prober, wire):
@@ -258,8 +256,8 @@ def test_a_listing_stops_once_all_are_found(prober, wire):
 
 def test_half_a_listing_does_not_tip_the_count_towards_alive(prober, wire):
     wire.answers["ListAliases"] = aliases_in_pages(50)
-    subjects = subjects_of(entry("aws_kms_alias", id="alias/0"), entry("aws_kms_alias", id="alias/gone"))
-    survey = prober.survey(subjects, max_calls=7)
+    targets = subjects_of(entry("aws_kms_alias", id="alias/0"), entry("aws_kms_alias", id="alias/gone"))
+    survey = prober.survey(targets, max_calls=7)
     assert (survey.statuses, survey.skipped, len(wire.calls)) == ([UNKNOWN] * 2, {0, 1}, 7)
 
 
@@ -274,9 +272,9 @@ def test_ten_thousand_objects_take_a_hundred_calls_spread_evenly(prober, wire):
         for n in range(2000)
     ]
     vpcs = [entry("aws_vpc", id=f"vpc-{n}") for n in range(1000)]
-    subjects = subjects_of(*roles(7000), *groups, *vpcs)
+    targets = subjects_of(*roles(7000), *groups, *vpcs)
     done = []
-    survey = prober.survey(subjects, progress=done.append)
+    survey = prober.survey(targets, progress=done.append)
 
     spread = Counter((call.operation, call.region) for call in wire.calls)
     assert spread.total() == 100
@@ -286,7 +284,7 @@ def test_ten_thousand_objects_take_a_hundred_calls_spread_evenly(prober, wire):
     assert survey.statuses.count(GONE) == 1095
     assert survey.skipped == {n for n, status in enumerate(survey.statuses) if status is UNKNOWN}
     assert sum(done) == 10_000
-    assert prober.survey(subjects) == survey
+    assert prober.survey(targets) == survey
 
 
 def test_without_a_limit_all_are_checked(prober, wire):

@@ -5,18 +5,18 @@ import pytest
 from tests.probes.recipes import RECIPES
 from tests.probes.states import entry, subjects_of
 from tfstate_guard.probes.catalogue import how_known
-from tfstate_guard.probes.status import Status
+from tfstate_guard.rules.status import Status
 
 
 @pytest.mark.parametrize("kind", sorted(RECIPES))
 def test_an_object_is_seen_alive_and_then_gone(kind, aws, prober, caplog):
     life = RECIPES[kind](aws)
     attributes = next(life)
-    subjects = subjects_of(entry(kind, **attributes), written=datetime.now(UTC))
+    targets = subjects_of(entry(kind, **attributes), written=datetime.now(UTC))
 
     while_it_lives = Status.UNKNOWN if how_known()[kind] == "parent" else Status.ALIVE
-    assert prober.survey(subjects, max_calls=None).statuses == [while_it_lives]
+    assert prober.survey(targets, max_calls=None).statuses == [while_it_lives]
     assert "probes failed" not in caplog.text
 
     next(life, None)
-    assert prober.survey(subjects, max_calls=None).statuses == [Status.GONE]
+    assert prober.survey(targets, max_calls=None).statuses == [Status.GONE]

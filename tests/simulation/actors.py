@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.guard.world import FOREIGN, LINEAGE, SECRET, md5, password, state, thing
 from tests.simulation.cloud import BUCKET, LEDGER, LOCK_TABLE
 from tests.simulation.scheduler import Stopped
-from tfstate_guard import decisions
-from tfstate_guard.deployment import Deployment
-from tfstate_guard.ledger import Wait
+from tests.support.world import FOREIGN, LINEAGE, SECRET, md5, password, state, thing
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.sweep import sweep
+from tfstate_guard.guard.worker import Worker
+from tfstate_guard.ledger.ledger import RetryLater
+from tfstate_guard.restore import manual as decisions
 from tfstate_guard.settings import VISIBILITY_SECONDS, Settings
-from tfstate_guard.sweep.run import sweep
-from tfstate_guard.worker import Worker
 
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
@@ -31,7 +31,7 @@ def deployment(scheduler, **rules):
         "text_topic_arn": "text",
         "json_topic_arn": "json",
     }
-    return Deployment(
+    return GuardedBucket(
         Settings(bucket=BUCKET, account=ACCOUNT, lock_tables=(LOCK_TABLE,), **names, **rules),
         scheduler.client(),
     )
@@ -151,7 +151,7 @@ class Terraform:
 
 def operate(scheduler, guarded, what):
     scheduler.begin(faulty=False)
-    with suppress(Wait, decisions.Impossible, Stopped):
+    with suppress(RetryLater, decisions.CannotRestore, Stopped):
         undoable = decisions.last_restore(guarded.bucket, KEY) if what == "undo" else None
         with guarded.lease(KEY) as leased:
             decisions.undo(leased, undoable) if undoable else decisions.release(leased)
@@ -203,8 +203,8 @@ class Queue:
             Worker(guarded, lambda: process.deadline - self.cloud.now).handle(record)
         except (Stopped, ClientError, BotoCoreError):
             return
-        except (Wait, RuntimeError) as error:
-            if not isinstance(error, Wait) and str(error) not in ("ClientError", "ReadTimeoutError"):
+        except (RetryLater, RuntimeError) as error:
+            if not isinstance(error, RetryLater) and str(error) not in ("ClientError", "ReadTimeoutError"):
                 raise  # No injected fault, so a bug.
             message.due = self.cloud.now + 1.3**message.receives
         else:

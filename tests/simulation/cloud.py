@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from tests.guard.world import aws_error
+from tests.support.world import aws_error
 
 BUCKET, LEDGER, LOCK_TABLE = "bucket", "ledger", "locks"
 _TERM = re.compile(r"attribute_not_exists\((\S+)\)|(\S+) ([=<]) (\S+)")

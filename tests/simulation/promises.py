@@ -2,9 +2,9 @@
 
 import json
 
-from tests.guard.world import SECRET, md5
 from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, names_in
 from tests.simulation.cloud import LEDGER, LOCK_TABLE
+from tests.support.world import SECRET, md5
 
 
 class Promises:

@@ -15,7 +15,7 @@ from tests.simulation.actors import HARMLESS, KEY, LOSSES, Queue, Terraform, dep
 from tests.simulation.cloud import Cloud
 from tests.simulation.promises import Promises
 from tests.simulation.scheduler import FAULTS, Scheduler
-from tfstate_guard.reconcile import reconcile
+from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.telemetry import logger, metrics
 
 

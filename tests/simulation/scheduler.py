@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from botocore.exceptions import ClientError, ReadTimeoutError
 from greenlet import getcurrent, greenlet
 
-from tests.guard.world import aws_error
 from tests.simulation.cloud import Client
+from tests.support.world import aws_error
 from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS
 
 FAULTS = ("stop before", "stop after", "throttle", "5xx", "timeout after effect", "retried after effect")

@@ -5,8 +5,8 @@ import pytest
 from tests.simulation.actors import KEY
 from tests.simulation.cloud import Cloud
 from tests.simulation.schedule import play
-from tfstate_guard import restore
 from tfstate_guard.backend.locks import Locks
+from tfstate_guard.restore import write as restore
 
 QUICK = range(600)
 

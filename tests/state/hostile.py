@@ -6,21 +6,21 @@ import sys
 
 from hypothesis import strategies as st
 
-from tests.state.builders import SECRET, instance, state
-from tests.state.builders import resource as block
-from tfstate_guard.change import Change, Departure, Evidence
-from tfstate_guard.import_blocks import ImportBlocks
+from tests.support.builders import SECRET, instance, state
+from tests.support.builders import resource as block
 from tfstate_guard.probes.imports import import_id
-from tfstate_guard.probes.status import Status
-from tfstate_guard.probes.subject import locate
+from tfstate_guard.probes.targets import locate
+from tfstate_guard.rules.change import Change, Departure, Evidence
+from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import FUNCTION_MEMORY_MB
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.header import SERIAL_LIMIT, with_serial
+from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.merge import fitting, merge
 from tfstate_guard.state.model import State
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
-from tfstate_guard.verdict import judge
 
 # Many times what any case needs, and far less than a quadratic step would.
 CPU_SECONDS = 60

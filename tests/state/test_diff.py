@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfstate_guard.state.diff import Diff, diff
-from tfstate_guard.state.identity import Place, place_in, same_object
+from tfstate_guard.state.identity import AccountRegion, place_in, same_object
 from tfstate_guard.state.model import StateObject
 
 HERE = "arn:aws:logs:us-east-1:111111111111:log-group:app"
@@ -47,7 +47,12 @@ def test_same_object(old, new, same):
 
 @pytest.mark.parametrize(
     ("arn", "place"),
-    [(HERE, Place("111111111111", "us-east-1")), (NOWHERE, Place()), ("arn:", Place()), (None, Place())],
+    [
+        (HERE, AccountRegion("111111111111", "us-east-1")),
+        (NOWHERE, AccountRegion()),
+        ("arn:", AccountRegion()),
+        (None, AccountRegion()),
+    ],
 )
 def test_the_place_in_an_arn(arn, place):
     assert place_in(arn) == place

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.state.builders import encrypted, resource, state
-from tfstate_guard.state.header import Glimpse, glimpse, with_serial
+from tests.support.builders import encrypted, resource, state
+from tfstate_guard.state.header import StateHeader, glimpse, with_serial
 
 ZONE = resource("dns_zone", "a", {"attributes": {"serial": 99, "note": '"serial": 98'}})
 
@@ -13,12 +13,12 @@ ZONE = resource("dns_zone", "a", {"attributes": {"serial": 99, "note": '"serial"
 @pytest.mark.parametrize(
     ("data", "seen"),
     [
-        (state(ZONE), Glimpse(3, "lineage-1")),
-        (state(ZONE)[:120], Glimpse(3, "lineage-1")),
-        (encrypted(), Glimpse(3, "lineage-1")),
-        (b'{"version": 1, "serial": 0}', Glimpse(0, None)),
-        (b'{"serial": null, "lineage": ""}', Glimpse(None, None)),
-        (b"\xff\x00", Glimpse(None, None)),
+        (state(ZONE), StateHeader(3, "lineage-1")),
+        (state(ZONE)[:120], StateHeader(3, "lineage-1")),
+        (encrypted(), StateHeader(3, "lineage-1")),
+        (b'{"version": 1, "serial": 0}', StateHeader(0, None)),
+        (b'{"serial": null, "lineage": ""}', StateHeader(None, None)),
+        (b"\xff\x00", StateHeader(None, None)),
     ],
 )
 def test_a_glimpse_needs_only_the_first_bytes(data, seen):

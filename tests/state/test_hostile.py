@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.state.builders import SECRET
 from tests.state.hostile import LARGE, SOUND, mutants, through_every_reader
+from tests.support.builders import SECRET
 
 states = mutants() | st.sampled_from([json.dumps(document).encode() for document in SOUND])
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.guard.world import state, thing
-from tfstate_guard.import_blocks import ImportBlocks
+from tests.support.world import state, thing
 from tfstate_guard.state.diff import diff
+from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.merge import fitting, merge
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_state

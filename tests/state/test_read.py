@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.state.builders import PROVIDER, SECRET, encrypted, instance, resource, state
+from tests.support.builders import PROVIDER, SECRET, encrypted, instance, resource, state
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import read_details, read_state
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.guard.world import state, thing
+from tests.support.world import state, thing
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.read import read_state
 from tfstate_guard.state.references import references_to

@@ -6,11 +6,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tests.guard.conftest import _watched, world
-from tfstate_guard.backend.snapshot import mark_in
 from tfstate_guard.settings import Settings
-
-__all__ = ["_watched", "world"]
+from tfstate_guard.state.snapshot import mark_in
 
 pytestmark = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from tfstate_guard.alerts import prose
+from tfstate_guard.alerts import text as prose
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.settings import Settings

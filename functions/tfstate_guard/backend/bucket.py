@@ -7,12 +7,12 @@ from urllib.parse import quote, urlencode
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import denial, error_code, refused_for_good, unless_overtaken
-from tfstate_guard.backend.snapshot import Label, Mark, Snapshot, mark_in
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import Version, list_versions
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
+from tfstate_guard.state.snapshot import Mark, Snapshot, VersionMetadata, mark_in
 
 ERASED = Unreadable("it has expired or was erased")
 _ENCRYPTION = ("ServerSideEncryption", "SSEKMSKeyId", "BucketKeyEnabled")
@@ -45,25 +45,29 @@ class Bucket:
             return Snapshot(version, unreadable(error))
         return Snapshot(version, read_state(data), label)
 
-    def label(self, key: str, version: Version) -> Label:
+    def label(self, key: str, version: Version) -> VersionMetadata:
         """Downloads only the first bytes. Blank if the version can't be read."""
         if version.deleted:
-            return Label()
+            return VersionMetadata()
         try:
             return self.download(key, version, first_bytes=True)[1]
         except ClientError as error:
             unreadable(error)
-            return Label()
+            return VersionMetadata()
 
-    def download(self, key: str, version: Version, *, first_bytes: bool = False) -> tuple[bytes, Label]:
+    def download(
+        self, key: str, version: Version, *, first_bytes: bool = False
+    ) -> tuple[bytes, VersionMetadata]:
         options = {"Range": f"bytes=0-{HEADER_BYTES - 1}"} if first_bytes and version.size else {}
         found = self.s3.get_object(Bucket=self.name, Key=key, VersionId=version.id, **options)
         data = found["Body"].read()
         encryption = {name: found[name] for name in _ENCRYPTION if name in found}
-        return data, Label(glimpse(data), found.get("ContentType"), mark_in(found["Metadata"]), encryption)
+        return data, VersionMetadata(
+            glimpse(data), found.get("ContentType"), mark_in(found["Metadata"]), encryption
+        )
 
     def put_over(
-        self, key: str, head: Version, data: Pieces, *, like: Version, label: Label, mark: Mark
+        self, key: str, head: Version, data: Pieces, *, like: Version, label: VersionMetadata, mark: Mark
     ) -> None:
         """Writes nothing if the head has changed. The caller looks for its mark to learn which it was."""
         options: dict[str, Any] = {"IfNoneMatch": "*"} if head.deleted else {"IfMatch": head.etag}

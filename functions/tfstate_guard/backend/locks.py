@@ -9,13 +9,13 @@ from msgspec import Struct
 from tfstate_guard.aws import error_code, refused_for_good, unless_overtaken
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
-from tfstate_guard.backend.snapshot import TERRAFORM_CONTENT_TYPE
+from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 
 _DIGEST_SUFFIX = "-md5"
 NO_TABLE = "ResourceNotFoundException"
 
 
-class Locking(Struct, frozen=True):
+class LockKinds(Struct, frozen=True):
     """Which locks a key uses."""
 
     file: bool = False
@@ -24,11 +24,11 @@ class Locking(Struct, frozen=True):
     def __bool__(self) -> bool:
         return self.file or bool(self.tables)
 
-    def __or__(self, other: "Locking") -> "Locking":
-        return Locking(self.file or other.file, tuple(sorted({*self.tables, *other.tables})))
+    def __or__(self, other: "LockKinds") -> "LockKinds":
+        return LockKinds(self.file or other.file, tuple(sorted({*self.tables, *other.tables})))
 
 
-class Sighting(Struct):
+class CurrentLocks(Struct):
     """A key's locks and digests at one moment."""
 
     file: Lock | None = None
@@ -49,13 +49,13 @@ class Sighting(Struct):
     def hold(self) -> Lock | None:
         return next((lock for lock in self.locks if lock.ours), None)
 
-    def holds_all(self, locking: Locking) -> bool:
+    def holds_all(self, locking: LockKinds) -> bool:
         found = [*([self.file] if locking.file else []), *map(self.tables.get, locking.tables)]
         return all(lock and lock.ours for lock in found)
 
     @property
-    def locking(self) -> Locking:
-        return Locking(self.file is not None, tuple(sorted({*self.tables, *self.digests})))
+    def locking(self) -> LockKinds:
+        return LockKinds(self.file is not None, tuple(sorted({*self.tables, *self.digests})))
 
 
 class Locks:
@@ -66,8 +66,8 @@ class Locks:
         self._file = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
 
-    def look(self) -> Sighting:
-        seen = Sighting(*self._read_file())
+    def look(self) -> CurrentLocks:
+        seen = CurrentLocks(*self._read_file())
         for table, item in self._read_items():
             if item["LockID"]["S"] == self.path:
                 seen.table_infos[table] = item.get("Info", {}).get("S", "")
@@ -76,16 +76,16 @@ class Locks:
                 seen.digests[table] = item.get("Digest", {}).get("S", "")
         return seen
 
-    def in_use(self, remembered: Locking) -> Locking:
+    def in_use(self, remembered: LockKinds) -> LockKinds:
         """Taking a lock that Terraform never looks at would only pretend to hold the key."""
         had_file = remembered.file or self._bucket.head(self._file["Key"]) is not None
-        return Locking(had_file, self.known(remembered.tables))
+        return LockKinds(had_file, self.known(remembered.tables))
 
     def known(self, tables: Sequence[str]) -> tuple[str, ...]:
         """The ledger can name a table that is deleted, not in the settings, or known only to an operator."""
         return tuple(table for table in tables if table in self._tables)
 
-    def take(self, lock: Lock, locking: Locking, encryption: dict[str, str | bool]) -> bool:
+    def take(self, lock: Lock, locking: LockKinds, encryption: dict[str, str | bool]) -> bool:
         """In Terraform's order. Safe to repeat. After False, `free` what was taken."""
         info = lock.as_go_writes_it()
         if locking.file:

@@ -9,7 +9,7 @@ import boto3
 from botocore.config import Config
 
 from tfstate_guard.probes.access import Access
-from tfstate_guard.state.identity import Place
+from tfstate_guard.state.identity import AccountRegion
 
 PARALLEL_CALLS = 16
 _CONFIG = Config(
@@ -51,14 +51,14 @@ class Accounts:
         """Have credentials for another account. Raises if its role can't be assumed."""
         if account in self._assumed and self._assumed[account][1] - datetime.now(UTC) > _RENEW_BEFORE_EXPIRY:
             return
-        sts = self.client("sts", Place(self.own))
+        sts = self.client("sts", AccountRegion(self.own))
         given = sts.assume_role(RoleArn=self.role_arn(account), RoleSessionName="tfstate-guard")[
             "Credentials"
         ]
         keys = _Keys(given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"])
         self._assumed[account] = keys, given["Expiration"]
 
-    def client(self, service: str, place: Place) -> Any:
+    def client(self, service: str, place: AccountRegion) -> Any:
         keys = None if place.account == self.own else self._assumed[place.account][0]
         # Global Accelerator is global, but has its only endpoint in one region.
         region = "us-west-2" if service == "globalaccelerator" else place.region or self._home

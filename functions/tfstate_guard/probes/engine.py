@@ -20,8 +20,8 @@ from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
 from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings
-from tfstate_guard.probes.status import Status
-from tfstate_guard.probes.subject import Subject
+from tfstate_guard.probes.targets import ProbeTarget
+from tfstate_guard.rules.status import Status
 
 # A state can name any number of accounts. Only so many that no setting lists are tried at a time.
 MOST_UNLISTED_ACCOUNTS = 10
@@ -32,7 +32,7 @@ _R = TypeVar("_R")
 
 
 @dataclass
-class Survey:
+class ProbeResults:
     statuses: list[Status]
     skipped: set[int] = field(default_factory=set)  # Left unknown for lack of calls or time.
     missing_roles: list[str] = field(default_factory=list)  # The ARNs of those that couldn't be assumed.
@@ -58,17 +58,17 @@ class Prober:
 
     def survey(
         self,
-        subjects: Sequence[Subject],
+        targets: Sequence[ProbeTarget],
         *,
         seconds: float = 20,
         max_calls: int | None = 100,
         progress: Callable[[int], None] | None = None,
-    ) -> Survey:
+    ) -> ProbeResults:
         """Never raises for what AWS or a state does. What `progress` is told adds up to all subjects."""
         pool = ThreadPoolExecutor(PARALLEL_CALLS, thread_name_prefix="probe")
         try:
             return _Run(self._accounts, pool, seconds, max_calls, progress or (lambda _: None)).survey(
-                subjects
+                targets
             )
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -94,20 +94,20 @@ class _Run:
         self._accounts, self._pool, self._progress = accounts, pool, progress
         self._deadline = time.monotonic() + seconds
         self._calls_left = max_calls
-        self._result = Survey([])
+        self._result = ProbeResults([])
         self._failures: Counter[str] = Counter()
 
-    def survey(self, subjects: Sequence[Subject]) -> Survey:
+    def survey(self, targets: Sequence[ProbeTarget]) -> ProbeResults:
         result, accounts = self._result, self._accounts
-        result.statuses = [_without_asking(subject) or Status.UNKNOWN for subject in subjects]
+        result.statuses = [_without_asking(target) or Status.UNKNOWN for target in targets]
         questions = [
             question
-            for number, subject in enumerate(subjects)
-            if not _without_asking(subject)
-            and (question := question_about(number, subject, accounts.partition, accounts.regions))
+            for number, target in enumerate(targets)
+            if not _without_asking(target)
+            and (question := question_about(number, target, accounts.partition, accounts.regions))
         ]
         result.skipped = {question.number for question in questions}
-        self._progress(len(subjects) - len(questions))
+        self._progress(len(targets) - len(questions))
         entered = self._enter_accounts(questions)
         self._read(requests_for(question for question in questions if question.place.account in entered))
         self._progress(len(result.skipped))
@@ -211,10 +211,10 @@ class _Run:
         self._progress(len(statuses))
 
 
-def _without_asking(subject: Subject) -> Status | None:
-    if not subject.object.remote:
+def _without_asking(target: ProbeTarget) -> Status | None:
+    if not target.object.remote:
         return Status.STATE_ONLY
-    return Status.KEPT if subject.kept else None
+    return Status.KEPT if target.kept else None
 
 
 def _cause(error: BaseException) -> str:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from tfstate_guard.probes.catalogue import CATALOGUE, GLOBAL_SERVICES
 from tfstate_guard.probes.catalogue.entry import Batch, Lookup, map_templates
-from tfstate_guard.probes.subject import Subject
+from tfstate_guard.probes.targets import ProbeTarget
 from tfstate_guard.probes.template import fill
-from tfstate_guard.state.identity import Place, place_in
+from tfstate_guard.state.identity import AccountRegion, place_in
 
 _WILDCARDS = frozenset("*?\\")
 
@@ -22,7 +22,7 @@ class Question(NamedTuple):
 
     number: int  # The subject's index.
     type: str
-    place: Place  # Without a region for a global service.
+    place: AccountRegion  # Without a region for a global service.
     lookup: Lookup
     params: dict[str, Any]  # A Batch in it stands for the values of all that share the call.
     batched: Batch | None  # This subject's own value.
@@ -35,37 +35,41 @@ class Question(NamedTuple):
 class Request:
     """One call, with its further pages, and the questions that it answers."""
 
-    place: Place
+    place: AccountRegion
     lookup: Lookup
     params: dict[str, Any]
     questions: list[Question]
 
 
-def question_about(number: int, subject: Subject, partition: str, regions: frozenset[str]) -> Question | None:
+def question_about(
+    number: int, target: ProbeTarget, partition: str, regions: frozenset[str]
+) -> Question | None:
     """None if there is no safe way to ask."""
-    kind = CATALOGUE.get(subject.object.type)
-    account, region = subject.place
+    kind = CATALOGUE.get(target.object.type)
+    account, region = target.place
     if not kind or not account:
         return None
-    values = {**subject.values, "@partition": partition, "@account": account, "@region": region}
+    values = {**target.values, "@partition": partition, "@account": account, "@region": region}
     for lookup in kind.lookups:
         is_global = lookup.service in GLOBAL_SERVICES
         if region not in regions and (region or not is_global):
             continue
         try:
-            params, batched = _params(lookup, values, subject.place)
+            params, batched = _params(lookup, values, target.place)
             key = tuple(lookup.fold(fill(template, values)) for template in lookup.match.values())
         except (KeyError, ValueError):
             continue
-        place = Place(account, "" if is_global else region)
+        place = AccountRegion(account, "" if is_global else region)
         same = dict(_known(lookup.same, values))
         return Question(
-            number, subject.object.type, place, lookup, params, batched, key, same, subject.tracked_at
+            number, target.object.type, place, lookup, params, batched, key, same, target.tracked_at
         )
     return None
 
 
-def _params(lookup: Lookup, values: Mapping[str, str], place: Place) -> tuple[dict[str, Any], Batch | None]:
+def _params(
+    lookup: Lookup, values: Mapping[str, str], place: AccountRegion
+) -> tuple[dict[str, Any], Batch | None]:
     batched = None
 
     def filled(template: str) -> str:
@@ -102,7 +106,7 @@ def requests_for(questions: Iterable[Question]) -> list[Request]:
         lookup = question.lookup
         sharing[question.place, lookup.service, lookup.operation, repr(question.params)].append(question)
 
-    groups: dict[Place, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[AccountRegion, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
     requests = (request for shared in sharing.values() for request in _in_batches(shared))
     # By a hash, not in the state's order, where neighbours tend to share their fate.
     for request in sorted(requests, key=lambda request: zlib.crc32(repr(request.params).encode())):

@@ -16,16 +16,16 @@ _SERIAL = re.compile(rb'"serial"\s*:\s*(\d{1,20}|null)')
 _LINEAGE = re.compile(rb'"lineage"\s*:\s*"([ !#-~]+)"')
 
 
-class Glimpse(NamedTuple):
+class StateHeader(NamedTuple):
     serial: int | None
     lineage: str | None
 
 
-def glimpse(data: bytes) -> Glimpse:
+def glimpse(data: bytes) -> StateHeader:
     """What the first bytes show, even if the rest is cut off or was never downloaded."""
     start = data[:HEADER_BYTES].replace(b"\0", b"")  # A restore must pass a UTF-16 copy's serial too.
     serial, lineage = _SERIAL.search(start), _LINEAGE.search(start)
-    return Glimpse(
+    return StateHeader(
         int(serial[1]) if serial and serial[1].isdigit() else None,
         lineage[1].decode() if lineage else None,
     )

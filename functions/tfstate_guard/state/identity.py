@@ -13,19 +13,19 @@ GENERATED_ID = re.compile(
 )
 
 
-class Place(NamedTuple):
+class AccountRegion(NamedTuple):
     """An account and a region. Either is empty where it isn't known."""
 
     account: str = ""
     region: str = ""
 
-    def conflicts_with(self, other: "Place") -> bool:
+    def conflicts_with(self, other: "AccountRegion") -> bool:
         return any(mine and theirs and mine != theirs for mine, theirs in zip(self, other, strict=True))
 
 
-def place_in(arn: str | None) -> Place:
+def place_in(arn: str | None) -> AccountRegion:
     parts = (arn or "").split(":", 5)
-    return Place(account=parts[4], region=parts[3]) if len(parts) == 6 else Place()
+    return AccountRegion(account=parts[4], region=parts[3]) if len(parts) == 6 else AccountRegion()
 
 
 def same_object(old: StateObject, new: StateObject) -> bool:

@@ -10,10 +10,10 @@ from tfstate_guard.probes.catalogue import (
     network,
     operations,
 )
-from tfstate_guard.probes.catalogue.entry import Kind
+from tfstate_guard.probes.catalogue.entry import ResourceType
 
 AREAS = (compute, data, edge, governance, identity, left_in_place, network, operations)
-CATALOGUE: dict[str, Kind] = dict(sorted(entry for area in AREAS for entry in area.TYPES.items()))
+CATALOGUE: dict[str, ResourceType] = dict(sorted(entry for area in AREAS for entry in area.TYPES.items()))
 
 # On any type of the AWS provider, in the catalogue or not, these make a destroy leave the object in place.
 KEEPING_SETTINGS = (
@@ -32,16 +32,16 @@ GLOBAL_SERVICES = frozenset(
 
 # Types that aren't probed, but whose attributes would put their siblings in the wrong place.
 _POINTING_ELSEWHERE = {
-    "aws_dx_hosted_connection": Kind(region=None),
-    "aws_lakeformation_resource": Kind(arn=None),
-    "aws_notifications_channel_association": Kind(arn=None),
-    "aws_savingsplans_savings_plan": Kind(region=None),
-    "aws_servicequotas_template": Kind(region=None),
+    "aws_dx_hosted_connection": ResourceType(region=None),
+    "aws_lakeformation_resource": ResourceType(arn=None),
+    "aws_notifications_channel_association": ResourceType(arn=None),
+    "aws_savingsplans_savings_plan": ResourceType(region=None),
+    "aws_servicequotas_template": ResourceType(region=None),
 }
-_ANY_OTHER = Kind()
+_ANY_OTHER = ResourceType()
 
 
-def kind_of(name: str) -> Kind:
+def kind_of(name: str) -> ResourceType:
     return CATALOGUE.get(name) or _POINTING_ELSEWHERE.get(name, _ANY_OTHER)
 
 

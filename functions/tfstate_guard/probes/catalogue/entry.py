@@ -61,7 +61,7 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class ResourceType:
     """A resource type."""
 
     lookups: tuple[Lookup, ...] = ()  # The first one whose attributes the object has is used.
@@ -79,11 +79,13 @@ class Kind:
         return "parent" if all(lookup.of_parent for lookup in self.lookups) else "probed"
 
 
-def kind(*lookups: Lookup, import_id: str | tuple[str, ...] = "{id}", **options: Any) -> Kind:
-    return Kind(lookups, import_ids=(import_id,) if isinstance(import_id, str) else import_id, **options)
+def kind(*lookups: Lookup, import_id: str | tuple[str, ...] = "{id}", **options: Any) -> ResourceType:
+    return ResourceType(
+        lookups, import_ids=(import_id,) if isinstance(import_id, str) else import_id, **options
+    )
 
 
-def kept(*lookups: Lookup, **options: Any) -> Kind:
+def kept(*lookups: Lookup, **options: Any) -> ResourceType:
     return kind(*lookups, kept=True, **options)
 
 

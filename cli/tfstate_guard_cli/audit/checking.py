@@ -1,0 +1,67 @@
+"""Asking AWS about every leftover, with the caller's credentials: the probe role trusts only the guard."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import boto3
+from botocore.exceptions import BotoCoreError, ClientError
+from msgspec.structs import replace
+
+from tfstate_guard.aws import Clients
+from tfstate_guard.probes.catalogue import CATALOGUE
+from tfstate_guard.probes.engine import Prober
+from tfstate_guard.probes.targets import ProbeTarget
+from tfstate_guard.rules.status import Status
+from tfstate_guard_cli.audit.history import Leftover
+from tfstate_guard_cli.common.terminal import UserError
+
+
+def probers_by_account(aws: Clients, profiles: Sequence[str]) -> dict[str, Prober]:
+    """A profile for the caller's own account takes the caller's place."""
+    probers = dict([_prober(aws)])
+    for profile in profiles:
+        try:
+            session = boto3.Session(profile_name=profile)
+            if not session.region_name:
+                session = boto3.Session(profile_name=profile, region_name=aws.session.region_name)
+            probers.update([_prober(Clients(session))])
+        except (BotoCoreError, ClientError) as error:
+            raise UserError(f"--probe-profile {profile} doesn't work: {error}") from None
+    return probers
+
+
+def _prober(aws: Clients) -> tuple[str, Prober]:
+    account = aws("sts").get_caller_identity()["Account"]
+    return account, Prober(aws.session, account)
+
+
+def check(leftovers: Sequence[Leftover], probers: dict[str, Prober], progress: Callable[[int], None]) -> None:
+    by_account: dict[str, list[Leftover]] = defaultdict(list)
+    for leftover in leftovers:
+        by_account[leftover.target.place.account].append(leftover)
+    for account, group in by_account.items():
+        statuses = [Status.UNKNOWN if each.object.remote else Status.STATE_ONLY for each in group]
+        if prober := probers.get(account):
+            # What a destroy leaves in place is no evidence for the guard, but is just what an audit is for.
+            targets = [replace(each.target, kept=False) for each in group]
+            statuses = prober.survey(targets, seconds=math.inf, max_calls=None, progress=progress).statuses
+        else:
+            progress(len(group))
+        for leftover, status in zip(group, statuses, strict=True):
+            leftover.status = Status.KEPT if status is Status.UNKNOWN and leftover.target.kept else status
+            if leftover.status is Status.UNKNOWN:
+                leftover.why = _why_unknown(leftover.target, asked=prober is not None)
+
+
+def _why_unknown(target: ProbeTarget, *, asked: bool) -> str:
+    kind, account = CATALOGUE.get(target.object.type), target.place.account
+    if kind is None:
+        return "the guard has no probe for the type"
+    if not account:
+        return "the state doesn't show the account"
+    if not asked:
+        return f"no credentials for account {account}; give them with --probe-profile"
+    if kind.how == "parent":
+        return "only the parent can be checked, and it isn't known to be gone"
+    return "AWS refused or gave no clear answer, or the state lacks the region or a name to ask by"

@@ -1,0 +1,115 @@
+"""Every object that a key ever tracked and its head doesn't."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.parallel import in_order
+from tfstate_guard.probes.imports import import_id
+from tfstate_guard.probes.targets import ProbeTarget, locate
+from tfstate_guard.rules.status import Status
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.read import read_details
+from tfstate_guard.state.snapshot import Snapshot
+
+_AT_ONCE = 8
+ENCRYPTED = "it is encrypted"
+
+
+@dataclass
+class Leftover:
+    """Holds identifiers only, so that no version stays in memory for its sake."""
+
+    target: ProbeTarget
+    last_seen: Version
+    import_id: str | None
+    status: Status = Status.UNKNOWN
+    why: str | None = None  # Why it is unknown.
+    home: str | None = None  # The key that tracks it now.
+    copy: str | None = None  # A key that lists it, but is only a copy of this state.
+
+    @property
+    def object(self) -> StateObject:
+        return self.target.object
+
+
+@dataclass
+class Tenure:
+    """When a lineage was at the key."""
+
+    since: int
+    current: bool
+    ended_by_delete: bool
+
+
+@dataclass
+class History:
+    versions: int
+    tracked: list[StateObject]
+    leftovers: list[Leftover] = field(default_factory=list)  # The latest to leave come first.
+    lineages: dict[str | None, Tenure] = field(default_factory=dict)
+    unread: Counter[str] = field(default_factory=Counter)  # Versions, by cause.
+
+
+class ObjectIndex:
+    """Finds the few objects that could be the same as given ones, however many it holds."""
+
+    def __init__(self, objects: Iterable[StateObject]) -> None:
+        self._by_clue: dict[Hashable, list[StateObject]] = defaultdict(list)
+        self.add(objects)
+
+    def add(self, objects: Iterable[StateObject]) -> None:
+        for found in objects:
+            for clue in _clues(found):
+                self._by_clue[clue].append(found)
+            self._by_clue["at" if found.id else "nameless at", found.address].append(found)
+
+    def like(self, objects: Iterable[StateObject]) -> list[StateObject]:
+        clues: dict[Hashable, None] = {}
+        for found in objects:
+            # An address tells only where one of the two has no id.
+            by_address = [("nameless at", found.address), *([] if found.id else [("at", found.address)])]
+            clues |= dict.fromkeys([*_clues(found), *by_address])
+        return list({id(o): o for clue in clues for o in self._by_clue.get(clue, ())}.values())
+
+
+def _clues(found: StateObject) -> list[Hashable]:
+    return [(found.type, name) for name in {found.id, found.arn} if name]
+
+
+def read_history(
+    bucket: Bucket, key: str, head: Snapshot, older: Sequence[Version], progress: Callable[[int], None]
+) -> History:
+    """Newest first, so that each object is described as it was last known."""
+    history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
+    later, deleted = head.objects, head.content is Absent.DELETED
+    if isinstance(head.content, State):
+        history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
+    for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
+        content, version = snapshot.content, snapshot.version
+        if isinstance(content, State):
+            tenure = history.lineages.setdefault(content.lineage, Tenure(version.time, False, deleted))
+            tenure.since = version.time
+            if diff(content.objects, later).departed:
+                unseen = diff(content.objects, known.like(content.objects)).departed
+                known.add(unseen)
+                history.leftovers += _described(content, version, unseen)
+            later = content.objects
+        elif isinstance(content, Encrypted | NotAState | Unreadable):
+            history.unread[ENCRYPTED if isinstance(content, Encrypted) else content.cause] += 1
+        deleted = version.deleted
+        progress(1)
+    return history
+
+
+def _described(state: State, version: Version, objects: list[StateObject]) -> list[Leftover]:
+    if not objects:
+        return []
+    targets = locate(state, objects, written=datetime.fromtimestamp(version.time, UTC))
+    details = read_details(state)
+    return [Leftover(s, version, import_id(s.object, details[s.object.position])) for s in targets]

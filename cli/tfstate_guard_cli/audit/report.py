@@ -1,0 +1,131 @@
+"""An audit's result: as JSON, as text, and as a .tf file in which the text is comments."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from tfstate_guard.rules.status import Status
+from tfstate_guard.state.import_blocks import ImportBlocks
+from tfstate_guard.text import counted, printable
+from tfstate_guard_cli.audit.elsewhere import Search
+from tfstate_guard_cli.audit.history import History, Leftover
+from tfstate_guard_cli.common.address import Address
+
+_WORDS = {
+    Status.ALIVE: "still existing",
+    Status.GONE: "gone",
+    Status.MOVED: "tracked by another state",
+    Status.KEPT: "left in place by design",
+    Status.STATE_ONLY: "state-only",
+    Status.UNKNOWN: "unknown",
+}
+_MOST_KEYS_NAMED = 20
+
+
+class Report:
+    def __init__(self, address: Address, history: History, search: Search) -> None:
+        self._address, self._history, self._search = address, history, search
+        self._counts = Counter(each.status for each in history.leftovers)
+        self._by_type: dict[str, Counter[Status]] = defaultdict(Counter)
+        for each in sorted(history.leftovers, key=lambda each: each.object.type):
+            self._by_type[each.object.type][each.status] += 1
+        self._alive = [each for each in history.leftovers if each.status is Status.ALIVE]
+        blocks = ImportBlocks(history.tracked)
+        self._blocks = {id(each): blocks.block(each.object, each.import_id) for each in self._alive}
+        self.imports = sum(block is not None for block in self._blocks.values())
+
+    def for_programs(self) -> dict[str, Any]:
+        history = self._history
+        return {
+            "bucket": self._address.bucket,
+            "key": self._address.key,
+            "versions": history.versions,
+            "tracked": len(history.tracked),
+            "counts": {"departed": len(history.leftovers)} | {s.value: self._counts[s] for s in _WORDS},
+            "by_type": {
+                name: {s.value: n for s, n in tally.items()} for name, tally in self._by_type.items()
+            },
+            "unread_versions": dict(history.unread),
+            "unread_states": self._search.unread,
+            "departed": [
+                {
+                    "address": each.object.address,
+                    "deposed": each.object.deposed,
+                    "type": each.object.type,
+                    "id": each.object.shown_id,
+                    "status": each.status,
+                    "why": each.why,
+                    "account": each.target.place.account or None,
+                    "region": each.target.place.region or None,
+                    "last_version": each.last_seen.id,
+                    "tracked_by": each.home,
+                    "listed_in_copy": each.copy,
+                    "import_block": self._blocks.get(id(each)),
+                }
+                for each in sorted(history.leftovers, key=lambda each: each.status is not Status.ALIVE)
+            ],
+        }
+
+    def summary(self) -> list[str]:
+        return [printable(line) for line in self._summary()]
+
+    def as_terraform(self) -> str:
+        lines = [f"# {line}".rstrip() for line in self.summary()]
+        for each in self._alive:
+            lines += ["", *(f"# {printable(line)}" for line in _about(each))]
+            block = self._blocks[id(each)] or "# It can't be imported."
+            lines += map(_printable_hcl, block.split("\n"))
+        return "\n".join(lines) + "\n"
+
+    def _summary(self) -> Iterator[str]:
+        history, unread_states = self._history, self._search.unread
+        yield (
+            f"{self._address}: {counted(history.versions, 'version')}, "
+            f"{counted(len(history.tracked), 'object')} tracked now."
+        )
+        if history.leftovers:
+            yield f"{len(history.leftovers)} left the state: {_tally(self._counts)}."
+        else:
+            yield "No object left the state" + (
+                ", in the versions that were read." if history.unread else "."
+            )
+        width = max(map(len, self._by_type), default=0)
+        yield from (f"  {name:{width}}  {_tally(tally)}" for name, tally in self._by_type.items())
+
+        homes = Counter(each.home for each in history.leftovers if each.home)
+        yield from (f"{home} now tracks {number}." for home, number in homes.most_common(_MOST_KEYS_NAMED))
+
+        whys = Counter(each.why for each in history.leftovers if each.why)
+        gaps = [f"{counted(number, 'object')}: {why}." for why, number in whys.most_common()]
+        gaps += [f"{counted(number, 'version')}: {cause}." for cause, number in history.unread.most_common()]
+        if unread_states:
+            named = ", ".join(unread_states[:_MOST_KEYS_NAMED])
+            gaps.append(
+                f"{counted(len(unread_states), 'other state')}, encrypted or unreadable, "
+                f"which may track some of these: {named}{', ...' * (len(unread_states) > _MOST_KEYS_NAMED)}"
+            )
+        if gaps:
+            yield from ["", "Not checked:", *(f"  {gap}" for gap in gaps)]
+
+
+def _tally(counts: Counter[Status]) -> str:
+    return ", ".join(f"{counts[status]} {words}" for status, words in _WORDS.items() if counts[status])
+
+
+def _about(leftover: Leftover) -> Iterator[str]:
+    found, version = leftover.object, leftover.last_seen
+    name = found.address + (f" (deposed {found.deposed})" if found.deposed else "")
+    place = " ".join(filter(None, leftover.target.place))
+    yield f"{name}: {found.shown_id or 'no id'} in {place}"
+    written = datetime.fromtimestamp(version.time, UTC)
+    yield f"Last tracked in version {version.id} of {written:%Y-%m-%d %H:%M} UTC."
+    if leftover.target.kept:
+        yield "A real destroy leaves it in place."
+    if leftover.copy:
+        yield f"{leftover.copy} lists it, with this state's lineage. Import it only if that is a backup."
+
+
+def _printable_hcl(line: str) -> str:
+    """As `printable`, in the only escape that HCL has for any character."""
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in line)

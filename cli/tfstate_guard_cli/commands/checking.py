@@ -1,0 +1,96 @@
+"""Commands that check a guard, and choose who hears from it."""
+
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, Yes
+from tfstate_guard_cli.common.terminal import clear_errors
+
+app = typer.Typer()
+
+GuardedBucket = Annotated[str, typer.Argument(metavar="s3://BUCKET", help="The state bucket.")]
+Target = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET", help="An email address, an https:// URL, a queue's ARN or URL, or a function's ARN."
+    ),
+]
+
+
+@app.command()
+def doctor(
+    bucket: GuardedBucket,
+    drill: Annotated[
+        bool, typer.Option("--drill", help="Also lose a scratch state, and time the restore and the alert.")
+    ] = False,
+    timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, help="How long a drill waits.")] = 300,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check for what silently disarms the guard. Exits 1 on a problem.
+
+    \b
+    tfstate-guard doctor s3://acme-state
+    tfstate-guard doctor s3://acme-state --drill
+    """
+    from tfstate_guard_cli.doctor import command
+
+    with clear_errors():
+        command.doctor(bucket, drill=drill, timeout=timeout, yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def subscribe(
+    bucket: GuardedBucket,
+    target: Target,
+    severity: Annotated[
+        str, typer.Option(metavar="info|warning|critical", help="The lowest that gets through.")
+    ] = "warning",
+    prefix: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Only keys that start with this. Repeatable.")
+    ] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send alerts to a person or a program. Run it again to change the filter.
+
+    \b
+    tfstate-guard subscribe s3://acme-state ops@example.com
+    tfstate-guard subscribe s3://acme-state https://pager.example.com/sns --severity critical
+    tfstate-guard subscribe s3://acme-state arn:aws:sqs:eu-west-1:111122223333:audit --prefix prod/
+    """
+    from tfstate_guard_cli.subscribe import command
+
+    with clear_errors():
+        command.subscribe(bucket, target, severity, prefix or [], yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def unsubscribe(
+    bucket: GuardedBucket, target: Target, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False
+) -> None:
+    """Stop sending alerts and alarms there.
+
+    \b
+    tfstate-guard unsubscribe s3://acme-state ops@example.com
+    """
+    from tfstate_guard_cli.subscribe import command
+
+    with clear_errors():
+        command.unsubscribe(bucket, target, yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def subscriptions(bucket: GuardedBucket, as_json: AsJson = False) -> None:
+    """List who gets which alerts, and who has yet to confirm.
+
+    \b
+    tfstate-guard subscriptions s3://acme-state
+    """
+    from tfstate_guard_cli.subscribe import command
+
+    with clear_errors():
+        command.show(bucket, as_json=as_json)

@@ -1,0 +1,106 @@
+"""Commands that say what will leave a state, and find what it left behind."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
+from tfstate_guard_cli.common.terminal import clear_errors
+
+app = typer.Typer()
+
+For = Annotated[
+    str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
+]
+
+
+@app.command()
+def expect(
+    state: StateAddress,
+    plan: Annotated[
+        str,
+        typer.Argument(
+            metavar="PLAN.json", help="From `terraform show -json PLANFILE`, up to 1 GB. `-` is stdin."
+        ),
+    ],
+    duration: For = "1h",
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Implied: this command never asks.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Declare a plan before applying it: what it removes passes, and any other loss is repaired.
+
+    \b
+    terraform show -json tfplan | tfstate-guard expect s3://acme-state/prod.tfstate -
+    tfstate-guard expect s3://acme-state/prod.tfstate plan.json --for 3h
+    """
+    from tfstate_guard_cli.declare.expect import expect_plan
+
+    with clear_errors():
+        expect_plan(state, plan, duration, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def allow(
+    state: Annotated[
+        str,
+        typer.Argument(
+            metavar="s3://BUCKET[/KEY]", help="A state, a prefix that ends in / or *, or the whole bucket."
+        ),
+    ],
+    addresses: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ADDRESS]...", help="Modules, resources or instances. Without: any change."),
+    ] = None,
+    duration: For = "1h",
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Let objects leave a state for a while, for work by hand.
+
+    \b
+    tfstate-guard allow s3://acme-state/prod.tfstate module.legacy 'aws_subnet.private["a"]'
+    tfstate-guard allow s3://acme-state/retired/ --for 30m
+    """
+    from tfstate_guard_cli.declare.allow import allow_work
+
+    with clear_errors():
+        allow_work(state, addresses or [], duration, yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def audit(
+    state: StateAddress,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the import blocks to this new file.")
+    ] = None,
+    probe_profile: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="An AWS profile for the objects in its account. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find what a state once tracked that still exists and is tracked nowhere, with import blocks.
+
+    \b
+    tfstate-guard audit s3://acme-state/prod.tfstate
+    tfstate-guard audit s3://acme-state/prod.tfstate --probe-profile prod --out imports.tf
+    """
+    from tfstate_guard_cli.audit.command import audit_key
+
+    with clear_errors():
+        audit_key(state, out, probe_profile or [], as_json=as_json)
+
+
+@app.command()
+def probes(as_json: AsJson = False) -> None:
+    """List the resource types that the guard can check in AWS, and how.
+
+    \b
+    tfstate-guard probes --json
+    """
+    from tfstate_guard_cli.audit.known_types import list_types
+
+    list_types(as_json=as_json)

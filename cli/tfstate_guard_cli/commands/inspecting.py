@@ -1,0 +1,116 @@
+"""Commands that read a bucket's history."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import AsJson, StateAddress
+from tfstate_guard_cli.common.terminal import clear_errors
+
+app = typer.Typer()
+
+_Prefix = Annotated[
+    str, typer.Argument(metavar="s3://BUCKET[/PREFIX]", help="A bucket, or the keys that start with PREFIX.")
+]
+_Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Judge by this file's settings, not a deployed guard's.")
+]
+
+
+@app.command()
+def backtest(
+    states: _Prefix,
+    config: _Config = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every notice too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the guard would have done in a bucket's past. Changes nothing.
+
+    It needs no stack. AWS tells only what exists today, so a loss whose objects
+    have since been destroyed reads as a destroy.
+
+    \b
+    tfstate-guard backtest s3://acme-state
+    tfstate-guard backtest s3://acme-state/prod/ --config guard.toml
+    """
+    from tfstate_guard_cli.history.backtest import backtest
+
+    with clear_errors():
+        backtest(states, config, everything=everything, as_json=as_json)
+
+
+@app.command()
+def history(
+    state: StateAddress,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="How many versions. 0 lists all.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List a state's versions, newest first, with who wrote each and its verdict.
+
+    \b
+    tfstate-guard history s3://acme-state/prod.tfstate
+    tfstate-guard history s3://acme-state/prod.tfstate --limit 0 --json
+    """
+    from tfstate_guard_cli.history.history import history
+
+    with clear_errors():
+        history(state, limit, as_json=as_json)
+
+
+@app.command()
+def status(states: _Prefix, as_json: AsJson = False) -> None:
+    """List a bucket's states, holds, locks and open incidents.
+
+    \b
+    tfstate-guard status s3://acme-state
+    tfstate-guard status s3://acme-state/prod/ --json
+    """
+    from tfstate_guard_cli.history.status import status
+
+    with clear_errors():
+        status(states, as_json=as_json)
+
+
+@app.command()
+def show(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[s3://BUCKET[/KEY]] ID",
+            help="The id, or its start. With no bucket, all this region's guards are asked.",
+        ),
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Explain the evidence behind an incident.
+
+    \b
+    tfstate-guard show 9f2c41d07be3a655
+    tfstate-guard show s3://acme-state/prod.tfstate 9f2c
+    """
+    from tfstate_guard_cli.history.show import show
+
+    with clear_errors():
+        show(words, as_json=as_json)
+
+
+@app.command()
+def report(
+    states: _Prefix,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
+        "tfstate-guard-report.html"
+    ),
+    config: _Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page with each state's object count over time, and its incidents.
+
+    \b
+    tfstate-guard report s3://acme-state
+    tfstate-guard report s3://acme-state/prod/ --output prod.html
+    """
+    from tfstate_guard_cli.history.report.command import report
+
+    with clear_errors():
+        report(states, output, config, as_json=as_json)

@@ -1,0 +1,98 @@
+"""Commands that write a state or end a hold."""
+
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
+from tfstate_guard_cli.common.terminal import clear_errors
+
+app = typer.Typer()
+
+LockTables = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="The backend's DynamoDB table, unless a guard knows it. Repeatable."),
+]
+
+
+@app.command()
+def restore(
+    state: Annotated[
+        list[str], typer.Argument(metavar="s3://BUCKET/KEY", help="The state, or a prefix that ends in /.")
+    ],
+    version: Annotated[str | None, typer.Option(metavar="ID", help="Restore this version.")] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Restore what was current then. Local, unless it has a zone."),
+    ] = None,
+    last_good: Annotated[
+        bool, typer.Option("--last-good", help="Restore the last version before the latest loss.")
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS...", help="Put back only these instances, resources or modules."),
+    ] = None,
+    missing: Annotated[
+        bool,
+        typer.Option(
+            "--missing", help="Put back only what is lacking, unless it is gone or in another state."
+        ),
+    ] = False,
+    lock_table: LockTables = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put an earlier version of a state back, whole or in part. It needs no deployed guard.
+
+    \b
+    tfstate-guard restore s3://acme-state/prod.tfstate --last-good
+    tfstate-guard restore s3://acme-state/prod.tfstate --last-good --missing
+    tfstate-guard restore s3://acme-state/prod.tfstate --at "2h ago" --only aws_vpc.main module.db
+    tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ --lock-table terraform-locks
+    tfstate-guard restore s3://acme-state/prod/ --at "2026-03-01 14:00 UTC" --dry-run
+    """
+    from tfstate_guard_cli.restore import command
+
+    with clear_errors():
+        request = command.read_request(state, version, at, only or [], last_good=last_good, missing=missing)
+        command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def release(
+    state: StateAddress,
+    lock_table: LockTables = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """End the guard's hold on a state, and keep the restore.
+
+    \b
+    tfstate-guard release s3://acme-state/prod.tfstate
+    """
+    from tfstate_guard_cli.restore import decide
+
+    with clear_errors():
+        decide.release(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def undo(
+    state: StateAddress,
+    lock_table: LockTables = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put back what a restore replaced, the guard's or your own, and end any hold.
+
+    \b
+    tfstate-guard undo s3://acme-state/prod.tfstate
+    tfstate-guard undo s3://acme-state/prod.tfstate --lock-table terraform-locks
+    """
+    from tfstate_guard_cli.restore import decide
+
+    with clear_errors():
+        decide.undo(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)

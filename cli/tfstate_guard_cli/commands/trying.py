@@ -1,0 +1,64 @@
+"""Commands that need no guard and no AWS account."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import AsJson
+from tfstate_guard_cli.common.terminal import UserError, clear_errors
+
+app = typer.Typer()
+
+
+@app.command()
+def diff(
+    old: Annotated[str, typer.Argument(help="A file, or s3://BUCKET/KEY[?versionId=ID].")],
+    new: Annotated[str, typer.Argument(help="The same, for the later state.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show which objects departed, arrived and moved between two states.
+
+    \b
+    tfstate-guard diff terraform.tfstate.backup terraform.tfstate
+    tfstate-guard diff 's3://acme-state/prod.tfstate?versionId=3sL4kq' s3://acme-state/prod.tfstate
+    """
+    from tfstate_guard_cli.history.diff import show_diff
+
+    with clear_errors():
+        show_diff(old, new, as_json=as_json)
+
+
+@app.command()
+def sandbox(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free one.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run the guard on a local imitation of AWS, to try your own terraform on it.
+
+    \b
+    tfstate-guard sandbox --port 4566
+    """
+    with clear_errors(), _needing_moto():
+        from tfstate_guard_cli.sandbox.command import serve
+
+        serve(port, as_json=as_json)
+
+
+@app.command()
+def demo() -> None:
+    """Play six stories through the sandbox. Needs no AWS account."""
+    with clear_errors(), _needing_moto():
+        from tfstate_guard_cli.sandbox.demo.command import play
+
+        if not play():
+            raise typer.Exit(1)
+
+
+@contextmanager
+def _needing_moto() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(f"{error}. Install tfstate-guard again with its [sandbox] extra.") from None

@@ -1,0 +1,62 @@
+"""How every command prints, asks and fails."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import msgspec
+import typer
+
+from tfstate_guard.text import printable
+
+
+class UserError(Exception):  # One line for a person: the cause, and what to do about it.
+    pass
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """Turn what a user can cause into one line on stderr, and exit code 2."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (UserError, BotoCoreError, ClientError) as error:
+        _fail(str(error))
+    except UnicodeEncodeError as error:
+        _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")
+    except ValueError as error:
+        if not str(error).startswith("Invalid endpoint"):  # botocore has no class for it.
+            raise
+        _fail(f"{error}. An endpoint is a URL, starting with https:// or http://.")
+
+
+def _fail(cause: str) -> NoReturn:
+    typer.echo(f"error: {printable(cause)}", err=True)
+    raise typer.Exit(2) from None
+
+
+def as_text(lines: Iterable[str]) -> str:
+    """No line can break in two, or drive the terminal."""
+    return "\n".join(map(printable, lines))
+
+
+def print_json(value: object) -> None:
+    typer.echo(msgspec.json.encode(value))
+
+
+def confirm(plan: str, *, yes: bool, unattended: bool = False) -> None:
+    """Show what is about to be written, and ask. With `unattended`, it goes on if nobody is there."""
+    typer.echo(plan, err=True)
+    if yes:
+        return
+    typer.echo("Go on? [y/N]: ", nl=False, err=True)
+    answer, at_terminal = sys.stdin.readline(), sys.stdin.isatty()
+    if not at_terminal:
+        typer.echo(err=True)
+    if not (answer or at_terminal):
+        if not unattended:
+            raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
+    elif answer.strip().lower() not in ("y", "yes"):
+        raise typer.Abort

@@ -1,0 +1,91 @@
+"""`tfstate-guard allow`."""
+
+from collections.abc import Sequence
+
+import typer
+
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.ledger.declarations import Allowance
+from tfstate_guard.state.model import Encrypted, NotAState, StateObject, Unreadable
+from tfstate_guard.text import printable
+from tfstate_guard_cli.common.address import Address, parse_key, parse_prefix
+from tfstate_guard_cli.common.connect import connect
+from tfstate_guard_cli.common.duration import seconds_in
+from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
+from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
+
+
+def allow_work(
+    text: str, typed: Sequence[str], duration: str, *, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    (target, is_prefix), seconds = _target(text), seconds_in(duration)
+    addresses = [as_meant(address) for address in typed]
+    deployment = connect(target.bucket)
+    if is_prefix:
+        _require_keys(deployment.bucket, target)
+    else:
+        objects = _objects(deployment.bucket, target, needed=bool(addresses))
+        addresses = resolve(addresses, objects)
+    addresses = list(dict.fromkeys(addresses))
+    result = {"bucket": target.bucket, "key": target.key, "prefix": is_prefix, "addresses": addresses}
+    if not is_prefix and deployment.settings.excludes(target.key):
+        reason = "The guard's settings exclude this key."
+        return _report(f"Nothing to allow. {reason}", result | {"recorded": False, "reason": reason}, as_json)
+
+    confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run, unattended=True)
+    terms = terms_from_now(deployment.aws, seconds)
+    for part in [] if dry_run else in_parts(addresses):
+        deployment.ledger.declare(
+            Allowance(**terms.for_new_intent(target.key), prefix=is_prefix, addresses=tuple(part))
+        )
+    words = "Dry run: nothing changed." if dry_run else f"Allowed by {terms.who} until {terms.until}."
+    return _report(words, result | {"recorded": not dry_run, "who": terms.who, "until": terms.until}, as_json)
+
+
+def _target(text: str) -> tuple[Address, bool]:
+    target = parse_prefix(text)
+    if target.key and not target.key.endswith(("/", "*")):
+        return parse_key(text), False
+    return Address(target.bucket, target.key.rstrip("*")), True
+
+
+def _require_keys(bucket: Bucket, target: Address) -> None:
+    listed = bucket.s3.list_object_versions(Bucket=bucket.name, Prefix=target.key, MaxKeys=1)
+    if target.key and not (listed.get("Versions") or listed.get("DeleteMarkers")):
+        hint = _stray_star(target) or hint_for_prefix(bucket, target.key)
+        raise UserError(f"No key starts with {target}.{hint}")
+
+
+def _objects(bucket: Bucket, target: Address, *, needed: bool) -> list[StateObject]:
+    if (head := bucket.head(target.key)) is None:
+        if bucket.s3.list_objects_v2(Bucket=bucket.name, Prefix=f"{target.key}/", MaxKeys=1)["KeyCount"]:
+            raise UserError(f"{target} is not a state. For every state under it, write {target}/")
+        raise UserError(f"{target} doesn't exist.{_stray_star(target) or hint_for_key(bucket, target.key)}")
+    if not needed:
+        return []
+    snapshot = bucket.read(target.key, head)
+    if isinstance(content := snapshot.content, Encrypted | NotAState | Unreadable):
+        cause = "it is encrypted" if isinstance(content, Encrypted) else content.cause
+        raise UserError(f"Can't see the addresses in {target}: {cause}. Leave them out to allow any change.")
+    return snapshot.objects
+
+
+def _stray_star(target: Address) -> str:
+    return " A * works only at the end." if "*" in target.key else ""
+
+
+def _plan(target: Address, is_prefix: bool, addresses: list[str], duration: str) -> str:
+    where = f"any state whose address starts with {target}" if is_prefix else str(target)
+    if not addresses:
+        return printable(f"For {duration}, the guard will let any change to {where} stand, even a delete.")
+    opening = f"For {duration}, the guard will let these leave {where}:"
+    return as_text([opening, *(f"  {address}" for address in addresses)])
+
+
+def _report(words: str, result: dict[str, object], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        typer.echo(printable(words))

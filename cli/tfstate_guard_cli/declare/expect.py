@@ -1,0 +1,121 @@
+"""`tfstate-guard expect`."""
+
+from collections import Counter
+from typing import get_args
+
+import typer
+
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedAction
+from tfstate_guard.state.model import Absent, Encrypted, State
+from tfstate_guard.state.read import TOO_LARGE
+from tfstate_guard.text import counted, printable
+from tfstate_guard_cli.common.address import Address, parse_key
+from tfstate_guard_cli.common.connect import connect
+from tfstate_guard_cli.common.duration import seconds_in
+from tfstate_guard_cli.common.near_keys import hint_for_key
+from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
+from tfstate_guard_cli.declare.matching import Mismatch, Outlook, foresee
+from tfstate_guard_cli.declare.plan_file import read_plan
+from tfstate_guard_cli.declare.planned import PlanView, view_of
+from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
+
+_MOST_SHOWN = 30
+
+
+def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json: bool) -> None:
+    address, seconds = parse_key(text), seconds_in(duration)
+    view = view_of(read_plan(source))
+    deployment = connect(address.bucket)
+    bucket, key = deployment.bucket, address.key
+    if deployment.settings.excludes(key):
+        return _needless(address, "The guard's settings exclude this key.", as_json)
+    head = bucket.head(key)
+    content = bucket.read(key, head).content if head else Absent.DELETED
+    if head is None or isinstance(content, Absent):
+        _require_first_apply(bucket, address, view)
+        return _needless(address, "There is no state yet, so nothing can be lost.", as_json)
+    if isinstance(content, Encrypted) or content == TOO_LARGE:
+        cause = "it is encrypted" if isinstance(content, Encrypted) else TOO_LARGE.cause
+        return _needless(address, f"No plan can be matched with this state: {cause}.", as_json)
+    if not isinstance(content, State):
+        raise UserError(f"Can't read {address}: {content.cause}.")
+
+    outlook = _matched(address, view, content)
+    typer.echo(as_text(_shown(address, content, outlook)), err=True)
+    terms, parts = terms_from_now(deployment.aws, seconds), in_parts(outlook.foreseen)
+    for part in [] if dry_run else parts:
+        deployment.ledger.declare(
+            DeclaredPlan(
+                **terms.for_new_intent(key),
+                version=head.id,
+                lineage=content.lineage,
+                objects=part,
+                complete=part is parts[-1],
+            )
+        )
+    if not as_json:
+        done = f"Declared by {terms.who} until {terms.until}. Any other loss in this apply is certain."
+        return typer.echo("Dry run: nothing changed." if dry_run else printable(done))
+    counts = Counter(fate for fate, _ in outlook.fates)
+    return print_json(
+        {
+            "bucket": address.bucket,
+            "key": key,
+            "recorded": not dry_run,
+            "version": head.id,
+            "serial": content.serial,
+            "who": terms.who,
+            "until": terms.until,
+            "counts": {fate: counts[fate] for fate in get_args(PlannedAction)},
+            "objects": [
+                {"address": o.address, "deposed": o.deposed, "type": o.type, "id": o.shown_id, "fate": fate}
+                for fate, o in outlook.fates
+            ],
+        }
+    )
+
+
+def _require_first_apply(bucket: Bucket, address: Address, view: PlanView) -> None:
+    if existing := sum(not planned.imported for planned in view.objects):
+        hint = hint_for_key(bucket, address.key) or " Check the key against the backend and the workspace."
+        raise UserError(
+            f"There is no state at {address}, but the plan starts from {counted(existing, 'object')}.{hint}"
+        )
+
+
+def _matched(address: Address, view: PlanView, state: State) -> Outlook:
+    try:
+        return foresee(view, state)
+    except Mismatch as mismatch:
+        refresh = " If only a refresh changed it, run `terraform apply -refresh-only` first."
+        raise UserError(
+            f"The plan is for another state, or for another serial than {state.serial} of {address}: "
+            f"{mismatch}. Check the key and the workspace, or run `terraform plan -out=tfplan` again."
+            + (refresh if view.hides_refresh else "")
+        ) from None
+
+
+def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
+    leaving = [(fate, found) for fate, found in outlook.fates if fate != "unsure"]
+    lines = [
+        f"The plan fits serial {state.serial} of {address}, and removes {counted(len(leaving), 'object')}."
+    ]
+    for fate, found in leaving[:_MOST_SHOWN]:
+        lines.append(f"  {fate}  {found.address}" + (f" (deposed {found.deposed})" if found.deposed else ""))
+    if len(leaving) > _MOST_SHOWN:
+        lines.append(f"  and {len(leaving) - _MOST_SHOWN} more")
+    if outlook.vanished:
+        lines.append(
+            f"Its refresh found {counted(outlook.vanished, 'object')} already deleted. That is not declared: "
+            "a plan in the wrong account finds the same."
+        )
+    return lines
+
+
+def _needless(address: Address, reason: str, as_json: bool) -> None:
+    """No reason to stop a pipeline."""
+    if as_json:
+        print_json({"bucket": address.bucket, "key": address.key, "recorded": False, "reason": reason})
+    else:
+        typer.echo(printable(f"Nothing was declared for {address}. {reason}"))

@@ -1,0 +1,205 @@
+"""Whether a plan was made from a state, and what it foresees for the state's objects. Pure.
+
+A plan's JSON has no lineage or serial, so only content can tell. A false refusal stops a pipeline:
+whatever a provider may change without the plan showing it is left out of the comparison.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tfstate_guard.ledger.declarations import PlannedAction, PlannedChange
+from tfstate_guard.probes.attributes import decoded
+from tfstate_guard.state import formats
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.identity import same_object
+from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.read import read_details
+from tfstate_guard.text import counted
+from tfstate_guard_cli.declare.planned import Planned, PlanView
+
+# Nothing outside the state can delete these, so no refresh drops one.
+_NEVER_VANISH = ("random_", "null_resource", "terraform_data")
+
+
+class _Versioned(Struct, gc=False):
+    schema_version: int | None = None
+
+
+_versions = msgspec.json.Decoder(formats.Document[_Versioned, Raw])
+_attributes = msgspec.json.Decoder(dict[str, Any])
+_identifiers = msgspec.json.Decoder(formats.Identifiers | None)
+
+
+class Mismatch(Exception):
+    """It names addresses and attributes, never a value."""
+
+
+@dataclass
+class Outlook:
+    fates: list[tuple[PlannedAction, StateObject]] = field(
+        default_factory=list
+    )  # One for each object concerned.
+    aliases: list[tuple[PlannedAction, StateObject]] = field(
+        default_factory=list
+    )  # As a snapshot may show them.
+    vanished: int = 0  # The refresh found them deleted.
+
+    @property
+    def foreseen(self) -> list[PlannedChange]:
+        both = (*self.fates, *self.aliases)
+        return list(dict.fromkeys(PlannedChange(fate, o.address, o.type, o.shown_id) for fate, o in both))
+
+
+def foresee(view: PlanView, state: State) -> Outlook:
+    # Reading an old format can also change addresses, and no plan shows that.
+    blind = view.hides_refresh or state.format < 4
+    pairs, strangers, unseen = _pair([p for p in view.objects if not p.imported], state.objects, blind)
+    outlook, details, versions = Outlook(), read_details(state), _schema_versions(state)
+    faults = [f"the plan has {_name(planned)}, which the state doesn't" for planned in strangers]
+    for found in unseen:
+        # No plan reports the drift of a deposed object.
+        if (blind or found.deposed) and not found.type.startswith(_NEVER_VANISH):
+            outlook.fates.append(("unsure", found))
+            outlook.vanished += 1
+        else:
+            faults.append(f"the state has {_name(found)}, which the plan doesn't")
+    for planned, found in pairs:
+        version = versions[found.position]
+        same_schema = planned.type == found.type and version is not None and version == planned.schema_version
+        same = same_object(found, _as_object(planned, planned.before, found.address))
+        if not same and (same_schema or found.deposed) and planned.type == found.type:
+            faults.append(f"{_name(found)} is another object in the plan than in the state")
+        elif (
+            same_schema
+            and not (blind or found.deposed)
+            and (name := next(_differences(planned.before, details[found.position].attributes), None))
+        ):
+            faults.append(f"{_name(found)} has another `{name}` in the plan than in the state")
+        else:
+            _note(outlook, planned, found, verified=same)
+    if faults:
+        more = f" (and {counted(len(faults) - 1, 'more difference')})" if len(faults) > 1 else ""
+        raise Mismatch(faults[0] + more)
+    for planned in view.objects:
+        if planned.imported and (fate := _declared(planned)):
+            outlook.aliases.append((fate, _as_object(planned, planned.refreshed, planned.address)))
+    return outlook
+
+
+def _pair(
+    objects: list[Planned], tracked: list[StateObject], blind: bool
+) -> tuple[list[tuple[Planned, StateObject]], list[Planned], list[StateObject]]:
+    """The pairs, then what only the plan has, and what only the state has."""
+    slots = {(found.address, found.deposed): found for found in tracked}
+    pairs, strangers = [], []
+    if blind:  # Something may have moved unseen, even into the address of another.
+        shown = [_as_object(planned, planned.before, planned.address, n) for n, planned in enumerate(objects)]
+        for found, now in diff(tracked, shown).moved:
+            slots.pop((found.address, found.deposed), None)
+            pairs.append((objects[now.position], found))
+        paired = {id(planned) for planned, _ in pairs}
+        objects = [planned for planned in objects if id(planned) not in paired]
+    for planned in objects:
+        if there := slots.pop((planned.moved_from or planned.address, planned.deposed), None):
+            pairs.append((planned, there))
+        else:
+            strangers.append(planned)
+    if not (blind and strangers):
+        return pairs, strangers, list(slots.values())
+
+    # What has no id and has moved unseen can only be counted.
+    nameless, unpaired = defaultdict(list), []
+    for slot, found in slots.items():
+        if not (found.id or found.arn):
+            nameless[found.type].append(slot)
+    for planned in strangers:
+        if nameless[planned.type]:
+            pairs.append((planned, slots.pop(nameless[planned.type].pop())))
+        else:
+            unpaired.append(planned)
+    return pairs, unpaired, list(slots.values())
+
+
+def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: bool) -> None:
+    moved = planned.address != found.address
+    now = _as_object(planned, planned.refreshed, planned.address)
+    vanished = planned.refreshed == formats.NULL
+    fate: PlannedAction | None
+    if vanished or not (verified or planned.type != found.type):
+        fate = "unsure"
+    elif declared := _declared(planned):
+        fate = declared
+    elif "update" in planned.actions or (
+        now.type == found.type and (now.id, now.arn) != (found.id, found.arn)
+    ):
+        fate = "unsure"
+    else:
+        fate = None
+    outlook.vanished += vanished
+    if fate and not vanished:
+        outlook.aliases.append((fate, now))
+        if moved:
+            outlook.aliases.append((fate, msgspec.structs.replace(found, address=now.address)))
+    # The guard can't follow a move to another type, or that of an object with no id. It sees a departure.
+    if (
+        moved
+        and not vanished
+        and fate != "delete"
+        and (now.type != found.type or not (found.id or found.arn))
+    ):
+        fate = "forget"
+    if fate:
+        outlook.fates.append((fate, found))
+
+
+def _declared(planned: Planned) -> PlannedAction | None:
+    if "forget" in planned.actions:
+        return "forget"
+    return "delete" if "delete" in planned.actions else None
+
+
+def _as_object(planned: Planned, attributes: Raw, address: str, position: int = 0) -> StateObject:
+    """As the guard would read it from a state."""
+    try:
+        identifiers = _identifiers.decode(attributes)
+    except msgspec.ValidationError:
+        identifiers = None
+    resource = formats.Resource(
+        "managed", type=planned.type, instances=[formats.Instance(attributes=identifiers)]
+    )
+    (found,) = formats.objects_in(formats.Outline(version=4, resources=[resource]))
+    return msgspec.structs.replace(found, address=address, deposed=planned.deposed, position=position)
+
+
+def _schema_versions(state: State) -> list[int | None]:
+    """By position. None where it can't be compared with a plan's."""
+    if state.format < 4:
+        return [None] * len(state.objects)
+    resources = (r for r in _versions.decode(state.data).resources or () if r.mode == "managed")
+    return [instance.schema_version or 0 for resource in resources for instance in resource.instances or ()]
+
+
+def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
+    """Even within a schema version, a provider fills in blanks and converts between types."""
+    theirs = decoded(_attributes, planned)
+    for name, ours in decoded(_attributes, tracked).items():
+        other = theirs.get(name)
+        if type(ours) in (int, float) and type(other) in (int, float):
+            differs = ours != other and not math.isclose(ours, theirs[name])
+        elif isinstance(ours, str) and isinstance(other, str):
+            # Windows PowerShell garbles other characters as it redirects.
+            differs = bool(ours and other) and ours.isascii() and ours != other
+        else:
+            differs = isinstance(ours, bool) and isinstance(other, bool) and ours != other
+        if differs:
+            yield name
+
+
+def _name(of: Planned | StateObject) -> str:
+    return of.address + (f" (deposed {of.deposed})" if of.deposed else "")

@@ -1,0 +1,100 @@
+"""`deploy`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import typer
+
+from tfstate_guard.aws import Clients
+from tfstate_guard_cli.common.config import checked, read_config
+from tfstate_guard_cli.common.connect import clients_for
+from tfstate_guard_cli.common.terminal import as_text, confirm, print_json
+from tfstate_guard_cli.deploy.cdk import Cdk
+from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_in_use
+from tfstate_guard_cli.deploy.stack import find_stack
+from tfstate_guard_deploy.options import Options, stack_name
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    """What `--json` prints."""
+
+    stack: str
+    account: str
+    region: str
+    bootstrap: bool
+    before: dict[str, Any] | None
+    settings: dict[str, Any]
+    deployed: bool = False
+    outputs: dict[str, str] = {}
+
+
+def deploy(
+    address: str, config: Path | None, flags: Mapping[str, object], *, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    bucket = checked({"bucket": address, **flags}).bucket
+    from_file = read_config(config, bucket) if config else None
+    cdk, aws = Cdk(), clients_for(bucket)
+    account, region = aws("sts").get_caller_identity()["Account"], aws.session.region_name
+    check_bucket(aws, bucket, account)
+    before = stack.settings if (stack := find_stack(aws, bucket)) else None
+    options = _with_keys_in_use(aws, checked({"bucket": bucket, **(from_file or before or {}), **flags}))
+    plan = Plan(
+        stack=stack_name(bucket),
+        account=account,
+        region=region,
+        bootstrap=not bootstrapped(aws),
+        before=before,
+        settings=json.loads(json.dumps(options.plain())),  # In the same form as `before`.
+    )
+    confirm(as_text(_describe(plan)), yes=yes or dry_run)
+    if not dry_run:
+        if plan.bootstrap:
+            cdk.bootstrap(account, region)
+        cdk.deploy(options, region)
+        plan.deployed, plan.outputs = True, stack.outputs if (stack := find_stack(aws, bucket)) else {}
+    if as_json:
+        print_json(plan)
+    else:
+        typer.echo("Nothing was changed." if dry_run else "\n".join(_next_steps(plan, options)))
+
+
+def _with_keys_in_use(aws: Clients, options: Options) -> Options:
+    found = [arn for arn in keys_in_use(aws, options) if arn.rpartition("/")[2] not in options.kms_keys]
+    return checked(options.plain() | {"kms_keys": [*options.kms_keys, *found]})
+
+
+def _describe(plan: Plan) -> Iterator[str]:
+    where = f"the account {plan.account}, {plan.region}"
+    if plan.bootstrap:
+        yield f"Bootstrap CDK in {where}. That makes the stack CDKToolkit: a bucket, a registry, and roles"
+        yield "that let CloudFormation act as an administrator. To narrow those, bootstrap it yourself."
+    yield f"{'Update' if plan.before else 'Create'} the stack {plan.stack} in {where}, with:"
+    for name, value in plan.settings.items():
+        was = plan.before.get(name, value) if plan.before else value
+        if was != value:
+            yield f"~ {name:<14}{_shown(value)}  (was {_shown(was)})"
+        elif value not in (None, []):
+            yield f"  {name:<14}{_shown(value)}"
+    if not plan.before:
+        yield "The bucket's EventBridge delivery will be turned on. No state is touched."
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_shown, value)) or "none"
+    return value if isinstance(value, str) else "none" if value is None else json.dumps(value)
+
+
+def _next_steps(plan: Plan, options: Options) -> Iterator[str]:
+    address = f"s3://{options.bucket}"
+    yield f"{address} is guarded{', on trial: it alerts, and restores nothing' * (options.mode == 'alert')}."
+    if set(options.emails) - set((plan.before or {}).get("emails", ())):
+        yield "Each new address gets two emails from SNS to confirm: one for alerts, one for alarms."
+    if not plan.before:
+        yield "S3 takes about five minutes to start sending events. Then:"
+        if not (options.emails or options.slack_secret or options.teams_secret):
+            yield f"  tfstate-guard subscribe {address} you@example.com"
+        yield f"  tfstate-guard doctor {address} --drill"

@@ -1,0 +1,68 @@
+"""`remove`. Deleting a stack takes only CloudFormation, so it needs neither Node nor CDK."""
+
+import shlex
+
+import typer
+from botocore.exceptions import WaiterError
+
+from tfstate_guard.aws import Clients
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.backend.table_locks import scan_tables
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard_cli.common.config import checked
+from tfstate_guard_cli.common.connect import clients_for, find_guard
+from tfstate_guard_cli.common.progress import activity
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.deploy.stack import Stack, find_stack
+
+
+def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+    bucket = checked({"bucket": address}).bucket
+    aws = clients_for(bucket)
+    if (stack := find_stack(aws, bucket)) is None:
+        raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
+    with activity("Looking for holds"):
+        holds = _holds(guard) if (guard := find_guard(aws, bucket)) else {}
+    ledger = stack.outputs.get("LedgerTable")
+    plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
+    if ledger:
+        plan.append(f"The table {ledger} stays, as the record of incidents.")
+    if holds:
+        plan.append("Warning: the guard holds these states. They stay locked until you run:")
+    for key, tables in holds.items():
+        flags = [f"--lock-table={table}" for table in tables]
+        plan.append("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}", *flags]))
+    confirm(as_text(plan), yes=yes or dry_run)
+    if not dry_run:
+        _delete(aws, stack)
+    if as_json:
+        print_json({"stack": stack.name, "removed": not dry_run, "ledger": ledger, "holds": list(holds)})
+    else:
+        typer.echo("Nothing was changed." if dry_run else f"s3://{bucket} is no longer guarded.")
+
+
+def _holds(guard: GuardedBucket) -> dict[str, list[str]]:
+    """Each held key, with the tables that hold it."""
+    bucket, holds = guard.bucket.name, dict[str, list[str]]()
+    files = guard.aws("s3").get_paginator("list_objects_v2").paginate(Bucket=bucket).search("Contents[].Key")
+    locked = {name.removesuffix(LOCK_SUFFIX) for name in files if name and name.endswith(LOCK_SUFFIX)}
+    in_tables = scan_tables(guard.aws("dynamodb"), guard.settings.lock_tables, bucket).locks
+    locked |= {key for key, _ in in_tables}
+    for key in sorted(locked):
+        if (seen := guard.locks(key).look()).hold:
+            holds[key] = list(seen.tables)
+    return holds
+
+
+def _delete(aws: Clients, stack: Stack) -> None:
+    cloudformation = aws("cloudformation")
+    cloudformation.delete_stack(StackName=stack.id)
+    try:
+        with activity(f"Deleting {stack.name}"):
+            cloudformation.get_waiter("stack_delete_complete").wait(
+                StackName=stack.id, WaiterConfig={"Delay": 5, "MaxAttempts": 360}
+            )
+    except WaiterError:
+        (found,) = cloudformation.describe_stacks(StackName=stack.id)["Stacks"]
+        cause = found.get("StackStatusReason", found["StackStatus"])
+        raise UserError(f"The stack {stack.name} is not deleted: {cause}") from None

@@ -1,0 +1,45 @@
+"""The stack that guards a bucket now."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from tfstate_guard.aws import Clients, error_code
+from tfstate_guard_cli.common.connect import find_guard
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name
+
+
+@dataclass(frozen=True)
+class Stack:
+    id: str
+    name: str
+    outputs: dict[str, str]
+    settings: dict[str, Any]
+
+
+def find_stack(aws: Clients, bucket: str) -> Stack | None:
+    """Refuses if the bucket's guard is not this command's to change, or is changing now."""
+    cloudformation, name = aws("cloudformation"), stack_name(bucket)
+    try:
+        (found,) = cloudformation.describe_stacks(StackName=name)["Stacks"]
+    except ClientError as error:
+        if error_code(error) != "ValidationError":
+            raise
+        if find_guard(aws, bucket):
+            raise UserError(
+                f"The guard of {bucket} is part of another stack than {name}. Change it in that stack's app."
+            ) from None
+        return None
+    if (status := found["StackStatus"]) == "REVIEW_IN_PROGRESS":  # A first change set that never ran.
+        return None
+    if status.endswith("_IN_PROGRESS"):
+        raise UserError(f"The stack {name} is busy ({status}). Try again when it has finished.")
+    template = cloudformation.get_template(StackName=name)["TemplateBody"]  # Text, if it is YAML.
+    metadata = template.get("Metadata", {}) if isinstance(template, dict) else {}
+    if SETTINGS_METADATA not in metadata:
+        raise UserError(f"The stack {name} comes from another app. Change it there.")
+    outputs = {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", [])}
+    return Stack(found["StackId"], name, outputs, json.loads(metadata[SETTINGS_METADATA]))

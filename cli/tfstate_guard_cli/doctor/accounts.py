@@ -1,0 +1,73 @@
+"""Accounts that the guard can't ask. Their probe role trusts only the guard, so this goes by evidence."""
+
+import json
+import re
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
+
+_RECENT_DAYS = 30
+_BLIND = "The guard can't tell a loss there from a destroy."
+_MAKE_ROLE = "Create the probe role in that account. `tfstate-guard probe-role` prints its template."
+
+
+def accounts(facts: BucketFacts) -> Iterator[Finding]:
+    settings = facts.guard.settings
+    yield from attempt(_unlisted(facts))
+    listed = set(settings.accounts) - {settings.account}
+    answered = (yield from _ask_the_guard(facts)) if listed else False
+    noted = _noted_missing(facts) if settings.organization or (listed and not answered) else []
+    if roles := [role for role in noted if not (answered and role.split(":")[4] in listed)]:
+        detail = f"In the last {_RECENT_DAYS} days, the guard could not assume {named(roles)}. {_BLIND}"
+        yield Finding("warning", detail, _MAKE_ROLE)
+
+
+def _unlisted(facts: BucketFacts) -> Iterator[Finding]:
+    settings = facts.guard.settings
+    if settings.organization:
+        return
+    in_states = {account for state in facts.states for account in state.accounts}
+    if unlisted := sorted(in_states - {settings.account, *settings.accounts}):
+        keys = [state.key for state in facts.states if state.accounts.intersection(unlisted)]
+        yield Finding(
+            "warning",
+            f"The guard may not ask {named(unlisted)}, where {named(keys)} has objects. {_BLIND}",
+            f"Add {','.join(unlisted)} to the setting `accounts`, and create the probe role there.",
+        )
+    if unread := [state for state in facts.states if state.unreadable]:
+        raise CannotCheck(f"Could not read {named([s.key for s in unread])}: {unread[0].unreadable}.")
+    if len(facts.objects) > MOST_READ:
+        raise CannotCheck(f"Only the newest {MOST_READ} of {len(facts.objects)} keys were read.")
+
+
+def _ask_the_guard(facts: BucketFacts) -> Generator[Finding, None, bool]:
+    try:
+        answer = facts.aws("lambda").invoke(
+            FunctionName=facts.function["FunctionName"], Payload=json.dumps({"task": "check-accounts"})
+        )
+        if answer.get("FunctionError"):
+            raise CannotCheck("It failed. See its log.")
+    except (BotoCoreError, CannotCheck, ClientError) as error:
+        yield Finding("could-not-check", f"Could not ask the guard to try its probe roles: {error}")
+        return False
+    if roles := json.load(answer["Payload"])["missing_roles"]:
+        yield Finding("problem", f"The guard can't assume {named(roles)}. {_BLIND}", _MAKE_ROLE)
+    return True
+
+
+def _noted_missing(facts: BucketFacts) -> list[str]:
+    since, ledger = iso_time(time.time() - _RECENT_DAYS * 86400), facts.guard.ledger
+    role = re.compile(rf"arn:[\w-]+:iam::\d{{12}}:role/{re.escape(facts.policy.probe_role)}")
+
+    def noted(key: str) -> list[str]:
+        recent = (alert for alert in ledger.incidents(key) if alert.time >= since)
+        return role.findall(" ".join(note for alert in recent for note in alert.notes))
+
+    with ThreadPoolExecutor(8) as pool:
+        return sorted({arn for arns in pool.map(noted, facts.state_keys[:MOST_READ]) for arn in arns})

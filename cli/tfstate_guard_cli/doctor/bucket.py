@@ -1,0 +1,132 @@
+"""Checks of the bucket's own settings, and of the lock tables beside it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from tfstate_guard.aws import error_code
+from tfstate_guard.text import counted
+from tfstate_guard_cli.doctor.facts import BucketFacts
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt, named
+
+_ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
+# The guard waits up to two days for a lock, and a loss that it only warned of can go unnoticed for months.
+_NEEDED_DAYS, _WISE_DAYS = 3, 90
+_MOST_SCANNED_PAGES = 20
+
+
+def versioning(facts: BucketFacts) -> Iterator[Finding]:
+    if not facts.bucket.versioned():
+        yield Finding(
+            "problem",
+            "Versioning is off, so the guard can neither compare nor restore any state.",
+            f"aws s3api put-bucket-versioning --bucket {facts.bucket.name} "
+            "--versioning-configuration Status=Enabled",
+        )
+
+
+def events(facts: BucketFacts) -> Iterator[Finding]:
+    if not facts.bucket.sends_events():
+        yield Finding(
+            "problem",
+            "The bucket sends no events to EventBridge, so the guard doesn't hear of writes.",
+            "Add `eventbridge = true` to the bucket's aws_s3_bucket_notification, and apply. If Terraform "
+            "doesn't manage it, turn on Amazon EventBridge in the bucket's properties.",
+        )
+
+
+def lifecycle(facts: BucketFacts) -> Iterator[Finding]:
+    found = facts.setting("get_bucket_lifecycle_configuration", "NoSuchLifecycleConfiguration")
+    for rule in found.get("Rules", []):
+        scope = rule.get("Filter", {})
+        scope = scope.get("And", scope)
+        prefix = scope.get("Prefix") or rule.get("Prefix") or ""
+        harms = list(_harms(rule)) if rule["Status"] == "Enabled" else []
+        if not harms or (prefix and not any(key.startswith(prefix) for key in facts.state_keys)):
+            continue
+        narrowed = bool(scope.keys() - {"Prefix"})
+        where = (f" under {prefix}" if prefix else "") + (", if their tags or size match" if narrowed else "")
+        for status, harm, fix in harms:
+            detail = f"The rule {rule.get('ID', 'with no name')} {harm}{where}."
+            yield Finding("warning" if narrowed else status, detail, fix)
+
+
+def _harms(rule: Any) -> Iterator[tuple[Status, str, str]]:
+    if rule.get("Expiration", {}).keys() & {"Days", "Date"}:
+        yield "problem", "deletes current states", "Remove its expiration, or confine it to other keys."
+    if any(move["StorageClass"] in _ARCHIVES for move in rule.get("Transitions", [])):
+        yield (
+            "problem",
+            "archives current states",
+            "Use a class that can be read at once, such as GLACIER_IR.",
+        )
+    moves = rule.get("NoncurrentVersionTransitions", [])
+    actions = [("archives", move) for move in moves if move["StorageClass"] in _ARCHIVES]
+    for verb, action in [("erases", rule.get("NoncurrentVersionExpiration", {})), *actions]:
+        if (days := action.get("NoncurrentDays", _WISE_DAYS)) < _WISE_DAYS:
+            kept = action.get("NewerNoncurrentVersions")
+            but = f" (but for the newest {kept})" if kept else ""
+            yield (
+                "problem" if days < _NEEDED_DAYS and not kept else "warning",
+                f"{verb} old versions{but} after {counted(days, 'day')}",
+                f"Only they can be restored. Set noncurrent_days to {_WISE_DAYS} or more.",
+            )
+
+
+def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
+    known = facts.guard.settings.lock_tables
+    for table in known:
+        yield from attempt(_known_table(facts, table), f"{table}: ")
+    for table in facts.aws("dynamodb").get_paginator("list_tables").paginate().search("TableNames"):
+        if table not in known:
+            yield from attempt(_other_table(facts, table), f"{table}: ")
+
+
+def _is_lock_table(facts: BucketFacts, table: str) -> bool:
+    try:
+        schema = facts.aws("dynamodb").describe_table(TableName=table)["Table"]["KeySchema"]
+    except ClientError as error:
+        if error_code(error) != "ResourceNotFoundException":
+            raise
+        return False
+    return [key["AttributeName"] for key in schema] == ["LockID"]
+
+
+def _known_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
+    if not _is_lock_table(facts, table):
+        yield Finding(
+            "problem",
+            f"{table} is no lock table in {facts.region}, so the guard can't lock a state there.",
+            "Correct the setting `lock_tables`, and deploy again.",
+        )
+
+
+def _other_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
+    if not _is_lock_table(facts, table):
+        return
+    start = f"{facts.bucket.name}/"
+    pages = (
+        facts.aws("dynamodb")
+        .get_paginator("scan")
+        .paginate(
+            TableName=table,
+            ProjectionExpression="LockID",
+            FilterExpression="begins_with(LockID, :start)",
+            ExpressionAttributeValues={":start": {"S": start}},
+        )
+    )
+    page = {}
+    for page in islice(pages, _MOST_SCANNED_PAGES):
+        keys = {item["LockID"]["S"].removeprefix(start).removesuffix("-md5") for item in page["Items"]}
+        if guarded := sorted(key for key in keys if not facts.policy.excludes(key)):
+            yield Finding(
+                "problem",
+                f"The guard doesn't know the table {table}, which locks {named(guarded)}. It would restore "
+                "under a running apply, and Terraform would refuse the result.",
+                f"Add {table} to the setting `lock_tables`, and deploy again.",
+            )
+            return
+    if "LastEvaluatedKey" in page:
+        raise CannotCheck(f"Only its first {_MOST_SCANNED_PAGES} MB were read.")

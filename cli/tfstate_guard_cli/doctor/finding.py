@@ -1,0 +1,44 @@
+"""What a check says."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.aws import denial, error_code, refused_for_good
+from tfstate_guard_cli.common.terminal import UserError
+
+Status = Literal["ok", "warning", "problem", "could-not-check"]
+_MOST_NAMED = 5
+
+
+class Finding(NamedTuple):
+    status: Status
+    detail: str
+    fix: str | None = None
+
+
+class CannotCheck(Exception):
+    """Its text says why, for a person."""
+
+
+def attempt(findings: Iterable[Finding], about: str = "") -> Iterator[Finding]:
+    """A check that fails keeps what it had found, and stops no other."""
+    try:
+        yield from findings
+    except ClientError as error:
+        if refused_for_good(error) or error_code(error) == "AuthorizationError":
+            yield Finding("could-not-check", f"{about}{denial(error)}.", "Run it as a role that may do that.")
+        else:
+            yield Finding("could-not-check", f"{about}{error}")
+    except (BotoCoreError, CannotCheck, UserError) as error:
+        yield Finding("could-not-check", f"{about}{error}")
+
+
+def or_ok(findings: Iterable[Finding], detail: str) -> list[Finding]:
+    return list(attempt(findings)) or [Finding("ok", detail)]
+
+
+def named(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,154 @@
+"""Whether the bucket's policy, or a KMS key, would refuse the guard's role."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard_cli.doctor.facts import BucketFacts, Encryption
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
+from tfstate_guard_cli.doctor.iam import Request, all_of, any_of, applies, statements
+
+_ON_BUCKET = ("s3:GetBucketVersioning", "s3:ListBucket", "s3:ListBucketVersions")
+_ON_STATE = ("s3:GetObject", "s3:GetObjectVersion", "s3:GetObjectVersionTagging", "s3:PutObject")
+_ON_LOCK = ("s3:GetObject", "s3:PutObject", "s3:DeleteObject")
+_DRILL = "`tfstate-guard doctor --drill` tries it for real."
+
+Context = dict[str, str | None]
+
+
+def _request(facts: BucketFacts, role: str | None, action: str, resource: str, more: Context) -> Request:
+    settings = facts.guard.settings
+    context: Context = {
+        "aws:principalaccount": settings.account,
+        "aws:principaltype": "AssumedRole",
+        "aws:principalisawsservice": "false",
+        "aws:securetransport": "true",
+        "aws:requestedregion": facts.region,
+        "aws:sourcevpc": None,
+        "aws:sourcevpce": None,
+    }
+    context |= {"aws:principalarn": role} if role else {}
+    context |= {"aws:principalorgid": settings.organization} if settings.organization else {}
+    return Request(action, resource, settings.account, role, context | more)
+
+
+def bucket_policy(facts: BucketFacts) -> Iterator[Finding]:
+    policy = json.loads(facts.setting("get_bucket_policy", "NoSuchBucketPolicy").get("Policy", "{}"))
+    if not (denials := statements(policy, "Deny")):
+        return
+    role = None
+    with suppress(CannotCheck, ClientError):  # A denial of everyone shows without it.
+        role = facts.function["Role"]
+    requests = list(_s3_requests(facts, role))
+    for number, denial in enumerate(denials, 1):
+        name = f"The statement {denial['Sid']}" if denial.get("Sid") else f"Denial number {number}"
+        answers = [(request.action, applies(denial, request)) for request in requests]
+        if refused := sorted({action for action, answer in answers if answer}):
+            fix = f"Exempt {role or 'the role of the guard'} from it, with ArnNotEquals on aws:PrincipalArn."
+            yield Finding("problem", f"{name} denies the guard {named(refused)}.", fix)
+        elif any(answer is None for _, answer in answers):
+            yield Finding("could-not-check", f"{name} turns on something that isn't known here.", _DRILL)
+
+
+def _s3_requests(facts: BucketFacts, role: str | None) -> Iterator[Request]:
+    def request(action: str, resource: str, encryption: Encryption) -> Request:
+        sent = {name: str(value) for name, value in encryption.items() if action == "s3:PutObject"}
+        context: Context = {
+            "aws:viaawsservice": "false",
+            "s3:tlsversion": "1.2",
+            "s3:x-amz-acl": None,
+            "s3:x-amz-server-side-encryption": sent.get("ServerSideEncryption"),
+            "s3:x-amz-server-side-encryption-aws-kms-key-id": sent.get("SSEKMSKeyId"),
+            "s3:x-amz-server-side-encryption-customer-algorithm": None,
+        }
+        return _request(facts, role, action, resource, context)
+
+    yield from (request(action, facts.arn, {}) for action in _ON_BUCKET)
+    # A restore keeps its version's encryption. S3 encrypts every new object somehow.
+    states = {state.key: state.encryption for state in facts.states if not state.unreadable}
+    for key, own in (states or {"terraform.tfstate": {}}).items():
+        encryption = own or facts.default_encryption or {"ServerSideEncryption": "AES256"}
+        yield from (request(action, f"{facts.arn}/{key}", encryption) for action in _ON_STATE)
+        yield from (request(action, f"{facts.arn}/{key}{LOCK_SUFFIX}", encryption) for action in _ON_LOCK)
+
+
+def kms(facts: BucketFacts) -> Iterator[Finding]:
+    keys: dict[tuple[str, str], None] = {}
+    for encryption in (*(state.encryption for state in facts.states), facts.default_encryption):
+        if key := encryption.get("SSEKMSKeyId"):
+            keys[str(key), "s3"] = None
+    for table in facts.policy.lock_tables:
+        with suppress(ClientError):  # The check of lock tables tells of that.
+            described = facts.aws("dynamodb").describe_table(TableName=table)["Table"]
+            if key := described.get("SSEDescription", {}).get("KMSMasterKeyArn"):
+                keys[str(key), "dynamodb"] = None
+    found = (finding for key, via in keys for finding in attempt(_key(facts, key, via), f"{key}: "))
+    yield from dict.fromkeys(found)  # One key can go by its alias too.
+    if unread := [state.key for state in facts.states if state.unreadable and not state.encryption]:
+        raise CannotCheck(f"Could not read which key encrypts {named(unread)}.")
+
+
+def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
+    client = facts.aws("kms")
+    about = client.describe_key(KeyId=key)["KeyMetadata"]
+    arn = about["Arn"]
+    if about["KeyState"] != "Enabled":
+        first = f"aws kms cancel-key-deletion --key-id {arn} && " * (about["KeyState"] == "PendingDeletion")
+        detail = f"The key {arn} is {about['KeyState']}, so nothing that it encrypts can be read."
+        yield Finding("problem", detail, f"{first}aws kms enable-key --key-id {arn}")
+        return
+    if about["KeyManager"] == "AWS":
+        return
+    role, account = facts.function["Role"], facts.guard.settings.account
+    context: Context = {
+        "kms:viaservice": f"{via}.{facts.region}.amazonaws.com",
+        "kms:calleraccount": account,
+        "aws:viaawsservice": "true",
+    }
+    actions = ("kms:Decrypt", "kms:GenerateDataKey") if via == "s3" else ("kms:Decrypt",)
+    requests = [_request(facts, role, action, arn, context) for action in actions]
+    own = [each for policy in _policies_of(facts, role) for each in statements(policy, "Allow")]
+    by_role = all_of(any_of(applies(each, request) for each in own) for request in requests)
+    not_given = Finding(
+        "problem",
+        f"The guard's role may not use the key {arn}, so it can't read what that encrypts.",
+        f"Add {arn} to the setting `kms_keys`, and deploy again.",
+    )
+    if arn.split(":")[4] != account:
+        if by_role is False:
+            yield not_given
+        raise CannotCheck(f"It is in another account, and its policy there must allow {role}.")
+
+    policy = json.loads(client.get_key_policy(KeyId=arn, PolicyName="default")["Policy"])
+
+    def allowed(*, by_account: bool) -> bool | None:
+        allows = statements(policy, "Allow")
+        return all_of(
+            any_of(applies(s, request, by_account=by_account) for s in allows) for request in requests
+        )
+
+    denied = any_of(applies(each, request) for each in statements(policy, "Deny") for request in requests)
+    usable = any_of([allowed(by_account=False), all_of([allowed(by_account=True), by_role])])
+    if denied or allowed(by_account=True) is False:
+        fix = f"In the key's policy, allow {role} {' and '.join(actions)}, and exempt it from any denial."
+        yield Finding("problem", f"The policy of the key {arn} refuses the guard.", fix)
+    elif usable is False:
+        yield not_given
+    elif usable is None or denied is None:
+        yield Finding(
+            "could-not-check", f"The policy of {arn} turns on something that isn't known here.", _DRILL
+        )
+
+
+def _policies_of(facts: BucketFacts, role: str) -> Iterator[Any]:
+    iam, name = facts.aws("iam"), role.rpartition("/")[2]
+    for inline in iam.get_paginator("list_role_policies").paginate(RoleName=name).search("PolicyNames"):
+        yield iam.get_role_policy(RoleName=name, PolicyName=inline)["PolicyDocument"]
+    attached = iam.get_paginator("list_attached_role_policies").paginate(RoleName=name)
+    for arn in attached.search("AttachedPolicies[].PolicyArn"):
+        version = iam.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]
+        yield iam.get_policy_version(PolicyArn=arn, VersionId=version)["PolicyVersion"]["Document"]

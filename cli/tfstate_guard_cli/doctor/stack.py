@@ -1,0 +1,111 @@
+"""Checks of the way from an event to a person: rule, queue, function, topics."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from tfstate_guard.text import counted
+from tfstate_guard_cli.doctor.facts import BucketFacts
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, named
+from tfstate_guard_cli.subscribe.listing import list_subscriptions
+
+_REDEPLOY = "Remove the guard, and deploy it again."
+_DRAIN_SECONDS = 3
+
+
+def guard(facts: BucketFacts) -> Iterator[Finding]:
+    if facts.lookup_error:
+        raise facts.lookup_error
+    if facts.found is None:
+        yield Finding(
+            "problem",
+            f"This account has no guard for the bucket in {facts.region}.",
+            f"tfstate-guard deploy s3://{facts.bucket.name}",
+        )
+
+
+def mode(facts: BucketFacts) -> Iterator[Finding]:
+    settings, fix = facts.guard.settings, "When the trial is over, deploy with `mode` set to restore."
+    if settings.mode == "alert":
+        yield Finding(
+            "warning", "The guard runs in alert mode: it tells of a loss, and restores nothing.", fix
+        )
+    elif patterns := [rules.pattern for rules in settings.keys if rules.mode == "alert"]:
+        yield Finding("warning", f"The guard only alerts on {named(patterns)}.", fix)
+
+
+def rule(facts: BucketFacts) -> Iterator[Finding]:
+    rules = _rules_for(facts, facts.queue["QueueArn"])
+    if not rules:
+        yield Finding("problem", "No EventBridge rule sends events to the guard's queue.", _REDEPLOY)
+    elif all(each["State"] == "DISABLED" for each in rules):
+        name = rules[0]["Name"]
+        yield Finding("problem", f"The rule {name} is disabled.", f"aws events enable-rule --name {name}")
+
+
+def _rules_for(facts: BucketFacts, target_arn: str) -> list[Any]:
+    events = facts.aws("events")
+    names = events.get_paginator("list_rule_names_by_target").paginate(TargetArn=target_arn)
+    return [events.describe_rule(Name=name) for name in names.search("RuleNames")]
+
+
+def function(facts: BucketFacts) -> Iterator[Finding]:
+    if not facts.mappings:
+        yield _unmapped(facts)
+        return
+    mapping = facts.mappings[0]
+    if not any(each["State"] in ("Enabled", "Enabling", "Updating") for each in facts.mappings):
+        fix = f"aws lambda update-event-source-mapping --uuid {mapping['UUID']} --enabled"
+        yield Finding("problem", f"The function's event source mapping is {mapping['State'].lower()}.", fix)
+    name = facts.function["FunctionName"]
+    reserved = facts.aws("lambda").get_function_concurrency(FunctionName=name)
+    if reserved.get("ReservedConcurrentExecutions") == 0:
+        fix = f"aws lambda delete-function-concurrency --function-name {name}"
+        yield Finding("problem", "The function is throttled to zero, so it never runs.", fix)
+    for schedule in _rules_for(facts, mapping["FunctionArn"]):
+        if schedule["State"] == "DISABLED":
+            fix = f"aws events enable-rule --name {schedule['Name']}"
+            yield Finding("warning", "The sweep's schedule is disabled, so a lost event stays lost.", fix)
+
+
+def _unmapped(facts: BucketFacts) -> Finding:
+    """Something else may read the queue. Events that stay in it show that nothing does."""
+    deadline, url = time.monotonic() + _DRAIN_SECONDS, facts.guard.settings.events_queue_url
+    while waiting := int(facts.queue_attributes(url)["ApproximateNumberOfMessages"]):
+        if time.monotonic() > deadline:
+            detail = f"No function reads the guard's queue, which holds {counted(waiting, 'event')}."
+            return Finding("problem", detail, _REDEPLOY)
+        time.sleep(0.5)
+    return Finding(
+        "warning",
+        "No Lambda function is mapped to the guard's queue, though no event waits in it.",
+        f"To see whether anything answers: tfstate-guard doctor s3://{facts.bucket.name} --drill",
+    )
+
+
+def dead_letters(facts: BucketFacts) -> Iterator[Finding]:
+    if not (redrive := facts.queue.get("RedrivePolicy")):
+        raise CannotCheck("The guard's queue has no queue for dead letters.")
+    arn = json.loads(redrive)["deadLetterTargetArn"]
+    url = facts.aws("sqs").get_queue_url(QueueName=arn.split(":")[5])["QueueUrl"]
+    if dead := int(facts.queue_attributes(url)["ApproximateNumberOfMessages"]):
+        yield Finding(
+            "problem",
+            f"The guard gave up on {counted(dead, 'event')}.",
+            "Find the cause in the function's log, then: aws sqs start-message-move-task "
+            f"--source-arn {arn} --destination-arn {facts.queue['QueueArn']}",
+        )
+
+
+def subscriptions(facts: BucketFacts) -> Iterator[Finding]:
+    found = list_subscriptions(facts.guard)
+    heard = {each.topic for each in found if not each.pending}
+    fix = f"tfstate-guard subscribe s3://{facts.bucket.name} you@example.com"
+    if not heard - {"alarms"}:
+        yield Finding("problem", "Nobody gets the alerts.", fix)
+    elif facts.guard.settings.alarms_topic_arn and "alarms" not in heard:
+        yield Finding("warning", "Nobody gets the alarms, which tell when the guard itself fails.", fix)
+    if pending := sorted({each.endpoint for each in found if each.pending}):
+        fix = "Confirm each message that SNS sent there. `tfstate-guard subscribe` sends them again."
+        yield Finding("warning", f"Not confirmed yet: {named(pending)}.", fix)

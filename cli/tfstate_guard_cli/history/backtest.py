@@ -1,0 +1,83 @@
+"""`tfstate-guard backtest`."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.address import parse_prefix
+from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, notable
+from tfstate_guard_cli.history.output import JsonStream, Meter, say
+from tfstate_guard_cli.history.replay import Replayed, replay
+from tfstate_guard_cli.history.site import open_site
+from tfstate_guard_cli.history.wording import tally, when
+
+_SETTINGS = {"file": "the file's settings", "guard": "its guard's settings", "default": "default settings"}
+
+
+class Summary(Struct):
+    states: int = 0
+    versions: int = 0
+    restores: int = 0
+    holds: int = 0
+    warnings: int = 0  # With no restore.
+    notices: int = 0
+    denied: int = 0
+
+    def add(self, result: Replayed) -> None:
+        if result.is_state or not result.denial:
+            self.states += 1
+            self.versions += len(result.points)
+        self.denied += result.denial is not None
+        for finding in result.findings:
+            self.holds += finding.would_hold
+            if finding.would in ("restore", "repair"):
+                self.restores += 1
+            elif finding.alert.severity == "info":
+                self.notices += 1
+            else:
+                self.warnings += 1
+
+
+def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool) -> None:
+    address = parse_prefix(text)
+    site = open_site(address.bucket, config)
+    settings = "file" if config else "guard" if site.guard else "default"
+    stream = JsonStream(
+        "findings", bucket=address.bucket, prefix=address.key, settings=settings, caveat=CAVEAT
+    )
+    summary, denied = Summary(), {}
+    with Meter("Listing") as meter:
+        for result in replay(site, address.key, meter):
+            summary.add(result)
+            if result.denial:
+                denied[result.key] = result.denial
+            if shown := [finding for finding in result.findings if everything or notable(finding.alert)]:
+                with meter.aside():
+                    if as_json:
+                        for finding in shown:
+                            stream.add(finding)
+                    else:
+                        say(result.key, *(line for finding in shown for line in _lines(finding)), "")
+    if not summary.states and address.key:
+        raise site.no_state_under(address)
+    if as_json:
+        return stream.end(summary=summary, denied=denied)
+    return say(
+        *(f"Not judged in full: {key}: {cause}." for key, cause in denied.items()),
+        f"Judged {counted(summary.versions, 'version')} of {counted(summary.states, 'state')} in {address}, "
+        f"with {_SETTINGS[settings]}. Nothing was changed.",
+        f"The guard would have made {counted(summary.restores, 'restore')} and "
+        f"{counted(summary.holds, 'hold')}, and sent {counted(summary.warnings, 'other warning')} and "
+        f"{counted(summary.notices, 'notice')}.",
+        f"{CAVEAT} Times are UTC.",
+    )
+
+
+def _lines(finding: BacktestFinding) -> list[str]:
+    alert = finding.alert
+    details = [alert.reason, tally(alert), *alert.notes, *finding.caveats]
+    return [
+        f"  {when(alert.time)}  {alert.verdict} ({alert.severity}, {alert.id}): would have {finding.deed}",
+        *(f"      {line}" for line in details if line),
+    ]

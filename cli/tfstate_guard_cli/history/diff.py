@@ -1,0 +1,120 @@
+"""`tfstate-guard diff`."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.state.diff import Diff, diff
+from tfstate_guard.state.model import Absent, Content, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.address import SCHEME, Address, parse_address
+from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
+
+_ABSENCES = {Absent.DELETED: "deleted", Absent.ZERO_BYTES: "zero bytes"}
+
+
+class Side(NamedTuple):
+    source: str
+    content: State | Absent
+
+    @property
+    def objects(self) -> list[StateObject]:
+        return self.content.objects if isinstance(self.content, State) else []
+
+
+def show_diff(old: str, new: str, *, as_json: bool) -> None:
+    before, after = _load("old", old), _load("new", new)
+    changes = diff(before.objects, after.objects)
+    if as_json:
+        print_json(_for_programs(before, after, changes))
+    else:
+        typer.echo(as_text(_for_people(before, after, changes)))
+
+
+def _load(role: str, source: str) -> Side:
+    try:
+        content = _from_s3(parse_address(source)) if source.startswith(SCHEME) else _from_file(Path(source))
+    except (BotoCoreError, ClientError) as error:
+        content = Unreadable(str(error))
+    except OSError as error:
+        content = Unreadable(error.strerror or str(error))
+    if isinstance(content, Encrypted):
+        content = Unreadable("it is encrypted. `tofu state pull` gives a copy that can be compared")
+    if isinstance(content, NotAState | Unreadable):
+        raise UserError(f"Can't read the {role} state, {source}: {content.cause}")
+    return Side(source, content)
+
+
+def _from_file(path: Path) -> Content:
+    if path.stat().st_size > SIZE_LIMIT:
+        return TOO_LARGE
+    with path.open("rb") as file:
+        data = file.read(SIZE_LIMIT + 1)  # A pipe has no size to ask for.
+    if len(data) > SIZE_LIMIT:
+        return TOO_LARGE
+    try:
+        return read_state(data.decode(json.detect_encoding(data)).encode())
+    except UnicodeDecodeError as error:
+        return NotAState(f"it is not {error.encoding.upper()} text, from byte {error.start}")
+
+
+def _from_s3(address: Address) -> Content:
+    from tfstate_guard.aws import Clients  # Two files need no boto3, which is slow to import.
+
+    s3 = Clients()("s3")
+    where = {"Bucket": address.bucket, "Key": address.key}
+    if address.version:
+        where["VersionId"] = address.version
+    try:
+        if s3.head_object(**where)["ContentLength"] > SIZE_LIMIT:
+            return TOO_LARGE
+    except ClientError as error:
+        # Any other failure is left to the GET, whose answer has a body that names the cause.
+        if error.response["ResponseMetadata"]["HTTPHeaders"].get("x-amz-delete-marker") == "true":
+            return Absent.DELETED
+    return read_state(s3.get_object(**where)["Body"].read())
+
+
+def _for_programs(before: Side, after: Side, changes: Diff) -> dict[str, Any]:
+    def side(of: Side) -> dict[str, Any]:
+        absent = {"absent": _ABSENCES[of.content]} if isinstance(of.content, Absent) else {}
+        return {"objects": len(of.objects), **absent}
+
+    def identifiers(found: StateObject) -> dict[str, str | None]:
+        return {"deposed": found.deposed, "type": found.type, "id": found.shown_id}
+
+    return {
+        "before": side(before),
+        "after": side(after),
+        "departed": [{"address": o.address, **identifiers(o)} for o in changes.departed],
+        "arrived": [{"address": o.address, **identifiers(o)} for o in changes.arrived],
+        "moved": [{"from": was.address, "to": now.address, **identifiers(now)} for was, now in changes.moved],
+    }
+
+
+def _for_people(before: Side, after: Side, changes: Diff) -> list[str]:
+    lines = [f"old: {_summary(before)}", f"new: {_summary(after)}"]
+    old, new = before.content, after.content
+    if isinstance(old, State) and isinstance(new, State) and len({old.lineage, new.lineage} - {None}) == 2:
+        lines.append("The lineages differ, so neither state descends from the other.")
+    listed = [
+        *(f"  - {_named(o)}" for o in changes.departed),
+        *(f"  + {_named(o)}" for o in changes.arrived),
+        *(f"  > {was.address} -> {_named(now)}" for was, now in changes.moved),
+    ]
+    total = f"{len(changes.departed)} departed, {len(changes.arrived)} arrived, {len(changes.moved)} moved."
+    return [*lines, "", *listed, "", total] if listed else [*lines, "", total]
+
+
+def _summary(side: Side) -> str:
+    note = f"serial {side.content.serial}" if isinstance(side.content, State) else _ABSENCES[side.content]
+    return f"{side.source} ({counted(len(side.objects), 'object')}, {note})"
+
+
+def _named(found: StateObject) -> str:
+    deposed = f" (deposed {found.deposed})" if found.deposed else " (tainted)" if found.tainted else ""
+    return f"{found.address}{deposed}" + (f"  {found.shown_id}" if found.shown_id else "")

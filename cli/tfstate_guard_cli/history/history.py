@@ -1,0 +1,114 @@
+"""`tfstate-guard history`."""
+
+import shlex
+from contextlib import closing
+from itertools import islice
+
+from tfstate_guard_cli.common.address import Address, parse_key
+from tfstate_guard_cli.common.near_keys import hint_for_key
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.history.findings import CAVEAT
+from tfstate_guard_cli.history.output import JsonStream, Meter, say
+from tfstate_guard_cli.history.scratch import Scratch
+from tfstate_guard_cli.history.site import open_site
+from tfstate_guard_cli.history.timeline import Row, Timeline
+from tfstate_guard_cli.history.wording import when
+
+_HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
+_WORKED_OUT = f"* Worked out now, not recorded by a guard. {CAVEAT}"
+_GUARD_WRITES = {"manual": "tfstate-guard restore", "undo": "tfstate-guard undo"}
+
+
+def history(text: str, limit: int, *, as_json: bool) -> None:
+    address = parse_key(text)
+    site = open_site(address.bucket)
+    with closing(Scratch()) as scratch:
+        timeline = Timeline(site, address.key, scratch)
+        if (head := timeline.bucket.head(address.key)) is None:
+            hint = hint_for_key(site.bucket, address.key)
+            raise UserError(f"{address} doesn't exist, and has no earlier versions.{hint}")
+        table, stream = (
+            _Table(address, len(head.id)),
+            JsonStream("versions", bucket=address.bucket, key=address.key),
+        )
+        with closing(timeline.rows()) as rows, Meter("Reading") as meter:
+            for row in islice(rows, limit or None):
+                meter.advance()
+                with meter.aside():
+                    (stream if as_json else table).add(row)
+        more = bool(limit and next(islice(timeline.bucket.versions(address.key), limit, None), None))
+    if as_json:
+        stream.end(more=more, caveat=CAVEAT)
+    else:
+        table.end(more=more)
+
+
+class _Table:
+    """Its widths are fixed, since a row is printed before the next is known."""
+
+    def __init__(self, address: Address, version_width: int) -> None:
+        self._address = address
+        self._layout = (
+            f"{{:19}}  {{:{max(version_width, 32)}}}  {{:>6}}  {{:8}}  {{:>7}}  {{:10}}  {{:16}}  {{}}"
+        )
+        self._begun = self._worked_out = False
+        self._incident: str | None = None
+
+    def add(self, row: Row) -> None:
+        if not self._begun:
+            say(self._layout.format(*_HEADINGS))
+        serial, objects = ("-" if n is None else n for n in (row.serial, row.objects))
+        lineage, verdict = (row.lineage or "-")[:8], row.verdict
+        cells = (
+            when(row.time),
+            row.version,
+            serial,
+            lineage,
+            objects,
+            _change(row),
+            _verdict(row),
+            _writer(row),
+        )
+        say(self._layout.format(*cells))
+        if verdict and verdict.severity in ("warning", "critical"):
+            say(f"{'':19}  {verdict.reason} (incident {verdict.incident})")
+            self._incident = self._incident or verdict.incident
+        elif row.cause:
+            say(f"{'':19}  It can't be read: {row.cause}.")
+        self._begun = True
+        self._worked_out |= verdict is not None and not verdict.recorded
+
+    def end(self, *, more: bool) -> None:
+        show = shlex.join(["tfstate-guard", "show", str(self._address), self._incident or ""])
+        notes = [
+            self._worked_out and _WORKED_OUT,
+            more and "There are earlier versions. --limit 0 lists all.",
+            self._incident and f"For the evidence: {show}",
+        ]
+        if any(notes):
+            say("", *(note for note in notes if note))
+
+
+def _change(row: Row) -> str:
+    if row.content != "state":
+        return row.content.replace("-", " ")
+    signed = [
+        f"{sign}{n}" for sign, n in zip("+->", (row.arrived, row.departed, row.moved), strict=True) if n
+    ]
+    return " ".join(signed) or ("?" if row.arrived is None else "none")
+
+
+def _verdict(row: Row) -> str:
+    if (verdict := row.verdict) is None:
+        return "(same run)"
+    if not verdict.recorded:
+        return f"{verdict.name}*"
+    return (
+        verdict.name if verdict.action == "none" or row.guard_write else f"{verdict.name}, {verdict.action}"
+    )
+
+
+def _writer(row: Row) -> str:
+    if kind := row.guard_write:
+        return ", ".join(filter(None, [_GUARD_WRITES.get(kind, f"the guard ({kind})"), row.who]))
+    return ", ".join(filter(None, [row.command, row.who])) or "-"

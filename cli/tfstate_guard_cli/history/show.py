@@ -1,0 +1,134 @@
+"""`tfstate-guard show`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from tfstate_guard.alerts import text as prose
+from tfstate_guard.alerts.advice import advise
+from tfstate_guard.alerts.alert import Alert, alert_id
+from tfstate_guard.aws import Clients
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.settings import Settings, parameter_name
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.address import parse_prefix
+from tfstate_guard_cli.common.terminal import UserError, print_json
+from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, in_hindsight
+from tfstate_guard_cli.history.incidents import scan_incidents, still_open, still_wrong
+from tfstate_guard_cli.history.output import Meter, say
+from tfstate_guard_cli.history.scratch import Scratch
+from tfstate_guard_cli.history.site import Site, open_site
+from tfstate_guard_cli.history.timeline import Timeline
+from tfstate_guard_cli.history.wording import FATES, RULES, fates, tally, when
+
+_MOST_NAMED = 5
+
+
+def show(words: list[str], *, as_json: bool) -> None:
+    where, incident = " ".join(words[:-1]), words[-1]
+    if not re.fullmatch("[0-9a-f]{1,16}", start := incident.strip().lower()):
+        raise UserError(
+            f"{incident} is not an incident's id. Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"
+        )
+    address = parse_prefix(where) if where else None
+    site = open_site(address.bucket) if address else None
+    key = address.key if address else ""
+    with Meter("Searching"):
+        guards = _guards_of_region() if site is None else [site.guard] if site.guard else []
+        found = [(guard, alert) for guard in guards for alert in scan_incidents(guard, key, start)]
+        hindsight = _work_out(site, key, start) if site and key and not found else None
+    if hindsight:
+        return _show_hindsight(hindsight, as_json=as_json)
+    if not found:
+        place = where or f"any guard of {Clients().session.region_name}"
+        hint = (
+            "" if key else " For one that history or backtest worked out, put s3://BUCKET/KEY before the id."
+        )
+        raise UserError(f"There is no incident {start} in {place}.{hint}")
+    _refuse_several(start, [f"{alert.id} (s3://{alert.bucket}/{alert.key})" for _, alert in found])
+    return _show_record(*found[0], as_json=as_json)
+
+
+def _guards_of_region() -> list[GuardedBucket]:
+    aws = Clients()
+    pages = aws("ssm").get_paginator("get_parameters_by_path").paginate(Path=parameter_name(""))
+    guards = []
+    for stored in pages.search("Parameters[].Value"):
+        try:
+            guards.append(GuardedBucket(msgspec.json.decode(stored, type=Settings), aws))
+        except msgspec.DecodeError:
+            continue  # Others may keep parameters there.
+    return guards
+
+
+def _refuse_several(start: str, matches: list[str]) -> None:
+    if len(matches) > 1:
+        some = ", ".join(sorted(matches)[:_MOST_NAMED])
+        raise UserError(f"{len(matches)} ids start with {start}, such as {some}. Give more of it.")
+
+
+def _work_out(site: Site, key: str, start: str) -> BacktestFinding | None:
+    """An id follows from its version, so one that no guard recorded can still be found."""
+    with closing(Scratch()) as scratch:
+        timeline = Timeline(site, key, scratch)
+        ids = {alert_id(site.bucket.name, key, v.id): v for v in timeline.bucket.versions(key)}
+        matches = [each for each in ids if each.startswith(start)]
+        _refuse_several(start, matches)
+        return in_hindsight(site, timeline.inquiry_into(ids[matches[0]])) if matches else None
+
+
+def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
+    if alert.about_bucket:
+        is_open = bool(still_wrong(guard, [alert]))
+    else:
+        head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
+        is_open = alert in still_open(list(guard.ledger.incidents(alert.key)), head, seen)
+    alert.next = [step.command for step in advise(alert)]
+    if as_json:
+        return print_json({"recorded": True, "open": is_open, "alert": alert})
+    standing = "It is still open." if is_open else "It is closed, so the steps above may no longer apply."
+    body = prose.body(alert)
+    cut_short = any(departed.address not in body for departed in alert.departed)
+    return say(
+        *body.split("\n"), *_evidence(alert, listing=cut_short), f"The guard recorded this. {standing}"
+    )
+
+
+def _show_hindsight(hindsight: BacktestFinding, *, as_json: bool) -> None:
+    alert = hindsight.alert
+    if as_json:
+        return print_json({"recorded": False, "open": False, **msgspec.structs.asdict(hindsight)})
+    return say(
+        f"{alert.verdict.capitalize()} ({alert.severity}): s3://{alert.bucket}/{alert.key}",
+        f"Version {alert.versions.after}, written at {when(alert.time)} UTC after {alert.versions.before}.",
+        "",
+        alert.reason,
+        f"The guard would have {hindsight.deed}.",
+        *alert.notes,
+        "",
+        *_evidence(alert, listing=True),
+        f"No guard recorded this: it was worked out now. {CAVEAT}",
+        *hindsight.caveats,
+    )
+
+
+def _evidence(alert: Alert, *, listing: bool) -> Iterator[str]:
+    if alert.rule in RULES:
+        yield from (f"The rule {alert.rule}: {RULES[alert.rule]}", "")
+    if not alert.counts.departed:
+        return
+    yield f"Evidence: {tally(alert)}"
+    for fate, count in fates(alert).items():
+        yield f"  {fate}: {FATES[fate]}"
+        if not listing:
+            continue
+        listed = [departed for departed in alert.departed if departed.status == fate]
+        for each in listed:
+            deposed = f" (deposed {each.deposed})" if each.deposed else ""
+            home = f"  in {each.tracked_by}" if each.tracked_by else ""
+            yield f"    {each.address}{deposed}  {each.id or ''}{home}"
+        if count > len(listed):
+            yield f"    and {counted(count - len(listed), 'more object')}, which `tfstate-guard diff` lists"
+    yield ""

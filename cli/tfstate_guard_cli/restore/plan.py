@@ -1,0 +1,113 @@
+"""What a restore would do to one key. It holds no attribute but identifiers, except in `merged`."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.header import with_serial
+from tfstate_guard.state.model import (
+    Absent,
+    Encrypted,
+    NotAState,
+    State,
+    StateObject,
+    Unreadable,
+    surely_a_state,
+)
+from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.text import counted
+
+Outcome = Literal["planned", "restored", "unchanged", "skipped", "failed"]
+
+
+class Listed(Struct):
+    address: str
+    deposed: str | None
+    id: str | None
+    warning: str | None
+
+    @classmethod
+    def of(cls, found: StateObject, warning: str | None = None) -> "Listed":
+        return cls(found.address, found.deposed, found.shown_id, warning)
+
+
+class LeftOut(Struct):
+    address: str
+    id: str | None
+    reason: str
+    import_block: str | None = None
+
+
+@dataclass
+class Plan:
+    key: str
+    head: Version
+    source: Version | None = None
+    outcome: Outcome = "planned"
+    reason: str | None = None  # Why that version, or why nothing is written.
+    comes_back: list[Listed] = field(default_factory=list)
+    dropped: list[Listed] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    merged: bytes | None = field(default=None, repr=False)
+    held: bool = False
+    other_lineage: bool = False
+    written: Version | None = None
+    digest: str | None = None  # Only if a person may have to set it.
+    aftermath: list[str] = field(default_factory=list)  # Warnings that only the write brought.
+
+    def leave(self, reason: str, outcome: Outcome = "unchanged") -> None:
+        self.outcome, self.reason = outcome, reason
+
+
+def written_at(version: Version) -> datetime:
+    return datetime.fromtimestamp(version.time, UTC)
+
+
+def why_no_state(snapshot: Snapshot) -> str | None:
+    match snapshot.content:
+        case Absent.DELETED:
+            return "it is a delete marker"
+        case Absent.ZERO_BYTES:
+            return "it has zero bytes"
+        case NotAState(cause) | Unreadable(cause):
+            return str(cause)
+    return None if surely_a_state(snapshot.content) else "it is JSON with no lineage and no objects"
+
+
+def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> None:
+    if _same_but_for_serial(bucket, plan.key, source, head):
+        plan.leave("The current version already has that content.")
+        return
+    was, now = source.content, head.content
+    if isinstance(was, Encrypted):
+        plan.warnings.append(
+            "That version is encrypted: it goes back byte for byte, with its old serial, and what it "
+            "brings back or drops can't be shown."
+        )
+        return
+    if isinstance(now, Encrypted | Unreadable):
+        cause = why_no_state(head) or "it is encrypted"
+        plan.warnings.append(f"What this drops from the current version can't be shown: {cause}.")
+    change = diff(head.objects, source.objects)
+    plan.comes_back = [Listed.of(o) for o in change.arrived]
+    plan.dropped = [Listed.of(o) for o in change.departed]
+    if change.moved:
+        plan.warnings.append(f"This puts {counted(len(change.moved), 'object')} back at an earlier address.")
+    if isinstance(was, State) and isinstance(now, State) and was.lineage != now.lineage:
+        plan.other_lineage = True
+        plan.warnings.append("The current version is of another lineage.")
+
+
+def _same_but_for_serial(bucket: Bucket, key: str, source: Snapshot, head: Snapshot) -> bool:
+    was, now = source.content, head.content
+    if source.version == head.version:
+        return True
+    if isinstance(was, State) and isinstance(now, State):
+        return b"".join(with_serial(was.data, now.serial)) == now.data
+    return was == now and bucket.download(key, source.version)[0] == bucket.download(key, head.version)[0]

@@ -1,0 +1,152 @@
+"""`--only` and `--missing`: which objects of a version go back into the head."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+
+import msgspec
+
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.evidence.moves import find_moves
+from tfstate_guard.probes.imports import import_id
+from tfstate_guard.probes.targets import locate
+from tfstate_guard.rules.status import Status
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.import_blocks import ImportBlocks
+from tfstate_guard.state.merge import MERGEABLE_FORMAT, fitting, merge
+from tfstate_guard.state.model import Absent, NotAState, State, StateObject
+from tfstate_guard.state.read import read_details, read_state
+from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.progress import Say
+from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.workplace import Workplace
+from tfstate_guard_cli.restore.plan import LeftOut, Listed, Plan, written_at
+
+_MODULE = re.compile(r'(module\.[^.\[]+(\[(\d+|"([^"\\]|\\.)*")\])?\.)+')
+_PATIENCE_SECONDS = 120
+
+
+def plan_merge(
+    place: Workplace, plan: Plan, source: Snapshot, head: Snapshot, only: Sequence[str], say: Say
+) -> None:
+    """Without `only`, all that is missing."""
+    state = _mergeable(source, f"version {source.version.id}")
+    gone = isinstance(head.content, Absent | NotAState)
+    into = _emptied(state) if gone else _mergeable(head, "the current version")
+    if into.lineage != state.lineage:
+        _beware_of_lineage(place, plan, into)
+    absent = set(map(id, diff(state.objects, into.objects).departed))
+    lacking = [o for o in (_named(state, only) if only else state.objects) if id(o) in absent]
+    doubts = _reasons_against(place, plan, source, state, lacking, say)
+    wanted = lacking if only else [o for o in lacking if id(o) not in doubts]
+    returning = fitting(wanted, into)
+
+    plan.comes_back = [Listed.of(o, doubts.get(id(o))) for o in returning]
+    plan.left_out = _taken(state, wanted, returning, into)
+    if not only:
+        plan.left_out += [LeftOut(o.address, o.shown_id, doubts[id(o)]) for o in lacking if id(o) in doubts]
+    if not returning:
+        plan.leave("Nothing can go back." if plan.left_out else "The current version already tracks it all.")
+        return
+    plan.merged = merge(into, [(state, returning)])
+
+
+def _beware_of_lineage(place: Workplace, plan: Plan, into: State) -> None:
+    """A fresh start after a loss has objects worth keeping. A copy of another state has that state's."""
+    plan.warnings.append("The current version is of another lineage, and the result keeps that one.")
+    if into.empty:
+        return
+    with suppress(TimeoutError):
+        for neighbour in place.witnesses.neighbours.of(plan.key, _PATIENCE_SECONDS):
+            if neighbour.lineage == into.lineage:
+                raise UserError(
+                    f"The current version has the lineage of {neighbour.key}. A merge would keep that "
+                    "state's objects here, where the next apply destroys them. Leave out --only and "
+                    "--missing to restore the whole version."
+                )
+    plan.warnings.append(
+        f"It keeps {counted(len(into.objects), 'object')} of that lineage, "
+        f"such as {into.objects[0].address}. "
+        "If that is another configuration's, the next apply DESTROYS it: restore the whole version instead."
+    )
+
+
+def _mergeable(snapshot: Snapshot, which: str) -> State:
+    if isinstance(content := snapshot.content, State) and content.format == MERGEABLE_FORMAT:
+        return content
+    raise UserError(
+        f"Single objects go back only between readable, unencrypted states of Terraform 0.12 and later, and "
+        f"{which} isn't one. Leave out --only and --missing to restore the whole version."
+    )
+
+
+def _emptied(state: State) -> State:
+    document = msgspec.json.decode(state.data, type=dict[str, msgspec.Raw])
+    emptied = read_state(msgspec.json.encode(document | {"resources": []}))
+    assert isinstance(emptied, State)  # noqa: S101
+    return emptied
+
+
+def _named(state: State, only: Sequence[str]) -> list[StateObject]:
+    """As in Terraform's commands, a module or a resource stands for all its instances."""
+    chosen: set[int] = set()
+    for given in map(str.strip, only):
+        found = _at(state, given)
+        if not found:
+            with suppress(UserError):
+                found = _at(state, *resolve([as_meant(given)], state.objects))
+        if not found:
+            near = difflib.get_close_matches(given, [o.address for o in state.objects], 1)
+            hint = f" Did you mean '{near[0]}'?" if near else ""
+            raise UserError(f"That version tracks no managed object at {given}.{hint}")
+        chosen |= found
+    return [o for o in state.objects if o.position in chosen]
+
+
+def _at(state: State, address: str) -> set[int]:
+    within = (f"{address}[", f"{address}.") if _MODULE.fullmatch(f"{address}.") else (f"{address}[",)
+    return {o.position for o in state.objects if o.address == address or o.address.startswith(within)}
+
+
+def _reasons_against(
+    place: Workplace, plan: Plan, source: Snapshot, state: State, objects: list[StateObject], say: Say
+) -> dict[int, str]:
+    """By `id()`, for those that AWS shows gone or that another state tracks."""
+    if not objects:
+        return {}
+    say(f"Asking AWS about {counted(len(objects), 'object')}")
+    subjects = locate(state, objects, written=written_at(source.version))
+    statuses = place.witnesses.prober.survey(subjects, seconds=_PATIENCE_SECONDS, max_calls=None).statuses
+    reasons = {id(o): "AWS shows it gone" for o, s in zip(objects, statuses, strict=True) if s is Status.GONE}
+    if unknown := statuses.count(Status.UNKNOWN):
+        plan.warnings.append(f"Could not check {unknown} of these objects in AWS.")
+    if sought := [o for o in objects if id(o) not in reasons]:
+        say("Looking for them in the bucket's other states")
+        loss, neighbours = _successor(place, plan, source.version), place.witnesses.neighbours
+        moves = find_moves(place.bucket, neighbours, plan.key, source, loss, sought, _PATIENCE_SECONDS)
+        reasons |= {id(sought[index]): f"{home} tracks it" for index, home in moves.homes.items()}
+        if not moves.complete:
+            plan.warnings.append("There was time to look for them in only some of the bucket's states.")
+    return reasons
+
+
+def _successor(place: Workplace, plan: Plan, source: Version) -> Version:
+    return [plan.head, *takewhile(lambda v: v.id != source.id, place.bucket.versions(plan.key))][-1]
+
+
+def _taken(
+    state: State, wanted: list[StateObject], returning: list[StateObject], into: State
+) -> list[LeftOut]:
+    placed = set(map(id, returning))
+    if not (homeless := [o for o in wanted if id(o) not in placed]):
+        return []
+    details, blocks = read_details(state), ImportBlocks([*into.objects, *returning])
+    why = "another object has taken its address"
+    return [
+        LeftOut(o.address, o.shown_id, why, blocks.block(o, import_id(o, details[o.position])))
+        for o in homeless
+    ]

@@ -1,0 +1,117 @@
+"""Plans and outcomes, for people and for programs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.common.terminal import as_text
+from tfstate_guard_cli.common.times import describe
+from tfstate_guard_cli.restore.plan import Listed, Plan, written_at
+
+_MOST_SHOWN = 30
+_DESTROYS = (
+    "Warning: an object that comes back, and whose configuration is gone, will be DESTROYED by the next "
+    "apply. Run `terraform plan` first."
+)
+
+
+def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str:
+    lines = list(preface)
+    for plan in plans:
+        if plan.outcome == "planned":
+            lines += _plan(bucket, plan)
+    if any(plan.outcome == "planned" for plan in plans):
+        lines += [_DESTROYS, "No version is erased, and `tfstate-guard undo` takes a restore back."]
+    return as_text(lines)
+
+
+def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
+    lines = [line for plan in plans for line in _outcome(bucket, plan)]
+    if len(plans) > 1:
+        tally = Counter(plan.outcome for plan in plans)
+        lines.append(", ".join(f"{number} {outcome}" for outcome, number in sorted(tally.items())) + ".")
+    if any(plan.written for plan in plans):
+        lines.append("Check it with `terraform plan`.")
+    return as_text(lines)
+
+
+def as_data(plan: Plan) -> dict[str, object]:
+    return {
+        "key": plan.key,
+        "outcome": plan.outcome,
+        "reason": plan.reason,
+        "source": plan.source and plan.source.id,
+        "source_time": plan.source and iso_time(plan.source.time),
+        "replaced": plan.head.id,
+        "version": plan.written and plan.written.id,
+        "comes_back": plan.comes_back,
+        "dropped": plan.dropped,
+        "left_out": plan.left_out,
+        "held": plan.held,
+        "digest": plan.digest,
+        "warnings": plan.warnings + plan.aftermath,
+    }
+
+
+def _plan(bucket: str, plan: Plan) -> Iterator[str]:
+    yield str(Address(bucket, plan.key))
+    if plan.reason:
+        yield f"  {plan.reason}"
+    if source := plan.source:
+        what = "Puts back objects of" if plan.merged else "Puts back all of"
+        yield f"  {what} version {source.id}, written {describe(written_at(source))}."
+    now = "the delete" if plan.head.deleted else f"version {plan.head.id}"
+    how = "Keeps all else of" if plan.merged and not plan.head.deleted else "Replaces"
+    yield f"  {how} {now}, of {describe(written_at(plan.head))}."
+    if plan.comes_back:
+        yield f"  Brings back {counted(len(plan.comes_back), 'object')}:"
+        yield from _objects("+", plan.comes_back)
+    yield from _left_out(plan)
+    if plan.dropped:
+        yield f"  DROPS {counted(len(plan.dropped), 'object')}, which Terraform will no longer track:"
+        yield from _objects("-", plan.dropped)
+        if not plan.other_lineage:
+            yield "  To keep them, and put back only what is lacking, use --missing."
+    elif not plan.warnings or plan.merged:
+        yield "  Drops no object."
+    if plan.held:
+        yield "  Ends the guard's hold."
+    yield from (f"  Warning: {warning}" for warning in plan.warnings)
+
+
+def _objects(sign: str, objects: Sequence[Listed]) -> Iterator[str]:
+    for o in sorted(objects, key=lambda o: o.warning is None)[:_MOST_SHOWN]:
+        words = [o.address, o.deposed and "(deposed)", o.id, o.warning and f"<- but {o.warning}"]
+        yield f"    {sign} {'  '.join(filter(None, words))}"
+    yield from _more(objects)
+
+
+def _left_out(plan: Plan) -> Iterator[str]:
+    if plan.left_out:
+        yield f"  Leaves out {counted(len(plan.left_out), 'object')}:"
+    for o in plan.left_out[:_MOST_SHOWN]:
+        yield f"    {o.address}: {o.reason}." + (" To track it too, add:" if o.import_block else "")
+        yield from (f"      {line}" for line in (o.import_block or "").split("\n") if line)
+    yield from _more(plan.left_out)
+
+
+def _more(listed: Sequence[object]) -> Iterator[str]:
+    if len(listed) > _MOST_SHOWN:
+        yield f"    and {len(listed) - _MOST_SHOWN} more, which --dry-run --json lists."
+
+
+def _outcome(bucket: str, plan: Plan) -> Iterator[str]:
+    address = Address(bucket, plan.key)
+    if plan.written:
+        yield f"{address}: restored, as version {plan.written.id}."
+        yield from (f"  Warning: {warning}" for warning in plan.aftermath)
+    elif plan.outcome == "planned":
+        yield f"{address}: would be restored. Dry run: nothing changed."
+    else:
+        yield f"{address}: {plan.outcome}. {plan.reason}"
+        yield from _left_out(plan)
+        yield from (f"  Warning: {warning}" for warning in plan.warnings)
+        if plan.held:
+            yield "  The guard still holds it. `tfstate-guard release` ends the hold."

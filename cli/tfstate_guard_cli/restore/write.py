@@ -1,0 +1,67 @@
+"""Carrying out one key's plan."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.alerts.alert import Alert, Counts, Versions, Writer, alert_id, iso_time
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.restore import manual as decisions
+from tfstate_guard.state.header import SERIAL_LIMIT
+from tfstate_guard_cli.common.workplace import Workplace
+from tfstate_guard_cli.restore.plan import Plan
+
+_VERSIONS_BEFORE_SOURCE, _AT_ONCE = 100, 8
+
+
+def carry_out(place: Workplace, plan: Plan, source: Version) -> None:
+    incident = alert_id(place.bucket.name, plan.key, "manual", plan.head.id)
+    top_serial = _top_serial(place.bucket, plan.key, source)  # Slow, so before the lease starts to run out.
+    with place.turn(plan.key) as leased:
+        leased.entry.saw_serial(top_serial)
+        written = decisions.restore(leased, incident, source, plan.head, plan.merged)
+    plan.outcome, plan.written, plan.digest, plan.held = "restored", written.version, written.digest, False
+    if written.by_hand:
+        plan.aftermath.append(written.by_hand)
+    if place.guard:
+        try:
+            place.guard.ledger.record(_incident(place, plan, incident, source, written.version))
+        except (BotoCoreError, ClientError) as error:
+            plan.aftermath.append(f"The ledger has no record of this restore: {error}")
+
+
+def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
+    """A ledger knows only the versions that its guard has judged."""
+    versions, listed = bucket.versions(key), []
+    for version in versions:
+        listed.append(version)
+        if version.id == source.id:
+            break
+    listed += islice(versions, _VERSIONS_BEFORE_SOURCE)
+
+    def serial(version: Version) -> int | None:
+        glimpse = bucket.label(key, version).glimpse
+        # A tool that sorts keys puts the serial last.
+        return bucket.read(key, version).serial if glimpse.serial is None else glimpse.serial
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return max((s for s in pool.map(serial, listed) if s is not None and s < SERIAL_LIMIT), default=None)
+
+
+def _incident(place: Workplace, plan: Plan, incident: str, source: Version, written: Version) -> Alert:
+    return Alert(
+        id=incident,
+        time=iso_time(written.time),
+        bucket=place.bucket.name,
+        key=plan.key,
+        verdict="ok",
+        rule="manual",
+        reason=f"{place.caller} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
+        severity="info",
+        action="repaired" if plan.merged else "restored",
+        counts=Counts(departed=len(plan.dropped), put_back=len(plan.comes_back)),
+        versions=Versions(plan.head.id, written.id, written.id),
+        writer=Writer(place.caller, "tfstate-guard restore"),
+    )

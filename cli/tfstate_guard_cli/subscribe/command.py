@@ -1,0 +1,180 @@
+"""A target has two subscriptions: a filtered one for alerts, and one for alarms, which pass no filter."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import typer
+
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard_cli.common.address import SCHEME, parse_prefix
+from tfstate_guard_cli.common.connect import connect
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.subscribe.grants import grants_of
+from tfstate_guard_cli.subscribe.listing import (
+    SEVERITIES,
+    Subscription,
+    filter_policy,
+    in_words,
+    list_subscriptions,
+    topics,
+)
+from tfstate_guard_cli.subscribe.target import Target, parse_target
+
+_MOST_PREFIXES = 49  # SNS allows a filter 150 combinations: 3 severities, by these and "no key".
+_PENDING = (
+    "Pending: nothing is delivered until the messages that SNS sent there are confirmed, one per topic."
+)
+
+
+def subscribe(
+    bucket: str,
+    typed: str,
+    severity: str,
+    prefixes: Sequence[str],
+    *,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    address = parse_prefix(bucket)
+    policy = _policy(address.bucket, severity, [*prefixes, *filter(None, [address.key])])
+    guard, target = _connect(address.bucket, typed)
+    chosen, existing = _topics_for(guard, target), {each.topic: each for each in _of(guard, target)}
+    grants, notes = None, []
+    if _ours_to_grant(guard, target):
+        if (grants := grants_of(guard.aws, target)) is None:
+            raise UserError(f"{target} doesn't exist.")
+        notes = grants.warnings()
+    elif target.protocol in ("sqs", "lambda"):
+        notes = [
+            f"It is in another account, whose owner must let {' and '.join(chosen.values())} deliver to it."
+        ]
+    if existing and str(target) != target.endpoint:
+        notes.append("It keeps the password that it was subscribed with. To change that, unsubscribe first.")
+    plan = [
+        f"This {'updates' if existing else 'subscribes'} {target} ({target.protocol}).",
+        f"Alerts: {in_words(policy)}." + (" Also the guard's own alarms." if "alarms" in chosen else ""),
+        *(["It adds a statement to its policy, so that the topics may deliver."] if grants else []),
+    ]
+    confirm(as_text(plan + notes), yes=yes or dry_run)
+    if dry_run:
+        return _report(target, list(existing.values()), ["Dry run: nothing changed."], as_json, notes=notes)
+    sns = guard.aws("sns")
+    with ExitStack() as rollback:
+        for topic_arn in chosen.values():
+            if grants and grants.add(topic_arn):
+                rollback.callback(grants.remove, topic_arn)
+        for topic, topic_arn in chosen.items():  # Alarms first: all before the last step can be taken back.
+            made = _subscribe(
+                sns, topic_arn, target, None if topic == "alarms" else policy, existing.get(topic)
+            )
+            if made:
+                rollback.callback(sns.unsubscribe, SubscriptionArn=made)
+        rollback.pop_all()
+    now = _of(guard, target)
+    words = ["Updated. SNS can take 15 minutes to apply a changed filter." if existing else "Subscribed."]
+    return _report(target, now, words + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
+
+
+def _subscribe(
+    sns: Any, topic_arn: str, target: Target, policy: dict[str, Any] | None, existing: Subscription | None
+) -> str | None:
+    """Returns the ARN of a new subscription that needs no confirmation."""
+    where = {"TopicArn": topic_arn, "Protocol": target.protocol, "Endpoint": target.endpoint}
+    if existing is None:
+        attributes = {"FilterPolicy": json.dumps(policy)} if policy else {}
+        attributes |= {"RawMessageDelivery": "true"} if target.protocol == "sqs" else {}
+        arn = str(sns.subscribe(**where, Attributes=attributes)["SubscriptionArn"])
+        return arn if arn.startswith("arn:") else None
+    # Asking again sends the confirmation again, and is the only way to learn a pending one's ARN.
+    arn = existing.arn or sns.subscribe(**where, ReturnSubscriptionArn=True)["SubscriptionArn"]
+    if policy and policy != existing.filter:
+        sns.set_subscription_attributes(
+            SubscriptionArn=arn, AttributeName="FilterPolicy", AttributeValue=json.dumps(policy)
+        )
+    return None
+
+
+def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+    name = _whole_bucket(bucket)
+    guard, target = _connect(name, typed)
+    existing = _of(guard, target)
+    grants = grants_of(guard.aws, target) if _ours_to_grant(guard, target) else None
+    if existing or grants:
+        also = ", and takes back the topics' right to deliver there" if grants else ""
+        confirm(as_text([f"This stops all that {SCHEME}{name} sends to {target}{also}."]), yes=yes or dry_run)
+    if dry_run:
+        return _report(target, existing, ["Dry run: nothing changed."], as_json, removed=0)
+    confirmed, pending = [each for each in existing if each.arn], [each for each in existing if each.pending]
+    for each in confirmed:
+        guard.aws("sns").unsubscribe(SubscriptionArn=each.arn)
+    if grants:
+        for topic_arn in topics(guard.settings).values():
+            grants.remove(topic_arn)
+    words = ["Unsubscribed."] if confirmed else [] if pending else [f"{target} is not subscribed."]
+    if pending:
+        words.append("SNS can't remove one that is pending. It gets nothing, and lapses unless confirmed.")
+    return _report(target, pending, words, as_json, removed=len(confirmed))
+
+
+def show(bucket: str, *, as_json: bool) -> None:
+    name = _whole_bucket(bucket)
+    found = list_subscriptions(connect(name))
+    if as_json:
+        return print_json({"bucket": name, "subscriptions": found})
+    rows = [
+        f"{s.protocol:<7}{s.topic:<7}{s.endpoint} ({'PENDING' if s.pending else in_words(s.filter)})"
+        for s in sorted(found, key=lambda each: (each.endpoint, each.topic == "alarms"))
+    ]
+    nobody = f"Nobody is subscribed. Run: tfstate-guard subscribe {SCHEME}{name} you@example.com"
+    return typer.echo(as_text([f"{'KIND':<7}{'TOPIC':<7}TARGET", *rows] if rows else [nobody]))
+
+
+def _policy(bucket: str, severity: str, typed: Sequence[str]) -> dict[str, Any]:
+    if severity.lower() not in SEVERITIES:
+        raise UserError(f"--severity is one of {', '.join(SEVERITIES)}: the lowest that gets through.")
+    prefixes = list(dict.fromkeys(p.removeprefix(f"{SCHEME}{bucket}/").removesuffix("*") for p in typed))
+    if odd := next((p for p in prefixes if p.startswith(SCHEME) or "*" in p), None):
+        raise UserError(f"{odd} is not the start of a key in {bucket}. Write it like prod/, with no pattern.")
+    if len(prefixes) > _MOST_PREFIXES:
+        raise UserError(f"SNS can filter by at most {_MOST_PREFIXES} prefixes.")
+    return filter_policy(severity.lower(), [] if "" in prefixes else prefixes)
+
+
+def _whole_bucket(text: str) -> str:
+    if (address := parse_prefix(text)).key:
+        raise UserError(f"This command takes the whole bucket: {SCHEME}{address.bucket}")
+    return address.bucket
+
+
+def _connect(bucket: str, typed: str) -> tuple[GuardedBucket, Target]:
+    guard = connect(bucket)
+    return guard, parse_target(typed, guard.settings.json_topic_arn, guard.settings.events_queue_url)
+
+
+def _topics_for(guard: GuardedBucket, target: Target) -> dict[str, str]:
+    every = topics(guard.settings)
+    wanted = ("alarms", "text" if target.protocol == "email" else "json")
+    return {topic: every[topic] for topic in wanted if topic in every}
+
+
+def _of(guard: GuardedBucket, target: Target) -> list[Subscription]:
+    def same(endpoint: str) -> bool:
+        if target.protocol == "email":
+            return endpoint.lower() == target.endpoint.lower()
+        return endpoint == str(target)
+
+    return [s for s in list_subscriptions(guard) if s.protocol == target.protocol and same(s.endpoint)]
+
+
+def _ours_to_grant(guard: GuardedBucket, target: Target) -> bool:
+    return target.protocol in ("sqs", "lambda") and target.account == guard.settings.account
+
+
+def _report(target: Target, now: list[Subscription], words: list[str], as_json: bool, **more: object) -> None:
+    if as_json:
+        print_json({"protocol": target.protocol, "endpoint": str(target), "subscriptions": now, **more})
+    else:
+        typer.echo(as_text(words))

@@ -1,0 +1,79 @@
+"""Where alerts go. Its kind is told from the text as typed."""
+
+import re
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from tfstate_guard_cli.common.terminal import UserError
+
+_EMAIL = re.compile(r"(?:mailto:|[^<>@]*<)?([^\s@<>,;:/]+@[^\s@<>,;:/]+\.[^\s@<>,;:/]+)>?")
+_QUEUE = re.compile(r"arn:[\w-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+")
+_FUNCTION = re.compile(r"arn:[\w-]+:lambda:[a-z0-9-]+:\d{12}:function:[\w-]+(:[\w$-]+)?")
+_QUEUE_HOST = re.compile(r"sqs\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?")
+_QUEUE_PATH = re.compile(r"/(\d{12})/([\w.-]+)/?")
+_CHAT_HOSTS = ("hooks.slack.com", ".webhook.office.com")
+
+
+class Target(NamedTuple):
+    protocol: Literal["email", "https", "sqs", "lambda"]
+    endpoint: str
+
+    def __str__(self) -> str:
+        return without_password(self.endpoint)
+
+    @property
+    def region(self) -> str:
+        return self.endpoint.split(":")[3]
+
+    @property
+    def account(self) -> str:
+        return self.endpoint.split(":")[4]
+
+
+def without_password(endpoint: str) -> str:
+    return re.sub(r"^(https?://[^/:@]*):[^/]*@", r"\1:****@", endpoint)
+
+
+def parse_target(typed: str, topic_arn: str, own_queue_url: str) -> Target:
+    """The guard's own queue shows what a queue's URL looks like at this endpoint."""
+    text = _as_arn(typed.strip(), topic_arn, own_queue_url)
+    if _QUEUE.fullmatch(text):
+        if text.endswith(".fifo"):
+            raise UserError("The guard's topics can't deliver to a FIFO queue. Give a standard one.")
+        if text == _as_arn(own_queue_url, topic_arn, own_queue_url):
+            raise UserError("That is the guard's own queue of events. Give a queue of yours.")
+        return Target("sqs", text)
+    if _FUNCTION.fullmatch(text):
+        return Target("lambda", text)
+    if text.startswith("https://") and (host := _host(text)) and not re.search(r"\s", text):
+        if host.endswith(_CHAT_HOSTS):
+            raise UserError(
+                "A Slack or Teams webhook can't confirm a subscription. The stack can post to it."
+            )
+        return Target("https", text)
+    if text.startswith("http://"):
+        raise UserError("Alerts name your infrastructure, so they go only to https:// addresses.")
+    if email := _EMAIL.fullmatch(text):
+        return Target("email", email[1])
+    raise UserError(
+        "Give one email address, an https:// URL, a queue's ARN or URL, or a Lambda function's ARN."
+    )
+
+
+def _host(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _as_arn(text: str, topic_arn: str, own_queue_url: str) -> str:
+    """Anything but a queue's URL stays as it is."""
+    if not ((host := _host(text)) and (path := _QUEUE_PATH.fullmatch(urlsplit(text).path))):
+        return text
+    _, partition, _, region, *_ = topic_arn.split(":")
+    if regional := _QUEUE_HOST.fullmatch(host):
+        region = regional[1]
+    elif urlsplit(text).netloc != urlsplit(own_queue_url).netloc:
+        return text
+    return f"arn:{partition}:sqs:{region}:{path[1]}:{path[2]}"

@@ -1,0 +1,53 @@
+"""The versions of a key that have not been judged yet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tfstate_guard.backend.bucket import ERASED
+from tfstate_guard.backend.versions import CLOCK_SLACK_SECONDS, UNVERSIONED, Version
+from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.ledger.ledger import Ledger
+from tfstate_guard.state.model import Absent
+from tfstate_guard.state.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class UncheckedVersions:
+    versions: list[Version]  # Oldest first.
+    previous: Version | Snapshot  # A snapshot stands in for a version that isn't there to read.
+    maybe_unversioned: bool
+
+    @property
+    def head(self) -> Version:
+        return self.versions[-1]
+
+    def start(self, read: Callable[[Version], Snapshot]) -> Snapshot:
+        return read(self.previous) if isinstance(self.previous, Version) else self.previous
+
+    def after(self, version: Version) -> list[Version]:
+        return self.versions[self.versions.index(version) + 1 :]
+
+
+def backlog_of(view: KeyReader, ledger: Ledger) -> UncheckedVersions:
+    cursor = view.entry.cursor
+    since = cursor.time - CLOCK_SLACK_SECONDS if cursor else ledger.deployed_at
+    head, previous, fresh = None, None, list[Version]()
+    for version in view.bucket.versions(view.key):
+        head = head or version
+        if version == cursor or version.time < since:
+            previous = version
+            break
+        fresh.append(version)
+    fresh.reverse()
+    unversioned = head is None or head.id == UNVERSIONED
+    if cursor is None or previous == cursor:
+        return UncheckedVersions(fresh, previous or Snapshot(Version("none", 0), Absent.DELETED), unversioned)
+    if not (fresh or head) and cursor.deleted:
+        return UncheckedVersions([], cursor, unversioned)
+    # With the last judged version erased, an older one may be the head again, or the key may have none.
+    fresh = [version for version in fresh if version.time >= cursor.time] or [
+        head or Version("erased", cursor.time)
+    ]
+    return UncheckedVersions(
+        fresh, Snapshot(cursor, Absent.DELETED if cursor.deleted else ERASED), unversioned
+    )

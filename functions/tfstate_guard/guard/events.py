@@ -1,0 +1,60 @@
+"""From an S3 event, as EventBridge delivers it, to the key to look at."""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.settings import Settings
+
+_SWEEP = "Sweep"
+
+
+class MalformedEvent(Exception):
+    pass
+
+
+class _Bucket(Struct):
+    name: str
+
+
+class _Object(Struct, rename="kebab"):
+    key: Annotated[str, msgspec.Meta(min_length=1, max_length=1024)]
+    version_id: str | None = None
+
+
+class _Detail(Struct):
+    bucket: _Bucket
+    object: _Object
+
+
+class _Event(Struct, rename="kebab"):
+    detail_type: str
+    detail: _Detail
+
+
+class KeyEvent(NamedTuple):
+    key: str
+    version: str | None
+    from_sweep: bool
+
+
+def sweep_event(bucket: str, key: str) -> str:
+    return msgspec.json.encode(_Event(_SWEEP, _Detail(_Bucket(bucket), _Object(key)))).decode()
+
+
+def key_event(body: str, settings: Settings) -> KeyEvent | None:
+    """None if the event needs no look. EventBridge doesn't URL-encode keys."""
+    try:
+        event = msgspec.json.decode(body, type=_Event)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise MalformedEvent(f"it is no S3 event from EventBridge: {error}") from None
+    if event.detail.bucket.name != settings.bucket:
+        raise MalformedEvent("it is about another bucket")
+    key = event.detail.object.key
+    if key.endswith(LOCK_SUFFIX):
+        # A freed lock ends a wait at once.
+        key = key.removesuffix(LOCK_SUFFIX) if event.detail_type == "Object Deleted" else ""
+    look = KeyEvent(key, event.detail.object.version_id, event.detail_type == _SWEEP)
+    return look if key and not settings.excludes(key) else None

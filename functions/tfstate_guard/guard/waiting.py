@@ -1,0 +1,54 @@
+"""What the guard does while another holds the lock."""
+
+import time
+from collections.abc import Iterator
+
+from tfstate_guard.alerts.alert import alert_id
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.backend.lock_history import Span
+from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.evidence.assess import Inquiry
+from tfstate_guard.incidents.build import draft_alert
+from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.ledger.record import KeyRecord
+from tfstate_guard.telemetry import log_verdict
+
+# How long a head may sit under another's lock before the guard says what it sees there.
+_LOSS_PATIENCE_SECONDS, _WARNING_PATIENCE_SECONDS = 60, 3600
+_MOST_SPANS = 50
+
+
+def track_table_locks(entry: KeyRecord, seen: CurrentLocks, head: Version) -> None:
+    """Every write brings a look, so a lock that has gone covers all up to now, or to the next lock."""
+    taken = [lock.brief() for lock in seen.tables.values() if not lock.ours]
+    for span in entry.table_spans:
+        if span.end is None and span.lock not in taken:
+            span.end = min([int(time.time()), *filter(None, (lock.taken_at for lock in taken))])
+    for lock in taken:
+        if all(span.lock != lock for span in entry.table_spans):
+            entry.table_spans.append(Span(lock, lock.taken_at or head.time))
+    del entry.table_spans[:-_MOST_SPANS]
+
+
+def report_if_stuck(leased: KeyWriter, lock: Lock, head: Version, inquiries: Iterator[Inquiry]) -> None:
+    """A run can die with the lock taken, and a loss under it must not stay silent."""
+    age = time.time() - head.time
+    overdue = age >= _WARNING_PATIENCE_SECONDS
+    last_check, this_check = f"{head.id} done", f"{head.id} {'done' if overdue else 'early'}"
+    if age < _LOSS_PATIENCE_SECONDS or leased.entry.checked_under_lock in (this_check, last_check):
+        return
+    for inquiry in inquiries:
+        verdict = inquiry.verdict
+        if verdict.restore or (overdue and verdict.loud):
+            alert, lock = draft_alert(inquiry), lock.brief()
+            alert.id, alert.action = alert_id(alert.id, "blocked"), "blocked"
+            alert.notes.append(
+                f"The lock {lock.id} is still taken by {lock.who or 'someone'}, and the guard never breaks a "
+                "lock. If that run is dead, free it with `terraform force-unlock`, and the guard will go on."
+            )
+            leased.announce(alert)
+            log_verdict(leased.key, verdict, alert)
+            this_check = last_check
+            break
+    leased.entry.checked_under_lock = this_check

@@ -1,0 +1,1 @@
+"""From an assessment to an alert, and from the ledger to SNS."""

@@ -1,0 +1,50 @@
+"""What the ledger keeps for each key. Stored entries must open in every later release."""
+
+from msgspec import Struct
+
+from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.backend.lock_history import Span
+from tfstate_guard.backend.locks import LockKinds
+from tfstate_guard.backend.versions import Version
+from tfstate_guard.state.header import SERIAL_LIMIT
+from tfstate_guard.state.snapshot import Mark
+
+
+class Pending(Struct, kw_only=True):
+    """A write that has begun: enough for a retry to finish it, or to free its locks."""
+
+    mark: Mark
+    over: Version
+    lock: Lock
+    locking: LockKinds
+    was_held: bool  # The lock is an earlier hold, so it stays if nothing is written.
+    keep_lock: bool
+    md5: str | None = None  # Of the bytes to write. None for a delete.
+    serial: int | None = None
+    alert: Alert | None = None
+    deleted: bool = False  # The loss was a delete.
+
+
+class PastRestore(Struct):
+    time: int
+    rule: str
+    deleted: bool
+
+
+class KeyRecord(Struct, kw_only=True):
+    format: int = 1
+    cursor: Version | None = None  # The last version judged.
+    was_state: bool = False  # Whether that version was a state, in case it expires.
+    top_serial: int | None = None
+    last_departure: int | None = None
+    locking: LockKinds = LockKinds()
+    held: LockKinds = LockKinds()  # The locks that the guard last took.
+    table_spans: list[Span] = []
+    restores: list[PastRestore] = []  # Those of the last hour.
+    checked_under_lock: str | None = None  # So that a long wait probes and alerts once.
+    pending: Pending | None = None
+
+    def saw_serial(self, serial: int | None) -> None:
+        if serial is not None and serial < SERIAL_LIMIT:
+            self.top_serial = max(serial, self.top_serial or 0)

@@ -1,0 +1,1 @@
+"""What any deployment needs, without CDK. Nothing here is public."""

@@ -1,0 +1,200 @@
+"""The settings, from a file, CDK's context or arguments. The CLI reads them too, so CDK is not imported."""
+
+import hashlib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from tfstate_guard.settings import KeyOverrides, Mode, PartialLoss, Policy
+from tfstate_guard_deploy import values
+
+Architecture = Literal["arm64", "x86_64"]
+Readers = Mapping[str, Callable[[object], object]]
+
+# Where a template remembers the settings that it was made from.
+SETTINGS_METADATA = "TfstateGuardSettings"
+# Lambda's environment and an SSM parameter hold 4,096 bytes each. The stack's own names take the rest.
+MAX_POLICY_BYTES = 2800
+_MAX_FILE_BYTES = 100_000
+_MOST_IN_ROLE = 20  # Of tables, and of keys, so that the role's policy stays within IAM's limit.
+_MOST_IN_TRUST = 15  # A trust policy holds 2,048 characters.
+# The CDK CLI's other context keys all have a namespace.
+_CLI_CONTEXT = re.compile(r"acknowledged-issue-numbers|cli-telemetry|@.*|.*:.*")
+_DEFAULT = Policy()
+
+
+class SettingError(ValueError):
+    """One line that names the setting."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    bucket: str
+    lock_tables: tuple[str, ...] = ()
+    kms_keys: tuple[str, ...] = ()
+    emails: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    hold: bool = _DEFAULT.hold
+    mode: Mode = _DEFAULT.mode
+    large_wipe: int = _DEFAULT.large_wipe
+    architecture: Architecture = "arm64"
+    partial_loss: PartialLoss = _DEFAULT.partial_loss
+    accounts: tuple[str, ...] = ()
+    organization: str | None = None
+    probe_role: str = _DEFAULT.probe_role
+    slack_secret: str | None = None
+    teams_secret: str | None = None
+    keys: tuple[KeyOverrides, ...] = ()
+
+    def policy(self) -> Policy:
+        return Policy(**{name: getattr(self, name) for name in Policy.__struct_fields__})
+
+    def plain(self) -> dict[str, Any]:
+        """As `read_options` takes them."""
+        return {field.name: msgspec.to_builtins(getattr(self, field.name)) for field in fields(self)}
+
+
+def options_from_context(context: Mapping[str, object]) -> Options:
+    return read_options({name: value for name, value in context.items() if not _CLI_CONTEXT.fullmatch(name)})
+
+
+def read_options(given: Mapping[str, object]) -> Options:
+    """Check every setting. One that is None comes from the file that `config` names, or keeps its default."""
+    chosen = _read_table(given, {**_READERS, "config": _path})
+    if path := chosen.pop("config", None):
+        chosen = read_file(path) | chosen
+    if "bucket" not in chosen:
+        raise SettingError("Setting 'bucket' is missing. Name the state bucket: -c bucket=NAME")
+    options = Options(**chosen)
+    _check_size(options.policy())
+    return options
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    """The settings that a TOML file gives, checked."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+        if len(data) > _MAX_FILE_BYTES:
+            raise SettingError(f"A settings file has at most {_MAX_FILE_BYTES:,} bytes.")
+        return _read_table(_parse(data.decode(json.detect_encoding(data))), _READERS)
+    except OSError as error:
+        raise SettingError(f"Can't read the settings file {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise SettingError(f"{path} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    except SettingError as error:
+        raise SettingError(f"{path}: {error}") from None
+
+
+def read_trust(guard_accounts: object, name: object) -> tuple[tuple[str, ...], str]:
+    """The probe role's own settings."""
+    readers: Readers = {"guard_accounts": values.accounts, "name": values.role_name}
+    read = _read_table({"guard_accounts": guard_accounts, "name": name}, readers)
+    if not 1 <= len(read.get("guard_accounts", ())) <= _MOST_IN_TRUST:
+        raise SettingError(
+            f"Setting 'guard_accounts': give 1 to {_MOST_IN_TRUST} accounts that hold a guard."
+        )
+    return read["guard_accounts"], read.get("name", _DEFAULT.probe_role)
+
+
+def compact_json(value: object) -> str:
+    """Unlike msgspec, json escapes what is not ASCII, so no tool on the way can alter a pattern."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
+
+
+def stack_name(bucket: str) -> str:
+    if "." not in bucket:
+        return f"tfstate-guard-{bucket}"
+    # A stack's name allows no dots. No bucket's name has a capital, so none can spell this suffix.
+    digest = hashlib.sha256(bucket.encode()).hexdigest()[:8].upper()
+    return f"tfstate-guard-{bucket.replace('.', '-')}-H{digest}"
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        advice = "Text goes in straight quotes, and so does an account id that starts with 0."
+        raise SettingError(f"This is not TOML: {error}. {advice}") from None
+
+
+def _read_table(given: Mapping[str, object], readers: Readers) -> dict[str, Any]:
+    read: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in readers:
+            raise SettingError(f"Unknown setting {name!r}. {values.suggest(name, readers)}")
+        try:
+            if value is not None:
+                read[name] = readers[name](value)
+        except ValueError as error:
+            raise SettingError(f"Setting {name!r}: {error}") from None
+    return read
+
+
+def _keys(value: object) -> tuple[KeyOverrides, ...]:
+    if not isinstance(value, list | tuple) or not all(isinstance(table, Mapping) for table in value):
+        raise ValueError("in the settings file, start each pattern's table with [[keys]], in two brackets.")
+    rules = []
+    for number, table in enumerate(value, 1):
+        try:
+            rules.append(_key_rules(table))
+        except ValueError as error:
+            raise ValueError(f"table {number}: {error}") from None
+    return tuple(rules)
+
+
+def _key_rules(table: Mapping[str, object]) -> KeyOverrides:
+    for name in table:
+        if name in _READERS and name not in _RULE_READERS:
+            raise ValueError(f"{name!r} is for the whole bucket. Move it above the first [[keys]].")
+    read = _read_table(table, {"pattern": values.pattern, **_RULE_READERS})
+    if "pattern" not in read:
+        raise ValueError('it needs a pattern, such as pattern = "prod/*".')
+    return KeyOverrides(**read)
+
+
+def _path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or not value:
+        raise ValueError(f"{value!r} is not a file's path.")
+    return Path(os.path.expanduser(value))  # noqa: PTH111 - A shell leaves `config=~/x` as it is.
+
+
+def _check_size(policy: Policy) -> None:
+    # Lambda measures its environment as JSON, where each of these quotes is escaped.
+    if (size := len(json.dumps(compact_json(policy)))) > MAX_POLICY_BYTES:
+        largest = max(policy.__struct_fields__, key=lambda name: len(compact_json(getattr(policy, name))))
+        advice = "Give 'organization' instead." if largest == "accounts" else "Use fewer, wider patterns."
+        raise SettingError(
+            f"The function's settings take {size} bytes, and {MAX_POLICY_BYTES} fit. "
+            f"The largest is {largest!r}. {advice}"
+        )
+
+
+_RULE_READERS: Readers = {
+    "mode": values.one_of(get_args(Mode)),
+    "hold": values.switch,
+    "large_wipe": values.count,
+    "partial_loss": values.one_of(get_args(PartialLoss)),
+}
+_READERS: Readers = {
+    "bucket": values.bucket,
+    "lock_tables": values.list_of(values.lock_table, _MOST_IN_ROLE),
+    "kms_keys": values.list_of(values.kms_key, _MOST_IN_ROLE),
+    "emails": values.list_of(values.email),
+    "exclude": values.list_of(values.key_pattern),
+    **_RULE_READERS,
+    "architecture": values.one_of(get_args(Architecture), aarch64="arm64", amd64="x86_64", x86_64="x86_64"),
+    "accounts": values.accounts,
+    "organization": values.organization,
+    "probe_role": values.role_name,
+    "slack_secret": values.secret,
+    "teams_secret": values.secret,
+    "keys": _keys,
+}

@@ -1,3 +1,0 @@
-from tests.guard.conftest import _watched, world
-
-__all__ = ["_watched", "world"]

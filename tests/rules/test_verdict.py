@@ -1,0 +1,287 @@
+"""Each rule of the table, and the edges between rules."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfstate_guard.rules.change import Change, Departure, Evidence
+from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.verdict import judge
+from tfstate_guard.settings import KeySettings
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.read import TOO_LARGE
+
+JUNK, NEWER = NotAState("junk"), Unreadable("newer")
+RM, PUSH = frozenset({"state-rm"}), frozenset({"state-push"})
+
+
+def objects(name, count, kind="aws_vpc"):
+    return [
+        StateObject(f"{kind}.{name}{n}", None, kind, f"{name}{n}", None, "", False, n) for n in range(count)
+    ]
+
+
+def change(*, stay=0, arrive=0, arrive_as="new", passwords=0, serial=6, lineage="a", new=None, **statuses):
+    departed = [Departure(o, Status(s)) for s, count in statuses.items() for o in objects(s, count)]
+    departed += [Departure(o, Status.STATE_ONLY) for o in objects("p", passwords, "random_password")]
+    stayed, arrived = objects("stay", stay), objects(arrive_as, arrive)
+    old = State(4, "a", 5, stayed + [d.object for d in departed], b"")
+    return Change(old, new or State(4, lineage, serial, stayed + arrived, b""), departed, arrived)
+
+
+def sealed(size, serial=6, lineage="a"):
+    return Encrypted(lineage, serial, size)
+
+
+FULL, PLAIN = sealed(9000, 5), change(stay=3).old
+NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"restore", "partial"}
+PLANNED = {"planned": True}
+
+CASES = {
+    "the guard's own write": (change(alive=3), {"by_guard": True}, "unguarded", None, NOTHING),
+    "a first state": (Change(Absent.DELETED, PLAIN), {}, "unguarded", None, NOTHING),
+    "a plan file is deleted": (Change(JUNK, Absent.DELETED), {}, "unguarded", None, NOTHING),
+    "a newer format": (Change(PLAIN, NEWER), {}, "unreadable", "warning", NOTHING),
+    "an unreadable previous version": (Change(NEWER, Absent.DELETED), {}, "unreadable", "warning", NOTHING),
+    "a first state over the limit": (Change(Absent.DELETED, TOO_LARGE), {}, "unreadable", "warning", NOTHING),
+    "a large archive": (
+        Change(TOO_LARGE, TOO_LARGE),
+        {"looks_like_state": False},
+        "unreadable",
+        None,
+        NOTHING,
+    ),
+    "junk": (Change(PLAIN, JUNK), {"operations": RM}, "corrupt", "critical", RESTORE),
+    "an ordinary apply": (change(stay=2, arrive=1), {}, "no-departure", None, NOTHING),
+    "the same state again": (change(stay=2, serial=5), {}, "no-departure", None, NOTHING),
+    "an empty state is deleted": (change(new=Absent.DELETED), {}, "no-departure", None, NOTHING),
+    "a stale copy that has more": (
+        change(stay=2, arrive=1, serial=4),
+        {},
+        "no-departure",
+        "warning",
+        NOTHING,
+    ),
+    "a destroy": (change(gone=3, passwords=9, kept=9), {}, "accounted-for", "info", NOTHING),
+    "a targeted destroy": (change(gone=1, stay=1), {}, "accounted-for", None, NOTHING),
+    "a destroy, mostly verified": (change(gone=3, unknown=2), {}, "accounted-for", "info", NOTHING),
+    "a delete after all is gone": (change(gone=3, new=Absent.DELETED), {}, "accounted-for", "info", NOTHING),
+    "state rm of everything": (change(alive=60), {"operations": RM}, "deliberate", "warning", NOTHING),
+    "either of two locks": (
+        change(alive=3),
+        {"operations": RM | {"OperationTypeApply"}},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "an older copy is pushed": (
+        change(alive=3, stay=1, serial=2),
+        {"operations": PUSH},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "a lineage returns": (
+        change(alive=3, lineage="b"),
+        {"earlier_lineage": True},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "a delete with one doubt": (
+        change(gone=9, unknown=1, new=Absent.DELETED),
+        {},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "only passwords are deleted": (
+        change(passwords=1, new=Absent.DELETED),
+        {},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "zero bytes": (change(unknown=1, new=Absent.ZERO_BYTES), {}, "replaced", "critical", RESTORE),
+    "a foreign push": (
+        change(alive=1, stay=1, lineage="b"),
+        {"operations": PUSH},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "emptied at the same serial": (change(unknown=1, serial=5), {}, "replaced", "critical", RESTORE),
+    "a stale copy": (change(unknown=1, stay=1, serial=4), {}, "stale", "critical", HOLD),
+    "a wipe of living objects": (change(alive=2, gone=1, unknown=9), {}, "wipe", "critical", HOLD),
+    "an empty state is pushed": (change(alive=2), {"operations": PUSH}, "wipe", "critical", HOLD),
+    "a destroy with leftovers": (change(alive=2, gone=2), {}, "orphans", "warning", NOTHING),
+    "a removed block": (change(alive=5, stay=1), {}, "orphans", "warning", NOTHING),
+    "a wipe with arrivals": (change(alive=2, arrive=1), {}, "orphans", "warning", NOTHING),
+    "duplicates": (change(alive=2, arrive=2, arrive_as="alive"), {}, "orphans", "critical", NOTHING),
+    "concurrent applies": (change(alive=1, arrive=1, stay=1, serial=5), {}, "orphans", "critical", NOTHING),
+    "a large sudden wipe": (change(unknown=50), {}, "unverified-wipe", "critical", HOLD),
+    "what a destroy only forgets takes no time": (
+        change(kept=60, unknown=2),
+        {},
+        "doubt",
+        "warning",
+        NOTHING,
+    ),
+    "a wipe after a split": (change(alive=2, moved=1), {}, "wipe", "critical", HOLD | REPAIR),
+    "mostly moved": (change(unknown=30, moved=30), {}, "doubt", "warning", NOTHING),
+    "large, as configured": (
+        change(unknown=5),
+        {"rules": KeySettings(large_wipe=5)},
+        "unverified-wipe",
+        "critical",
+        HOLD,
+    ),
+    "a wipe by another program": (
+        change(unknown=1),
+        {"by_terraform": False},
+        "unverified-wipe",
+        "critical",
+        HOLD,
+    ),
+    "a small wipe": (change(unknown=49, passwords=5), {}, "doubt", "warning", NOTHING),
+    "a gradual wipe": (change(unknown=50), {"sudden": False}, "doubt", "warning", NOTHING),
+    "a large wipe, one gone": (change(unknown=50, gone=1), {}, "doubt", "warning", NOTHING),
+    "a large wipe with an arrival": (change(unknown=50, arrive=1), {}, "doubt", "warning", NOTHING),
+    "as many gone as unknown": (change(unknown=2, gone=2, stay=1), {}, "doubt", "info", NOTHING),
+    "20 unknown": (change(unknown=20, stay=1), {}, "doubt", "info", NOTHING),
+    "21 unknown": (change(unknown=21, stay=1), {}, "doubt", "warning", NOTHING),
+    "stale, with an arrival": (
+        change(unknown=1, stay=1, arrive=1, serial=5),
+        {},
+        "doubt",
+        "warning",
+        NOTHING,
+    ),
+    "only passwords are destroyed": (change(passwords=60), {}, "doubt", "info", NOTHING),
+    "holds are off": (change(alive=2), {"rules": KeySettings(hold=False)}, "wipe", "critical", RESTORE),
+    "a split": (change(moved=3, stay=1, unknown=2), {}, "accounted-for", None, NOTHING),
+    "a move with leftovers": (change(moved=3, alive=3), {}, "orphans", "warning", NOTHING),
+    "all declared": (change(declared=60), PLANNED, "declared", None, NOTHING),
+    "a delete is allowed": (
+        change(alive=1, new=Absent.DELETED),
+        {"allowed": True},
+        "declared",
+        None,
+        NOTHING,
+    ),
+    "junk is never allowed": (Change(PLAIN, JUNK), {"allowed": True}, "corrupt", "critical", RESTORE),
+    "undeclared, but gone": (change(declared=1, gone=1, stay=1), PLANNED, "accounted-for", None, NOTHING),
+    "one undeclared among many gone": (change(gone=9, unknown=1), PLANNED, "undeclared", "critical", REPAIR),
+    "an undeclared password": (change(passwords=1, stay=1), PLANNED, "undeclared", "critical", REPAIR),
+    "a small undeclared wipe": (change(unknown=1), PLANNED, "undeclared", "critical", HOLD),
+    "state rm beats a plan": (
+        change(alive=1),
+        PLANNED | {"operations": RM},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "a wipe, partly allowed": (change(alive=2, declared=1), {}, "wipe", "critical", REPAIR | HOLD),
+    "a delete, partly allowed": (
+        change(alive=2, declared=1, new=Absent.DELETED),
+        {},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "partial loss: hold": (
+        change(alive=1, stay=1),
+        {"rules": KeySettings(partial_loss="hold")},
+        "orphans",
+        "warning",
+        {"hold"},
+    ),
+    "partial loss: restore": (
+        change(alive=1, stay=1),
+        {"rules": KeySettings(partial_loss="restore")},
+        "orphans",
+        "warning",
+        REPAIR,
+    ),
+    "encrypted: renamed": (Change(FULL, Absent.DELETED), {"renamed": True}, "accounted-for", "info", NOTHING),
+    "encrypted: an apply": (Change(FULL, sealed(8000)), {}, "no-departure", None, NOTHING),
+    "encrypted: turned on": (Change(PLAIN, sealed(8000)), {}, "no-departure", None, NOTHING),
+    "encrypted: turned off": (Change(sealed(8000, 4), PLAIN), {}, "no-departure", None, NOTHING),
+    "encrypted: junk": (Change(FULL, JUNK), {}, "corrupt", "critical", RESTORE),
+    "encrypted: deleted": (Change(FULL, Absent.DELETED), {}, "replaced", "critical", RESTORE),
+    "encrypted: another lineage": (
+        Change(FULL, sealed(9000, lineage="b")),
+        {},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "encrypted: emptied, stale": (
+        Change(FULL, sealed(240, 5)),
+        {"operations": PUSH},
+        "replaced",
+        "critical",
+        RESTORE,
+    ),
+    "encrypted: empty, then deleted": (
+        Change(sealed(240), Absent.DELETED),
+        {},
+        "no-departure",
+        None,
+        NOTHING,
+    ),
+    "encrypted: empty, then junk": (Change(sealed(240), JUNK), {}, "no-departure", None, NOTHING),
+    "encrypted: a collapse": (Change(FULL, sealed(4000)), {}, "doubt", "warning", NOTHING),
+    "encrypted: a stale copy": (Change(FULL, sealed(8000, 3)), {}, "doubt", "warning", NOTHING),
+    "encrypted: state rm": (Change(FULL, sealed(240)), {"operations": RM}, "deliberate", "warning", NOTHING),
+}
+
+
+@pytest.mark.parametrize(("what", "evidence", "rule", "severity", "action"), CASES.values(), ids=CASES)
+def test_the_first_rule_that_fits_wins(what, evidence, rule, severity, action):
+    verdict = judge(what, Evidence(**evidence))
+    taken = {name for name in ("restore", "hold") if getattr(verdict, name)}
+    taken |= {"partial"} if verdict.restore and verdict.partial else set()
+    assert (verdict.rule, verdict.severity, taken) == (rule, severity, action)
+
+
+def test_gaining_a_first_lineage_is_no_break():
+    upgrade = change(unknown=1, stay=1)
+    old = State(1, None, 5, upgrade.old.objects, b"")
+    assert not judge(Change(old, upgrade.new, upgrade.departed), Evidence()).restore
+
+
+some = st.integers(0, 60)
+changes = st.builds(
+    change,
+    **dict.fromkeys(("alive", "gone", "unknown", "kept", "passwords"), some),
+    **dict.fromkeys(("stay", "arrive"), st.integers(0, 1)),
+    serial=st.integers(4, 6),
+    lineage=st.sampled_from("ab"),
+)
+
+
+@given(changes, st.booleans())
+def test_state_rm_is_never_undone(what, planned):
+    evidence = Evidence(
+        operations=RM, by_terraform=False, planned=planned, rules=KeySettings(partial_loss="restore")
+    )
+    assert not judge(what, evidence).restore
+
+
+@given(changes)
+def test_a_living_object_never_leaves_quietly(what):
+    assert not what.tally[Status.ALIVE] or judge(what, Evidence()).severity in ("warning", "critical")
+
+
+@given(changes)
+def test_a_successor_that_gained_objects_is_never_replaced(what):
+    assert what.other_lineage or not what.arrived or not judge(what, Evidence()).restore
+
+
+@pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])
+def test_a_sample_speaks_for_the_rest_only_if_it_is_large_enough(gone, rule):
+    what = change(gone=gone, unknown=3000)
+    for departure in what.departed:
+        departure.unsampled = departure.status is Status.UNKNOWN
+    assert judge(what, Evidence()).rule == rule

@@ -1,0 +1,253 @@
+"""A guarded bucket in moto, with stand-ins for the people and programs that write to it."""
+
+import hashlib
+import json
+import uuid
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import msgspec
+from botocore.exceptions import ClientError
+
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.reconcile import reconcile
+from tfstate_guard.ledger.ledger import RetryLater
+from tfstate_guard_cli.sandbox.provision import subscribe_queue
+
+SECRET = "hunter2-Zq81"
+LINEAGE = "11111111-1111-1111-1111-111111111111"
+FOREIGN = "22222222-2222-2222-2222-222222222222"
+
+
+def thing(kind, name, attributes, **instance):
+    return {"type": kind, "name": name, "instance": {"attributes": attributes, **instance}}
+
+
+def password(name="db"):
+    return thing("random_string", name, {"id": SECRET, "result": SECRET})
+
+
+def unprobeable(count, prefix="vm"):
+    return [
+        thing("google_compute_instance", f"{prefix}{n}", {"id": f"{prefix}-{n}", "key": SECRET})
+        for n in range(count)
+    ]
+
+
+def state(things, serial, lineage=LINEAGE):
+    resources = {}
+    for each in things:
+        resources.setdefault((each["type"], each["name"]), []).append(each["instance"])
+    document = {
+        "version": 4,
+        "terraform_version": "1.15.5",
+        "serial": serial,
+        "lineage": lineage,
+        "outputs": {},
+        "resources": [
+            {
+                "mode": "managed",
+                "type": kind,
+                "name": name,
+                "provider": f'provider["registry.terraform.io/hashicorp/{kind.split("_")[0]}"]',
+                "instances": instances,
+            }
+            for (kind, name), instances in resources.items()
+        ],
+    }
+    return json.dumps(document, indent=2).encode()
+
+
+def encrypted(size, serial, lineage=LINEAGE):
+    document = {"serial": serial, "lineage": lineage, "meta": {}, "encrypted_data": "A" * size}
+    return json.dumps(document | {"encryption_version": "v0"}).encode()
+
+
+def md5(data):
+    return hashlib.md5(data).hexdigest()
+
+
+def aws_error(code, operation, message=""):
+    return ClientError({"Error": {"Code": code, "Message": message}}, operation)
+
+
+class Key:
+    def __init__(self, world, name, locking):
+        self.world, self.name = world, name
+        self.uses_file, self.uses_table = locking in ("file", "both"), locking in ("table", "both")
+        self.s3, self.dynamodb = world.aws("s3"), world.aws("dynamodb")
+        self.where = {"Bucket": world.bucket, "Key": name}
+        self.lock_file = {"Bucket": world.bucket, "Key": f"{name}.tflock"}
+        self.address = f"s3://{world.bucket}/{name}"
+        self.written = []
+
+    def _item(self, suffix=""):
+        return {"LockID": {"S": f"{self.world.bucket}/{self.name}{suffix}"}}
+
+    def lock(self, operation="OperationTypeApply"):
+        created = datetime.now(UTC).isoformat()
+        info = json.dumps(
+            {"ID": str(uuid.uuid4()), "Operation": operation, "Who": "ci@runner", "Created": created}
+        )
+        if self.uses_file:
+            self.s3.put_object(**self.lock_file, Body=info, IfNoneMatch="*")
+        if self.uses_table:
+            self.dynamodb.put_item(
+                TableName=self.world.lock_table,
+                Item=self._item() | {"Info": {"S": info}},
+                ConditionExpression="attribute_not_exists(LockID)",
+            )
+
+    def unlock(self):
+        if self.uses_file:
+            self.s3.delete_object(**self.lock_file)
+        if self.uses_table:
+            self.dynamodb.delete_item(TableName=self.world.lock_table, Key=self._item())
+
+    @contextmanager
+    def locked(self, operation="OperationTypeApply"):
+        self.lock(operation)
+        yield
+        self.unlock()
+        self.world.later(2)
+
+    def save(self, data, **options):
+        """One snapshot, as Terraform saves it."""
+        self.written.append(
+            self.s3.put_object(**self.where, Body=data, ContentType="application/json", **options)[
+                "VersionId"
+            ]
+        )
+        if self.uses_table:
+            item = self._item("-md5") | {"Digest": {"S": md5(data)}}
+            self.dynamodb.put_item(TableName=self.world.lock_table, Item=item)
+
+    def run(self, *snapshots, operation="OperationTypeApply", **options):
+        with self.locked(operation):
+            for data in snapshots:
+                self.save(data, **options)
+
+    def copy_over(self, data, **options):
+        self.written.append(self.s3.put_object(**self.where, Body=data, **options)["VersionId"])
+        self.world.later(2)
+
+    def delete(self):
+        self.written.append(self.s3.delete_object(**self.where)["VersionId"])
+        self.world.later(2)
+
+    def look(self, seconds_left=lambda: 180):
+        """Runs the guard on this key, and returns the alerts that it published."""
+        reconcile(self.world.deployment, self.name, seconds_left)
+        return self.world.alerts()
+
+    def waits(self):
+        try:
+            reconcile(self.world.deployment, self.name, lambda: 180)
+        except RetryLater:
+            return True
+        return False
+
+    def head(self):
+        with suppress(self.s3.exceptions.NoSuchKey):
+            return self.s3.get_object(**self.where)["Body"].read()
+        return None
+
+    def guard_writes(self):
+        page = self.s3.list_object_versions(Bucket=self.world.bucket, Prefix=self.name)
+        listed = page.get("Versions", []) + page.get("DeleteMarkers", [])
+        return [
+            v["VersionId"] for v in listed if v["Key"] == self.name and v["VersionId"] not in self.written
+        ]
+
+    def locks(self):
+        found = {}
+        with suppress(self.s3.exceptions.NoSuchKey):
+            found["file"] = json.load(self.s3.get_object(**self.lock_file)["Body"])
+        if item := self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item()).get("Item"):
+            found["table"] = json.loads(item["Info"]["S"])
+        return found
+
+    def digest(self):
+        item = self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item("-md5")).get("Item")
+        return item and item["Digest"]["S"]
+
+
+class World:
+    def __init__(self, aws, guard_aws, clock, sandbox):
+        self.aws, self.guard_aws, self.clock = aws, guard_aws, clock
+        self.sandbox = sandbox
+        self.bucket, self.lock_table = self.sandbox.settings.bucket, self.sandbox.lock_table
+        self.calls = guard_aws.calls
+        self.settings = self.sandbox.settings
+        self.configure()
+        self.later(2)
+
+    def configure(self, **changes):
+        self.settings = msgspec.structs.replace(self.settings, **changes)
+        self.deployment = GuardedBucket(self.settings, self.guard_aws)
+
+    def later(self, seconds):
+        self.clock.shift(seconds)
+
+    def key(self, name="prod/terraform.tfstate", locking="file"):
+        return Key(self, name, locking)
+
+    def tracking(self, things, name="prod/terraform.tfstate", locking="file", **options):
+        """A key whose first state, at serial 5, the guard has seen."""
+        key = self.key(name, locking)
+        key.run(state(things, 5), **options)
+        assert key.look() == []
+        self.calls.clear()
+        return key
+
+    def roles(self, *names):
+        made = [self.aws("iam").create_role(RoleName=n, AssumeRolePolicyDocument="{}")["Role"] for n in names]
+        return [
+            thing(
+                "aws_iam_role",
+                role["RoleName"],
+                {"id": role["RoleName"], "name": role["RoleName"], "arn": role["Arn"], "description": SECRET},
+            )
+            for role in made
+        ]
+
+    def destroy(self, roles):
+        for role in roles:
+            self.aws("iam").delete_role(RoleName=role["instance"]["attributes"]["id"])
+
+    def alerts(self):
+        bodies = self.drain(self.sandbox.alerts_queue_url)
+        assert SECRET not in json.dumps(bodies)
+        return bodies
+
+    def inbox(self):
+        """A queue for what people get."""
+        return subscribe_queue(self.aws, "people", self.settings.text_topic_arn, raw=False)
+
+    def drain(self, url):
+        sqs, bodies = self.aws("sqs"), []
+        while messages := sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10).get("Messages"):
+            for message in messages:
+                bodies.append(json.loads(message["Body"]))
+                sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
+        return bodies
+
+    def ledger(self):
+        return self.aws("dynamodb").scan(TableName=self.settings.ledger_table)["Items"]
+
+    def before(self, operation, action, *, when=lambda params: True, once=True):
+        """Runs `action` just before the guard makes such a call. It may raise in AWS's place."""
+
+        def hook(name, params):
+            if name == operation and when(params):
+                if once:
+                    self.guard_aws.before.remove(hook)
+                action()
+
+        self.guard_aws.before.append(hook)
+
+    def deny(self, operation, code="AccessDenied", message="", **options):
+        def refuse():
+            raise aws_error(code, operation, message)
+
+        self.before(operation, refuse, **{"once": False, **options})
