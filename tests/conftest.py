@@ -6,6 +6,7 @@ import pytest
 import time_machine
 from hypothesis import settings
 
+from tests.support.speed import avoid_repeated_work
 from tests.support.watched import WatchedClients
 from tests.support.world import World
 from tfstate_guard.aws import Clients
@@ -15,6 +16,7 @@ from tfstate_guard_cli.sandbox.cloud import isolate_environment, local_cloud
 from tfstate_guard_cli.sandbox.provision import provision
 
 isolate_environment()
+avoid_repeated_work()
 os.environ.update(
     CHECKPOINT_DISABLE="1",
     CDK_DISABLE_CLI_TELEMETRY="true",
