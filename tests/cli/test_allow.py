@@ -1,20 +1,17 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
+from tests.support.cli import run
 from tests.support.world import encrypted, state, thing, unprobeable
 from tfstate_guard.state.read import read_state
 from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
 from tfstate_guard_cli.common.terminal import UserError
-from tfstate_guard_cli.main import app
 
 
 def allow(*arguments, status=0):
-    result = CliRunner().invoke(app, ["allow", *arguments], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+    return run("allow", *arguments, status=status)
 
 
 def objects():

@@ -4,19 +4,15 @@ import re
 import boto3
 import pytest
 from botocore.client import BaseClient
-from typer.testing import CliRunner
 
-from tests.support.world import FOREIGN, SECRET, aws_error, encrypted, password, state, thing, unprobeable
-from tfstate_guard_cli.main import app
+from tests.support import cli
+from tests.support.world import FOREIGN, aws_error, encrypted, password, state, thing, unprobeable
 
 OTHER_ACCOUNT = "999999999999"
 
 
 def run(*arguments, status=0):
-    result = CliRunner().invoke(app, ["audit", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    assert SECRET not in result.output
-    return result
+    return cli.run("audit", *arguments, status=status)
 
 
 def audit(key, *flags):

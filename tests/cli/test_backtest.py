@@ -1,14 +1,14 @@
 import msgspec
 import pytest
 
-from tests.cli.inspecting import ask, downloads, refusal, remove_guard, run, watching
+from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
 from tests.support.world import FOREIGN, password, state, thing, unprobeable
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.history import scratch
 
 
 def backtest(world, *words, prefix=""):
-    return ask("backtest", f"s3://{world.bucket}/{prefix}", *words)
+    return data("backtest", f"s3://{world.bucket}/{prefix}", *words)
 
 
 def outcomes(answer):
@@ -47,7 +47,7 @@ def eventful(world, after_each=lambda key: None):
 
 def test_it_tells_what_the_guard_would_have_done_with_no_stack_and_only_reads(world):
     eventful(world)
-    remove_guard(world)
+    erase_guard(world)
     with watching() as calls:
         answer = backtest(world)
     assert outcomes(answer) == [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.typed import cli, data, deny, redeploy, refusal
+from tests.support.cli import cli, data, deny, redeploy, refusal
 from tfstate_guard_cli.deploy.cdk import CDK_CLI
 
 BUCKET, ADDRESS, REGION = "far-state", "s3://far-state", "eu-west-1"

@@ -3,12 +3,11 @@ import os
 import threading
 
 import pytest
-from typer.testing import CliRunner
 
 from tests.support.builders import SECRET, encrypted, instance, resource, state
+from tests.support.cli import cli
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard_cli.history import diff as command
-from tfstate_guard_cli.main import app
 
 OLD = state(
     resource(
@@ -59,7 +58,7 @@ def s3(aws):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["diff", *arguments], catch_exceptions=False)
+    return cli("diff", *arguments)
 
 
 def compared(old, new):

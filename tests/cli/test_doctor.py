@@ -5,7 +5,17 @@ import json
 
 import pytest
 
-from tests.cli.typed import cli, data, deny, intercept, make_function, policy, redeploy, refusal, remove_guard
+from tests.support.cli import (
+    cli,
+    data,
+    deny,
+    intercept,
+    make_function,
+    policy,
+    redeploy,
+    refusal,
+    remove_guard,
+)
 from tests.support.world import state, thing, unprobeable
 from tfstate_guard_cli.doctor import drill, stack
 
@@ -287,7 +297,7 @@ class TestDrill:
     def test_a_drill_that_may_not_run_fails_and_a_dry_one_writes_nothing(self, monkeypatch):
         deny(monkeypatch, "PutObject")
         assert data(*self.words, "--dry-run")["drill"] is None
-        assert data(*self.words, code=1)["checks"][-1]["status"] == "could-not-check"
+        assert data(*self.words, status=1)["checks"][-1]["status"] == "could-not-check"
 
 
 def test_a_drill_that_may_not_erase_versions_leaves_a_delete_that_stands(world, monkeypatch):

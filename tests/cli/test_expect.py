@@ -3,11 +3,10 @@ from email.utils import formatdate
 
 import pytest
 from botocore.httpsession import URLLib3Session
-from typer.testing import CliRunner
 
+from tests.support.cli import cli, run
 from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
 from tfstate_guard_cli.declare import plan_file
-from tfstate_guard_cli.main import app
 
 
 def address(each):
@@ -52,10 +51,7 @@ def plan_for(things, schema_version=0, **actions):
 
 def expect(target, plan, *flags, status=0):
     given = json.dumps(plan) if isinstance(plan, dict) else plan
-    result = CliRunner().invoke(app, ["expect", target, "-", *flags], input=given, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    assert SECRET not in result.output
-    return result
+    return run("expect", target, "-", *flags, typing=given, status=status)
 
 
 def intents(world, key):
@@ -135,7 +131,7 @@ def test_a_plan_saved_by_powershell_works(world, tmp_path, encoding):
     key = world.tracking([thing("google_thing", "a", {"id": "a", "note": "café"})])
     plan = plan_for([thing("google_thing", "a", {"id": "a", "note": "caf├⌐"})], a=["delete"])
     (tmp_path / "plan.json").write_bytes((json.dumps(plan, ensure_ascii=False) + "\r\n").encode(encoding))
-    result = CliRunner().invoke(app, ["expect", key.address, str(tmp_path / "plan.json")])
+    result = cli("expect", key.address, str(tmp_path / "plan.json"), typing=None)
     assert result.exit_code == 0, result.output
     assert [each.address for each in intents(world, key)[0].objects] == ["google_thing.a"]
 
@@ -166,7 +162,7 @@ def test_what_is_no_plan_is_refused_with_the_cause(content, cause):
 
 def test_a_missing_or_oversized_file_is_refused(tmp_path, monkeypatch):
     def refusal():
-        result = CliRunner().invoke(app, ["expect", "s3://acme/prod.tfstate", str(tmp_path / "plan.json")])
+        result = cli("expect", "s3://acme/prod.tfstate", str(tmp_path / "plan.json"), typing=None)
         assert result.exit_code == 2
         return result.stderr
 

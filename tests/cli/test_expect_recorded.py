@@ -5,14 +5,13 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from typer.testing import CliRunner
 
+from tests.support.cli import cli
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.read import read_state
 from tfstate_guard_cli.declare.matching import Mismatch, foresee
 from tfstate_guard_cli.declare.plan_file import Plan
 from tfstate_guard_cli.declare.planned import view_of
-from tfstate_guard_cli.main import app
 
 PROGRAMS = ("terraform", "tofu")
 RECORDED = {
@@ -107,7 +106,7 @@ def test_the_real_apply_passes_the_guard_quietly(world, case):
     recording, key = RECORDED[case], world.key()
     key.run(json.dumps(recording["before"]).encode())
     assert key.look() == []
-    result = CliRunner().invoke(app, ["expect", key.address, "-"], input=json.dumps(recording["plan"]))
+    result = cli("expect", key.address, "-", typing=json.dumps(recording["plan"]))
     assert result.exit_code == 0, result.output
     key.run(json.dumps(recording["after"]).encode())
     assert key.look() == []
@@ -117,6 +116,6 @@ def test_the_real_apply_passes_the_guard_quietly(world, case):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_an_errored_plan_is_refused(program):
     plan = json.dumps(RECORDED[program, "errored"]["plan"])
-    result = CliRunner().invoke(app, ["expect", "s3://acme/prod.tfstate", "-"], input=plan)
+    result = cli("expect", "s3://acme/prod.tfstate", "-", typing=plan)
     assert result.exit_code == 2
     assert "planning failed" in result.stderr

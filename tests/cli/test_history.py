@@ -1,13 +1,13 @@
 import shlex
 
-from tests.cli.inspecting import ask, downloads, refusal, remove_guard, run, watching
+from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
 from tests.support.world import LINEAGE, encrypted, state, unprobeable
 from tfstate_guard.backend import bucket
 from tfstate_guard_cli.common import cached_bucket as read_once
 
 
 def rows(key, *words):
-    return ask("history", key.address, *words)["versions"]
+    return data("history", key.address, *words)["versions"]
 
 
 def verdicts(key, *words):
@@ -40,7 +40,7 @@ def test_a_recorded_verdict_outlasts_its_evidence(world):
     key.look()
     world.destroy(roles)
     assert verdicts(key)[1] == "lost"
-    remove_guard(world)
+    erase_guard(world)
     assert verdicts(key)[1] == "destroyed"
     assert "* Worked out now" in run("history", key.address).stdout
 
@@ -69,13 +69,13 @@ def test_the_first_rows_cost_the_same_however_long_the_history(world):
     for serial in range(80):
         key.save(state(unprobeable(serial), serial))
     with watching() as calls:
-        answer = ask("history", key.address, "--limit", 2)
+        answer = data("history", key.address, "--limit", 2)
     assert [row["serial"] for row in answer["versions"]] == [79, 78]
     assert answer["more"] is True
     assert len(downloads(calls)) <= 7
     assert set(downloads(calls).values()) == {1}
     assert {params["MaxKeys"] for name, params in calls if name == "ListObjectVersions"} == {8}
-    whole = ask("history", key.address, "--limit", 0)
+    whole = data("history", key.address, "--limit", 0)
     assert (len(whole["versions"]), whole["more"]) == (80, False)
 
 
@@ -83,8 +83,8 @@ def test_it_lists_versions_that_are_no_readable_state(world, monkeypatch):
     for module in (bucket, read_once):
         monkeypatch.setattr(module, "SIZE_LIMIT", 5000)
     key = world.tracking(unprobeable(1))
-    for data in (b"{", encrypted(1000, 7), state(unprobeable(50), 8), b"", state([], 9)):
-        key.copy_over(data)
+    for body in (b"{", encrypted(1000, 7), state(unprobeable(50), 8), b"", state([], 9)):
+        key.copy_over(body)
     denied = key.written[-1]
     key.delete()
     with watching(lambda _, params: params.get("VersionId") == denied):
@@ -117,5 +117,5 @@ def test_a_restore_by_hand_is_marked_and_is_no_open_incident(world):
     row = rows(key)[0]
     assert (row["guard_write"], row["verdict"]["recorded"]) == ("manual", True)
     assert "tfstate-guard restore, arn:aws:" in run("history", key.address).stdout
-    assert ask("show", row["verdict"]["incident"])["alert"]["rule"] == "manual"
-    assert ask("status", key.address)["open"] == []
+    assert data("show", row["verdict"]["incident"])["alert"]["rule"] == "manual"
+    assert data("status", key.address)["open"] == []

@@ -1,6 +1,6 @@
 from html.parser import HTMLParser
 
-from tests.cli.inspecting import HOSTILE, ask, refusal, run
+from tests.support.cli import HOSTILE, data, refusal, run
 from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
 
 
@@ -26,7 +26,7 @@ def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path
     world.tracking(unprobeable(2), "unseen").delete()
     world.tracking(unprobeable(1, "calm"), "calm")
     path = tmp_path / "report.html"
-    assert ask("report", f"s3://{world.bucket}", "-o", path) == {
+    assert data("report", f"s3://{world.bucket}", "-o", path) == {
         "path": str(path),
         "states": 3,
         "incidents": 2,
@@ -46,13 +46,13 @@ def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path
 
 def test_the_line_follows_the_count_and_breaks_where_it_is_unknown(world, tmp_path):
     key = world.key(locking=None)
-    for data in (
+    for body in (
         state(unprobeable(2), 1),
         state(unprobeable(4), 2),
         encrypted(999, 3),
         state(unprobeable(1), 4),
     ):
-        key.save(data)
+        key.save(body)
         world.later(100_000)
     run("report", key.address, "-o", tmp_path / "r.html")
     spark, _ = (tag["d"] for _, tag in Page(tmp_path / "r.html").tags if tag.get("class") == "line")

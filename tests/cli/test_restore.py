@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.cli.typed import cli, data, deny, intercept, redeploy, refusal, remove_guard
+from tests.support.cli import cli, data, deny, intercept, redeploy, refusal, remove_guard
 from tests.support.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.read import read_state
@@ -14,8 +14,8 @@ from tfstate_guard.state.read import read_state
 VMS = unprobeable(3)
 
 
-def restore(address, *words, code=0):
-    [result] = data("restore", address, *words, code=code)["keys"]
+def restore(address, *words, status=0):
+    [result] = data("restore", address, *words, status=status)["keys"]
     return result
 
 

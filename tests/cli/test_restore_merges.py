@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.cli.test_restore import restore, tracked
-from tests.cli.typed import cli, refusal
+from tests.support.cli import cli, refusal
 from tests.support.world import FOREIGN, SECRET, state, thing, unprobeable
 
 

@@ -1,12 +1,12 @@
 import shlex
 
-from tests.cli.inspecting import HOSTILE, ask, refusal, remove_guard, run
+from tests.support.cli import HOSTILE, data, erase_guard, refusal, run
 from tests.support.world import password, state, unprobeable
 from tfstate_guard.incidents import notices
 
 
 def status(world, prefix=""):
-    return ask("status", f"s3://{world.bucket}/{prefix}")
+    return data("status", f"s3://{world.bucket}/{prefix}")
 
 
 def open_ids(world):
@@ -35,14 +35,14 @@ def test_status_lists_states_holds_and_the_locks_of_others(world):
     assert text.endswith("3 states, 1 held, 2 locked by others, 1 open incident.\n")
     [command] = [line for line in text.splitlines() if "tfstate-guard show" in line]
     assert alert["reason"] in run(*shlex.split(command)[1:]).stdout
-    remove_guard(world)
+    erase_guard(world)
     assert "1 held, 1 locked by others. No guard watches" in run("status", f"s3://{world.bucket}").stdout
 
 
 def test_a_hold_is_open_until_it_is_released(world):
     key, alert = wiped(world)
     assert open_ids(world) == [alert["id"]]
-    assert ask("show", alert["id"])["open"] is True
+    assert data("show", alert["id"])["open"] is True
     run("release", key.address, "--yes")
     assert open_ids(world) == []
     assert "It is closed" in run("show", alert["id"]).stdout
@@ -93,7 +93,7 @@ def test_what_a_later_release_keeps_in_the_ledger_is_skipped(world):
         world.aws("dynamodb").put_item(TableName=world.settings.ledger_table, Item=item)
     world.aws("ssm").put_parameter(Name="/tfstate-guard/notes", Type="String", Value="hello")
     assert open_ids(world) == [alert["id"]]
-    assert ask("show", alert["id"])["alert"] == alert
+    assert data("show", alert["id"])["alert"] == alert
 
 
 def test_show_finds_an_incident_however_it_is_named(world):
@@ -103,7 +103,7 @@ def test_show_finds_an_incident_however_it_is_named(world):
         [f"s3://{world.bucket}", alert["id"]],
         [key.address, alert["id"][:3]],
     ):
-        assert ask("show", *words) == {"recorded": True, "open": True, "alert": alert}
+        assert data("show", *words) == {"recorded": True, "open": True, "alert": alert}
     text = run("show", alert["id"]).stdout
     assert "The rule wipe:" in text
     assert "1 alive, 1 state-only" in text
@@ -121,10 +121,10 @@ def test_show_works_out_an_incident_that_backtest_named(world):
     key = world.tracking(world.roles("a"))
     key.run(state([], 6))
     key.run(state(unprobeable(1), 7))
-    remove_guard(world)
-    [finding] = ask("backtest", key.address)["findings"]
+    erase_guard(world)
+    [finding] = data("backtest", key.address)["findings"]
     incident = finding["alert"]["id"]
-    assert ask("show", key.address, incident) == {"recorded": False, "open": False} | finding
+    assert data("show", key.address, incident) == {"recorded": False, "open": False} | finding
     text = run("show", key.address, incident).stdout
     assert "would have restored the state and held its lock" in text
     assert "worked out now" in text

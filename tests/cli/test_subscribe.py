@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cli.typed import cli, data, deny, intercept, make_function, policy, refusal
+from tests.support.cli import cli, data, deny, intercept, make_function, policy, refusal
 from tests.support.world import state, unprobeable
 from tfstate_guard.incidents.notices import notice_bucket
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.cli.inspecting import HOSTILE, run
+from tests.support.cli import HOSTILE, run
 from tests.support.world import state, thing, unprobeable
 
 pytestmark = pytest.mark.e2e

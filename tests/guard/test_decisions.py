@@ -4,14 +4,9 @@ import json
 import shlex
 
 import pytest
-from typer.testing import CliRunner
 
+from tests.support.cli import refusal, run
 from tests.support.world import md5, state, unprobeable
-from tfstate_guard_cli.main import app
-
-
-def cli(*words):
-    return CliRunner().invoke(app, list(words), catch_exceptions=False)
 
 
 @pytest.fixture
@@ -23,15 +18,15 @@ def held(world):
 
 
 def test_release_keeps_the_restore(held):
-    answer = cli("release", held.address, "--json")
+    answer = run("release", held.address, "--json")
 
     assert json.loads(answer.stdout)["released"] is True
     assert (held.locks(), held.head()) == ({}, state(unprobeable(50), 7))
-    assert json.loads(cli("release", held.address, "--json").stdout)["released"] is False
+    assert json.loads(run("release", held.address, "--json").stdout)["released"] is False
 
 
 def test_undo_puts_back_what_was_replaced_and_the_guard_lets_it_stand(held):
-    assert cli("undo", held.address).exit_code == 0
+    run("undo", held.address)
 
     assert (held.head(), held.digest(), held.locks()) == (state([], 8), md5(state([], 8)), {})
     assert (held.look(), held.head()) == ([], state([], 8))
@@ -43,7 +38,7 @@ def test_undo_brings_back_even_what_is_no_state(world, loss):
     key.delete() if loss is None else key.copy_over(loss)
     key.look()
 
-    assert cli("undo", key.address).exit_code == 0
+    run("undo", key.address)
 
     assert (key.look(), key.head(), key.locks()) == ([], loss, {})
     assert key.digest() == (None if loss is None else md5(loss))
@@ -51,14 +46,15 @@ def test_undo_brings_back_even_what_is_no_state(world, loss):
 
 def test_the_alerts_own_commands_run_as_printed(held):
     diff, release, _ = (shlex.split(command)[1:] for command in held.alert["next"])
-    assert len(json.loads(cli(*diff, "--json").stdout)["departed"]) == 50
-    assert (cli(*release).exit_code, held.locks()) == (0, {})
+    assert len(json.loads(run(*diff, "--json").stdout)["departed"]) == 50
+    run(*release)
+    assert held.locks() == {}
 
 
 @pytest.mark.parametrize("verb", ["release", "undo"])
 def test_a_dry_run_changes_nothing(held, verb):
     before = held.locks(), held.guard_writes()
-    assert cli(verb, held.address, "--dry-run").exit_code == 0
+    run(verb, held.address, "--dry-run")
     assert (held.locks(), held.guard_writes()) == before
 
 
@@ -68,17 +64,17 @@ def test_anothers_lock_is_never_broken(held, verb):
     held.lock()
     before = held.locks(), held.guard_writes()
 
-    answer = cli(verb, held.address)
+    answer = run(verb, held.address, status=2)
 
-    assert (answer.exit_code, held.locks(), held.guard_writes()) == (2, *before)
+    assert (held.locks(), held.guard_writes()) == before
     assert "locked by ci@runner" in answer.stderr
 
 
 def test_undo_never_overwrites_later_work(held):
     held.unlock()
     held.run(state(unprobeable(51), 8))
-    answer = cli("undo", held.address)
-    assert (answer.exit_code, held.head()) == (2, state(unprobeable(51), 8))
+    answer = run("undo", held.address, status=2)
+    assert held.head() == state(unprobeable(51), 8)
     assert "not a restore" in answer.stderr
 
 
@@ -95,6 +91,4 @@ def test_undo_never_overwrites_later_work(held):
 )
 def test_a_wrong_address_gets_one_line(world, verb, address, cause):
     world.aws("s3").create_bucket(Bucket="unguarded")
-    answer = cli(verb, address.format(bucket=world.bucket))
-    assert (answer.exit_code, answer.stderr.count("\n")) == (2, 1)
-    assert cause in answer.stderr
+    assert cause in refusal(verb, address.format(bucket=world.bucket))

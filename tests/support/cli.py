@@ -3,36 +3,55 @@
 import io
 import json
 import zipfile
+from collections import Counter
+from contextlib import contextmanager
 
 import botocore.client
 import msgspec
+from botocore import handlers
 from typer.testing import CliRunner
 
 from tests.support.world import SECRET, aws_error
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.main import app
 
+HOSTILE = "<img src=x onerror=alert(1)>\"'&[red]{0}"
+YES = "y\n"
 
-def cli(*words, typing="y\n"):
-    answer = CliRunner().invoke(app, list(words), input=typing, catch_exceptions=False)
+
+def cli(*words, typing=YES):
+    """Whatever its exit status."""
+    answer = CliRunner().invoke(app, [str(word) for word in words], input=typing, catch_exceptions=False)
     assert SECRET not in answer.output
     return answer
 
 
-def data(*words, code=0):
-    answer = cli(*words, "--json")
-    assert answer.exit_code == code, answer.output
-    return json.loads(answer.stdout)
+def run(*words, status=0, typing=None):
+    """As a script runs it: nobody answers a question, and the exit status counts."""
+    answer = cli(*words, typing=typing)
+    assert answer.exit_code == status, answer.output
+    return answer
+
+
+def data(*words, status=0):
+    return json.loads(run(*words, "--json", status=status, typing=YES).stdout)
 
 
 def refusal(*words):
-    answer = cli(*words)
-    assert (answer.exit_code, answer.stdout, answer.stderr.count("\n")) == (2, "", 1), answer.output
-    return answer.stderr
+    answer = run(*words, status=2, typing=YES)
+    assert (answer.stdout, answer.stderr.count("\n")) == ("", 1), answer.output
+    [line] = answer.stderr.splitlines()
+    return line
 
 
 def remove_guard(world):
+    """The ledger stays, as it does after `remove`."""
     world.aws("ssm").delete_parameter(Name=parameter_name(world.bucket))
+
+
+def erase_guard(world):
+    remove_guard(world)
+    world.aws("dynamodb").delete_table(TableName=world.settings.ledger_table)
 
 
 def redeploy(world, **changes):
@@ -62,6 +81,33 @@ def deny(monkeypatch, operation, code="AccessDenied", **options):
         raise aws_error(code, operation)
 
     intercept(monkeypatch, operation, refuse, **options)
+
+
+@contextmanager
+def watching(deny=lambda operation, params: False):
+    """The calls of every session that is made meanwhile, which is those of a command."""
+    calls = []
+
+    def note(model, params, **_):
+        calls.append((model.name, dict(params)))
+        if deny(model.name, params):
+            raise aws_error("AccessDenied", model.name)
+
+    handler = ("provide-client-params", note)
+    handlers.BUILTIN_HANDLERS.append(handler)
+    try:
+        yield calls
+    finally:
+        handlers.BUILTIN_HANDLERS.remove(handler)
+
+
+def downloads(calls):
+    """Of states, by key and version."""
+    return Counter(
+        (params["Key"], params.get("VersionId"))
+        for operation, params in calls
+        if operation == "GetObject" and not params["Key"].endswith(".tflock")
+    )
 
 
 def make_function(world, name):
