@@ -1,11 +1,11 @@
 import os
 import time
-import urllib.request
 
 import pytest
 import time_machine
 from hypothesis import settings
 
+from tests.support.cloud import empty_cloud
 from tests.support.speed import avoid_repeated_work
 from tests.support.watched import WatchedClients
 from tests.support.world import World
@@ -26,6 +26,12 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Idle workers steal from the end of a queue. At its start, the journeys keep to one deployment."""
+    items.sort(key=lambda item: not item.get_closest_marker("e2e"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -50,7 +56,7 @@ def _clients(endpoint):
 @pytest.fixture
 def aws(endpoint, _clients):
     """`aws("s3")` is a client for an empty account."""
-    urllib.request.urlopen(f"{endpoint}/moto-api/reset", data=b"").close()
+    empty_cloud(endpoint)
     return _clients
 
 

@@ -1,31 +1,34 @@
-"""One deployed guard serves all journeys. Each journey has a key of its own, so the cloud is never reset."""
+"""One deployed guard serves all journeys. Each journey has a key of its own, so the cloud is emptied once."""
 
 import pytest
 
 from tests.e2e.cloudformation import complete_cloudformation
 from tests.e2e.guard import SECOND_ACCOUNT, Guard
+from tests.e2e.installed import install, wheel
 from tests.e2e.programs import TOOLS, cdk
 from tests.e2e.terraform import Project
+from tests.support.cloud import empty_cloud
 from tfstate_guard.aws import Clients
 from tfstate_guard_cli.deploy.preflight import bootstrapped
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def aws(endpoint):
+    empty_cloud(endpoint)
     return Clients()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def new_bucket(aws, tmp_path_factory):
     """`new_bucket(name)` is a bucket, in a moto that can take a deployment without Docker."""
-    assert (TOOLS / ".installed").exists(), "Run these tests with `make e2e`."
+    assert (TOOLS / ".installed").exists(), "Run `make tools` first."
     with pytest.MonkeyPatch.context() as monkeypatch:
         complete_cloudformation(monkeypatch)
         yield lambda bucket: Guard(aws, tmp_path_factory.mktemp(bucket), bucket)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def new_guard(aws, new_bucket, tmp_path_factory):
     """`new_guard(bucket)` is a bucket, ready for `deploy`, in a bootstrapped account."""
     if not bootstrapped(aws):
@@ -34,10 +37,10 @@ def new_guard(aws, new_bucket, tmp_path_factory):
     return new_bucket
 
 
-@pytest.fixture(scope="session")
-def _running_guard(new_guard):
-    guard = new_guard("acme-state")
-    guard.deploy(accounts=SECOND_ACCOUNT)
+@pytest.fixture(scope="package")
+def _running_guard(new_bucket, tmp_path_factory):
+    guard = new_bucket("acme-state")
+    guard.deploy_with(install(tmp_path_factory.mktemp("wheel"), wheel, "cdk"), "--account", SECOND_ACCOUNT)
     with guard.running():
         yield guard
 

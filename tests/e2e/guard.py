@@ -1,6 +1,7 @@
 """A bucket with the stack deployed on it, as its users see it."""
 
 import json
+import os
 import platform
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from tests.e2e.cloudformation import DeployedStack
 from tests.e2e.function import Function
-from tests.e2e.programs import ROOT, cdk, run
+from tests.e2e.programs import ROOT, TOOLS, cdk, cdk_environment, run
 from tfstate_guard_deploy.options import stack_name
 
 SECOND_ACCOUNT = "222222222222"
@@ -20,6 +21,7 @@ class Guard:
     def __init__(self, aws, folder, bucket):
         """Makes only what a user has beforehand: a versioned bucket and a lock table."""
         self._aws, self._folder = aws, folder
+        self._command = Path(sys.executable).with_name("tfstate-guard")
         self.bucket, self.lock_table = bucket, f"{bucket}-locks"
         aws("s3").create_bucket(Bucket=bucket)
         aws("s3").put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
@@ -40,6 +42,17 @@ class Guard:
         } | settings
         context = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
         self._cdk("deploy", *context, "--require-approval", "never", "--output", self._folder / "cdk.out")
+        self.attach()
+
+    def deploy_with(self, programs, *flags):
+        """`tfstate-guard deploy` of an installed package, which then serves `cli` too."""
+        self._command = programs / "tfstate-guard"
+        run(
+            *(self._command, "deploy", f"s3://{self.bucket}", "--yes", "--lock-table", self.lock_table),
+            *("--email", "ops@example.com", "--architecture", platform.machine(), *flags),
+            cwd=self._folder,
+            env=cdk_environment(self._folder, f"{programs}{os.pathsep}{TOOLS / 'bin'}"),
+        )
         self.attach()
 
     def attach(self):
@@ -82,9 +95,7 @@ class Guard:
         return self._mail.take()
 
     def cli(self, *arguments, status=0):
-        return run(
-            Path(sys.executable).with_name("tfstate-guard"), *arguments, cwd=self._folder, status=status
-        )
+        return run(self._command, *arguments, cwd=self._folder, status=status)
 
     def _cdk(self, *arguments):
         cdk(*arguments, cwd=ROOT, home=self._folder)

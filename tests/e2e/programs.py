@@ -1,4 +1,4 @@
-"""The programs that `make e2e` installs, and how to run one."""
+"""The programs that `make tools` installs, and how to run one."""
 
 import os
 import subprocess

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 LEGACY = ("aws_cloudwatch_log_group.legacy", "aws_route.legacy", "aws_internet_gateway.legacy")
 # No probe can tell that this one still exists. Only the plan makes its loss certain.

@@ -5,7 +5,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import guard_lock
 from tfstate_guard.backend.locks import LockKinds, Locks
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 
 @pytest.mark.parametrize("program", ["terraform", "tofu"])

@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.installed import git_url, install
 from tests.e2e.programs import cdk, run
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 
 def test_an_installed_package_runs_the_demo_and_synthesizes_the_stack(tmp_path):

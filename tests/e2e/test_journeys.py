@@ -12,7 +12,8 @@ OBJECTS = 4
 
 
 @pytest.mark.parametrize(
-    ("program", "lock"), [("terraform", "file"), ("terraform", "table"), ("tofu", "file")]
+    ("program", "lock"),
+    [("terraform", "file"), ("tofu", "file"), pytest.param("terraform", "table", marks=pytest.mark.release)],
 )
 def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_project, program, lock):
     project = new_project(program, lock)
@@ -52,6 +53,7 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
     assert guard.mail() == []
 
 
+@pytest.mark.release
 def test_objects_in_a_second_account_are_checked_there(guard, new_project):
     project = new_project()
     project.run("apply", "-auto-approve", account=SECOND_ACCOUNT)
@@ -70,6 +72,7 @@ def test_objects_in_a_second_account_are_checked_there(guard, new_project):
     assert project.run("state", "list") == ""
 
 
+@pytest.mark.release
 def test_the_schedules_sweep_catches_a_lost_event_and_emits_what_its_alarm_watches(aws, guard, new_project):
     project = new_project()
     project.run("apply", "-auto-approve")
@@ -118,6 +121,7 @@ def test_the_deployed_bytecode_does_not_depend_on_file_times(guard):
         assert (guard.function.code / f"{module}.{tag}.pyc").read_bytes()[4] == unchecked_hash
 
 
+@pytest.mark.release
 def test_a_second_guard_comes_and_goes_and_leaves_its_bucket_as_it_was(aws, guard, new_guard):
     s3, second = aws("s3"), new_guard("second-state")
     queue = aws("sqs").create_queue(QueueName="audit")["QueueUrl"]

@@ -12,7 +12,7 @@ from tests.e2e.installed import add, install, wheel
 from tests.e2e.programs import TOOLS, cdk_environment, run
 from tests.e2e.terraform import Project
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 BUCKET = "operator-state"
 ADDRESS = f"s3://{BUCKET}"

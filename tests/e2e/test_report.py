@@ -11,7 +11,7 @@ import pytest
 from tests.support.cli import HOSTILE, run
 from tests.support.world import state, thing, unprobeable
 
-pytestmark = pytest.mark.e2e
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 BUCKET = "report-state"
 KEY = f"</script><script>document.title='owned'</script>{HOSTILE}"
