@@ -5,22 +5,28 @@ BIN := .venv/bin
 LAMBDA_PINS := infra/tfstate_guard_deploy/lambda-requirements.txt
 LAMBDA_PYTHON := 3.13
 E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 python=$(LAMBDA_PYTHON)
-BENCHMARKS ?= read_and_diff dangling restore_memory calls cold_start load backtest
+BENCHMARKS ?= read_and_diff dangling restore_memory calls cold_start load backtest scaling
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
+TOOL_VERSIONS := $(E2E_PROGRAMS) $(CDK_CLI)
 
-.PHONY: help setup demo test lint format e2e soak bench pins
+# uv installs no bytecode. If none were kept, every process would compile moto and the CDK again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help setup tools demo test lint format e2e release-check soak bench pins
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /\1	/p' Makefile
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1	/p' Makefile
 
 setup: .venv/.installed ## Install the project and its pinned dependencies into .venv
+
+tools: .tools/.installed ## Install terraform, tofu and the CDK CLI into .tools. Needs Linux and micromamba
 
 demo: setup ## Play six stories on a local imitation of AWS
 	$(BIN)/tfstate-guard demo
 
 test: setup ## Run all tests but the end-to-end ones. ARGS goes to pytest
-	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: setup ## Check style and types
 	$(BIN)/ruff check
@@ -31,13 +37,16 @@ format: setup ## Fix style
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-e2e: setup .tools/.installed ## Deploy the stack into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
+e2e: setup tools ## Deploy the stack into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
 	$(BIN)/pytest -n 2 --dist loadfile -m e2e tests/e2e $(ARGS)
+
+release-check: setup tools ## Run the tests that .ci/run leaves out. Needs what e2e needs
+	$(BIN)/pytest -n 2 --dist loadfile -m release $(ARGS)
 
 soak: setup ## Simulate 100,000 schedules of crashes and races, or SCHEDULES
 	$(BIN)/python -m tests.simulation.schedule $(SCHEDULES)
 
-bench: setup ## Run every benchmark, or BENCHMARKS. Needs Linux, and Python 3.13 on PATH or from `make e2e`
+bench: setup ## Run every benchmark, or BENCHMARKS. Needs Linux, and Python 3.13 on PATH or from `make tools`
 	@status=0; for name in $(BENCHMARKS); do \
 		PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/python -m benchmarks.$$name || status=1; \
 	done; exit $$status
@@ -58,9 +67,13 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	@touch $@
 
-.tools/.installed: Makefile
-	@command -v $(MICROMAMBA) >/dev/null || { echo "make e2e needs micromamba: https://mamba.readthedocs.io" >&2; exit 1; }
+# The stamp holds the versions that were installed, so only a change of those installs again.
+ifneq ($(TOOL_VERSIONS),$(shell cat .tools/.installed 2>/dev/null))
+.PHONY: .tools/.installed
+endif
+.tools/.installed:
+	@command -v $(MICROMAMBA) >/dev/null || { echo "make tools needs micromamba: https://mamba.readthedocs.io" >&2; exit 1; }
 	rm -rf .tools
 	$(MICROMAMBA) create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $(E2E_PROGRAMS)
 	npm install --silent --no-audit --no-fund --global --prefix .tools $(CDK_CLI)
-	@touch $@
+	@echo '$(TOOL_VERSIONS)' > $@
