@@ -28,10 +28,11 @@ demo: setup ## Play six stories on a local imitation of AWS
 test: setup ## Run all tests but the end-to-end ones. ARGS goes to pytest
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-lint: setup ## Check style and types
+lint: setup ## Check style, types and imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 format: setup ## Fix style
 	$(BIN)/ruff check --fix
