@@ -1,18 +1,14 @@
 """The CDK constructs. `python -m tfstate_guard_cdk` is an app with one stack that holds a `StateGuard`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import sys
 
-if TYPE_CHECKING:
+try:
     from tfstate_guard_cdk._guard import StateGuard
     from tfstate_guard_cdk._probe_role import ProbeRole
+except ModuleNotFoundError as error:
+    error.msg += ". Install tfstate-guard again with its [cdk] extra."
+    if __name__ in sys.orig_argv:  # `python -m` imports the package before __main__ can catch anything.
+        sys.exit(f"error: {error}")
+    raise
 
 __all__ = ["ProbeRole", "StateGuard"]
-_MODULES = {"ProbeRole": "_probe_role", "StateGuard": "_guard"}
-
-
-def __getattr__(name: str) -> object:
-    # Importing CDK starts Node, which takes seconds. Checking a setting shouldn't wait for that.
-    if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

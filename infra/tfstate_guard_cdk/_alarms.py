@@ -1,92 +1,71 @@
-"""Alarms for the guard's own failures. None watches a message's age: waiting for a lock is no failure."""
+"""Alarms for the guard's own failures."""
 
 from collections.abc import Mapping
 
 from aws_cdk import Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from tfstate_guard.settings import FAILURES_METRIC, SWEEP_MINUTES, SWEEPS_METRIC
+from tfstate_guard.settings import SWEEP_MINUTES
 from tfstate_guard_cdk._events import BucketEvents
-from tfstate_guard_cdk._metrics import guard_metric
-
-_MISSED_SWEEPS = 3
+from tfstate_guard_deploy.resources import (
+    ALARM_MINUTES,
+    ALARMS,
+    CHAT_ALARM,
+    MISSED_SWEEPS,
+    SWEEP_ALARM,
+    Alarm,
+)
 
 
 def add_alarms(
-    scope: Construct,
-    *,
-    bucket: str,
-    function: lambda_.Function,
-    chats: Mapping[str, lambda_.Function],
-    events: BucketEvents,
-    topic: sns.Topic,
+    scope: Construct, function: lambda_.Function, chats: Mapping[str, lambda_.Function], events: BucketEvents
 ) -> list[cloudwatch.Alarm]:
-    subject = f"tfstate-guard for s3://{bucket}"
+    def names(of: lambda_.Function, **more: str) -> dict[str, str]:
+        return events.names | {"function": of.function_name, "logs": of.log_group.log_group_name} | more
 
-    def on_any(id: str, metric: cloudwatch.Metric, description: str) -> cloudwatch.Alarm:
-        return metric.with_(period=Duration.minutes(1)).create_alarm(
-            scope,
-            id,
-            alarm_description=f"{subject} {description}",
-            threshold=1,
-            # Longer than a retry takes to come round, so that a lasting fault is one alarm and not many.
-            evaluation_periods=15,
-            datapoints_to_alarm=1,
-            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
-        )
-
-    undelivered = cloudwatch.Metric(
-        namespace="AWS/Events",
-        metric_name="FailedInvocations",
-        dimensions_map={"RuleName": events.rule.rule_name},
-        statistic="Sum",
-    )
-    read_logs = _read_logs(function)
-    alarms = [
-        on_any("Errors", function.metric_errors(), f"crashed or timed out, and will try again. {read_logs}"),
-        on_any("Failures", guard_metric(FAILURES_METRIC, bucket), f"could not handle a write. {read_logs}"),
-        on_any(
-            "DeadLetters",
-            events.dead_letters.metric_approximate_number_of_messages_visible(),
-            f"gave up on some writes, which are in {events.dead_letters.queue_url}. {read_logs}",
-        ),
-        on_any(
-            "FailedDeliveries",
-            undelivered,
-            f"missed writes that EventBridge could not deliver. Check the policy of {events.queue.queue_url}",
-        ),
-        _sweeps_since(events.deployed_at, bucket).create_alarm(
-            scope,
-            "NoSweeps",
-            alarm_description=f"{subject} has stopped sweeping, so a lost event stays lost. {read_logs}",
-            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-            threshold=1,
-            evaluation_periods=_MISSED_SWEEPS,
-            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
-        ),
-        *(
-            on_any(service, chat.metric_errors(), f"could not post to {service}. {_read_logs(chat)}")
-            for service, chat in chats.items()
-        ),
+    return [
+        *(_on_any(scope, id, alarm, names(function)) for id, alarm in ALARMS.items()),
+        _on_missed_sweeps(scope, events.deployed_at, names(function)),
+        *(_on_any(scope, id, CHAT_ALARM, names(chat, service=id)) for id, chat in chats.items()),
     ]
-    for alarm in alarms:
-        alarm.add_alarm_action(actions.SnsAction(topic))
-    return alarms
 
 
-def _sweeps_since(deployed_at: str, bucket: str) -> cloudwatch.MathExpression:
+def metric(
+    namespace: str, name: str, dimensions: Mapping[str, str], names: Mapping[str, str]
+) -> cloudwatch.Metric:
+    named = {dimension: value.format_map(names) for dimension, value in dimensions.items()}
+    return cloudwatch.Metric(namespace=namespace, metric_name=name, dimensions_map=named, statistic="Sum")
+
+
+def _on_any(scope: Construct, id: str, alarm: Alarm, names: Mapping[str, str]) -> cloudwatch.Alarm:
+    watched = metric(*alarm.metric, names).with_(statistic=alarm.statistic, period=Duration.minutes(1))
+    return watched.create_alarm(
+        scope,
+        id,
+        alarm_description=alarm.description.format_map(names),
+        threshold=1,
+        evaluation_periods=ALARM_MINUTES,
+        datapoints_to_alarm=1,
+        treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+    )
+
+
+def _on_missed_sweeps(scope: Construct, deployed_at: str, names: Mapping[str, str]) -> cloudwatch.Alarm:
     """A new alarm also judges the time before it existed. That counts as swept, or it would fire at once."""
+    sweeps = metric(*SWEEP_ALARM.metric, names)
     return cloudwatch.MathExpression(
         expression=f"IF(EPOCH(sweeps) < {deployed_at}, 1, FILL(sweeps, 0))",
-        using_metrics={"sweeps": guard_metric(SWEEPS_METRIC, bucket)},
-        label=SWEEPS_METRIC,
+        using_metrics={"sweeps": sweeps},
+        label=sweeps.metric_name,
         period=Duration.minutes(SWEEP_MINUTES),
+    ).create_alarm(
+        scope,
+        "NoSweeps",
+        alarm_description=SWEEP_ALARM.description.format_map(names),
+        comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+        threshold=1,
+        evaluation_periods=MISSED_SWEEPS,
+        treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
     )
-
-
-def _read_logs(function: lambda_.Function) -> str:
-    return f"Run: aws logs tail {function.log_group.log_group_name} --since 1h"

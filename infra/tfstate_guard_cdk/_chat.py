@@ -1,15 +1,17 @@
 """Slack and Teams. Each gets a function of its own, so that a retry for one repeats nothing in the other."""
 
+from functools import partial
+
 from aws_cdk import Duration
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from tfstate_guard.chat import SECRET_VARIABLE, SERVICE_VARIABLE
-from tfstate_guard_cdk._functions import python_function
-from tfstate_guard_cdk._permissions import chat_statements
-from tfstate_guard_cdk._topics import Topics, serious_only
+from tfstate_guard_cdk._functions import HERE, python_function
+from tfstate_guard_cdk._topics import Topics
 from tfstate_guard_deploy.options import Options
+from tfstate_guard_deploy.permissions import chat_statements
 
 
 def add_chats(
@@ -29,8 +31,7 @@ def add_chats(
             memory_size=256,
             timeout=Duration.minutes(1),
             environment={SERVICE_VARIABLE: service, SECRET_VARIABLE: secret},
-            statements=chat_statements(secret, options.kms_keys),
+            statements=chat_statements(HERE, secret, options.kms_keys),
         )
-        topics.text.add_subscription(subscriptions.LambdaSubscription(function, filter_policy=serious_only()))
-        topics.alarms.add_subscription(subscriptions.LambdaSubscription(function))
+        topics.subscribe(partial(subscriptions.LambdaSubscription, function))
     return functions

@@ -7,23 +7,21 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from tfstate_guard.settings import FAILURES_METRIC, SWEEPS_METRIC
+from tfstate_guard.settings import FAILURES_METRIC, METRICS_NAMESPACE, SWEEPS_METRIC
+from tfstate_guard_cdk._alarms import metric
 from tfstate_guard_cdk._events import BucketEvents
-from tfstate_guard_cdk._metrics import guard_metric
+from tfstate_guard_deploy.resources import GUARD_DIMENSIONS
 
 _FULL_WIDTH = 24
 
 
 def add_dashboard(
-    scope: Construct,
-    *,
-    bucket: str,
-    function: lambda_.Function,
-    events: BucketEvents,
-    alarms: Sequence[cloudwatch.Alarm],
+    scope: Construct, function: lambda_.Function, events: BucketEvents, alarms: Sequence[cloudwatch.Alarm]
 ) -> cloudwatch.Dashboard:
+    bucket = events.names["bucket"]
+
     def own(*names: str) -> list[cloudwatch.Metric]:
-        return [guard_metric(name, bucket) for name in names]
+        return [metric(METRICS_NAMESPACE, name, GUARD_DIMENSIONS, events.names) for name in names]
 
     def graph(title: str, metrics: Sequence[cloudwatch.Metric]) -> cloudwatch.GraphWidget:
         return cloudwatch.GraphWidget(

@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from aws_cdk import Aws, CustomResource, Duration
+from aws_cdk import CustomResource, Duration
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from tfstate_guard.settings import MAX_RECEIVES, VISIBILITY_SECONDS
-from tfstate_guard_cdk._functions import python_function
+from tfstate_guard.settings import MAX_RECEIVES
+from tfstate_guard_cdk._functions import HERE, python_function
 from tfstate_guard_cdk._nag import acknowledge_wildcards
 from tfstate_guard_deploy import eventbridge_switch
+from tfstate_guard_deploy.permissions import switch_statements
+from tfstate_guard_deploy.resources import QUEUE_SECONDS, event_pattern
 
 _SWITCH_SOURCE = Path(eventbridge_switch.__file__)
 
@@ -25,26 +26,30 @@ class BucketEvents(Construct):
         self.queue = self._queue(
             "Queue", sqs.DeadLetterQueue(queue=self.dead_letters, max_receive_count=MAX_RECEIVES)
         )
+        pattern = {name.replace("-", "_"): value for name, value in event_pattern(bucket).items()}
         self.rule = events.Rule(
             self,
             "Rule",
             description="Sends a state bucket's writes and deletes to tfstate-guard.",
-            event_pattern=events.EventPattern(
-                source=["aws.s3"],
-                detail_type=["Object Created", "Object Deleted"],
-                detail={"bucket": {"name": [bucket]}},
-            ),
+            event_pattern=events.EventPattern(**pattern),
             targets=[targets.SqsQueue(self.queue, dead_letter_queue=self.dead_letters)],
         )
         self.delivery = self._turn_on_delivery(bucket)
         self.deployed_at = self.delivery.get_att_string("Time")
+        self.names = {  # As alarms and metrics refer to them.
+            "bucket": bucket,
+            "rule": self.rule.rule_name,
+            "queue_url": self.queue.queue_url,
+            "dead_letters": self.dead_letters.queue_name,
+            "dead_letters_url": self.dead_letters.queue_url,
+        }
 
     def _queue(self, id: str, dead_letters: sqs.DeadLetterQueue | None = None) -> sqs.Queue:
         return sqs.Queue(
             self,
             id,
-            visibility_timeout=Duration.seconds(VISIBILITY_SECONDS),
-            retention_period=Duration.days(14),
+            visibility_timeout=Duration.seconds(QUEUE_SECONDS["VisibilityTimeout"]),
+            retention_period=Duration.seconds(QUEUE_SECONDS["MessageRetentionPeriod"]),
             encryption=sqs.QueueEncryption.SQS_MANAGED,
             enforce_ssl=True,
             dead_letter_queue=dead_letters,
@@ -59,18 +64,7 @@ class BucketEvents(Construct):
             handler="index.handler",
             memory_size=256,
             timeout=Duration.minutes(2),
-            statements=[
-                iam.PolicyStatement(
-                    actions=[
-                        "s3:GetBucketLocation",
-                        "s3:GetBucketNotification",
-                        "s3:GetBucketVersioning",
-                        "s3:PutBucketNotification",
-                    ],
-                    resources=[f"arn:{Aws.PARTITION}:s3:::{bucket}"],
-                ),
-                iam.PolicyStatement(actions=["events:ListRules"], resources=["*"]),
-            ],
+            statements=switch_statements(HERE, bucket),
         )
         acknowledge_wildcards(scope, ["*"], "events:ListRules takes no resource.")
         return CustomResource(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from aws_cdk import RemovalPolicy
+from aws_cdk import Aws, RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -11,14 +11,13 @@ from constructs import Construct
 
 from tfstate_guard_cdk._nag import acknowledge
 from tfstate_guard_deploy.bundle import PYTHON_VERSION
+from tfstate_guard_deploy.permissions import Site, Statement
+
+HERE = Site(Aws.PARTITION, Aws.REGION, Aws.ACCOUNT_ID)
 
 
 def python_function(
-    scope: Construct,
-    *,
-    statements: Sequence[iam.PolicyStatement] = (),
-    role_path: str | None = None,
-    **properties: Any,
+    scope: Construct, *, statements: Sequence[Statement], role_path: str | None = None, **properties: Any
 ) -> lambda_.Function:
     """A function whose logs expire, and whose role allows only these statements and writing those logs."""
     log_group = logs.LogGroup(
@@ -27,7 +26,7 @@ def python_function(
     role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"), path=role_path)
     log_group.grant_write(role)
     for statement in statements:
-        role.add_to_policy(statement)
+        role.add_to_policy(iam.PolicyStatement.from_json(statement))
     function = lambda_.Function(
         scope,
         "Function",

@@ -6,13 +6,16 @@ history or a topic's subscribers.
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from typing import cast
 
 import msgspec
-from aws_cdk import Annotations, Aws, Duration, RemovalPolicy, Stack
+from aws_cdk import Annotations, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as eventbridge
 from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
@@ -23,8 +26,6 @@ from tfstate_guard.settings import (
     BATCH_SIZE,
     FUNCTION_MEMORY_MB,
     FUNCTION_TIMEOUT_SECONDS,
-    HEAD_ATTRIBUTE,
-    HEADS_INDEX,
     SETTINGS_VARIABLE,
     SWEEP_MINUTES,
     Settings,
@@ -34,11 +35,12 @@ from tfstate_guard_cdk._alarms import add_alarms
 from tfstate_guard_cdk._chat import add_chats
 from tfstate_guard_cdk._dashboard import add_dashboard
 from tfstate_guard_cdk._events import BucketEvents
-from tfstate_guard_cdk._functions import python_function
-from tfstate_guard_cdk._permissions import grant_guard
+from tfstate_guard_cdk._functions import HERE, python_function
+from tfstate_guard_cdk._nag import acknowledge_probes, acknowledge_wildcards
 from tfstate_guard_cdk._topics import Topics
+from tfstate_guard_deploy import permissions, resources
 from tfstate_guard_deploy.bundle import PYTHON_VERSION, SOURCE, bundle
-from tfstate_guard_deploy.options import Architecture, Options, compact_json, read_options
+from tfstate_guard_deploy.options import OPTIONS, Architecture, Options, compact_json, read_options
 from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 # Set on the mapping, because reserved concurrency fails to deploy in a new account.
@@ -83,27 +85,8 @@ class StateGuard(Construct):
         keys: Sequence[Mapping[str, object]] | None = None,
         config: str | PathLike[str] | None = None,
     ) -> None:
-        options = read_options(
-            {
-                "bucket": bucket,
-                "lock_tables": lock_tables,
-                "kms_keys": kms_keys,
-                "emails": emails,
-                "exclude": exclude,
-                "hold": hold,
-                "mode": mode,
-                "large_wipe": large_wipe,
-                "architecture": architecture,
-                "partial_loss": partial_loss,
-                "accounts": accounts,
-                "organization": organization,
-                "probe_role": probe_role,
-                "slack_secret": slack_secret,
-                "teams_secret": teams_secret,
-                "keys": keys,
-                "config": config,
-            }
-        )
+        arguments = locals()
+        options = read_options({name: arguments[name] for name in (*OPTIONS, "config")})
         super().__init__(scope, id)
 
         events = BucketEvents(self, "Events", bucket=options.bucket)
@@ -126,42 +109,35 @@ class StateGuard(Construct):
         code = self._code(options.architecture)
         self.function = function = self._function(options, code, settings, topics)
         self._schedule_sweeps()
-        alarms = add_alarms(
-            Construct(self, "Alarms"),
-            bucket=options.bucket,
-            function=function,
-            chats=add_chats(self, options, code=code, topics=topics),
-            events=events,
-            topic=topics.alarms,
-        )
-        self.dashboard = add_dashboard(
-            self, bucket=options.bucket, function=function, events=events, alarms=alarms
-        )
+        chats = add_chats(self, options, code=code, topics=topics)
+        alarms = add_alarms(Construct(self, "Alarms"), function, chats, events)
+        for alarm in alarms:
+            alarm.add_alarm_action(actions.SnsAction(topics.alarms))
+        self.dashboard = add_dashboard(self, function, events, alarms)
 
     def _ledger(self) -> dynamodb.Table:
         ledger = dynamodb.Table(
             self,
             "Ledger",
-            partition_key=dynamodb.Attribute(name="pk", type=dynamodb.AttributeType.STRING),
-            sort_key=dynamodb.Attribute(name="sk", type=dynamodb.AttributeType.STRING),
-            time_to_live_attribute="expires",
+            partition_key=_text(resources.LEDGER_PARTITION_KEY),
+            sort_key=_text(resources.LEDGER_SORT_KEY),
+            time_to_live_attribute=resources.LEDGER_EXPIRY,
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                 point_in_time_recovery_enabled=True
             ),
             removal_policy=RemovalPolicy.RETAIN,
         )
-        ledger.add_global_secondary_index(
-            index_name=HEADS_INDEX,
-            partition_key=dynamodb.Attribute(name=HEAD_ATTRIBUTE, type=dynamodb.AttributeType.STRING),
-            projection_type=dynamodb.ProjectionType.KEYS_ONLY,
-        )
+        for index, key in resources.LEDGER_INDEXES.items():
+            ledger.add_global_secondary_index(
+                index_name=index, partition_key=_text(key), projection_type=dynamodb.ProjectionType.KEYS_ONLY
+            )
         return ledger
 
     def _settings(self, options: Options) -> str:
         settings = Settings(
             bucket=options.bucket,
-            account=Aws.ACCOUNT_ID,
+            account=HERE.account,
             ledger_table=self.ledger.table_name,
             events_queue_url=self.events_queue.queue_url,
             text_topic_arn=self.text_topic.topic_arn,
@@ -174,6 +150,14 @@ class StateGuard(Construct):
     def _function(
         self, options: Options, code: lambda_.Code, settings: str, topics: Topics
     ) -> lambda_.Function:
+        statements = permissions.guard_statements(
+            HERE,
+            options,
+            ledger=self.ledger.table_arn,
+            queue=self.events_queue.queue_arn,
+            topics=[topics.text.topic_arn, topics.json.topic_arn],
+            topics_key=topics.key.key_arn,
+        )
         function = python_function(
             Construct(self, "Handler"),
             description="tfstate-guard: judges each write to a state bucket, and restores a lost state.",
@@ -184,14 +168,16 @@ class StateGuard(Construct):
             memory_size=FUNCTION_MEMORY_MB,
             timeout=Duration.seconds(FUNCTION_TIMEOUT_SECONDS),
             environment={SETTINGS_VARIABLE: settings},
+            statements=statements,
         )
-        grant_guard(
-            function,
-            options,
-            ledger_arn=self.ledger.table_arn,
-            queue_arn=self.events_queue.queue_arn,
-            topics=topics,
-        )
+        role = cast("iam.Role", function.role)
+        keys = [f"{HERE.bucket_arn(options.bucket)}/{pattern}" for pattern in ("*", "*.tflock")]
+        acknowledge_wildcards(role, keys, "Any key of the bucket can be a state, and have a lock file.")
+        for number, probes in enumerate(permissions.probe_policies(HERE, options), 1):
+            granted = [iam.PolicyStatement.from_json(statement) for statement in probes]
+            policy = iam.ManagedPolicy(function, f"Probes{number}", statements=granted)
+            role.add_managed_policy(policy)
+            acknowledge_probes(policy, probes)
         function.add_event_source_mapping(
             "Events",
             event_source_arn=self.events_queue.queue_arn,
@@ -202,7 +188,7 @@ class StateGuard(Construct):
         return function
 
     def _schedule_sweeps(self) -> None:
-        sweep = eventbridge.RuleTargetInput.from_object({"task": "sweep"})
+        sweep = eventbridge.RuleTargetInput.from_object(resources.SWEEP_EVENT)
         eventbridge.Rule(
             self,
             "Sweep",
@@ -222,3 +208,7 @@ class StateGuard(Construct):
                 f"more slowly. To fix that, run `uv python install {PYTHON_VERSION}` and deploy again.",
             )
         return lambda_.Code.from_asset(str(built.folder))
+
+
+def _text(name: str) -> dynamodb.Attribute:
+    return dynamodb.Attribute(name=name, type=dynamodb.AttributeType.STRING)

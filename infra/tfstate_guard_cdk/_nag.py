@@ -14,9 +14,13 @@ def acknowledge(scope: Construct, rule: str, reason: str) -> None:
 def acknowledge_wildcards(scope: Construct, resources: Iterable[str], reason: str) -> None:
     """Accept just these resources, so that any other wildcard is still reported."""
     for resource in resources:
-        acknowledge(
-            scope, f"AwsSolutions-IAM5[Resource::{_spell(Stack.of(scope).resolve(resource))}]", reason
-        )
+        spelt = _spell(Stack.of(scope).resolve(resource))
+        acknowledge(scope, f"AwsSolutions-IAM5[Resource::{spelt}]", reason)
+
+
+def acknowledge_probes(scope: Construct, statements: Iterable[dict[str, Any]]) -> None:
+    probed = [arn for statement in statements for arn in statement["Resource"]]
+    acknowledge_wildcards(scope, probed, "A state can name any object. A probe asks only if it exists.")
 
 
 def _spell(value: Any) -> str:

@@ -6,10 +6,10 @@ from aws_cdk import Aws
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
-from tfstate_guard.probes.policy import iam_statements
-from tfstate_guard_cdk._nag import acknowledge_wildcards
-from tfstate_guard_deploy.options import Options, read_trust
-from tfstate_guard_deploy.probe_template import WILDCARD_REASON, role_properties
+from tfstate_guard.settings import Policy
+from tfstate_guard_cdk._nag import acknowledge_probes
+from tfstate_guard_deploy.options import read_trust
+from tfstate_guard_deploy.probe_template import role_properties
 
 
 class ProbeRole(Construct):
@@ -18,23 +18,18 @@ class ProbeRole(Construct):
     role_arn: str
 
     def __init__(
-        self, scope: Construct, id: str, *, guard_accounts: Sequence[str], name: str = Options.probe_role
+        self, scope: Construct, id: str, *, guard_accounts: Sequence[str], name: str = Policy().probe_role
     ) -> None:
         given = role_properties(*read_trust(guard_accounts, name), Aws.PARTITION)
         super().__init__(scope, id)
+        (policy,) = given["Policies"]
         role = iam.CfnRole(
             self,
             "Role",
             role_name=given["RoleName"],
             description=given["Description"],
             assume_role_policy_document=given["AssumeRolePolicyDocument"],
-            policies=[
-                iam.CfnRole.PolicyProperty(
-                    policy_name=policy["PolicyName"], policy_document=policy["PolicyDocument"]
-                )
-                for policy in given["Policies"]
-            ],
+            policies=[{"policyName": policy["PolicyName"], "policyDocument": policy["PolicyDocument"]}],
         )
-        probed = [arn for statement in iam_statements(Aws.PARTITION) for arn in statement["Resource"]]
-        acknowledge_wildcards(role, probed, WILDCARD_REASON)
+        acknowledge_probes(role, policy["PolicyDocument"]["Statement"])
         self.role_arn = role.attr_arn

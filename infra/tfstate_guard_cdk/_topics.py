@@ -1,17 +1,17 @@
 """Where alerts and alarms go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from aws_cdk import Aws, RemovalPolicy
+from aws_cdk import RemovalPolicy
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
-
-def serious_only() -> dict[str, sns.SubscriptionFilter]:
-    return {"severity": sns.SubscriptionFilter.string_filter(allowlist=["warning", "critical"])}
+from tfstate_guard_cdk._functions import HERE
+from tfstate_guard_deploy.permissions import cloudwatch_statements
 
 
 class Topics(Construct):
@@ -29,32 +29,18 @@ class Topics(Construct):
         self.json = self._topic("Json")
         # An alarm has no message attributes, and such a message passes no filter, even {"exists": false}.
         self.alarms = self._topic("Alarms")
-        self._admit_cloudwatch()
-
+        # `enforce_ssl` replaces the topic's default policy, and an alarm's action grants nothing.
+        on_topic, on_key = cloudwatch_statements(HERE, self.alarms.topic_arn)
+        self.alarms.add_to_resource_policy(iam.PolicyStatement.from_json(on_topic))
+        self.key.add_to_resource_policy(iam.PolicyStatement.from_json(on_key))
         for email in emails:
-            self.text.add_subscription(subscriptions.EmailSubscription(email, filter_policy=serious_only()))
-            self.alarms.add_subscription(subscriptions.EmailSubscription(email))
+            self.subscribe(partial(subscriptions.EmailSubscription, email))
+
+    def subscribe(self, subscription: Callable[..., sns.ITopicSubscription]) -> None:
+        """To serious alerts, and to every alarm."""
+        serious = {"severity": sns.SubscriptionFilter.string_filter(allowlist=["warning", "critical"])}
+        self.text.add_subscription(subscription(filter_policy=serious))
+        self.alarms.add_subscription(subscription())
 
     def _topic(self, id: str) -> sns.Topic:
         return sns.Topic(self, id, display_name="tfstate-guard", master_key=self.key, enforce_ssl=True)
-
-    def _admit_cloudwatch(self) -> None:
-        """`enforce_ssl` replaces the topic's default policy, and an alarm's action grants nothing."""
-        cloudwatch = iam.ServicePrincipal("cloudwatch.amazonaws.com")
-        own_account = {"aws:SourceAccount": Aws.ACCOUNT_ID}
-        self.alarms.add_to_resource_policy(
-            iam.PolicyStatement(
-                principals=[cloudwatch],
-                actions=["sns:Publish"],
-                resources=[self.alarms.topic_arn],
-                conditions={"StringEquals": own_account},
-            )
-        )
-        self.key.add_to_resource_policy(
-            iam.PolicyStatement(
-                principals=[cloudwatch],
-                actions=["kms:Decrypt", "kms:GenerateDataKey*"],
-                resources=["*"],
-                conditions={"StringEqualsIfExists": own_account},
-            )
-        )

@@ -49,17 +49,8 @@ def _install_dependencies(folder: Path, architecture: Architecture) -> None:
     _run(
         "install the Lambda's dependencies",
         folder,
-        *(
-            *_UV,
-            "pip",
-            "install",
-            "--quiet",
-            "--requirements",
-            str(_PINS),
-            "--require-hashes",
-            "--target",
-            ".",
-        ),
+        *(*_UV, "pip", "install", "--quiet", "--target", "."),
+        *("--requirements", str(_PINS), "--require-hashes"),
         *("--python", _PYTHON, "--python-version", PYTHON_VERSION),
         *("--python-platform", _PLATFORMS[architecture], "--only-binary", ":all:", "--link-mode", "copy"),
     )

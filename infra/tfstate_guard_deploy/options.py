@@ -1,4 +1,4 @@
-"""The settings, from a file, CDK's context or arguments. The CLI reads them too, so CDK is not imported."""
+"""The settings, from a file, CDK's context or arguments. `OPTIONS`, at the end, has a row for each."""
 
 import hashlib
 import json
@@ -6,13 +6,12 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
-from tfstate_guard.settings import KeyOverrides, Mode, PartialLoss, Policy
+from tfstate_guard.settings import KeyOverrides, KeySettings, Mode, PartialLoss, Policy
 from tfstate_guard_deploy import values
 
 Architecture = Literal["arm64", "x86_64"]
@@ -27,38 +26,42 @@ _MOST_IN_ROLE = 20  # Of tables, and of keys, so that the role's policy stays wi
 _MOST_IN_TRUST = 15  # A trust policy holds 2,048 characters.
 # The CDK CLI's other context keys all have a namespace.
 _CLI_CONTEXT = re.compile(r"acknowledged-issue-numbers|cli-telemetry|@.*|.*:.*")
-_DEFAULT = Policy()
 
 
 class SettingError(ValueError):
     """One line that names the setting."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Policy, frozen=True, kw_only=True):
+    """The function's policy, and what only a deployment needs to know."""
+
     bucket: str
-    lock_tables: tuple[str, ...] = ()
     kms_keys: tuple[str, ...] = ()
     emails: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    hold: bool = _DEFAULT.hold
-    mode: Mode = _DEFAULT.mode
-    large_wipe: int = _DEFAULT.large_wipe
     architecture: Architecture = "arm64"
-    partial_loss: PartialLoss = _DEFAULT.partial_loss
-    accounts: tuple[str, ...] = ()
-    organization: str | None = None
-    probe_role: str = _DEFAULT.probe_role
     slack_secret: str | None = None
     teams_secret: str | None = None
-    keys: tuple[KeyOverrides, ...] = ()
 
     def policy(self) -> Policy:
         return Policy(**{name: getattr(self, name) for name in Policy.__struct_fields__})
 
     def plain(self) -> dict[str, Any]:
         """As `read_options` takes them."""
-        return {field.name: msgspec.to_builtins(getattr(self, field.name)) for field in fields(self)}
+        return {name: msgspec.to_builtins(getattr(self, name)) for name in OPTIONS}
+
+
+class Option(NamedTuple):
+    name: str
+    parse: Callable[[object], object]
+    help: str
+
+    @property
+    def default(self) -> Any:
+        return getattr(Options(bucket=""), self.name)
+
+    @property
+    def per_key(self) -> bool:
+        return self.name in KeySettings.__struct_fields__
 
 
 def options_from_context(context: Mapping[str, object]) -> Options:
@@ -101,7 +104,7 @@ def read_trust(guard_accounts: object, name: object) -> tuple[tuple[str, ...], s
         raise SettingError(
             f"Setting 'guard_accounts': give 1 to {_MOST_IN_TRUST} accounts that hold a guard."
         )
-    return read["guard_accounts"], read.get("name", _DEFAULT.probe_role)
+    return read["guard_accounts"], read.get("name", Policy().probe_role)
 
 
 def compact_json(value: object) -> str:
@@ -144,17 +147,18 @@ def _keys(value: object) -> tuple[KeyOverrides, ...]:
     rules = []
     for number, table in enumerate(value, 1):
         try:
-            rules.append(_key_rules(table))
+            rules.append(_key_overrides(table))
         except ValueError as error:
             raise ValueError(f"table {number}: {error}") from None
     return tuple(rules)
 
 
-def _key_rules(table: Mapping[str, object]) -> KeyOverrides:
+def _key_overrides(table: Mapping[str, object]) -> KeyOverrides:
     for name in table:
-        if name in _READERS and name not in _RULE_READERS:
+        if name in OPTIONS and not OPTIONS[name].per_key:
             raise ValueError(f"{name!r} is for the whole bucket. Move it above the first [[keys]].")
-    read = _read_table(table, {"pattern": values.pattern, **_RULE_READERS})
+    per_key = {name: option.parse for name, option in OPTIONS.items() if option.per_key}
+    read = _read_table(table, {"pattern": values.pattern, **per_key})
     if "pattern" not in read:
         raise ValueError('it needs a pattern, such as pattern = "prod/*".')
     return KeyOverrides(**read)
@@ -177,24 +181,25 @@ def _check_size(policy: Policy) -> None:
         )
 
 
-_RULE_READERS: Readers = {
-    "mode": values.one_of(get_args(Mode)),
-    "hold": values.switch,
-    "large_wipe": values.count,
-    "partial_loss": values.one_of(get_args(PartialLoss)),
-}
-_READERS: Readers = {
-    "bucket": values.bucket,
-    "lock_tables": values.list_of(values.lock_table, _MOST_IN_ROLE),
-    "kms_keys": values.list_of(values.kms_key, _MOST_IN_ROLE),
-    "emails": values.list_of(values.email),
-    "exclude": values.list_of(values.key_pattern),
-    **_RULE_READERS,
-    "architecture": values.one_of(get_args(Architecture), aarch64="arm64", amd64="x86_64", x86_64="x86_64"),
-    "accounts": values.accounts,
-    "organization": values.organization,
-    "probe_role": values.role_name,
-    "slack_secret": values.secret,
-    "teams_secret": values.secret,
-    "keys": _keys,
-}
+_architecture = values.one_of(get_args(Architecture), aarch64="arm64", amd64="x86_64", x86_64="x86_64")
+# A template's metadata lists them in this order.
+_ROWS = (
+    Option("bucket", values.bucket, "The state bucket."),
+    Option("lock_tables", values.list_of(values.lock_table, _MOST_IN_ROLE), "A backend's DynamoDB table."),
+    Option("kms_keys", values.list_of(values.kms_key, _MOST_IN_ROLE), "A key besides the bucket's own."),
+    Option("emails", values.list_of(values.email), "Gets serious alerts, and alarms."),
+    Option("exclude", values.list_of(values.key_pattern), "Keys to leave alone."),
+    Option("hold", values.switch, "Whether a restored state can be kept locked."),
+    Option("mode", values.one_of(get_args(Mode)), "alert is a trial."),
+    Option("large_wipe", values.count, "Restore an unverified wipe from this many objects."),
+    Option("architecture", _architecture, "The Lambda's."),
+    Option("partial_loss", values.one_of(get_args(PartialLoss)), "What to do about an undeclared one."),
+    Option("accounts", values.accounts, "An account with the probe role."),
+    Option("organization", values.organization, "Or any account of this."),
+    Option("probe_role", values.role_name, "The probe role's name."),
+    Option("slack_secret", values.secret, "Holds a Slack webhook."),
+    Option("teams_secret", values.secret, "Holds a Teams webhook."),
+    Option("keys", _keys, "Other values for the keys that match a pattern."),
+)
+OPTIONS = {option.name: option for option in _ROWS}
+_READERS = {option.name: option.parse for option in _ROWS}

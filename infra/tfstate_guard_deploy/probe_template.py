@@ -1,4 +1,4 @@
-"""The probe role, as plain CloudFormation. The construct and the CLI share it, so CDK is not imported."""
+"""The probe role, as plain CloudFormation. The construct and the CLI share it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,23 +8,17 @@ from tfstate_guard.probes.policy import iam_statements
 # Probe roles in other accounts recognise a guard by this, so it can never change.
 GUARD_ROLE_PATH = "/tfstate-guard/"
 DESCRIPTION = "Lets tfstate-guard ask whether an object still exists. It reads no data and changes nothing."
-WILDCARD_REASON = "A state can name any object. A probe asks only if it exists."
 _PARTITION = "${AWS::Partition}"
 
 
 def role_properties(guard_accounts: Sequence[str], name: str, partition: str) -> dict[str, Any]:
+    accounts = [f"arn:{partition}:iam::{account}" for account in guard_accounts]
     # IAM binds a role's ARN as principal to that very role, so a guard deployed anew would be shut out.
     trust = {
         "Effect": "Allow",
         "Action": "sts:AssumeRole",
-        "Principal": {"AWS": [f"arn:{partition}:iam::{account}:root" for account in guard_accounts]},
-        "Condition": {
-            "ArnLike": {
-                "aws:PrincipalArn": [
-                    f"arn:{partition}:iam::{account}:role{GUARD_ROLE_PATH}*" for account in guard_accounts
-                ]
-            }
-        },
+        "Principal": {"AWS": [f"{account}:root" for account in accounts]},
+        "Condition": {"ArnLike": {"aws:PrincipalArn": [f"{a}:role{GUARD_ROLE_PATH}*" for a in accounts]}},
     }
     return {
         "RoleName": name,

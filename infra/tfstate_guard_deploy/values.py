@@ -46,7 +46,7 @@ def key_pattern(text: str) -> str:
         )
     if text.endswith("/"):
         raise ValueError(f"{text!r} must match whole keys. Did you mean {text + '*'!r}?")
-    if "{" in text and not _known_only_at_deployment(text):
+    if "{" in text and not known_only_at_deployment(text):
         raise ValueError(f"{text!r} has braces. Patterns know only *, ? and [...].")
     return text
 
@@ -84,7 +84,7 @@ def secret(value: object) -> str | None:
     """The value is never quoted back: it may be the webhook itself."""
     text = value.strip() if isinstance(value, str) else "?"
     arn = r"arn:aws[\w-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z0-9]{6}"
-    if text and not re.fullmatch(rf"{arn}|[\w/+=.@-]{{1,512}}", text) and not _known_only_at_deployment(text):
+    if text and not re.fullmatch(rf"{arn}|[\w/+=.@-]{{1,512}}", text) and not known_only_at_deployment(text):
         raise ValueError("keep the webhook's URL in Secrets Manager, and give the secret's name or full ARN.")
     return text or None
 
@@ -146,12 +146,12 @@ def _text(value: object) -> str:
 
 
 def _matching(text: str, pattern: str, what: str) -> str:
-    if not re.fullmatch(pattern, text) and not _known_only_at_deployment(text):
+    if not re.fullmatch(pattern, text) and not known_only_at_deployment(text):
         raise ValueError(f"{text!r} is not {what}.")
     return text
 
 
-def _known_only_at_deployment(text: str) -> bool:
+def known_only_at_deployment(text: str) -> bool:
     """A CDK token, such as `bucket.bucket_name` in the app that holds the construct."""
     return "${Token[" in text
 

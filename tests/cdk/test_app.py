@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,23 @@ def test_a_misspelt_setting_ends_the_synth_with_one_line(tmp_path):
     assert done.stderr.splitlines()[-1] == "error: Unknown setting 'lock_table'. Did you mean 'lock_tables'?"
     assert "Traceback" not in done.stderr
     assert not list(tmp_path.glob("*.template.json"))
+
+
+@pytest.mark.parametrize(
+    ("words", "start"),
+    [
+        (["-m", "tfstate_guard_cdk"], "error: "),
+        ([Path(__file__).parents[2] / "infra/app.py"], "error: "),
+        (["-c", "import tfstate_guard_cdk"], "Traceback"),
+    ],
+)
+def test_a_missing_extra_is_named_and_ends_only_our_own_app(tmp_path, words, start):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['aws_cdk'] = None")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr[: len(start)]) == (1, start)
+    assert done.stderr.endswith(". Install tfstate-guard again with its [cdk] extra.\n")
+    assert (done.stderr.count("\n") == 1) == (start == "error: ")
 
 
 def test_a_failed_install_ends_the_synth_with_its_cause(tmp_path):

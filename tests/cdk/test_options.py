@@ -1,13 +1,50 @@
 import re
+from pathlib import Path
 
 import pytest
+import typer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfstate_guard_deploy.options import Options, SettingError, options_from_context, stack_name
+from tfstate_guard.settings import KeyOverrides
+from tfstate_guard_cli.main import app
+from tfstate_guard_deploy.options import OPTIONS, Options, SettingError, options_from_context, stack_name
 
 KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
 KEY_ARN = f"arn:aws:kms:us-east-1:123456789012:key/{KEY_ID}"
+DOCS = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+FLAGS = {flag.name: flag for flag in typer.main.get_command(app).commands["deploy"].params}
+
+
+def quoted(text):
+    return re.findall("`([^`]+)`", text)
+
+
+def test_every_setting_has_a_row():
+    assert set(OPTIONS) == set(Options.__struct_fields__)
+
+
+def test_deploy_has_a_flag_for_each_setting_but_the_per_key_tables():
+    flags = {name: FLAGS[name].help for name in FLAGS.keys() - {"config", "yes", "dry_run", "as_json"}}
+    assert flags == {name: option.help for name, option in OPTIONS.items() if name != "keys"}
+
+
+def test_the_docs_give_each_settings_flag_and_default():
+    documented = {}
+    for names, flags, default in re.findall(
+        r"^\| (`\w+`.*?) \|(.*?)\| (.*?) \|", DOCS.split("\n## ")[0], re.M
+    ):
+        documented |= dict.fromkeys(quoted(names), default.strip("`"))
+        real = [FLAGS[name] for name in quoted(names) if name not in ("bucket", "keys")]
+        assert quoted(flags) == [word for flag in real for word in (*flag.opts, *flag.secondary_opts)]
+    defaults = {name: "none" if o.default == () else str(o.default).lower() for name, o in OPTIONS.items()}
+    assert documented == defaults | {"bucket": "required", "config": "none"}
+
+
+def test_the_docs_and_the_runtime_agree_on_what_differs_per_key():
+    per_key = {name for name, option in OPTIONS.items() if option.per_key}
+    documented = set(quoted(re.search(r"table has a (.*?)\.", DOCS)[1]))
+    assert documented == set(KeyOverrides.__struct_fields__) == {"pattern", *per_key}
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from tests.support.world import FOREIGN, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
-from tfstate_guard_cdk._stack import GuardStack
+from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_cli.sandbox.mapping import Context
 from tfstate_guard_deploy.options import Options

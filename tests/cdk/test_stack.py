@@ -2,7 +2,6 @@ import inspect
 import json
 import re
 from bisect import bisect_left
-from dataclasses import fields
 from pathlib import Path
 
 import cfnlint.api
@@ -17,14 +16,15 @@ from tests.cdk.synthesized import Synthesized, flat, listed, unbundled_app
 from tfstate_guard import settings
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_cdk import ProbeRole, StateGuard
-from tfstate_guard_cdk._permissions import within_policy_size
-from tfstate_guard_cdk._stack import GuardStack
+from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_deploy.options import (
+    OPTIONS,
     SETTINGS_METADATA,
     Options,
     compact_json,
     options_from_context,
 )
+from tfstate_guard_deploy.permissions import within_policy_size
 from tfstate_guard_deploy.probe_template import probe_template
 
 KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
@@ -79,14 +79,19 @@ def test_cfn_lint_passes(either):
     assert cfnlint.api.lint(json.dumps(either.template)) == []
 
 
-def test_the_ledger_and_topics_keep_their_logical_ids(either):
-    """A new id would replace them, and lose the history or the subscribers."""
-    stored = {"AWS::DynamoDB::Table", "AWS::SNS::Topic"}
-    assert {name for name, r in either.resources.items() if r["Type"] in stored} == {
+def test_the_stateful_resources_keep_their_released_logical_ids(either):
+    """A new id would replace one, and lose the history, the subscribers, the key or the waiting events."""
+    kinds = ("::DynamoDB::Table", "::SNS::Topic", "::KMS::Key", "::SQS::Queue", "::SSM::Parameter")
+    stateful = {name for name, r in either.resources.items() if r["Type"].endswith(kinds)}
+    assert stateful == {
         LEDGER,
         TEXT,
         JSON,
         ALARMS,
+        "GuardEventsDeadLetters53FBB1B1",
+        "GuardEventsQueue4880BCFF",
+        "GuardTopicsKeyAF543F58",
+        "GuardSettingsDA841E60",
     }
 
 
@@ -347,7 +352,7 @@ def test_cloudwatch_may_publish_through_the_encrypted_topic(plain):
 
 def test_the_construct_takes_every_setting_by_the_same_name():
     keywords = list(inspect.signature(StateGuard.__init__).parameters)[3:]
-    assert keywords == [*(field.name for field in fields(Options)), "config"] == [*EVERYTHING, "config"]
+    assert keywords == [*OPTIONS, "config"] == [*EVERYTHING, "config"]
 
 
 def test_the_construct_names_a_wrong_setting(tmp_path):

@@ -1,0 +1,138 @@
+"""All that the guard may do. CDK's grants are too wide: `grant_read_write` could erase a state's history."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.probes.access import Access
+from tfstate_guard.probes.policy import iam_statements
+from tfstate_guard.settings import HEADS_INDEX
+from tfstate_guard_deploy.options import Options, compact_json
+from tfstate_guard_deploy.values import known_only_at_deployment
+
+# No restore works without these, so `doctor` tries them against the bucket's policy.
+ON_BUCKET = "s3:GetBucketVersioning s3:ListBucket s3:ListBucketVersions"
+ON_STATES = "s3:GetObject s3:GetObjectVersion s3:GetObjectVersionTagging s3:PutObject"
+ON_KEYS = "kms:Decrypt kms:GenerateDataKey"
+
+# For Lambda, which polls in the function's name.
+_POLLING = "sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
+# IAM allows a managed policy 6,144 characters, blanks not counted.
+_POLICY_CHARACTERS = 6000
+_ROLES_IN_STATEMENT = 10
+
+Statement = dict[str, Any]
+
+
+class Site(NamedTuple):
+    """Where a guard is deployed. Each part may be a CDK token."""
+
+    partition: str
+    region: str
+    account: str
+
+    def arn(self, service: str, resource: str) -> str:
+        return f"arn:{self.partition}:{service}:{self.region}:{self.account}:{resource}"
+
+    def bucket_arn(self, bucket: str) -> str:
+        return f"arn:{self.partition}:s3:::{bucket}"
+
+
+def guard_statements(
+    site: Site, options: Options, *, ledger: str, queue: str, topics: list[str], topics_key: str
+) -> list[Statement]:
+    """Takes the ARNs of the guard's own parts."""
+    bucket = site.bucket_arn(options.bucket)
+    statements = [
+        _allow(f"s3:GetBucketNotification {ON_BUCKET}", [bucket]),
+        _allow(f"{ON_STATES} s3:PutObjectTagging", [f"{bucket}/*"]),
+        _allow("s3:DeleteObject", [f"{bucket}/*{LOCK_SUFFIX}"]),
+        _allow(
+            "dynamodb:DescribeTable dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem",
+            [ledger],
+        ),
+        _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),
+        _allow(f"{_POLLING} sqs:ChangeMessageVisibility sqs:SendMessage", [queue]),
+        _allow("sns:Publish", topics),
+        _allow(ON_KEYS, [topics_key]),
+    ]
+    if tables := [site.arn("dynamodb", f"table/{table}") for table in options.lock_tables]:
+        own_items = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [f"{options.bucket}/*"]}}
+        statements += [
+            _allow("dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:PutItem", tables, own_items),
+            # For stuck locks. LeadingKeys doesn't restrict a scan, so this also reads other buckets' items.
+            _allow("dynamodb:Scan", tables),
+        ]
+    return statements + _using_keys(site, ON_KEYS, options.kms_keys, via=["s3.*", "dynamodb.*"])
+
+
+def probe_policies(site: Site, options: Options) -> list[list[Statement]]:
+    access = Access(role_name=options.probe_role)
+
+    def assume(accounts: Iterable[str], condition: Statement | None = None) -> Statement:
+        return _allow("sts:AssumeRole", [access.role_arn(site.partition, a) for a in accounts], condition)
+
+    starts = range(0, len(options.accounts), _ROLES_IN_STATEMENT)
+    statements = [assume(options.accounts[start : start + _ROLES_IN_STATEMENT]) for start in starts]
+    if options.organization:
+        statements.append(assume(["*"], {"StringEquals": {"aws:ResourceOrgID": options.organization}}))
+    return within_policy_size([*iam_statements(site.partition), *statements])
+
+
+def chat_statements(site: Site, secret: str, kms_keys: Iterable[str]) -> list[Statement]:
+    reading = _allow("secretsmanager:GetSecretValue", _secret_arns(site, secret))
+    return [reading, *_using_keys(site, "kms:Decrypt", kms_keys, via="secretsmanager.*")]
+
+
+def switch_statements(site: Site, bucket: str) -> list[Statement]:
+    actions = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
+    return [_allow(actions, [site.bucket_arn(bucket)]), _allow("events:ListRules", ["*"])]
+
+
+def cloudwatch_statements(site: Site, topic: str) -> tuple[Statement, Statement]:
+    """For the policies of the alarms' topic and of its key."""
+    who, own = {"Principal": {"Service": "cloudwatch.amazonaws.com"}}, {"aws:SourceAccount": site.account}
+    on_key = _allow("kms:Decrypt kms:GenerateDataKey*", ["*"], {"StringEqualsIfExists": own})
+    return who | _allow("sns:Publish", [topic], {"StringEquals": own}), who | on_key
+
+
+def _using_keys(site: Site, actions: str, keys: Iterable[str], via: str | list[str]) -> list[Statement]:
+    arns = [key if _is_arn(key) else site.arn("kms", f"key/{key}") for key in keys]
+    return [_allow(actions, arns, {"StringLike": {"kms:ViaService": via}})] if arns else []
+
+
+def _secret_arns(site: Site, secret: str) -> list[str]:
+    """Secrets Manager ends an ARN with six random characters, which CDK's `secret_arn` may leave out."""
+    if not _is_arn(secret):
+        return [site.arn("secretsmanager", f"secret:{secret}-??????")]
+    return [secret, f"{secret}-??????"] if known_only_at_deployment(secret) else [secret]
+
+
+def _is_arn(value: str) -> bool:
+    """A lone token doesn't show what it stands for, so the docs ask that it be an ARN."""
+    return bool(re.fullmatch(r"arn:.*|\$\{Token\[[^]]*]}", value))
+
+
+def within_policy_size(statements: Iterable[Statement]) -> list[list[Statement]]:
+    """Spread statements over as few managed policies as hold them, splitting a long one by its actions."""
+    policies: list[list[Statement]] = [[]]
+    for statement in statements:
+        for part in _split(statement):
+            if len(compact_json([*policies[-1], part])) > _POLICY_CHARACTERS:
+                policies.append([])
+            policies[-1].append(part)
+    return policies
+
+
+def _split(statement: Statement) -> list[Statement]:
+    actions = statement["Action"]
+    if len(compact_json([statement])) <= _POLICY_CHARACTERS:
+        return [statement]
+    half = len(actions) // 2
+    return _split(statement | {"Action": actions[:half]}) + _split(statement | {"Action": actions[half:]})
+
+
+def _allow(actions: str, resources: list[str], condition: Statement | None = None) -> Statement:
+    statement: Statement = {"Effect": "Allow", "Action": actions.split(), "Resource": resources}
+    return statement | ({"Condition": condition} if condition else {})
