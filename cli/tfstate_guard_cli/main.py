@@ -1,8 +1,11 @@
 """The `tfstate-guard` command."""
 
+from typing import Annotated
+
 import typer
 
 from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, trying
+from tfstate_guard_cli.common.terminal import clear_errors
 
 app = typer.Typer(
     help="Restores a lost Terraform or OpenTofu state in S3, and leaves a real destroy alone.",
@@ -11,5 +14,26 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They can print local variables, and so a state's secrets.
     rich_markup_mode=None,
 )
-for group in (trying, deploying, checking, inspecting, recovering, declaring):
-    app.add_typer(group.app)
+for command in (
+    *(trying.diff, trying.sandbox, trying.demo),
+    *(deploying.deploy, deploying.remove, deploying.probe_role),
+    *(checking.doctor, checking.subscribe, checking.unsubscribe, checking.subscriptions),
+    *(inspecting.backtest, inspecting.history, inspecting.status, inspecting.show, inspecting.report),
+    *(recovering.restore, recovering.release, recovering.undo),
+    *(declaring.expect, declaring.allow, declaring.audit, declaring.probes),
+):
+    app.command()(clear_errors()(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # Slow to import, and no command needs it.
+
+        typer.echo(f"tfstate-guard {version('tfstate-guard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_flags(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...

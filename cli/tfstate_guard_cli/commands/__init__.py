@@ -1,1 +1,1 @@
-"""The commands' flags and help. Each imports its work late, so that `--help` loads neither boto3 nor CDK."""
+"""Flags and help, for main.py to list. A command imports its work late, so `--help` loads no boto3."""

@@ -4,12 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, Yes
-from tfstate_guard_cli.common.terminal import clear_errors
+from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
 
-app = typer.Typer()
-
-GuardedBucket = Annotated[str, typer.Argument(metavar="s3://BUCKET", help="The state bucket.")]
 Target = Annotated[
     str,
     typer.Argument(
@@ -18,9 +14,8 @@ Target = Annotated[
 ]
 
 
-@app.command()
 def doctor(
-    bucket: GuardedBucket,
+    bucket: BucketAddress,
     drill: Annotated[
         bool, typer.Option("--drill", help="Also lose a scratch state, and time the restore and the alert.")
     ] = False,
@@ -37,13 +32,11 @@ def doctor(
     """
     from tfstate_guard_cli.doctor import command
 
-    with clear_errors():
-        command.doctor(bucket, drill=drill, timeout=timeout, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.doctor(bucket, drill=drill, timeout=timeout, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def subscribe(
-    bucket: GuardedBucket,
+    bucket: BucketAddress,
     target: Target,
     severity: Annotated[
         str, typer.Option(metavar="info|warning|critical", help="The lowest that gets through.")
@@ -64,13 +57,11 @@ def subscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    with clear_errors():
-        command.subscribe(bucket, target, severity, prefix or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    command.subscribe(bucket, target, severity, prefix or [], yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def unsubscribe(
-    bucket: GuardedBucket, target: Target, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False
+    bucket: BucketAddress, target: Target, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False
 ) -> None:
     """Stop sending alerts and alarms there.
 
@@ -79,12 +70,10 @@ def unsubscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    with clear_errors():
-        command.unsubscribe(bucket, target, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.unsubscribe(bucket, target, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
-def subscriptions(bucket: GuardedBucket, as_json: AsJson = False) -> None:
+def subscriptions(bucket: BucketAddress, as_json: AsJson = False) -> None:
     """List who gets which alerts, and who has yet to confirm.
 
     \b
@@ -92,5 +81,4 @@ def subscriptions(bucket: GuardedBucket, as_json: AsJson = False) -> None:
     """
     from tfstate_guard_cli.subscribe import command
 
-    with clear_errors():
-        command.show(bucket, as_json=as_json)
+    command.show(bucket, as_json=as_json)

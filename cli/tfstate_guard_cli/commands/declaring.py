@@ -6,16 +6,12 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
-from tfstate_guard_cli.common.terminal import clear_errors
-
-app = typer.Typer()
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
 ]
 
 
-@app.command()
 def expect(
     state: StateAddress,
     plan: Annotated[
@@ -37,11 +33,9 @@ def expect(
     """
     from tfstate_guard_cli.declare.expect import expect_plan
 
-    with clear_errors():
-        expect_plan(state, plan, duration, dry_run=dry_run, as_json=as_json)
+    expect_plan(state, plan, duration, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def allow(
     state: Annotated[
         str,
@@ -66,11 +60,9 @@ def allow(
     """
     from tfstate_guard_cli.declare.allow import allow_work
 
-    with clear_errors():
-        allow_work(state, addresses or [], duration, yes=yes, dry_run=dry_run, as_json=as_json)
+    allow_work(state, addresses or [], duration, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def audit(
     state: StateAddress,
     out: Annotated[
@@ -90,11 +82,9 @@ def audit(
     """
     from tfstate_guard_cli.audit.command import audit_key
 
-    with clear_errors():
-        audit_key(state, out, probe_profile or [], as_json=as_json)
+    audit_key(state, out, probe_profile or [], as_json=as_json)
 
 
-@app.command()
 def probes(as_json: AsJson = False) -> None:
     """List the resource types that the guard can check in AWS, and how.
 

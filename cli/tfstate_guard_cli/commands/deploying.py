@@ -1,44 +1,40 @@
 """Commands that put the guard on a bucket, and take it off."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, Yes
-from tfstate_guard_cli.common.terminal import clear_errors
+from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
+from tfstate_guard_deploy.options import OPTIONS
 
-app = typer.Typer()
-
-Bucket = Annotated[str, typer.Argument(metavar="s3://BUCKET", help="The state bucket.")]
 Many = list[str] | None
 
 
-@app.command()
+def _setting(name: str, metavar: str | None = None, *flag: str) -> Any:
+    return typer.Option(*flag, metavar=metavar, help=OPTIONS[name].help)
+
+
 def deploy(
-    bucket: Bucket,
+    bucket: BucketAddress,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Start from this TOML file, not from what is deployed."),
     ] = None,
-    lock_table: Annotated[Many, typer.Option(metavar="NAME", help="A backend's DynamoDB table.")] = None,
-    email: Annotated[Many, typer.Option(metavar="ADDRESS", help="Gets serious alerts, and alarms.")] = None,
-    kms_key: Annotated[Many, typer.Option(metavar="ARN", help="A key besides the bucket's own.")] = None,
-    exclude: Annotated[Many, typer.Option(metavar="PATTERN", help="Keys to leave alone.")] = None,
-    account: Annotated[Many, typer.Option(metavar="ID", help="An account with the probe role.")] = None,
-    organization: Annotated[str | None, typer.Option(metavar="ID", help="Or any account of this.")] = None,
-    probe_role: Annotated[str | None, typer.Option(metavar="NAME", help="The probe role's name.")] = None,
-    mode: Annotated[str | None, typer.Option(metavar="restore|alert", help="alert is a trial.")] = None,
-    hold: Annotated[bool | None, typer.Option(help="Whether a restored state can be kept locked.")] = None,
-    large_wipe: Annotated[
-        str | None, typer.Option(metavar="N", help="Restore an unverified wipe from this many objects.")
-    ] = None,
-    partial_loss: Annotated[
-        str | None, typer.Option(metavar="alert|hold|restore", help="What to do about an undeclared one.")
-    ] = None,
-    slack_secret: Annotated[str | None, typer.Option(metavar="NAME", help="Holds a Slack webhook.")] = None,
-    teams_secret: Annotated[str | None, typer.Option(metavar="NAME", help="Holds a Teams webhook.")] = None,
-    architecture: Annotated[str | None, typer.Option(metavar="arm64|x86_64", help="The Lambda's.")] = None,
+    lock_tables: Annotated[Many, _setting("lock_tables", "NAME", "--lock-table")] = None,
+    emails: Annotated[Many, _setting("emails", "ADDRESS", "--email")] = None,
+    kms_keys: Annotated[Many, _setting("kms_keys", "ARN", "--kms-key")] = None,
+    exclude: Annotated[Many, _setting("exclude", "PATTERN")] = None,
+    accounts: Annotated[Many, _setting("accounts", "ID", "--account")] = None,
+    organization: Annotated[str | None, _setting("organization", "ID")] = None,
+    probe_role: Annotated[str | None, _setting("probe_role", "NAME")] = None,
+    mode: Annotated[str | None, _setting("mode", "restore|alert")] = None,
+    hold: Annotated[bool | None, _setting("hold")] = None,
+    large_wipe: Annotated[str | None, _setting("large_wipe", "N")] = None,
+    partial_loss: Annotated[str | None, _setting("partial_loss", "alert|hold|restore")] = None,
+    slack_secret: Annotated[str | None, _setting("slack_secret", "NAME")] = None,
+    teams_secret: Annotated[str | None, _setting("teams_secret", "NAME")] = None,
+    architecture: Annotated[str | None, _setting("architecture", "arm64|x86_64")] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -54,29 +50,13 @@ def deploy(
     """
     from tfstate_guard_cli.deploy import deploy as command
 
-    flags = {
-        "lock_tables": _joined(lock_table),
-        "emails": _joined(email),
-        "kms_keys": _joined(kms_key),
-        "exclude": exclude,  # A key can hold a comma.
-        "accounts": _joined(account),
-        "organization": organization,
-        "probe_role": probe_role,
-        "mode": mode,
-        "hold": hold,
-        "large_wipe": large_wipe,
-        "partial_loss": partial_loss,
-        "slack_secret": slack_secret,
-        "teams_secret": teams_secret,
-        "architecture": architecture,
-    }
-    given = {name: value for name, value in flags.items() if value is not None}
-    with clear_errors():
-        command.deploy(bucket, config, given, yes=yes, dry_run=dry_run, as_json=as_json)
+    given = {name: value for name, value in locals().items() if name in OPTIONS and value is not None}
+    # So that `--email a,b` means what `-c emails=a,b` does. A key can hold a comma.
+    given |= {n: ",".join(value) for n, value in given.items() if isinstance(value, list) and n != "exclude"}
+    command.deploy(given, config, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
-def remove(bucket: Bucket, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
+def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Take the guard off a bucket. The states and the ledger stay.
 
     \b
@@ -84,11 +64,9 @@ def remove(bucket: Bucket, yes: Yes = False, dry_run: DryRun = False, as_json: A
     """
     from tfstate_guard_cli.deploy import remove as command
 
-    with clear_errors():
-        command.remove(bucket, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.remove(bucket, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def probe_role(
     bucket: Annotated[
         str | None, typer.Argument(metavar="[s3://BUCKET]", help="Trust this guard's account.")
@@ -107,10 +85,4 @@ def probe_role(
     """
     from tfstate_guard_cli.deploy.probe_role import print_template
 
-    with clear_errors():
-        print_template(bucket, _joined(guard_account) or "", name)
-
-
-def _joined(repeated: Many) -> str | None:
-    """So that `--email a,b` means what `-c emails=a,b` does."""
-    return None if repeated is None else ",".join(repeated)
+    print_template(bucket, ",".join(guard_account or []), name)

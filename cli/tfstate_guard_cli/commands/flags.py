@@ -7,4 +7,5 @@ import typer
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")]
+BucketAddress = Annotated[str, typer.Argument(metavar="s3://BUCKET", help="The state bucket.")]
 StateAddress = Annotated[str, typer.Argument(metavar="s3://BUCKET/KEY", help="The state.")]

@@ -6,9 +6,6 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, StateAddress
-from tfstate_guard_cli.common.terminal import clear_errors
-
-app = typer.Typer()
 
 _Prefix = Annotated[
     str, typer.Argument(metavar="s3://BUCKET[/PREFIX]", help="A bucket, or the keys that start with PREFIX.")
@@ -18,7 +15,6 @@ _Config = Annotated[
 ]
 
 
-@app.command()
 def backtest(
     states: _Prefix,
     config: _Config = None,
@@ -36,11 +32,9 @@ def backtest(
     """
     from tfstate_guard_cli.history.backtest import backtest
 
-    with clear_errors():
-        backtest(states, config, everything=everything, as_json=as_json)
+    backtest(states, config, everything=everything, as_json=as_json)
 
 
-@app.command()
 def history(
     state: StateAddress,
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="How many versions. 0 lists all.")] = 20,
@@ -54,11 +48,9 @@ def history(
     """
     from tfstate_guard_cli.history.history import history
 
-    with clear_errors():
-        history(state, limit, as_json=as_json)
+    history(state, limit, as_json=as_json)
 
 
-@app.command()
 def status(states: _Prefix, as_json: AsJson = False) -> None:
     """List a bucket's states, holds, locks and open incidents.
 
@@ -68,11 +60,9 @@ def status(states: _Prefix, as_json: AsJson = False) -> None:
     """
     from tfstate_guard_cli.history.status import status
 
-    with clear_errors():
-        status(states, as_json=as_json)
+    status(states, as_json=as_json)
 
 
-@app.command()
 def show(
     words: Annotated[
         list[str],
@@ -91,11 +81,9 @@ def show(
     """
     from tfstate_guard_cli.history.show import show
 
-    with clear_errors():
-        show(words, as_json=as_json)
+    show(words, as_json=as_json)
 
 
-@app.command()
 def report(
     states: _Prefix,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
@@ -112,5 +100,4 @@ def report(
     """
     from tfstate_guard_cli.history.report.command import report
 
-    with clear_errors():
-        report(states, output, config, as_json=as_json)
+    report(states, output, config, as_json=as_json)

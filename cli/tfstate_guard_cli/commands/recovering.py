@@ -5,9 +5,6 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
-from tfstate_guard_cli.common.terminal import clear_errors
-
-app = typer.Typer()
 
 LockTables = Annotated[
     list[str] | None,
@@ -15,7 +12,6 @@ LockTables = Annotated[
 ]
 
 
-@app.command()
 def restore(
     state: Annotated[
         list[str], typer.Argument(metavar="s3://BUCKET/KEY", help="The state, or a prefix that ends in /.")
@@ -54,12 +50,10 @@ def restore(
     """
     from tfstate_guard_cli.restore import command
 
-    with clear_errors():
-        request = command.read_request(state, version, at, only or [], last_good=last_good, missing=missing)
-        command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    request = command.read_request(state, version, at, only or [], last_good=last_good, missing=missing)
+    command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def release(
     state: StateAddress,
     lock_table: LockTables = None,
@@ -74,11 +68,9 @@ def release(
     """
     from tfstate_guard_cli.restore import decide
 
-    with clear_errors():
-        decide.release(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    decide.release(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
 
 
-@app.command()
 def undo(
     state: StateAddress,
     lock_table: LockTables = None,
@@ -94,5 +86,4 @@ def undo(
     """
     from tfstate_guard_cli.restore import decide
 
-    with clear_errors():
-        decide.undo(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    decide.undo(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)

@@ -7,12 +7,9 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson
-from tfstate_guard_cli.common.terminal import UserError, clear_errors
-
-app = typer.Typer()
+from tfstate_guard_cli.common.terminal import UserError
 
 
-@app.command()
 def diff(
     old: Annotated[str, typer.Argument(help="A file, or s3://BUCKET/KEY[?versionId=ID].")],
     new: Annotated[str, typer.Argument(help="The same, for the later state.")],
@@ -26,11 +23,9 @@ def diff(
     """
     from tfstate_guard_cli.history.diff import show_diff
 
-    with clear_errors():
-        show_diff(old, new, as_json=as_json)
+    show_diff(old, new, as_json=as_json)
 
 
-@app.command()
 def sandbox(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free one.")] = 0,
     as_json: AsJson = False,
@@ -40,16 +35,15 @@ def sandbox(
     \b
     tfstate-guard sandbox --port 4566
     """
-    with clear_errors(), _needing_moto():
+    with _needing_moto():
         from tfstate_guard_cli.sandbox.command import serve
 
         serve(port, as_json=as_json)
 
 
-@app.command()
 def demo() -> None:
     """Play six stories through the sandbox. Needs no AWS account."""
-    with clear_errors(), _needing_moto():
+    with _needing_moto():
         from tfstate_guard_cli.sandbox.demo.command import play
 
         if not play():

@@ -1,6 +1,7 @@
 """A guard's subscriptions, and their filters."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,6 @@ from msgspec import Struct
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.settings import Settings
 from tfstate_guard.text import printable
-from tfstate_guard_cli.subscribe.target import without_password
 
 SEVERITIES = ["info", "warning", "critical"]
 
@@ -21,6 +21,10 @@ class Subscription(Struct):
     arn: str | None  # SNS lists none until it is confirmed.
     pending: bool
     filter: dict[str, Any] | None = None
+
+
+def without_password(endpoint: str) -> str:
+    return re.sub(r"^(https?://[^/:@]*):[^/]*@", r"\1:****@", endpoint)
 
 
 def topics(settings: Settings) -> dict[str, str]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import typer
-
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger.declarations import Allowance
 from tfstate_guard.state.model import Encrypted, NotAState, StateObject, Unreadable
@@ -13,7 +11,8 @@ from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.common.result import print_result
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
 from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
 
 
@@ -22,26 +21,28 @@ def allow_work(
 ) -> None:
     (target, is_prefix), seconds = _target(text), seconds_in(duration)
     addresses = [as_meant(address) for address in typed]
-    deployment = connect(target.bucket)
+    guard = connect(target.bucket)
     if is_prefix:
-        _require_keys(deployment.bucket, target)
+        _require_keys(guard.bucket, target)
     else:
-        objects = _objects(deployment.bucket, target, needed=bool(addresses))
+        objects = _objects(guard.bucket, target, needed=bool(addresses))
         addresses = resolve(addresses, objects)
     addresses = list(dict.fromkeys(addresses))
     result = {"bucket": target.bucket, "key": target.key, "prefix": is_prefix, "addresses": addresses}
-    if not is_prefix and deployment.settings.excludes(target.key):
+    if not is_prefix and guard.settings.excludes(target.key):
         reason = "The guard's settings exclude this key."
-        return _report(f"Nothing to allow. {reason}", result | {"recorded": False, "reason": reason}, as_json)
+        result |= {"recorded": False, "reason": reason}
+        return print_result(result, f"Nothing to allow. {reason}", as_json=as_json)
 
     confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run, unattended=True)
-    terms = terms_from_now(deployment.aws, seconds)
+    terms = terms_from_now(guard.aws, seconds)
     for part in [] if dry_run else in_parts(addresses):
-        deployment.ledger.declare(
-            Allowance(**terms.for_new_intent(target.key), prefix=is_prefix, addresses=tuple(part))
+        guard.ledger.declare(
+            Allowance(**terms.for_declaration(target.key), prefix=is_prefix, addresses=tuple(part))
         )
     words = "Dry run: nothing changed." if dry_run else f"Allowed by {terms.who} until {terms.until}."
-    return _report(words, result | {"recorded": not dry_run, "who": terms.who, "until": terms.until}, as_json)
+    result |= {"recorded": not dry_run, "who": terms.who, "until": terms.until}
+    return print_result(result, words, as_json=as_json)
 
 
 def _target(text: str) -> tuple[Address, bool]:
@@ -82,10 +83,3 @@ def _plan(target: Address, is_prefix: bool, addresses: list[str], duration: str)
         return printable(f"For {duration}, the guard will let any change to {where} stand, even a delete.")
     opening = f"For {duration}, the guard will let these leave {where}:"
     return as_text([opening, *(f"  {address}" for address in addresses)])
-
-
-def _report(words: str, result: dict[str, object], as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-    else:
-        typer.echo(printable(words))

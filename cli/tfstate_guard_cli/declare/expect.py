@@ -9,13 +9,14 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedAction
 from tfstate_guard.state.model import Absent, Encrypted, State
 from tfstate_guard.state.read import TOO_LARGE
-from tfstate_guard.text import counted, printable
+from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
-from tfstate_guard_cli.declare.matching import Mismatch, Outlook, foresee
+from tfstate_guard_cli.common.result import print_result
+from tfstate_guard_cli.common.terminal import UserError, as_text
+from tfstate_guard_cli.declare.matching import Mismatch, Outlook, foresee, name_of
 from tfstate_guard_cli.declare.plan_file import read_plan
 from tfstate_guard_cli.declare.planned import PlanView, view_of
 from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
@@ -26,9 +27,9 @@ _MOST_SHOWN = 30
 def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json: bool) -> None:
     address, seconds = parse_key(text), seconds_in(duration)
     view = view_of(read_plan(source))
-    deployment = connect(address.bucket)
-    bucket, key = deployment.bucket, address.key
-    if deployment.settings.excludes(key):
+    guard = connect(address.bucket)
+    bucket, key = guard.bucket, address.key
+    if guard.settings.excludes(key):
         return _needless(address, "The guard's settings exclude this key.", as_json)
     head = bucket.head(key)
     content = bucket.read(key, head).content if head else Absent.DELETED
@@ -43,37 +44,34 @@ def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json
 
     outlook = _matched(address, view, content)
     typer.echo(as_text(_shown(address, content, outlook)), err=True)
-    terms, parts = terms_from_now(deployment.aws, seconds), in_parts(outlook.foreseen)
+    terms, parts = terms_from_now(guard.aws, seconds), in_parts(outlook.foreseen)
     for part in [] if dry_run else parts:
-        deployment.ledger.declare(
+        guard.ledger.declare(
             DeclaredPlan(
-                **terms.for_new_intent(key),
+                **terms.for_declaration(key),
                 version=head.id,
                 lineage=content.lineage,
                 objects=part,
                 complete=part is parts[-1],
             )
         )
-    if not as_json:
-        done = f"Declared by {terms.who} until {terms.until}. Any other loss in this apply is certain."
-        return typer.echo("Dry run: nothing changed." if dry_run else printable(done))
     counts = Counter(fate for fate, _ in outlook.fates)
-    return print_json(
-        {
-            "bucket": address.bucket,
-            "key": key,
-            "recorded": not dry_run,
-            "version": head.id,
-            "serial": content.serial,
-            "who": terms.who,
-            "until": terms.until,
-            "counts": {fate: counts[fate] for fate in get_args(PlannedAction)},
-            "objects": [
-                {"address": o.address, "deposed": o.deposed, "type": o.type, "id": o.shown_id, "fate": fate}
-                for fate, o in outlook.fates
-            ],
-        }
-    )
+    result = {
+        "bucket": address.bucket,
+        "key": key,
+        "recorded": not dry_run,
+        "version": head.id,
+        "serial": content.serial,
+        "who": terms.who,
+        "until": terms.until,
+        "counts": {fate: counts[fate] for fate in get_args(PlannedAction)},
+        "objects": [
+            {"address": o.address, "deposed": o.deposed, "type": o.type, "id": o.shown_id, "fate": fate}
+            for fate, o in outlook.fates
+        ],
+    }
+    done = f"Declared by {terms.who} until {terms.until}. Any other loss in this apply is certain."
+    return print_result(result, "Dry run: nothing changed." if dry_run else done, as_json=as_json)
 
 
 def _require_first_apply(bucket: Bucket, address: Address, view: PlanView) -> None:
@@ -101,8 +99,7 @@ def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
     lines = [
         f"The plan fits serial {state.serial} of {address}, and removes {counted(len(leaving), 'object')}."
     ]
-    for fate, found in leaving[:_MOST_SHOWN]:
-        lines.append(f"  {fate}  {found.address}" + (f" (deposed {found.deposed})" if found.deposed else ""))
+    lines += [f"  {fate}  {name_of(found)}" for fate, found in leaving[:_MOST_SHOWN]]
     if len(leaving) > _MOST_SHOWN:
         lines.append(f"  and {len(leaving) - _MOST_SHOWN} more")
     if outlook.vanished:
@@ -115,7 +112,5 @@ def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
 
 def _needless(address: Address, reason: str, as_json: bool) -> None:
     """No reason to stop a pipeline."""
-    if as_json:
-        print_json({"bucket": address.bucket, "key": address.key, "recorded": False, "reason": reason})
-    else:
-        typer.echo(printable(f"Nothing was declared for {address}. {reason}"))
+    result = {"bucket": address.bucket, "key": address.key, "recorded": False, "reason": reason}
+    print_result(result, f"Nothing was declared for {address}. {reason}", as_json=as_json)

@@ -25,6 +25,7 @@ from tfstate_guard_cli.declare.planned import Planned, PlanView
 
 # Nothing outside the state can delete these, so no refresh drops one.
 _NEVER_VANISH = ("random_", "null_resource", "terraform_data")
+_Concerned = tuple[PlannedAction, StateObject]
 
 
 class _Versioned(Struct, gc=False):
@@ -42,12 +43,8 @@ class Mismatch(Exception):
 
 @dataclass
 class Outlook:
-    fates: list[tuple[PlannedAction, StateObject]] = field(
-        default_factory=list
-    )  # One for each object concerned.
-    aliases: list[tuple[PlannedAction, StateObject]] = field(
-        default_factory=list
-    )  # As a snapshot may show them.
+    fates: list[_Concerned] = field(default_factory=list)  # One for each object concerned.
+    aliases: list[_Concerned] = field(default_factory=list)  # As a snapshot may show them.
     vanished: int = 0  # The refresh found them deleted.
 
     @property
@@ -61,26 +58,26 @@ def foresee(view: PlanView, state: State) -> Outlook:
     blind = view.hides_refresh or state.format < 4
     pairs, strangers, unseen = _pair([p for p in view.objects if not p.imported], state.objects, blind)
     outlook, details, versions = Outlook(), read_details(state), _schema_versions(state)
-    faults = [f"the plan has {_name(planned)}, which the state doesn't" for planned in strangers]
+    faults = [f"the plan has {name_of(planned)}, which the state doesn't" for planned in strangers]
     for found in unseen:
         # No plan reports the drift of a deposed object.
         if (blind or found.deposed) and not found.type.startswith(_NEVER_VANISH):
             outlook.fates.append(("unsure", found))
             outlook.vanished += 1
         else:
-            faults.append(f"the state has {_name(found)}, which the plan doesn't")
+            faults.append(f"the state has {name_of(found)}, which the plan doesn't")
     for planned, found in pairs:
         version = versions[found.position]
         same_schema = planned.type == found.type and version is not None and version == planned.schema_version
         same = same_object(found, _as_object(planned, planned.before, found.address))
         if not same and (same_schema or found.deposed) and planned.type == found.type:
-            faults.append(f"{_name(found)} is another object in the plan than in the state")
+            faults.append(f"{name_of(found)} is another object in the plan than in the state")
         elif (
             same_schema
             and not (blind or found.deposed)
             and (name := next(_differences(planned.before, details[found.position].attributes), None))
         ):
-            faults.append(f"{_name(found)} has another `{name}` in the plan than in the state")
+            faults.append(f"{name_of(found)} has another `{name}` in the plan than in the state")
         else:
             _note(outlook, planned, found, verified=same)
     if faults:
@@ -201,5 +198,5 @@ def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
             yield name
 
 
-def _name(of: Planned | StateObject) -> str:
+def name_of(of: Planned | StateObject) -> str:
     return of.address + (f" (deposed {of.deposed})" if of.deposed else "")

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,6 @@ from tfstate_guard.state.formats import NULL
 from tfstate_guard_cli.common.terminal import UserError
 
 SIZE_LIMIT = 1024**3
-_TOO_LARGE = "it is over the limit of 1 GB"
 _HOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."
 _STREAM = re.compile(r'\s*\{\s*"@level"')
 
@@ -87,18 +87,13 @@ def read_plan(source: str) -> Plan:
 
 
 def _bytes_from(source: str) -> bytes:
-    if source == "-":
-        if sys.stdin.isatty():
-            raise _NoPlan("nothing is piped in. Put `terraform show -json tfplan |` before this command.")
-        data = sys.stdin.buffer.read(SIZE_LIMIT + 1)
-    else:
-        if Path(source).stat().st_size > SIZE_LIMIT:
-            raise _NoPlan(f"{_TOO_LARGE}.")
-        with Path(source).open("rb") as file:
-            data = file.read(SIZE_LIMIT + 1)  # A pipe has no size to ask for.
-    if len(data) > SIZE_LIMIT:
-        raise _NoPlan(f"{_TOO_LARGE}.")
-    return data
+    if source == "-" and sys.stdin.isatty():
+        raise _NoPlan("nothing is piped in. Put `terraform show -json tfplan |` before this command.")
+    if source == "-" or Path(source).stat().st_size <= SIZE_LIMIT:
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
+            if len(data := file.read(SIZE_LIMIT + 1)) <= SIZE_LIMIT:  # A pipe has no size to ask for.
+                return data
+    raise _NoPlan("it is over the limit of 1 GB.")
 
 
 def _parse(data: bytes) -> Plan:

@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     def until(self) -> str:
         return iso_time(self.end)
 
-    def for_new_intent(self, key: str) -> dict[str, Any]:
+    def for_declaration(self, key: str) -> dict[str, Any]:
         return {"id": uuid.uuid4().hex, "key": key, **self._asdict()}
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import typer
 
 from tfstate_guard.aws import Clients
 from tfstate_guard_cli.common.config import checked, read_config
 from tfstate_guard_cli.common.connect import clients_for
-from tfstate_guard_cli.common.terminal import as_text, confirm, print_json
+from tfstate_guard_cli.common.result import print_result
+from tfstate_guard_cli.common.terminal import as_text, confirm
 from tfstate_guard_cli.deploy.cdk import Cdk
 from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_in_use
 from tfstate_guard_cli.deploy.stack import find_stack
@@ -32,15 +32,15 @@ class Plan(msgspec.Struct, kw_only=True):
 
 
 def deploy(
-    address: str, config: Path | None, flags: Mapping[str, object], *, yes: bool, dry_run: bool, as_json: bool
+    flags: Mapping[str, object], config: Path | None, *, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    bucket = checked({"bucket": address, **flags}).bucket
+    bucket = checked(flags).bucket
     from_file = read_config(config, bucket) if config else None
     cdk, aws = Cdk(), clients_for(bucket)
     account, region = aws("sts").get_caller_identity()["Account"], aws.session.region_name
     check_bucket(aws, bucket, account)
     before = stack.settings if (stack := find_stack(aws, bucket)) else None
-    options = _with_keys_in_use(aws, checked({"bucket": bucket, **(from_file or before or {}), **flags}))
+    options = _with_keys_in_use(aws, checked({**(from_file or before or {}), **flags}))
     plan = Plan(
         stack=stack_name(bucket),
         account=account,
@@ -55,10 +55,8 @@ def deploy(
             cdk.bootstrap(account, region)
         cdk.deploy(options, region)
         plan.deployed, plan.outputs = True, stack.outputs if (stack := find_stack(aws, bucket)) else {}
-    if as_json:
-        print_json(plan)
-    else:
-        typer.echo("Nothing was changed." if dry_run else "\n".join(_next_steps(plan, options)))
+    words = ["Nothing was changed."] if dry_run else _next_steps(plan, options)
+    print_result(plan, *words, as_json=as_json)
 
 
 def _with_keys_in_use(aws: Clients, options: Options) -> Options:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from botocore.exceptions import ClientError
-
-from tfstate_guard.aws import Clients, error_code
+from tfstate_guard.aws import Clients
+from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
@@ -12,20 +11,18 @@ _BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version"
 
 
 def check_bucket(aws: Clients, bucket: str, account: str) -> None:
-    try:
+    with ignoring("AccessDenied"):
         versioning = aws("s3").get_bucket_versioning(Bucket=bucket, ExpectedBucketOwner=account)
-    except ClientError as error:
-        if error_code(error) != "AccessDenied":
-            raise
-        raise UserError(
-            f"{bucket} is not in the account {account}, or these credentials lack s3:GetBucketVersioning. "
-            "Deploy with credentials of the bucket's own account."
-        ) from None
-    if versioning.get("Status") != "Enabled":
+        if versioning.get("Status") == "Enabled":
+            return
         raise UserError(
             "Versioning is off, so there would be nothing to restore. Run: aws s3api put-bucket-versioning "
             f"--bucket {bucket} --versioning-configuration Status=Enabled"
         )
+    raise UserError(
+        f"{bucket} is not in the account {account}, or these credentials lack s3:GetBucketVersioning. "
+        "Deploy with credentials of the bucket's own account."
+    )
 
 
 def keys_in_use(aws: Clients, options: Options) -> list[str]:
@@ -34,48 +31,34 @@ def keys_in_use(aws: Clients, options: Options) -> list[str]:
 
 
 def _customers_key(aws: Clients, key: str, options: Options) -> str | None:
-    try:
+    with ignoring("AccessDeniedException"):  # A key's policy can admit the guard and not whoever deploys it.
         found = aws("kms").describe_key(KeyId=key)["KeyMetadata"]
-    except ClientError as error:
-        # A key's policy can admit the guard and not the person who deploys it.
-        if error_code(error) != "AccessDeniedException":
-            raise
-        if "alias/" not in key:
-            return key
-        if options.kms_keys:
-            return None
-        raise UserError(
-            f"These credentials can't look up {key}. Give its key's ARN with --kms-key."
-        ) from None
-    return found["Arn"] if found["KeyManager"] == "CUSTOMER" else None
+        return found["Arn"] if found["KeyManager"] == "CUSTOMER" else None
+    if "alias/" not in key:
+        return key
+    if options.kms_keys:
+        return None
+    raise UserError(f"These credentials can't look up {key}. Give its key's ARN with --kms-key.")
 
 
 def _named_keys(aws: Clients, options: Options) -> Iterator[str | None]:
-    try:
+    with ignoring("ServerSideEncryptionConfigurationNotFoundError"):
         encryption = aws("s3").get_bucket_encryption(Bucket=options.bucket)
         for rule in encryption["ServerSideEncryptionConfiguration"]["Rules"]:
             yield rule.get("ApplyServerSideEncryptionByDefault", {}).get("KMSMasterKeyID")
-    except ClientError as error:
-        if error_code(error) != "ServerSideEncryptionConfigurationNotFoundError":
-            raise
-    try:
+    with ignoring("ResourceNotFoundException"):
         for name in options.lock_tables:
+            sought = f"lock table {name}"
             table = aws("dynamodb").describe_table(TableName=name)["Table"]
             yield table.get("SSEDescription", {}).get("KMSMasterKeyArn")
         for name in filter(None, (options.slack_secret, options.teams_secret)):
+            sought = f"secret {name}"
             yield aws("secretsmanager").describe_secret(SecretId=name).get("KmsKeyId")
-    except ClientError as error:
-        if error_code(error) != "ResourceNotFoundException":
-            raise
-        kind = "lock table" if error.operation_name == "DescribeTable" else "secret"
-        raise UserError(f"This account has no {kind} {name} in {aws.session.region_name}.") from None
+        return
+    raise UserError(f"This account has no {sought} in {aws.session.region_name}.")
 
 
 def bootstrapped(aws: Clients) -> bool:
-    try:
-        aws("ssm").get_parameter(Name=_BOOTSTRAP_PARAMETER)
-    except ClientError as error:
-        if error_code(error) != "ParameterNotFound":
-            raise
-        return False
-    return True
+    with ignoring("ParameterNotFound"):
+        return bool(aws("ssm").get_parameter(Name=_BOOTSTRAP_PARAMETER))
+    return False

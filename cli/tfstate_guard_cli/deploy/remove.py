@@ -2,7 +2,6 @@
 
 import shlex
 
-import typer
 from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
@@ -12,7 +11,8 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import activity
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.common.result import print_result
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
 
 
@@ -35,10 +35,9 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     confirm(as_text(plan), yes=yes or dry_run)
     if not dry_run:
         _delete(aws, stack)
-    if as_json:
-        print_json({"stack": stack.name, "removed": not dry_run, "ledger": ledger, "holds": list(holds)})
-    else:
-        typer.echo("Nothing was changed." if dry_run else f"s3://{bucket} is no longer guarded.")
+    result = {"stack": stack.name, "removed": not dry_run, "ledger": ledger, "holds": list(holds)}
+    words = "Nothing was changed." if dry_run else f"s3://{bucket} is no longer guarded."
+    print_result(result, words, as_json=as_json)
 
 
 def _holds(guard: GuardedBucket) -> dict[str, list[str]]:

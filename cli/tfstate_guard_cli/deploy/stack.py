@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from tfstate_guard.aws import Clients, error_code
+from tfstate_guard.aws import Clients
+from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.connect import find_guard
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name
@@ -22,16 +21,14 @@ class Stack:
 
 def find_stack(aws: Clients, bucket: str) -> Stack | None:
     """Refuses if the bucket's guard is not this command's to change, or is changing now."""
-    cloudformation, name = aws("cloudformation"), stack_name(bucket)
-    try:
+    cloudformation, name, found = aws("cloudformation"), stack_name(bucket), None
+    with ignoring("ValidationError"):  # There is no such stack.
         (found,) = cloudformation.describe_stacks(StackName=name)["Stacks"]
-    except ClientError as error:
-        if error_code(error) != "ValidationError":
-            raise
+    if found is None:
         if find_guard(aws, bucket):
             raise UserError(
                 f"The guard of {bucket} is part of another stack than {name}. Change it in that stack's app."
-            ) from None
+            )
         return None
     if (status := found["StackStatus"]) == "REVIEW_IN_PROGRESS":  # A first change set that never ran.
         return None

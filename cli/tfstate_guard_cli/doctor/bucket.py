@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from botocore.exceptions import ClientError
-
-from tfstate_guard.aws import error_code
 from tfstate_guard.text import counted
+from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt, named
 
@@ -85,13 +83,10 @@ def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
 
 
 def _is_lock_table(facts: BucketFacts, table: str) -> bool:
-    try:
+    with ignoring("ResourceNotFoundException"):
         schema = facts.aws("dynamodb").describe_table(TableName=table)["Table"]["KeySchema"]
-    except ClientError as error:
-        if error_code(error) != "ResourceNotFoundException":
-            raise
-        return False
-    return [key["AttributeName"] for key in schema] == ["LockID"]
+        return [key["AttributeName"] for key in schema] == ["LockID"]
+    return False
 
 
 def _known_table(facts: BucketFacts, table: str) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from tfstate_guard_cli.common.terminal import confirm, print_json
 from tfstate_guard_cli.doctor import accounts, bucket, policies, stack
 from tfstate_guard_cli.doctor.drill import Drill
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import Finding, attempt, or_ok
+from tfstate_guard_cli.doctor.finding import Finding, attempt
 
 # The names are public. Each comes with what it says when it finds nothing.
 _CHECKS: dict[str, tuple[Callable[[BucketFacts], Iterator[Finding]], str]] = {
@@ -45,7 +45,7 @@ def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, 
 
     for name, (check, fine) in _CHECKS.items():
         with activity(f"Checking {name}"):
-            findings = or_ok(check(facts), fine)
+            findings = list(attempt(check(facts))) or [Finding("ok", fine)]
         tell(name, findings)
     timings = None
     if drill:

@@ -6,19 +6,19 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard_cli.common.connect import turn
+from tfstate_guard_cli.common.invented_state import Instance, invented_state
 from tfstate_guard_cli.common.progress import Say
+from tfstate_guard_cli.common.queues import queue_attributes, queue_statement
 from tfstate_guard_cli.common.signals import ending_like_ctrl_c
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
-from tfstate_guard_cli.subscribe.grants import queue_statement
 
 # A new queue policy and a new filter take a while to apply, and SNS doesn't send again what they refused.
 DELIVERY_SECONDS = 45.0
@@ -64,8 +64,8 @@ class Drill:
         topic, name = self.facts.guard.settings.json_topic_arn, f"tfstate-guard-drill-{self.name}"
         # SNS can deliver to a queue under SQS's own encryption, whatever key the topic has.
         url = str(sqs.create_queue(QueueName=name, Attributes={"SqsManagedSseEnabled": "true"})["QueueUrl"])
-        cleanup.callback(self._tidy, f"the queue {name}", partial(sqs.delete_queue, QueueUrl=url))
-        arn = self.facts.queue_attributes(url)["QueueArn"]
+        cleanup.callback(self._tidy, f"the queue {name}", sqs.delete_queue, QueueUrl=url)
+        arn = queue_attributes(sqs, url)["QueueArn"]
         policy = {"Version": "2012-10-17", "Statement": [queue_statement(arn, topic)]}
         sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": json.dumps(policy)})
         only_ours = json.dumps({"key": [{"prefix": self.prefix}]})
@@ -75,9 +75,7 @@ class Drill:
             Endpoint=arn,
             Attributes={"RawMessageDelivery": "true", "FilterPolicy": only_ours},
         )["SubscriptionArn"]
-        cleanup.callback(
-            self._tidy, f"the subscription {made}", partial(sns.unsubscribe, SubscriptionArn=made)
-        )
+        cleanup.callback(self._tidy, f"the subscription {made}", sns.unsubscribe, SubscriptionArn=made)
         return url
 
     def _lose_one(self, key: str, url: str, deadline: float, cleanup: ExitStack) -> bool:
@@ -86,7 +84,7 @@ class Drill:
         with turn(guard, key):  # Cleaning up needs the lease, so write nothing without the right to it.
             self._put(key, [self.name])
             self.key = key
-            cleanup.callback(self._tidy, f"s3://{guard.bucket.name}/{key}", partial(self._erase, key))
+            cleanup.callback(self._tidy, f"s3://{guard.bucket.name}/{key}", self._erase, key=key)
         self._put(key, [])
         lost, restored, published = time.monotonic(), None, None
         while True:
@@ -104,24 +102,11 @@ class Drill:
 
     def _put(self, key: str, ids: list[str]) -> None:
         """Each has a lineage of its own, so the second replaces the first as a stray upload would."""
-        resource = {
-            "mode": "managed",
-            "type": "terraform_data",
-            "name": "drill",
-            "provider": 'provider["terraform.io/builtin/terraform"]',
-        }
-        resources = [resource | {"instances": [{"attributes": {"id": each}}]} for each in ids]
-        state = {
-            "version": 4,
-            "serial": 1,
-            "lineage": str(uuid.uuid4()),
-            "outputs": {},
-            "resources": resources,
-        }
+        instances = [Instance("terraform_data", "drill", {"id": each}) for each in ids]
         self.facts.bucket.s3.put_object(
             Bucket=self.facts.bucket.name,
             Key=key,
-            Body=json.dumps(state).encode(),
+            Body=invented_state(instances, serial=1, lineage=str(uuid.uuid4())),
             ContentType=TERRAFORM_CONTENT_TYPE,
             **self.facts.encryption,
         )
@@ -144,9 +129,9 @@ class Drill:
             for version in reversed(versions):
                 bucket.s3.delete_object(Bucket=bucket.name, Key=key, VersionId=version.id)
 
-    def _tidy(self, what: str, remove: Callable[[], object]) -> None:
+    def _tidy(self, what: str, remove: Callable[..., object], **which: str) -> None:
         try:
-            remove()
+            remove(**which)
         except (BotoCoreError, ClientError, UserError) as error:
             detail = f"Could not remove all of {what}: {error}"
             self.leftovers.append(Finding("warning", detail, "It is harmless, and can be removed by hand."))

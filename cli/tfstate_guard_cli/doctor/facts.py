@@ -4,18 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from botocore.exceptions import ClientError
-
-from tfstate_guard.aws import error_code
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.settings import DRILL_PREFIX, Policy
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
+from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.connect import clients_for, look_for_guard
+from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.doctor.finding import CannotCheck
 
 MOST_READ = 200
@@ -46,12 +44,9 @@ class BucketFacts:
             raise CannotCheck("It needs the guard's settings.")
         return self.found
 
-    def queue_attributes(self, url: str) -> dict[str, str]:
-        return dict(self.aws("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"])
-
     @cached_property
     def queue(self) -> dict[str, str]:
-        return self.queue_attributes(self.guard.settings.events_queue_url)
+        return queue_attributes(self.aws("sqs"), self.guard.settings.events_queue_url)
 
     @cached_property
     def mappings(self) -> list[Any]:
@@ -106,15 +101,12 @@ class BucketFacts:
 
     def setting(self, operation: str, unset: str) -> Any:
         """S3 answers with an error where a bucket has no such setting."""
-        try:
+        with ignoring(unset):
             return getattr(self.bucket.s3, operation)(Bucket=self.bucket.name)
-        except ClientError as error:
-            if error_code(error) != unset:
-                raise
-            return {}
+        return {}
 
     def _sample(self, key: str) -> Sampled | None:
-        head: Version | None = self.bucket.head(key)
+        head = self.bucket.head(key)
         if head is None:
             return None
         snapshot = self.bucket.read(key, head)

@@ -35,10 +35,6 @@ def attempt(findings: Iterable[Finding], about: str = "") -> Iterator[Finding]:
         yield Finding("could-not-check", f"{about}{error}")
 
 
-def or_ok(findings: Iterable[Finding], detail: str) -> list[Finding]:
-    return list(attempt(findings)) or [Finding("ok", detail)]
-
-
 def named(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -11,9 +11,8 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard_cli.doctor.facts import BucketFacts, Encryption
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
 from tfstate_guard_cli.doctor.iam import Request, all_of, any_of, applies, statements
+from tfstate_guard_deploy.permissions import ON_BUCKET, ON_KEYS, ON_STATES
 
-_ON_BUCKET = ("s3:GetBucketVersioning", "s3:ListBucket", "s3:ListBucketVersions")
-_ON_STATE = ("s3:GetObject", "s3:GetObjectVersion", "s3:GetObjectVersionTagging", "s3:PutObject")
 _ON_LOCK = ("s3:GetObject", "s3:PutObject", "s3:DeleteObject")
 _DRILL = "`tfstate-guard doctor --drill` tries it for real."
 
@@ -67,12 +66,12 @@ def _s3_requests(facts: BucketFacts, role: str | None) -> Iterator[Request]:
         }
         return _request(facts, role, action, resource, context)
 
-    yield from (request(action, facts.arn, {}) for action in _ON_BUCKET)
+    yield from (request(action, facts.arn, {}) for action in ON_BUCKET.split())
     # A restore keeps its version's encryption. S3 encrypts every new object somehow.
     states = {state.key: state.encryption for state in facts.states if not state.unreadable}
     for key, own in (states or {"terraform.tfstate": {}}).items():
         encryption = own or facts.default_encryption or {"ServerSideEncryption": "AES256"}
-        yield from (request(action, f"{facts.arn}/{key}", encryption) for action in _ON_STATE)
+        yield from (request(action, f"{facts.arn}/{key}", encryption) for action in ON_STATES.split())
         yield from (request(action, f"{facts.arn}/{key}{LOCK_SUFFIX}", encryption) for action in _ON_LOCK)
 
 
@@ -109,10 +108,14 @@ def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
         "kms:calleraccount": account,
         "aws:viaawsservice": "true",
     }
-    actions = ("kms:Decrypt", "kms:GenerateDataKey") if via == "s3" else ("kms:Decrypt",)
+    actions = ON_KEYS.split() if via == "s3" else ["kms:Decrypt"]
     requests = [_request(facts, role, action, arn, context) for action in actions]
-    own = [each for policy in _policies_of(facts, role) for each in statements(policy, "Allow")]
-    by_role = all_of(any_of(applies(each, request) for each in own) for request in requests)
+
+    def allowed(*policies: Any, by_account: bool = True) -> bool | None:
+        allows = [each for policy in policies for each in statements(policy, "Allow")]
+        return all_of(any_of(applies(s, r, by_account=by_account) for s in allows) for r in requests)
+
+    by_role = allowed(*_policies_of(facts, role))
     not_given = Finding(
         "problem",
         f"The guard's role may not use the key {arn}, so it can't read what that encrypts.",
@@ -124,16 +127,9 @@ def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
         raise CannotCheck(f"It is in another account, and its policy there must allow {role}.")
 
     policy = json.loads(client.get_key_policy(KeyId=arn, PolicyName="default")["Policy"])
-
-    def allowed(*, by_account: bool) -> bool | None:
-        allows = statements(policy, "Allow")
-        return all_of(
-            any_of(applies(s, request, by_account=by_account) for s in allows) for request in requests
-        )
-
     denied = any_of(applies(each, request) for each in statements(policy, "Deny") for request in requests)
-    usable = any_of([allowed(by_account=False), all_of([allowed(by_account=True), by_role])])
-    if denied or allowed(by_account=True) is False:
+    usable = any_of([allowed(policy, by_account=False), all_of([allowed(policy), by_role])])
+    if denied or allowed(policy) is False:
         fix = f"In the key's policy, allow {role} {' and '.join(actions)}, and exempt it from any denial."
         yield Finding("problem", f"The policy of the key {arn} refuses the guard.", fix)
     elif usable is False:

@@ -1,14 +1,14 @@
 """Checks of the way from an event to a person: rule, queue, function, topics."""
 
-import json
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from tfstate_guard.text import counted
+from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
+from tfstate_guard_cli.common.subscriptions import list_subscriptions
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, named
-from tfstate_guard_cli.subscribe.listing import list_subscriptions
 
 _REDEPLOY = "Remove the guard, and deploy it again."
 _DRAIN_SECONDS = 3
@@ -72,7 +72,7 @@ def function(facts: BucketFacts) -> Iterator[Finding]:
 def _unmapped(facts: BucketFacts) -> Finding:
     """Something else may read the queue. Events that stay in it show that nothing does."""
     deadline, url = time.monotonic() + _DRAIN_SECONDS, facts.guard.settings.events_queue_url
-    while waiting := int(facts.queue_attributes(url)["ApproximateNumberOfMessages"]):
+    while waiting := int(queue_attributes(facts.aws("sqs"), url)["ApproximateNumberOfMessages"]):
         if time.monotonic() > deadline:
             detail = f"No function reads the guard's queue, which holds {counted(waiting, 'event')}."
             return Finding("problem", detail, _REDEPLOY)
@@ -85,11 +85,10 @@ def _unmapped(facts: BucketFacts) -> Finding:
 
 
 def dead_letters(facts: BucketFacts) -> Iterator[Finding]:
-    if not (redrive := facts.queue.get("RedrivePolicy")):
+    if not (arn := dead_letters_arn(facts.queue)):
         raise CannotCheck("The guard's queue has no queue for dead letters.")
-    arn = json.loads(redrive)["deadLetterTargetArn"]
     url = facts.aws("sqs").get_queue_url(QueueName=arn.split(":")[5])["QueueUrl"]
-    if dead := int(facts.queue_attributes(url)["ApproximateNumberOfMessages"]):
+    if dead := int(queue_attributes(facts.aws("sqs"), url)["ApproximateNumberOfMessages"]):
         yield Finding(
             "problem",
             f"The guard gave up on {counted(dead, 'event')}.",

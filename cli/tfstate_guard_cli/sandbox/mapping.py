@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfstate_guard.settings import BATCH_SIZE, FUNCTION_TIMEOUT_SECONDS
+from tfstate_guard.settings import BATCH_SIZE, FUNCTION_MEMORY_MB, FUNCTION_TIMEOUT_SECONDS
+from tfstate_guard_cli.common.queues import queue_attributes
 
 Handler = Callable[[dict[str, Any], Any], Any]
 
@@ -19,8 +20,7 @@ _POLL_SECONDS = 10
 class Context:
     invoked_function_arn: str
     function_name: str = "tfstate-guard"
-    function_version: str = "$LATEST"
-    memory_limit_in_mb: int = 1024
+    memory_limit_in_mb: int = FUNCTION_MEMORY_MB
     aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     _started: float = field(default_factory=time.monotonic)
 
@@ -31,8 +31,7 @@ class Context:
 class Mapping:
     def __init__(self, sqs: Any, queue_url: str, handler: Handler) -> None:
         self._sqs, self._url, self._handler = sqs, queue_url, handler
-        found = sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["QueueArn"])
-        self._arn: str = found["Attributes"]["QueueArn"]
+        self._arn = queue_attributes(sqs, queue_url)["QueueArn"]
         self._region, self._account = self._arn.split(":")[3:5]
 
     def deliver_batch(self) -> None:
@@ -42,7 +41,10 @@ class Mapping:
             WaitTimeSeconds=_POLL_SECONDS,
             MessageSystemAttributeNames=["All"],
         ).get("Messages")
-        if messages and (done := self._succeeded(messages)):
+        if not messages or (response := self.invoke({"Records": [*map(self._record, messages)]})) is None:
+            return  # If the handler raised, the whole batch returns after its visibility timeout.
+        failed = {item["itemIdentifier"] for item in response.get("batchItemFailures") or ()}
+        if done := [m for m in messages if m["MessageId"] not in failed]:
             entries = [{"Id": m["MessageId"], "ReceiptHandle": m["ReceiptHandle"]} for m in done]
             self._sqs.delete_message_batch(QueueUrl=self._url, Entries=entries)
 
@@ -54,12 +56,6 @@ class Mapping:
         except Exception:
             traceback.print_exc()
             return None
-
-    def _succeeded(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        if (response := self.invoke({"Records": [self._record(m) for m in messages]})) is None:
-            return []  # The whole batch returns after its visibility timeout.
-        failed = {item["itemIdentifier"] for item in response.get("batchItemFailures") or ()}
-        return [m for m in messages if m["MessageId"] not in failed]
 
     def _record(self, message: dict[str, Any]) -> dict[str, Any]:
         return {

@@ -6,16 +6,10 @@ from dataclasses import dataclass
 import msgspec
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.settings import (
-    HEAD_ATTRIBUTE,
-    HEADS_INDEX,
-    MAX_RECEIVES,
-    VISIBILITY_SECONDS,
-    Mode,
-    Settings,
-    parameter_name,
-)
+from tfstate_guard.settings import MAX_RECEIVES, Mode, Settings, parameter_name
+from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT
+from tfstate_guard_deploy import resources
 
 BUCKET = "tfstate-sandbox"
 LOCK_TABLE = "tfstate-sandbox-locks"
@@ -32,22 +26,24 @@ class Provisioned:
 
 def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
     """Expects an empty account."""
-    dead_letters_url = _queue(aws, "dead-letters")
-    redrive = {"deadLetterTargetArn": _queue_arn(aws, dead_letters_url), "maxReceiveCount": MAX_RECEIVES}
+    dead_letters_url, dead_letters_arn = _queue(aws, "dead-letters", **resources.QUEUE_SECONDS)
+    redrive = {"deadLetterTargetArn": dead_letters_arn, "maxReceiveCount": MAX_RECEIVES}
+    events_url, events_arn = _queue(
+        aws, "events", **resources.QUEUE_SECONDS, RedrivePolicy=json.dumps(redrive)
+    )
+    keys = resources.LEDGER_PARTITION_KEY, resources.LEDGER_SORT_KEY
     settings = Settings(
         bucket=BUCKET,
         account=ACCOUNT,
-        ledger_table=_ledger(aws),
-        events_queue_url=_queue(
-            aws, "events", VisibilityTimeout=str(VISIBILITY_SECONDS), RedrivePolicy=json.dumps(redrive)
-        ),
+        ledger_table=_table(aws, f"{_PREFIX}-ledger", *keys, **resources.LEDGER_INDEXES),
+        events_queue_url=events_url,
         text_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-text")["TopicArn"],
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
-        lock_tables=(_table(aws, LOCK_TABLE, HASH="LockID"),),
+        lock_tables=(_table(aws, LOCK_TABLE, "LockID"),),
         mode=mode,
     )
-    _bucket_with_events(aws, _queue_arn(aws, settings.events_queue_url))
+    _bucket_with_events(aws, events_arn)
     aws("ssm").put_parameter(
         Name=parameter_name(BUCKET), Type="String", Value=msgspec.json.encode(settings).decode()
     )
@@ -57,13 +53,9 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
 
 def subscribe_queue(aws: Clients, name: str, topic_arn: str, *, raw: bool) -> str:
     """A new queue that gets all of a topic. Only a delivery that is not raw carries the subject."""
-    url = _queue(aws, name)
-    aws("sns").subscribe(
-        TopicArn=topic_arn,
-        Protocol="sqs",
-        Endpoint=_queue_arn(aws, url),
-        Attributes={"RawMessageDelivery": json.dumps(raw)},
-    )
+    url, arn = _queue(aws, name)
+    attributes = {"RawMessageDelivery": json.dumps(raw)}
+    aws("sns").subscribe(TopicArn=topic_arn, Protocol="sqs", Endpoint=arn, Attributes=attributes)
     return url
 
 
@@ -74,46 +66,30 @@ def _bucket_with_events(aws: Clients, queue_arn: str) -> None:
     s3.put_bucket_notification_configuration(
         Bucket=BUCKET, NotificationConfiguration={"EventBridgeConfiguration": {}}
     )
-    pattern = {
-        "source": ["aws.s3"],
-        "detail-type": ["Object Created", "Object Deleted"],
-        "detail": {"bucket": {"name": [BUCKET]}},
-    }
-    events.put_rule(Name=f"{_PREFIX}-writes", EventPattern=json.dumps(pattern))
+    events.put_rule(Name=f"{_PREFIX}-writes", EventPattern=json.dumps(resources.event_pattern(BUCKET)))
     events.put_targets(Rule=f"{_PREFIX}-writes", Targets=[{"Id": "events", "Arn": queue_arn}])
 
 
-def _ledger(aws: Clients) -> str:
-    name = _table(aws, f"{_PREFIX}-ledger", HASH="pk", RANGE="sk")
-    index = {
-        "IndexName": HEADS_INDEX,
-        "KeySchema": [{"AttributeName": HEAD_ATTRIBUTE, "KeyType": "HASH"}],
-        "Projection": {"ProjectionType": "KEYS_ONLY"},
-    }
-    aws("dynamodb").update_table(
-        TableName=name,
-        AttributeDefinitions=[
-            {"AttributeName": a, "AttributeType": "S"} for a in ("pk", "sk", HEAD_ATTRIBUTE)
-        ],
-        GlobalSecondaryIndexUpdates=[{"Create": index}],
-    )
-    return name
+def _table(aws: Clients, name: str, *keys: str, **indexes: str) -> str:
+    def schema(*names: str) -> list[dict[str, str]]:
+        return [{"AttributeName": a, "KeyType": "RANGE" if n else "HASH"} for n, a in enumerate(names)]
 
-
-def _table(aws: Clients, name: str, **keys: str) -> str:
+    secondary = [
+        {"IndexName": index, "KeySchema": schema(key), "Projection": {"ProjectionType": "KEYS_ONLY"}}
+        for index, key in indexes.items()
+    ]
     aws("dynamodb").create_table(
         TableName=name,
-        KeySchema=[{"AttributeName": attribute, "KeyType": role} for role, attribute in keys.items()],
-        AttributeDefinitions=[{"AttributeName": a, "AttributeType": "S"} for a in keys.values()],
+        KeySchema=schema(*keys),
+        AttributeDefinitions=[{"AttributeName": a, "AttributeType": "S"} for a in {*keys, *indexes.values()}],
         BillingMode="PAY_PER_REQUEST",
+        **({"GlobalSecondaryIndexes": secondary} if secondary else {}),
     )
     return name
 
 
-def _queue(aws: Clients, name: str, **attributes: str) -> str:
-    return str(aws("sqs").create_queue(QueueName=f"{_PREFIX}-{name}", Attributes=attributes)["QueueUrl"])
-
-
-def _queue_arn(aws: Clients, url: str) -> str:
-    found = aws("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])
-    return str(found["Attributes"]["QueueArn"])
+def _queue(aws: Clients, name: str, **attributes: object) -> tuple[str, str]:
+    """Its URL and its ARN."""
+    as_text = {attribute: str(value) for attribute, value in attributes.items()}
+    url = aws("sqs").create_queue(QueueName=f"{_PREFIX}-{name}", Attributes=as_text)["QueueUrl"]
+    return url, queue_attributes(aws("sqs"), url)["QueueArn"]

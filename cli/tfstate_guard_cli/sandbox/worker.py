@@ -10,6 +10,7 @@ import msgspec
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Settings
 from tfstate_guard_cli.sandbox.mapping import Mapping
+from tfstate_guard_deploy.resources import SWEEP_EVENT
 
 READY, SWEEPER = "ready", "sweeper"
 
@@ -26,7 +27,7 @@ def main() -> None:
         mapping.deliver_batch()
         if SWEEPER in sys.argv and time.monotonic() > next_sweep:
             next_sweep += SWEEP_MINUTES * 60
-            mapping.invoke({"task": "sweep"})
+            mapping.invoke(SWEEP_EVENT)
 
 
 def _exit_with_parent() -> None:

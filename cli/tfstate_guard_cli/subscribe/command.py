@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-import typer
-
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.address import SCHEME, parse_prefix
+from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.connect import connect
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
-from tfstate_guard_cli.subscribe.grants import grants_of
-from tfstate_guard_cli.subscribe.listing import (
+from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
+from tfstate_guard_cli.common.result import print_result
+from tfstate_guard_cli.common.subscriptions import (
     SEVERITIES,
     Subscription,
     filter_policy,
@@ -20,6 +19,8 @@ from tfstate_guard_cli.subscribe.listing import (
     list_subscriptions,
     topics,
 )
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
+from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 
 _MOST_PREFIXES = 49  # SNS allows a filter 150 combinations: 3 severities, by these and "no key".
@@ -40,9 +41,14 @@ def subscribe(
 ) -> None:
     address = parse_prefix(bucket)
     policy = _policy(address.bucket, severity, [*prefixes, *filter(None, [address.key])])
-    guard, target = _connect(address.bucket, typed)
-    chosen, existing = _topics_for(guard, target), {each.topic: each for each in _of(guard, target)}
+    guard = connect(address.bucket)
+    target = parse_target(typed, guard.settings)
+    every, wanted = topics(guard.settings), ("alarms", "text" if target.protocol == "email" else "json")
+    chosen = {topic: every[topic] for topic in wanted if topic in every}
+    existing = {each.topic: each for each in _of(guard, target)}
     grants, notes = None, []
+    if target.protocol == "sqs":
+        _refuse_dead_letters(guard, target)
     if _ours_to_grant(guard, target):
         if (grants := grants_of(guard.aws, target)) is None:
             raise UserError(f"{target} doesn't exist.")
@@ -51,7 +57,8 @@ def subscribe(
         notes = [
             f"It is in another account, whose owner must let {' and '.join(chosen.values())} deliver to it."
         ]
-    if existing and str(target) != target.endpoint:
+    # SNS hides a subscription's password, and can't change one.
+    if same_password := bool(existing) and str(target) != target.endpoint:
         notes.append("It keeps the password that it was subscribed with. To change that, unsubscribe first.")
     plan = [
         f"This {'updates' if existing else 'subscribes'} {target} ({target.protocol}).",
@@ -67,15 +74,23 @@ def subscribe(
             if grants and grants.add(topic_arn):
                 rollback.callback(grants.remove, topic_arn)
         for topic, topic_arn in chosen.items():  # Alarms first: all before the last step can be taken back.
-            made = _subscribe(
-                sns, topic_arn, target, None if topic == "alarms" else policy, existing.get(topic)
-            )
-            if made:
+            only = None if topic == "alarms" else policy
+            if made := _subscribe(sns, topic_arn, target, only, existing.get(topic)):
                 rollback.callback(sns.unsubscribe, SubscriptionArn=made)
         rollback.pop_all()
     now = _of(guard, target)
     words = ["Updated. SNS can take 15 minutes to apply a changed filter." if existing else "Subscribed."]
+    if same_password:
+        words.append("The password was NOT changed. To change it, unsubscribe, and subscribe again.")
     return _report(target, now, words + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
+
+
+def _refuse_dead_letters(guard: GuardedBucket, target: Target) -> None:
+    """Alerts there would raise the alarm for lost events. Not every subscriber may look."""
+    with ignoring("AccessDenied", "AccessDeniedException"):
+        own_queue = queue_attributes(guard.aws("sqs"), guard.settings.events_queue_url)
+        if target.endpoint == dead_letters_arn(own_queue):
+            raise UserError("That is the guard's own queue of dead letters. Give a queue of yours.")
 
 
 def _subscribe(
@@ -98,8 +113,8 @@ def _subscribe(
 
 
 def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
-    name = _whole_bucket(bucket)
-    guard, target = _connect(name, typed)
+    guard = connect(name := _whole_bucket(bucket))
+    target = parse_target(typed, guard.settings)
     existing = _of(guard, target)
     grants = grants_of(guard.aws, target) if _ours_to_grant(guard, target) else None
     if existing or grants:
@@ -122,14 +137,13 @@ def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: b
 def show(bucket: str, *, as_json: bool) -> None:
     name = _whole_bucket(bucket)
     found = list_subscriptions(connect(name))
-    if as_json:
-        return print_json({"bucket": name, "subscriptions": found})
     rows = [
         f"{s.protocol:<7}{s.topic:<7}{s.endpoint} ({'PENDING' if s.pending else in_words(s.filter)})"
         for s in sorted(found, key=lambda each: (each.endpoint, each.topic == "alarms"))
     ]
     nobody = f"Nobody is subscribed. Run: tfstate-guard subscribe {SCHEME}{name} you@example.com"
-    return typer.echo(as_text([f"{'KIND':<7}{'TOPIC':<7}TARGET", *rows] if rows else [nobody]))
+    lines = [f"{'KIND':<7}{'TOPIC':<7}TARGET", *rows] if rows else [nobody]
+    print_result({"bucket": name, "subscriptions": found}, *lines, as_json=as_json)
 
 
 def _policy(bucket: str, severity: str, typed: Sequence[str]) -> dict[str, Any]:
@@ -149,17 +163,6 @@ def _whole_bucket(text: str) -> str:
     return address.bucket
 
 
-def _connect(bucket: str, typed: str) -> tuple[GuardedBucket, Target]:
-    guard = connect(bucket)
-    return guard, parse_target(typed, guard.settings.json_topic_arn, guard.settings.events_queue_url)
-
-
-def _topics_for(guard: GuardedBucket, target: Target) -> dict[str, str]:
-    every = topics(guard.settings)
-    wanted = ("alarms", "text" if target.protocol == "email" else "json")
-    return {topic: every[topic] for topic in wanted if topic in every}
-
-
 def _of(guard: GuardedBucket, target: Target) -> list[Subscription]:
     def same(endpoint: str) -> bool:
         if target.protocol == "email":
@@ -174,7 +177,5 @@ def _ours_to_grant(guard: GuardedBucket, target: Target) -> bool:
 
 
 def _report(target: Target, now: list[Subscription], words: list[str], as_json: bool, **more: object) -> None:
-    if as_json:
-        print_json({"protocol": target.protocol, "endpoint": str(target), "subscriptions": now, **more})
-    else:
-        typer.echo(as_text(words))
+    result = {"protocol": target.protocol, "endpoint": str(target), "subscriptions": now, **more}
+    print_result(result, *words, as_json=as_json)

@@ -4,6 +4,8 @@ import re
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from tfstate_guard.settings import Settings
+from tfstate_guard_cli.common.subscriptions import without_password
 from tfstate_guard_cli.common.terminal import UserError
 
 _EMAIL = re.compile(r"(?:mailto:|[^<>@]*<)?([^\s@<>,;:/]+@[^\s@<>,;:/]+\.[^\s@<>,;:/]+)>?")
@@ -30,17 +32,13 @@ class Target(NamedTuple):
         return self.endpoint.split(":")[4]
 
 
-def without_password(endpoint: str) -> str:
-    return re.sub(r"^(https?://[^/:@]*):[^/]*@", r"\1:****@", endpoint)
-
-
-def parse_target(typed: str, topic_arn: str, own_queue_url: str) -> Target:
+def parse_target(typed: str, guard: Settings) -> Target:
     """The guard's own queue shows what a queue's URL looks like at this endpoint."""
-    text = _as_arn(typed.strip(), topic_arn, own_queue_url)
+    text = _as_arn(typed.strip(), guard)
     if _QUEUE.fullmatch(text):
         if text.endswith(".fifo"):
             raise UserError("The guard's topics can't deliver to a FIFO queue. Give a standard one.")
-        if text == _as_arn(own_queue_url, topic_arn, own_queue_url):
+        if text == _as_arn(guard.events_queue_url, guard):
             raise UserError("That is the guard's own queue of events. Give a queue of yours.")
         return Target("sqs", text)
     if _FUNCTION.fullmatch(text):
@@ -67,13 +65,13 @@ def _host(url: str) -> str:
         return ""
 
 
-def _as_arn(text: str, topic_arn: str, own_queue_url: str) -> str:
+def _as_arn(text: str, guard: Settings) -> str:
     """Anything but a queue's URL stays as it is."""
     if not ((host := _host(text)) and (path := _QUEUE_PATH.fullmatch(urlsplit(text).path))):
         return text
-    _, partition, _, region, *_ = topic_arn.split(":")
+    _, partition, _, region, *_ = guard.json_topic_arn.split(":")
     if regional := _QUEUE_HOST.fullmatch(host):
         region = regional[1]
-    elif urlsplit(text).netloc != urlsplit(own_queue_url).netloc:
+    elif urlsplit(text).netloc != urlsplit(guard.events_queue_url).netloc:
         return text
     return f"arn:{partition}:sqs:{region}:{path[1]}:{path[2]}"

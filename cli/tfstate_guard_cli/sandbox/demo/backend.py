@@ -2,21 +2,10 @@
 
 import json
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
 
 from tfstate_guard.aws import Clients
-
-TERRAFORM_VERSION = "1.15.5"
-
-
-class Instance(NamedTuple):
-    type: str
-    name: str
-    attributes: dict[str, str]
-    deposed: str | None = None
+from tfstate_guard_cli.common.invented_state import TERRAFORM_VERSION, Instance, invented_state
 
 
 class Backend:
@@ -24,11 +13,11 @@ class Backend:
         self.aws, self.bucket, self.key = aws, bucket, key
         self.written: list[bytes] = []
         self._s3 = aws("s3")
-        self._lock_key = f"{key}.tflock"
+        self.lock_key = f"{key}.tflock"
         self._lineage = str(uuid.uuid4())
 
-    @contextmanager
-    def locked(self, operation: str = "OperationTypeApply") -> Iterator[None]:
+    def run(self, instances: list[Instance], *, serial: int, operation: str = "OperationTypeApply") -> None:
+        """A write under the lock."""
         lock = {
             "ID": str(uuid.uuid4()),
             "Operation": operation,
@@ -38,53 +27,21 @@ class Backend:
             "Created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
             "Path": f"{self.bucket}/{self.key}",
         }
-        self._put(self._lock_key, json.dumps(lock).encode(), IfNoneMatch="*")
-        yield
-        self._s3.delete_object(Bucket=self.bucket, Key=self._lock_key)
+        self._put(self.lock_key, json.dumps(lock).encode(), IfNoneMatch="*")
+        self.write(instances, serial=serial)
+        self._s3.delete_object(Bucket=self.bucket, Key=self.lock_key)
 
     def write(self, instances: list[Instance], *, serial: int) -> None:
-        state = {
-            "version": 4,
-            "terraform_version": TERRAFORM_VERSION,
-            "serial": serial,
-            "lineage": self._lineage,
-            "outputs": {},
-            "resources": _resources(instances),
-        }
-        self.written.append(json.dumps(state, indent=2).encode() + b"\n")
+        self.written.append(invented_state(instances, serial=serial, lineage=self._lineage))
         self._put(self.key, self.written[-1])
-
-    def head(self) -> bytes:
-        return self._get(self.key)
-
-    def is_locked(self) -> bool:
-        return bool(self._get(self._lock_key))
 
     def _put(self, key: str, body: bytes, **conditions: str) -> None:
         self._s3.put_object(
             Bucket=self.bucket, Key=key, Body=body, ContentType="application/json", **conditions
         )
 
-    def _get(self, key: str) -> bytes:
+    def read(self, key: str) -> bytes:
         try:
             return bytes(self._s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())
         except self._s3.exceptions.NoSuchKey:
             return b""
-
-
-def _resources(instances: list[Instance]) -> list[dict[str, Any]]:
-    grouped: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for instance in instances:
-        deposed = {"deposed": instance.deposed} if instance.deposed else {}
-        entry = {**deposed, "schema_version": 0, "attributes": instance.attributes}
-        grouped.setdefault((instance.type, instance.name), []).append(entry)
-    return [
-        {
-            "mode": "managed",
-            "type": kind,
-            "name": name,
-            "provider": f'provider["registry.terraform.io/hashicorp/{kind.partition("_")[0]}"]',
-            "instances": entries,
-        }
-        for (kind, name), entries in grouped.items()
-    ]

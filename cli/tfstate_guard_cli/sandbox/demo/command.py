@@ -53,8 +53,8 @@ def _outcomes(sandbox: Sandbox, console: Console) -> list[Outcome]:
         Outcome(
             good=backend.written[0],
             written=backend.written[-1],
-            head=backend.head(),
-            locked=backend.is_locked(),
+            head=backend.read(backend.key),
+            locked=bool(backend.read(backend.lock_key)),
             alerts=[alert for alert in alerts if alert["key"] == backend.key],
             texts=[text for text in texts if backend.key in text["Subject"]],
         )

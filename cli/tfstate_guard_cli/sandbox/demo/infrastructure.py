@@ -1,8 +1,8 @@
 """Objects that really exist in the sandbox's account, for the guard's probes to find."""
 
 from tfstate_guard.aws import Clients
+from tfstate_guard_cli.common.invented_state import Instance
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
-from tfstate_guard_cli.sandbox.demo.backend import Instance
 
 
 def stack(aws: Clients, name: str) -> list[Instance]:
@@ -44,15 +44,11 @@ def role(aws: Clients, name: str) -> Instance:
 
 def destroy(aws: Clients, instances: list[Instance]) -> None:
     """Takes what `stack` made."""
-    for instance in reversed(instances):
-        identifier = instance.attributes["id"]
-        match instance.type:
-            case "aws_iam_role":
-                aws("iam").delete_role(RoleName=identifier)
-            case "aws_subnet":
-                aws("ec2").delete_subnet(SubnetId=identifier)
-            case "aws_vpc":
-                aws("ec2").delete_vpc(VpcId=identifier)
+    network, *subnets, app = (instance.attributes["id"] for instance in instances)
+    aws("iam").delete_role(RoleName=app)
+    for inside in subnets:
+        aws("ec2").delete_subnet(SubnetId=inside)
+    aws("ec2").delete_vpc(VpcId=network)
 
 
 def _in_ec2(kind: str, identifier: str) -> dict[str, str]:

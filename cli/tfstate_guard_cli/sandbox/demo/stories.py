@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from tfstate_guard_cli.common.invented_state import Instance
 from tfstate_guard_cli.sandbox.demo import infrastructure
-from tfstate_guard_cli.sandbox.demo.backend import Backend, Instance
+from tfstate_guard_cli.sandbox.demo.backend import Backend
 
 
 @dataclass(frozen=True)
@@ -28,51 +29,40 @@ def _refresh_empties(backend: Backend) -> Iterator[None]:
 
 def _empty_upload(backend: Backend) -> Iterator[None]:
     kinds = ("azurerm_subnet", "kubernetes_namespace", "helm_release")
-    with backend.locked():
-        backend.write(
-            [Instance(kind, f"team_{n}", {"id": f"team-{n}"}) for kind in kinds for n in range(100)],
-            serial=41,
-        )
+    teams = [Instance(kind, f"team_{n}", {"id": f"team-{n}"}) for kind in kinds for n in range(100)]
+    backend.run(teams, serial=41)
     yield
-    with backend.locked():
-        backend.write([], serial=42)
+    backend.run([], serial=42)
 
 
 def _deposed_dropped(backend: Backend) -> Iterator[None]:
     network = infrastructure.vpc(backend.aws)
     old, new = (infrastructure.security_group(backend.aws, network, name) for name in ("web-1", "web-2"))
-    with backend.locked():
-        backend.write([network, new, old._replace(deposed="64285bc8")], serial=2)
+    backend.run([network, new, old._replace(deposed="64285bc8")], serial=2)
     yield
-    with backend.locked():
-        backend.write([network, new], serial=3)
+    backend.run([network, new], serial=3)
 
 
 def _wrong_account(backend: Backend) -> Iterator[None]:
-    with backend.locked():
-        backend.write(infrastructure.stack(backend.aws, "prod"), serial=12)
+    backend.run(infrastructure.stack(backend.aws, "prod"), serial=12)
     yield
-    with backend.locked():
-        backend.write([], serial=13)
+    backend.run([], serial=13)
 
 
 def _real_destroy(backend: Backend) -> Iterator[None]:
     stack = infrastructure.stack(backend.aws, "preview")
-    with backend.locked():
-        backend.write(stack, serial=12)
+    backend.run(stack, serial=12)
     yield
-    with backend.locked():
-        infrastructure.destroy(backend.aws, stack)
-        backend.write([], serial=13)
+    infrastructure.destroy(backend.aws, stack)
+    backend.run([], serial=13)
 
 
 def _state_rm(backend: Backend) -> Iterator[None]:
     stack = infrastructure.stack(backend.aws, "billing")
-    with backend.locked():
-        backend.write(stack, serial=5)
+    backend.run(stack, serial=5)
     yield
-    with backend.locked("state-rm"):
-        backend.write([instance for instance in stack if instance.type != "aws_iam_role"], serial=6)
+    kept = [instance for instance in stack if instance.type != "aws_iam_role"]
+    backend.run(kept, serial=6, operation="state-rm")
 
 
 STORIES = (
