@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tfstate_guard_cli.sandbox.demo.outcome import Outcome, faults
+from tfstate_guard_cli.sandbox.demo.show import excerpt
 from tfstate_guard_cli.sandbox.demo.stories import STORIES
 
 WIPE, DESTROY = STORIES[3:5]
@@ -34,6 +36,20 @@ def test_the_six_stories_end_well():
         "6 of 6",
     ):
         assert shown in result.stdout
+    text = "\n".join(line.strip() for line in result.stdout.splitlines())
+    blocks = re.findall(r"configuration:\nimport \{\nto = (\w+)\..*\nid = .*\n\}\n", text)
+    assert blocks == ["aws_security_group", "aws_iam_role"]
+    assert len(re.search(r"By type:\n((?:\w+: 100 left .*\n)+)", text)[1].splitlines()) == 3
+
+
+def test_an_excerpt_keeps_the_order_and_cuts_only_lists():
+    prose = ["Why.", *(f"Note {n}." for n in range(6))]
+    departed, types = (["9 left.", *"abcdefghi"], ["By type:", *"vwxyz"])
+    departed, types = ([heading, *(f"  {line}" for line in lines)] for heading, *lines in (departed, types))
+    imports = ["Add:", *["import {", "  to = a.b", '  id = "c"', "  # It used the provider aws.d.", "}"] * 2]
+    paragraphs = [["Subject"], prose, departed, types, imports, ["Next:", "  run"], ["Alert: 1"]]
+    shown = excerpt("\n\n".join(map("\n".join, paragraphs))).splitlines()
+    assert shown == [*prose, *departed[:4], "  ...", *types[:4], "  ...", *imports]
 
 
 def test_a_guard_that_only_alerts_fails_the_demo():

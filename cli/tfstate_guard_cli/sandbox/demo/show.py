@@ -7,7 +7,7 @@ from rich.text import Text
 from tfstate_guard.state.model import State
 from tfstate_guard.state.read import read_state
 from tfstate_guard.text import counted
-from tfstate_guard_cli.sandbox.demo.outcome import Json, Outcome
+from tfstate_guard_cli.sandbox.demo.outcome import Outcome
 from tfstate_guard_cli.sandbox.demo.stories import Story
 from tfstate_guard_cli.sandbox.live import SEVERITY_STYLES
 from tfstate_guard_cli.sandbox.live import outcome as verdict_words
@@ -25,7 +25,7 @@ def told(number: int, story: Story, outcome: Outcome, faults: list[str]) -> Rend
         table.add_row("verdict", Text.assemble((verdict_words(alert), style), f" ({alert['severity']})"))
     table.add_row("state", Text(_course(outcome)))
     for text in outcome.texts:
-        table.add_row("alert", _excerpt(text))
+        table.add_row("alert", Text.assemble((text["Subject"], "bold"), "\n", excerpt(text["Message"])))
     if ways_out := [step for alert in outcome.alerts for step in alert["next"] if step.startswith(_WAYS_OUT)]:
         table.add_row("next", Text("\n".join(ways_out)))
     table.add_row(
@@ -44,11 +44,12 @@ def _size(data: bytes) -> str:
     return counted(len(state.objects), "object") if isinstance(state, State) else "no state"
 
 
-def _excerpt(notification: Json) -> Text:
-    """The subject and what happened. The body's first line repeats the subject."""
-    told = notification["Message"].partition("\nNext:")[0].splitlines()[1:]
-    prose = [line for line in told if line and not line.startswith(" ")]
-    listed = [line for line in told if line.startswith(" ")]
-    if len(listed) > _LISTED_OBJECTS:
-        listed[_LISTED_OBJECTS - 1 :] = ["  ..."]
-    return Text.assemble((notification["Subject"], "bold"), *(f"\n{line}" for line in prose + listed))
+def excerpt(alert: str) -> str:
+    """What happened, in the alert's order. Only lists are cut, and never to nothing."""
+    shown = []
+    for paragraph in alert.partition("\n\nNext:\n")[0].split("\n\n")[1:]:  # The first repeats the subject.
+        heading, *lines = paragraph.splitlines()
+        if len(lines) > _LISTED_OBJECTS and all(line.startswith(" ") for line in lines):
+            lines[_LISTED_OBJECTS - 1 :] = ["  ..."]
+        shown += [heading, *lines]
+    return "\n".join(shown)
