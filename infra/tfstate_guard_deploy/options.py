@@ -158,7 +158,7 @@ def _key_overrides(table: Mapping[str, object]) -> KeyOverrides:
         if name in OPTIONS and not OPTIONS[name].per_key:
             raise ValueError(f"{name!r} is for the whole bucket. Move it above the first [[keys]].")
     per_key = {name: option.parse for name, option in OPTIONS.items() if option.per_key}
-    read = _read_table(table, {"pattern": values.pattern, **per_key})
+    read = _read_table(table, {"pattern": values.key_pattern, **per_key})
     if "pattern" not in read:
         raise ValueError('it needs a pattern, such as pattern = "prod/*".')
     return KeyOverrides(**read)

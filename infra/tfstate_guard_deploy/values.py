@@ -39,7 +39,9 @@ def email(text: str) -> str:
     return _matching(text, r"[^\s@<>;,\"]+@[\w-]+(\.[\w-]+)+", "an email address")
 
 
-def key_pattern(text: str) -> str:
+def key_pattern(value: object) -> str:
+    if not (text := _text(value)):
+        raise ValueError("it is empty, and would match no key.")
     if text.startswith(("s3://", "/")):
         raise ValueError(
             f"{text!r} would match no key. Leave out the bucket and the slash, as in 'sandbox/*'."
@@ -49,12 +51,6 @@ def key_pattern(text: str) -> str:
     if "{" in text and not known_only_at_deployment(text):
         raise ValueError(f"{text!r} has braces. Patterns know only *, ? and [...].")
     return text
-
-
-def pattern(value: object) -> str:
-    if not (text := _text(value)):
-        raise ValueError("it is empty, and would match no key.")
-    return key_pattern(text)
 
 
 def accounts(value: object) -> tuple[str, ...]:

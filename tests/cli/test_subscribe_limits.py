@@ -25,4 +25,4 @@ def test_a_new_password_is_not_passed_off_as_an_update(world):
         for password in ("old", "new")
     )
     assert "password" not in first
-    assert "The password was NOT changed. To change it, unsubscribe" in second
+    assert "keeps the password that it was subscribed with. To change that, unsubscribe" in second

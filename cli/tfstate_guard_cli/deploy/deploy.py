@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from tfstate_guard.aws import Clients
 from tfstate_guard_cli.common.config import checked, read_config
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.result import print_result
@@ -40,7 +39,9 @@ def deploy(
     account, region = aws("sts").get_caller_identity()["Account"], aws.session.region_name
     check_bucket(aws, bucket, account)
     before = stack.settings if (stack := find_stack(aws, bucket)) else None
-    options = _with_keys_in_use(aws, checked({**(from_file or before or {}), **flags}))
+    chosen = checked({**(from_file or before or {}), **flags})
+    found = [arn for arn in keys_in_use(aws, chosen) if arn.rpartition("/")[2] not in chosen.kms_keys]
+    options = checked(chosen.plain() | {"kms_keys": [*chosen.kms_keys, *found]})
     plan = Plan(
         stack=stack_name(bucket),
         account=account,
@@ -57,11 +58,6 @@ def deploy(
         plan.deployed, plan.outputs = True, stack.outputs if (stack := find_stack(aws, bucket)) else {}
     words = ["Nothing was changed."] if dry_run else _next_steps(plan, options)
     print_result(plan, *words, as_json=as_json)
-
-
-def _with_keys_in_use(aws: Clients, options: Options) -> Options:
-    found = [arn for arn in keys_in_use(aws, options) if arn.rpartition("/")[2] not in options.kms_keys]
-    return checked(options.plain() | {"kms_keys": [*options.kms_keys, *found]})
 
 
 def _describe(plan: Plan) -> Iterator[str]:

@@ -76,31 +76,28 @@ def _harms(rule: Any) -> Iterator[tuple[Status, str, str]]:
 def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
     known = facts.guard.settings.lock_tables
     for table in known:
-        yield from attempt(_known_table(facts, table), f"{table}: ")
+        yield from attempt(_table(facts, table), f"{table}: ")
     for table in facts.aws("dynamodb").get_paginator("list_tables").paginate().search("TableNames"):
         if table not in known:
-            yield from attempt(_other_table(facts, table), f"{table}: ")
+            yield from attempt(_table(facts, table), f"{table}: ")
 
 
-def _is_lock_table(facts: BucketFacts, table: str) -> bool:
+def _table(facts: BucketFacts, table: str) -> Iterator[Finding]:
+    schema = []
     with ignoring("ResourceNotFoundException"):
         schema = facts.aws("dynamodb").describe_table(TableName=table)["Table"]["KeySchema"]
-        return [key["AttributeName"] for key in schema] == ["LockID"]
-    return False
-
-
-def _known_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
-    if not _is_lock_table(facts, table):
+    holds_locks, known = [key["AttributeName"] for key in schema] == ["LockID"], facts.policy.lock_tables
+    if table in known and not holds_locks:
         yield Finding(
             "problem",
             f"{table} is no lock table in {facts.region}, so the guard can't lock a state there.",
             "Correct the setting `lock_tables`, and deploy again.",
         )
+    elif holds_locks and table not in known:
+        yield from _unknown_table(facts, table)
 
 
-def _other_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
-    if not _is_lock_table(facts, table):
-        return
+def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
     start = f"{facts.bucket.name}/"
     pages = (
         facts.aws("dynamodb")

@@ -13,9 +13,17 @@ def exports(endpoint: str) -> str:
     return "\n".join([unset, *(f"export {name}={value}" for name, value in variables.items())])
 
 
-def configuration(endpoint: str) -> str:
+def instructions(endpoint: str) -> str:
     """Each block has fake credentials of its own, in case it is used in a shell without the exports."""
     return f"""\
+The sandbox is at {endpoint}. It keeps nothing once it ends.
+
+# 1. In a new shell:
+
+{exports(endpoint)}
+
+# 2. In main.tf of a new folder, with any resources:
+
 terraform {{
   backend "s3" {{
     bucket       = "{BUCKET}"
@@ -48,20 +56,7 @@ provider "aws" {{
   https_proxy = "{endpoint}"
   no_proxy    = "{HOST}"
   max_retries = 2
-}}"""
-
-
-def instructions(endpoint: str) -> str:
-    return f"""\
-The sandbox is at {endpoint}. It keeps nothing once it ends.
-
-# 1. In a new shell:
-
-{exports(endpoint)}
-
-# 2. In main.tf of a new folder, with any resources:
-
-{configuration(endpoint)}
+}}
 
 # 3. Apply, lose the state, and watch here:
 

@@ -24,6 +24,7 @@ from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 
 _MOST_PREFIXES = 49  # SNS allows a filter 150 combinations: 3 severities, by these and "no key".
+_SAME_LOGIN = "It keeps the password that it was subscribed with. To change that, unsubscribe first."
 _PENDING = (
     "Pending: nothing is delivered until the messages that SNS sent there are confirmed, one per topic."
 )
@@ -57,9 +58,8 @@ def subscribe(
         notes = [
             f"It is in another account, whose owner must let {' and '.join(chosen.values())} deliver to it."
         ]
-    # SNS hides a subscription's password, and can't change one.
-    if same_password := bool(existing) and str(target) != target.endpoint:
-        notes.append("It keeps the password that it was subscribed with. To change that, unsubscribe first.")
+    kept = [_SAME_LOGIN] if existing and str(target) != target.endpoint else []
+    notes += kept
     plan = [
         f"This {'updates' if existing else 'subscribes'} {target} ({target.protocol}).",
         f"Alerts: {in_words(policy)}." + (" Also the guard's own alarms." if "alarms" in chosen else ""),
@@ -80,9 +80,7 @@ def subscribe(
         rollback.pop_all()
     now = _of(guard, target)
     words = ["Updated. SNS can take 15 minutes to apply a changed filter." if existing else "Subscribed."]
-    if same_password:
-        words.append("The password was NOT changed. To change it, unsubscribe, and subscribe again.")
-    return _report(target, now, words + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
+    return _report(target, now, words + kept + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
 
 
 def _refuse_dead_letters(guard: GuardedBucket, target: Target) -> None:

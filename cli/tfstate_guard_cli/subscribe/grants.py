@@ -15,11 +15,6 @@ _NO_POLICY = '{"Version": "2012-10-17"}'
 _MISSING = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist", "ResourceNotFoundException")
 
 
-def _statements(policy: dict[str, Any]) -> list[dict[str, Any]]:
-    found = policy.get("Statement", [])
-    return found if isinstance(found, list) else [found]
-
-
 class QueueGrants:
     def __init__(self, aws: Clients, target: Target) -> None:
         self._sqs, self._arn = aws("sqs", target.region), target.endpoint
@@ -42,8 +37,9 @@ class QueueGrants:
 
     def _set(self, topic_arn: str, ours: Sequence[dict[str, Any]]) -> bool:
         policy = json.loads(queue_attributes(self._sqs, self._url).get("Policy") or _NO_POLICY)
-        others = [each for each in _statements(policy) if each.get("Sid") != statement_id(topic_arn)]
-        if len(statements := [*others, *ours]) == len(_statements(policy)):
+        before = found if isinstance(found := policy.get("Statement", []), list) else [found]
+        others = [each for each in before if each.get("Sid") != statement_id(topic_arn)]
+        if len(statements := [*others, *ours]) == len(before):
             return False
         text = json.dumps(policy | {"Statement": statements}) if statements else ""
         self._sqs.set_queue_attributes(QueueUrl=self._url, Attributes={"Policy": text})
@@ -78,7 +74,7 @@ class FunctionGrants:
     def _has(self, topic_arn: str) -> bool:
         with ignoring(*_MISSING):  # It has no policy.
             policy = json.loads(self._lambda.get_policy(**self._function)["Policy"])
-            return any(each.get("Sid") == statement_id(topic_arn) for each in _statements(policy))
+            return any(each.get("Sid") == statement_id(topic_arn) for each in policy["Statement"])
         return False
 
 
