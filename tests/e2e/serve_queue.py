@@ -1,0 +1,54 @@
+"""Gives the guard's waiting events to the handler of whichever Python runs this, each event once.
+
+With `sweep`, a sweep comes first. It prints last how many events the handler failed. It may import nothing
+else of the package, since it also runs on the released version.
+"""
+
+import json
+import os
+import sys
+from types import SimpleNamespace
+
+import boto3
+
+from tfstate_guard.handler import handler
+
+CONTEXT = SimpleNamespace(
+    function_name="tfstate-guard",
+    memory_limit_in_mb=2048,
+    invoked_function_arn="arn:aws:lambda:us-east-1:123456789012:function:tfstate-guard",
+    aws_request_id="request",
+    get_remaining_time_in_millis=lambda: 180_000,
+)
+
+
+def record(message):
+    return {
+        "messageId": message["MessageId"],
+        "receiptHandle": message["ReceiptHandle"],
+        "body": message["Body"],
+        "attributes": message["Attributes"],
+        "messageAttributes": {},
+        "eventSource": "aws:sqs",
+    }
+
+
+def main():
+    sqs, url = boto3.client("sqs"), json.loads(os.environ["TFSTATE_GUARD_SETTINGS"])["events_queue_url"]
+    if "sweep" in sys.argv:
+        handler({"task": "sweep"}, CONTEXT)
+    failed = set()
+    while messages := sqs.receive_message(
+        QueueUrl=url, MaxNumberOfMessages=10, MessageSystemAttributeNames=["All"]
+    ).get("Messages"):
+        if records := [record(message) for message in messages if message["MessageId"] not in failed]:
+            response = handler({"Records": records}, CONTEXT)
+            failed |= {item["itemIdentifier"] for item in response["batchItemFailures"]}
+        for each in records:
+            if each["messageId"] not in failed:
+                sqs.delete_message(QueueUrl=url, ReceiptHandle=each["receiptHandle"])
+    print(len(failed))
+
+
+if __name__ == "__main__":
+    main()

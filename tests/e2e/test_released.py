@@ -1,0 +1,156 @@
+"""A team's commands and its guard are upgraded at different times, so each must work with the other's."""
+
+import json
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.two_versions import Project, Team, install_commit
+from tfstate_guard_cli.sandbox.provision import provision
+
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
+
+RELEASED = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
+CURRENT = Path(sys.executable).parent
+# By key: the verdict, the action, and whether it is held.
+INCIDENTS = {
+    "deleted": ("lost", "restored", False),
+    "forgotten": ("forgotten", "none", False),
+    "stale": ("lost", "restored", True),
+    "wiped": ("lost", "restored", True),
+}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    return install_commit(tmp_path_factory.mktemp("released"), RELEASED)
+
+
+@pytest.fixture(scope="module")
+def sandbox(aws):
+    return provision(aws)
+
+
+@pytest.fixture
+def team(aws, sandbox, tmp_path):
+    return Team(aws, sandbox, tmp_path)
+
+
+def outcomes(alerts):
+    return [(Path(a["key"]).name, (a["verdict"], a["action"], a["held"])) for a in alerts]
+
+
+def four_mishaps(team, guard):
+    """The guard has seen the states, and has yet to see what then happened to them."""
+    projects = [Project(team, name, lock="table" if name == "stale" else "file") for name in INCIDENTS]
+    assert team.serve(guard) == []
+    deleted, forgotten, stale, wiped = projects
+    deleted.delete()
+    forgotten.run("a", operation="state-rm")
+    stale.run("a", serial=4)
+    wiped.run("")
+    return projects
+
+
+def inspect(team, command, projects):
+    _, forgotten, stale, wiped = projects
+    status = command("status", team.address)
+    assert [(s["objects"], bool(s["hold"])) for s in status["states"]] == [
+        (2, False),
+        (1, False),
+        (2, True),
+        (2, True),
+    ]
+    assert [alert["key"] for alert in status["open"]] == [forgotten.key, stale.key, wiped.key]
+
+    restore, loss, _ = command("history", wiped.address)["versions"]
+    assert restore["guard_write"] == "restore"
+    assert [loss["verdict"][field] for field in ("rule", "action", "recorded")] == ["wipe", "restored", True]
+    shown = command("show", f"s3://{team.bucket}", loss["verdict"]["incident"])
+    assert (shown["recorded"], shown["open"], shown["alert"]["counts"]["alive"]) == (True, True, 2)
+
+    summary = command("backtest", team.address)["summary"]
+    assert [summary[field] for field in ("states", "restores", "holds", "warnings")] == [4, 3, 2, 1]
+    page = (team.folder / command("report", team.address)["path"]).read_text()
+    assert page.count("· recorded ·") == len(INCIDENTS)
+    (leftover,) = command("audit", forgotten.address)["departed"]
+    assert (leftover["address"], leftover["status"]) == ("aws_iam_role.b", "alive")
+
+
+def decide(command, projects):
+    _, forgotten, stale, wiped = projects
+    assert command("release", wiped.address)["released"]
+    assert command("undo", stale.address)["undone"]
+    last_good = command("restore", forgotten.address, "--last-good", "--yes")
+    assert [plan["outcome"] for plan in last_good["keys"]] == ["restored"]
+    assert [project.tracks() for project in projects] == ["ab", "ab", "a", "ab"]
+    assert not any(project.locked() for project in projects)
+
+
+@pytest.mark.parametrize("older", ["commands", "guard"])
+def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, released, older):
+    guard, commands = (released, CURRENT) if older == "guard" else (CURRENT, released)
+    command = partial(team.command, commands)
+    deleted, forgotten, stale, wiped = projects = four_mishaps(team, guard)
+    assert outcomes(team.serve(guard)) == list(INCIDENTS.items())
+
+    inspect(team, command, projects)
+    checks = command("doctor", f"s3://{team.bucket}")["checks"]
+    # No Lambda reads the sandbox's queue, and nobody gets its alarms.
+    assert {c["check"] for c in checks if c["status"] != "ok"} == {"function", "subscriptions"}
+
+    decide(command, projects)
+    written = team.versions()
+    assert team.serve(guard, sweep=True) == []
+    assert team.versions() == written
+
+    command("allow", wiped.address, "--yes")
+    wiped.run("")
+    (team.folder / "plan.json").write_text(json.dumps(forgotten.plan_to_forget("a")))
+    command("expect", forgotten.address, "plan.json")
+    forgotten.run("")
+    stale.delete()
+    assert outcomes(team.serve(guard)) == [
+        ("forgotten", ("lost", "repaired", False)),
+        ("stale", ("lost", "restored", False)),
+    ]
+    assert [project.tracks() for project in (deleted, forgotten, stale, wiped)] == ["ab", "b", "a", ""]
+
+
+def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, released):
+    _, forgotten, stale, wiped = projects = four_mishaps(team, released)
+    assert outcomes(team.serve(released)) == list(INCIDENTS.items())
+    written = team.versions()
+
+    for project in projects:
+        team.repeat_event(project.key)
+    assert team.serve(CURRENT, sweep=True) == []
+    assert team.versions() == written
+    assert stale.locked()
+    assert wiped.locked()
+
+    forgotten.delete()
+    assert outcomes(team.serve(CURRENT)) == [("forgotten", ("lost", "restored", False))]
+    assert forgotten.tracks() == "a"
+
+
+def test_the_released_commands_work_while_alerts_are_undelivered(team, released):
+    command, sns, topic = (
+        partial(team.command, released),
+        team.aws("sns"),
+        team.sandbox.settings.text_topic_arn,
+    )
+    projects = four_mishaps(team, CURRENT)
+    sns.delete_topic(TopicArn=topic)
+    try:
+        team.serve(CURRENT, may_fail=True)
+        inspect(team, command, projects)
+        decide(command, projects)
+    finally:
+        sns.create_topic(Name=topic.rpartition(":")[2])
+
+    written = team.versions()
+    team.serve(CURRENT, sweep=True)
+    assert team.versions() == written
