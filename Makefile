@@ -32,7 +32,7 @@ lint: setup ## Check style, types and imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: setup ## Fix style
 	$(BIN)/ruff check --fix

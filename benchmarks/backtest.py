@@ -10,9 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import Clients
-from tfstate_guard_cli.history.output import Meter
+from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.history.replay import Pace, replay
-from tfstate_guard_cli.history.site import open_site
 
 KEYS, FEW_KEYS = 1000, 100
 VERSIONS, OBJECTS = 3, 100
@@ -53,12 +53,12 @@ def fill(s3: Any, bucket: str, keys: int) -> None:
 
 
 def measure(bucket: str, pace: Pace) -> Measure:
-    site, downloads = open_site(bucket), list[None]()
-    events = site.bucket.s3.meta.events
+    guard, downloads = open_bucket(bucket), list[None]()
+    events = guard.bucket.s3.meta.events
     events.register("before-send.s3", lambda **_: time.sleep(LATENCY_SECONDS))
     events.register("before-send.s3.GetObject", lambda **_: downloads.append(None))
     start, versions, restores = time.perf_counter(), 0, 0
-    for result in replay(site, "", Meter(""), pace):
+    for result in replay(guard, "", Meter(""), pace):
         versions += len(result.points)
         restores += sum(finding.would == "restore" for finding in result.findings)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

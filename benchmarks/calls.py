@@ -34,12 +34,12 @@ def main() -> int:
             return calls.copy()
 
         watched.session.events.register("before-call", record)
-        deployment, results = GuardedBucket(settings, watched), []
+        guard, results = GuardedBucket.as_the_guard(watched, settings), []
         backend: Any = s3_backends[settings.account]["aws"]
         bucket = backend.get_bucket(settings.bucket)
         for versions in (10, 10_000):
             key = f"{versions}.tfstate"
-            look = partial(reconcile, deployment, key, lambda: 180)
+            look = partial(reconcile, guard, key, lambda: 180)
             # Straight into moto's store, whose own put takes longer with every version.
             place = {
                 "account_id": settings.account,
@@ -51,13 +51,13 @@ def main() -> int:
                 for n in range(versions - 1)
             ]
             bucket.keys.setlist(key, stored)
-            with deployment.lease(key) as leased:
-                leased.entry.cursor = deployment.bucket.head(key)
+            with guard.lease(key) as writer:
+                writer.record.cursor = guard.bucket.head(key)
             save(aws, settings.bucket, key, small_state(key, versions, objects=4))
             results.append(counted(f"A write to a key with {versions:,} versions", look))
         counted("Its unlock, which finds nothing new", look)
-        sweep(deployment, lambda: 180)
-        counted("A sweep that finds nothing", partial(sweep, deployment, lambda: 180))
+        sweep(guard, lambda: 180)
+        counted("A sweep that finds nothing", partial(sweep, guard, lambda: 180))
     return verdict(
         results[0] == results[1] and results[0].total() <= TARGET_CALLS,
         f"the same, and at most {TARGET_CALLS}",

@@ -16,7 +16,7 @@ ROUNDS = 41
 TARGET_RATIO = 1.3
 BASELINE = "import boto3; session = boto3.Session(); session.client('s3'); session.client('dynamodb')"
 # All that comes before an ordinary write's first call.
-GUARD = f"import os, tfstate_guard.handler as h; h._wire(os.environ['{SETTINGS_VARIABLE}']).witnesses"
+GUARD = f"import os, tfstate_guard.handler as h; h._wire(os.environ['{SETTINGS_VARIABLE}']).prober"
 
 
 def main() -> int:

@@ -10,7 +10,14 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 # Short timeouts leave a stalled call the time to be retried before Lambda's own limit.
-_CONFIG = Config(connect_timeout=5, read_timeout=20, retries={"mode": "standard", "total_max_attempts": 4})
+_CONFIG = Config(
+    connect_timeout=5,
+    read_timeout=20,
+    retries={"mode": "standard", "total_max_attempts": 4},
+    max_pool_connections=64,
+)
+# An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
+_IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
 _DENIALS = ("403", "AccessDenied", "AccessDeniedException", "AllAccessDisabled", "InvalidRequest")
 _OVERTAKEN = (
     "PreconditionFailed",
@@ -32,12 +39,18 @@ class Clients:
         with self._making:
             if (service, region) not in self._made:
                 make: Any = self.session.client
-                self._made[service, region] = make(service, region_name=region, config=self._config)
+                config = self._config.merge(_IMPATIENT) if service == "sns" else self._config
+                self._made[service, region] = make(service, region_name=region, config=config)
             return self._made[service, region]
 
 
 def error_code(error: ClientError) -> str:
     return error.response.get("Error", {}).get("Code", "")
+
+
+def cause(error: BaseException) -> str:
+    """Never the message, which can quote a state's values."""
+    return error_code(error) if isinstance(error, ClientError) else type(error).__name__
 
 
 def refused_for_good(error: ClientError) -> bool:

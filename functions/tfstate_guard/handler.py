@@ -19,15 +19,15 @@ from tfstate_guard.telemetry import count, logger, metrics
 
 @functools.cache
 def _wire(settings_json: str) -> GuardedBucket:
-    return GuardedBucket(msgspec.json.decode(settings_json, type=Settings), Clients())
+    return GuardedBucket.as_the_guard(Clients(), msgspec.json.decode(settings_json, type=Settings))
 
 
 @logger.inject_lambda_context
 @metrics.log_metrics
 def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, object]:
     """Takes a batch from SQS, or a task from the schedule or from `doctor`."""
-    deployment = _wire(os.environ[SETTINGS_VARIABLE])
-    metrics.add_dimension("bucket", deployment.settings.bucket)
+    guard = _wire(os.environ[SETTINGS_VARIABLE])
+    metrics.add_dimension("bucket", guard.settings.bucket)
     count("Invocations")
 
     def seconds_left() -> float:
@@ -35,9 +35,9 @@ def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, objec
 
     match event.get("task"):
         case "sweep":
-            return {"queued": sweep(deployment, seconds_left)}
+            return {"queued": sweep(guard, seconds_left)}
         case "check-accounts":
-            return {"missing_roles": deployment.witnesses.prober.missing_roles()}
+            return {"missing_roles": guard.prober.missing_roles()}
     # A batch of messages that all wait for a lock is no failure.
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-    return process_partial_response(event, Worker(deployment, seconds_left).handle, processor, context)
+    return process_partial_response(event, Worker(guard, seconds_left).handle, processor, context)

@@ -12,6 +12,7 @@ SWEEPS_METRIC = "Sweeps"
 SWEEP_MINUTES = 15
 # The ledger's index of the head that each key was last judged at. It projects keys only.
 HEADS_INDEX, HEAD_ATTRIBUTE = "heads", "head"
+OUTBOX = "outbox"  # The only partition of the ledger in which the guard may delete.
 DRILL_PREFIX = "tfstate-guard-drill/"
 
 # Two states of 200 MB, a copy to write, and what is parsed from them. It also buys a whole core.
@@ -31,20 +32,21 @@ PartialLoss = Literal["alert", "hold", "restore"]
 class KeySettings(msgspec.Struct, frozen=True, kw_only=True):
     """The settings that can differ from key to key."""
 
-    mode: Mode = "restore"
+    # A newer release may store other values. One that this release doesn't know counts as "alert".
+    mode: str = "restore"
     hold: bool = True
     large_wipe: int = 50
-    partial_loss: PartialLoss = "alert"
+    partial_loss: str = "alert"
 
 
 class KeyOverrides(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What differs for the keys that match."""
 
     pattern: str
-    mode: Mode | None = None
+    mode: str | None = None
     hold: bool | None = None
     large_wipe: int | None = None
-    partial_loss: PartialLoss | None = None
+    partial_loss: str | None = None
 
 
 class Policy(KeySettings, frozen=True, kw_only=True):
@@ -60,9 +62,9 @@ class Policy(KeySettings, frozen=True, kw_only=True):
     def excludes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.exclude)
 
-    def rules_for(self, key: str) -> KeySettings:
+    def for_key(self, key: str) -> KeySettings:
         """Every pattern that matches applies, and a later one overrides an earlier."""
-        layers = [self, *(rules for rules in self.keys if fnmatchcase(key, rules.pattern))]
+        layers = [self, *(each for each in self.keys if fnmatchcase(key, each.pattern))]
         chosen = ((name, getattr(layer, name)) for layer in layers for name in KeySettings.__struct_fields__)
         return KeySettings(**{name: value for name, value in chosen if value is not None})
 

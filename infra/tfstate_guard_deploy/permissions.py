@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.policy import iam_statements
-from tfstate_guard.settings import HEADS_INDEX
+from tfstate_guard.settings import HEADS_INDEX, OUTBOX
 from tfstate_guard_deploy.options import Options, compact_json
 from tfstate_guard_deploy.values import known_only_at_deployment
 
@@ -51,6 +51,9 @@ def guard_statements(
         _allow(
             "dynamodb:DescribeTable dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem",
             [ledger],
+        ),
+        _allow(
+            "dynamodb:DeleteItem", [ledger], {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX]}}
         ),
         _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),
         _allow(f"{_POLLING} sqs:ChangeMessageVisibility sqs:SendMessage", [queue]),

@@ -65,7 +65,7 @@ def table_arn(name):
 
 
 def _table(operation, name, item):
-    leading = (("dynamodb:LeadingKeys", item["LockID"]["S"]),) if "LockID" in item else ()
+    leading = (("dynamodb:LeadingKeys", (item.get("LockID") or item["pk"])["S"]),) if item else ()
     return Need(f"dynamodb:{operation}", table_arn(name), leading)
 
 

@@ -166,10 +166,11 @@ def test_the_guard_can_delete_only_lock_files_and_never_a_version(full):
 
 
 def test_lock_tables_are_open_only_for_this_bucket(full, plain):
-    (statement,) = full.granting("dynamodb:DeleteItem")
+    outbox, statement = full.granting("dynamodb:DeleteItem")
+    assert outbox["Condition"] == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["outbox"]}}
     assert [arn.split("/")[1] for arn in statement["Resource"]] == ["locks", "old-locks"]
     assert statement["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["acme.state/*"]}}
-    assert plain.granting("dynamodb:DeleteItem") == []
+    assert plain.granting("dynamodb:DeleteItem") == [outbox]
 
 
 def test_the_guard_can_use_the_topics_key_and_the_given_ones(full):

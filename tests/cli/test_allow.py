@@ -26,7 +26,7 @@ def objects():
 def test_any_change_stands_until_it_expires(world):
     key = world.tracking(unprobeable(2))
     said = json.loads(allow(key.address, "--for", "10m", "--json").stdout)
-    (intent,) = world.deployment.ledger.intents(key.name, 0)
+    (intent,) = world.deployment.ledger.declarations.of(key.name, 0)
     assert said["who"] == intent.who == world.aws("sts").get_caller_identity()["Arn"]
     key.delete()
     assert key.look() == []

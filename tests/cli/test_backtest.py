@@ -4,7 +4,7 @@ import pytest
 from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
 from tests.support.world import FOREIGN, password, state, thing, unprobeable
 from tfstate_guard.settings import parameter_name
-from tfstate_guard_cli.history import scratch
+from tfstate_guard_cli.history import listing
 
 
 def backtest(world, *words, prefix=""):
@@ -162,11 +162,11 @@ def test_it_goes_on_with_a_warning_when_it_may_not_look_for_a_guard(world):
     assert "with default settings" in result.stdout
 
 
-def test_a_full_scratch_file_costs_downloads_but_changes_no_verdict(world, monkeypatch):
+def test_a_full_cache_costs_downloads_but_changes_no_verdict(world, monkeypatch):
     roles = world.roles("a", "b", "c")
     holding(world, "app", roles).run(state(roles[1:], 6), state(roles[2:], 7))
     expected = backtest(world)
-    monkeypatch.setattr(scratch, "_KEPT_BYTES", 1)
+    monkeypatch.setattr(listing, "_CACHED_BYTES", 1)
     with watching() as calls:
         assert backtest(world) == expected
     assert max(downloads(calls).values()) > 1

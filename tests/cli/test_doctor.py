@@ -218,7 +218,7 @@ def test_an_account_that_states_name_must_be_listed_and_have_its_role(world):
 
 def test_the_guard_is_asked_to_try_its_roles(healthy, monkeypatch):
     def invoked():
-        answer = {"missing_roles": healthy.deployment.witnesses.prober.missing_roles()}
+        answer = {"missing_roles": healthy.deployment.prober.missing_roles()}
         return {"Payload": io.BytesIO(json.dumps(answer).encode())}
 
     intercept(monkeypatch, "Invoke", invoked)

@@ -55,7 +55,7 @@ def expect(target, plan, *flags, status=0):
 
 
 def intents(world, key):
-    return world.deployment.ledger.intents(key.name, 0)
+    return world.deployment.ledger.declarations.of(key.name, 0)
 
 
 def addresses_in(key):

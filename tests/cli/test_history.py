@@ -3,7 +3,6 @@ import shlex
 from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
 from tests.support.world import LINEAGE, encrypted, state, unprobeable
 from tfstate_guard.backend import bucket
-from tfstate_guard_cli.common import cached_bucket as read_once
 
 
 def rows(key, *words):
@@ -80,8 +79,7 @@ def test_the_first_rows_cost_the_same_however_long_the_history(world):
 
 
 def test_it_lists_versions_that_are_no_readable_state(world, monkeypatch):
-    for module in (bucket, read_once):
-        monkeypatch.setattr(module, "SIZE_LIMIT", 5000)
+    monkeypatch.setattr(bucket, "SIZE_LIMIT", 5000)
     key = world.tracking(unprobeable(1))
     for body in (b"{", encrypted(1000, 7), state(unprobeable(50), 8), b"", state([], 9)):
         key.copy_over(body)

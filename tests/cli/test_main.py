@@ -6,8 +6,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-import tfstate_guard_cli
 from tests.cli.typed import refusal
+
+import tfstate_guard_cli
 from tfstate_guard_cli.main import app
 
 

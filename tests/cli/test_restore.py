@@ -50,7 +50,7 @@ def test_a_version_goes_back_above_every_serial_and_the_guard_lets_it_stand(worl
     assert (grown.head(), grown.digest(), grown.locks(), grown.look()) == (restored, md5(restored), {}, [])
     assert addresses(result["comes_back"]) == ["google_compute_instance.vm0", "random_string.db"]
     assert addresses(result["dropped"]) == ["google_compute_instance.vm2"]
-    [incident] = (i for i in world.deployment.ledger.incidents(grown.name) if i.rule == "manual")
+    [incident] = (i for i in world.deployment.ledger.incidents.of(grown.name) if i.rule == "manual")
     assert incident.writer.who == world.aws("sts").get_caller_identity()["Arn"]
     assert restore(grown.address, grown.first)["outcome"] == "unchanged"
     assert cli("undo", grown.address).exit_code == 0

@@ -70,8 +70,10 @@ def test_what_was_put_right_or_was_only_a_notice_is_never_open(world):
 def test_a_lasting_fault_is_open_while_it_lasts(world):
     key = world.tracking([])
     key.lock()
-    notices.notice_stuck_lock(world.deployment, key.name, world.deployment.locks(key.name).look().foreign)
-    notices.notice_bucket(world.deployment, "unversioned", wrong=True)
+    notices.notice_stuck_lock(
+        world.deployment.ledger, world.bucket, key.name, world.deployment.locks(key.name).look().foreign
+    )
+    notices.notice_bucket(world.deployment.ledger, world.bucket, "unversioned", [])
     assert [alert["rule"] for alert in status(world)["open"]] == ["stuck-lock"]
     key.unlock()
     key.s3.put_bucket_versioning(Bucket=world.bucket, VersioningConfiguration={"Status": "Suspended"})
@@ -80,7 +82,7 @@ def test_a_lasting_fault_is_open_while_it_lasts(world):
 
 
 def test_a_missing_lock_table_is_open_while_it_is_missing(world):
-    notices.notice_bucket(world.deployment, "no-lock-table", wrong=True)
+    notices.notice_bucket(world.deployment.ledger, world.bucket, "no-lock-table", [])
     assert open_ids(world) == []
     world.aws("dynamodb").delete_table(TableName=world.lock_table)
     assert [alert["rule"] for alert in status(world)["open"]] == ["no-lock-table"]
@@ -133,9 +135,9 @@ def test_show_works_out_an_incident_that_backtest_named(world):
 
 def test_show_refuses_what_names_no_single_incident(world):
     key, alert = wiped(world)
-    [twin] = world.deployment.ledger.incidents(key.name)
+    [twin] = world.deployment.ledger.incidents.of(key.name)
     twin.id = alert["id"][:8] + "00000000"
-    world.deployment.ledger.record(twin)
+    world.deployment.ledger.incidents.record(twin)
     assert "2 ids start with" in refusal("show", alert["id"][:8])
     assert "There is no incident" in refusal("show", key.address, "0" * 16)
     assert "is not an incident's id" in refusal("show", key.address)

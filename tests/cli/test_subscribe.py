@@ -46,7 +46,8 @@ def test_a_queue_gets_what_its_filter_lets_through_and_all_that_concerns_the_buc
     data("subscribe", bucket, queue, "--prefix", f"{bucket}/prod/*")
     lose_and_doubt("prod/a")
     lose_and_doubt("dev/a")
-    notice_bucket(world.deployment, "no-events", wrong=True)
+    notice_bucket(world.deployment.ledger, world.bucket, "no-events", [])
+    world.deliver()
     world.aws("sns").publish(TopicArn=world.settings.alarms_topic_arn, Message='{"AlarmName": "Errors"}')
     assert heard() == [("prod/a", "critical"), ("", "warning"), (None, None)]
     assert "(warning and up, under prod/)" in cli("subscriptions", bucket).stdout

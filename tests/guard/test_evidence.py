@@ -15,6 +15,7 @@ OWN_CALLS = {
     "Query",
     "Publish",
     "PutItem",
+    "DeleteItem",
 }
 
 

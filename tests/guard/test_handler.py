@@ -124,9 +124,7 @@ def test_the_function_tells_which_probe_roles_are_missing(world, invoke, monkeyp
     assert handler({"task": "check-accounts"}, Context("arn")) == {"missing_roles": []}
 
     world.deny("AssumeRole")
-    assert world.deployment.witnesses.prober.missing_roles() == [
-        "arn:aws:iam::111111111111:role/tfstate-guard-probe"
-    ]
+    assert world.deployment.prober.missing_roles() == ["arn:aws:iam::111111111111:role/tfstate-guard-probe"]
 
 
 def test_a_failure_is_counted_and_kept_for_the_dead_letters(world, invoke, capsys):

@@ -25,7 +25,7 @@ def expect(world, key, complete=True, **fates):
         PlannedChange(fate, by_name[n].address, by_name[n].type, by_name[n].shown_id)
         for n, fate in fates.items()
     ]
-    world.deployment.ledger.declare(
+    world.deployment.ledger.declarations.add(
         DeclaredPlan(
             key=key.name,
             version=key.written[-1],
@@ -147,7 +147,7 @@ def test_a_late_repair_keeps_later_work_or_does_not_happen(world, since, action)
 )
 def test_an_allowance_covers_a_key_or_a_prefix(world, given, prefix, covered):
     key = world.tracking(unprobeable(1), "prod/a")
-    world.deployment.ledger.declare(Allowance(key=given, prefix=prefix, **span()))
+    world.deployment.ledger.declarations.add(Allowance(key=given, prefix=prefix, **span()))
     key.delete()
     world.later(7200)  # What counts is when it was written, not when it is judged.
     assert outcome(key) == ([] if covered else [("replaced", "restored")])
@@ -155,7 +155,7 @@ def test_an_allowance_covers_a_key_or_a_prefix(world, given, prefix, covered):
 
 def test_an_allowance_ends(world):
     key = world.tracking(unprobeable(1))
-    world.deployment.ledger.declare(Allowance(key=key.name, **span()))
+    world.deployment.ledger.declarations.add(Allowance(key=key.name, **span()))
     world.later(3700)
     key.delete()
     assert outcome(key) == [("replaced", "restored")]
@@ -163,7 +163,7 @@ def test_an_allowance_ends(world):
 
 def test_a_restore_never_brings_back_what_was_allowed_to_go(world):
     key = world.tracking(world.roles("a", "ab", "abc"))
-    world.deployment.ledger.declare(Allowance(key=key.name, addresses=("aws_iam_role.a",), **span()))
+    world.deployment.ledger.declarations.add(Allowance(key=key.name, addresses=("aws_iam_role.a",), **span()))
     key.run(state([], 6))
     assert (outcome(key), addresses(key)) == ([("wipe", "repaired")], ["aws_iam_role.ab", "aws_iam_role.abc"])
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.world import state, unprobeable
-from tfstate_guard.ledger.ledger import RetryLater
+from tfstate_guard.ledger.lease import RetryLater
 
 
 def summary(alerts):

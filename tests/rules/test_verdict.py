@@ -3,13 +3,17 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from tfstate_guard.rules.change import Change, Departure, Evidence
+from tfstate_guard.rules.change import Change, Evidence
+from tfstate_guard.rules.departure import Departure, ProbeTarget
 from tfstate_guard.rules.status import Status
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import KeySettings
+from tfstate_guard.state.identity import AccountRegion
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import TOO_LARGE
+from tfstate_guard.state.version import Version
 
 JUNK, NEWER = NotAState("junk"), Unreadable("newer")
 RM, PUSH = frozenset({"state-rm"}), frozenset({"state-push"})
@@ -21,9 +25,13 @@ def objects(name, count, kind="aws_vpc"):
     ]
 
 
+def departure(found, status):
+    return Departure(ProbeTarget(found, AccountRegion()), Version("before", 0, "etag"), status)
+
+
 def change(*, stay=0, arrive=0, arrive_as="new", passwords=0, serial=6, lineage="a", new=None, **statuses):
-    departed = [Departure(o, Status(s)) for s, count in statuses.items() for o in objects(s, count)]
-    departed += [Departure(o, Status.STATE_ONLY) for o in objects("p", passwords, "random_password")]
+    departed = [departure(o, Status(s)) for s, count in statuses.items() for o in objects(s, count)]
+    departed += [departure(o, Status.STATE_ONLY) for o in objects("p", passwords, "random_password")]
     stayed, arrived = objects("stay", stay), objects(arrive_as, arrive)
     old = State(4, "a", 5, stayed + [d.object for d in departed], b"")
     return Change(old, new or State(4, lineage, serial, stayed + arrived, b""), departed, arrived)
@@ -131,7 +139,7 @@ CASES = {
     "mostly moved": (change(unknown=30, moved=30), {}, "doubt", "warning", NOTHING),
     "large, as configured": (
         change(unknown=5),
-        {"rules": KeySettings(large_wipe=5)},
+        {"settings": KeySettings(large_wipe=5)},
         "unverified-wipe",
         "critical",
         HOLD,
@@ -158,7 +166,7 @@ CASES = {
         NOTHING,
     ),
     "only passwords are destroyed": (change(passwords=60), {}, "doubt", "info", NOTHING),
-    "holds are off": (change(alive=2), {"rules": KeySettings(hold=False)}, "wipe", "critical", RESTORE),
+    "holds are off": (change(alive=2), {"settings": KeySettings(hold=False)}, "wipe", "critical", RESTORE),
     "a split": (change(moved=3, stay=1, unknown=2), {}, "accounted-for", None, NOTHING),
     "a move with leftovers": (change(moved=3, alive=3), {}, "orphans", "warning", NOTHING),
     "all declared": (change(declared=60), PLANNED, "declared", None, NOTHING),
@@ -191,19 +199,25 @@ CASES = {
     ),
     "partial loss: hold": (
         change(alive=1, stay=1),
-        {"rules": KeySettings(partial_loss="hold")},
+        {"settings": KeySettings(partial_loss="hold")},
         "orphans",
         "warning",
         {"hold"},
     ),
     "partial loss: restore": (
         change(alive=1, stay=1),
-        {"rules": KeySettings(partial_loss="restore")},
+        {"settings": KeySettings(partial_loss="restore")},
         "orphans",
         "warning",
         REPAIR,
     ),
-    "encrypted: renamed": (Change(FULL, Absent.DELETED), {"renamed": True}, "accounted-for", "info", NOTHING),
+    "encrypted: renamed": (
+        Change(FULL, Absent.DELETED),
+        {"renamed_to": "new"},
+        "accounted-for",
+        "info",
+        NOTHING,
+    ),
     "encrypted: an apply": (Change(FULL, sealed(8000)), {}, "no-departure", None, NOTHING),
     "encrypted: turned on": (Change(PLAIN, sealed(8000)), {}, "no-departure", None, NOTHING),
     "encrypted: turned off": (Change(sealed(8000, 4), PLAIN), {}, "no-departure", None, NOTHING),
@@ -240,15 +254,16 @@ CASES = {
 @pytest.mark.parametrize(("what", "evidence", "rule", "severity", "action"), CASES.values(), ids=CASES)
 def test_the_first_rule_that_fits_wins(what, evidence, rule, severity, action):
     verdict = judge(what, Evidence(**evidence))
-    taken = {name for name in ("restore", "hold") if getattr(verdict, name)}
-    taken |= {"partial"} if verdict.restore and verdict.partial else set()
-    assert (verdict.rule, verdict.severity, taken) == (rule, severity, action)
+    taken = {None: NOTHING, "restore": RESTORE, "repair": REPAIR}[verdict.write] | (
+        {"hold"} if verdict.hold else set()
+    )
+    assert (verdict.rule.name, verdict.severity, taken) == (rule, severity, action)
 
 
 def test_gaining_a_first_lineage_is_no_break():
     upgrade = change(unknown=1, stay=1)
     old = State(1, None, 5, upgrade.old.objects, b"")
-    assert not judge(Change(old, upgrade.new, upgrade.departed), Evidence()).restore
+    assert not judge(Change(old, upgrade.new, upgrade.departed), Evidence()).write
 
 
 some = st.integers(0, 60)
@@ -264,9 +279,9 @@ changes = st.builds(
 @given(changes, st.booleans())
 def test_state_rm_is_never_undone(what, planned):
     evidence = Evidence(
-        operations=RM, by_terraform=False, planned=planned, rules=KeySettings(partial_loss="restore")
+        operations=RM, by_terraform=False, planned=planned, settings=KeySettings(partial_loss="restore")
     )
-    assert not judge(what, evidence).restore
+    assert not judge(what, evidence).write
 
 
 @given(changes)
@@ -276,12 +291,11 @@ def test_a_living_object_never_leaves_quietly(what):
 
 @given(changes)
 def test_a_successor_that_gained_objects_is_never_replaced(what):
-    assert what.other_lineage or not what.arrived or not judge(what, Evidence()).restore
+    assert what.other_lineage or not what.arrived or not judge(what, Evidence()).write
 
 
 @pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])
 def test_a_sample_speaks_for_the_rest_only_if_it_is_large_enough(gone, rule):
     what = change(gone=gone, unknown=3000)
-    for departure in what.departed:
-        departure.unsampled = departure.status is Status.UNKNOWN
-    assert judge(what, Evidence()).rule == rule
+    what = replace(what, departed=[replace(d, unsampled=d.status is Status.UNKNOWN) for d in what.departed])
+    assert judge(what, Evidence()).rule.name == rule

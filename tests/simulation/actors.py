@@ -13,13 +13,14 @@ from tests.simulation.scheduler import Stopped
 from tests.support.world import FOREIGN, LINEAGE, SECRET, md5, password, state, thing
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
-from tfstate_guard.guard.worker import Worker
-from tfstate_guard.ledger.ledger import RetryLater
-from tfstate_guard.restore import manual as decisions
+from tfstate_guard.guard.worker import Unsent, Worker
+from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.restore import manual
 from tfstate_guard.settings import VISIBILITY_SECONDS, Settings
 
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
+_RETRIES_IN_AN_OUTAGE = 3
 HARMLESS = ("add", "replace", "destroy", "state rm")
 LOSSES = ("wipe", "drop", "stale", "foreign", "delete", "zero bytes", "truncate")
 
@@ -31,10 +32,8 @@ def deployment(scheduler, **rules):
         "text_topic_arn": "text",
         "json_topic_arn": "json",
     }
-    return GuardedBucket(
-        Settings(bucket=BUCKET, account=ACCOUNT, lock_tables=(LOCK_TABLE,), **names, **rules),
-        scheduler.client(),
-    )
+    settings = Settings(bucket=BUCKET, account=ACCOUNT, lock_tables=(LOCK_TABLE,), **names, **rules)
+    return GuardedBucket.as_the_guard(scheduler.client(), settings)
 
 
 def names_in(data):
@@ -151,10 +150,10 @@ class Terraform:
 
 def operate(scheduler, guarded, what):
     scheduler.begin(faulty=False)
-    with suppress(RetryLater, decisions.CannotRestore, Stopped):
-        undoable = decisions.last_restore(guarded.bucket, KEY) if what == "undo" else None
-        with guarded.lease(KEY) as leased:
-            decisions.undo(leased, undoable) if undoable else decisions.release(leased)
+    with suppress(RetryLater, manual.CannotRestore, Stopped):
+        undoable = manual.last_restore(guarded.bucket, KEY) if what == "undo" else None
+        with guarded.lease(KEY) as writer:
+            manual.undo(writer, undoable) if undoable else manual.release(writer)
 
 
 @dataclass
@@ -204,6 +203,12 @@ class Queue:
         except (Stopped, ClientError, BotoCoreError):
             return
         except (RetryLater, RuntimeError) as error:
+            if (
+                isinstance(error, Unsent)
+                and self.cloud.topics_down
+                and message.receives > _RETRIES_IN_AN_OUTAGE
+            ):
+                self.messages.remove(message)  # Two days pass, and the sweep takes over.
             if not isinstance(error, RetryLater) and str(error) not in ("ClientError", "ReadTimeoutError"):
                 raise  # No injected fault, so a bug.
             message.due = self.cloud.now + 1.3**message.receives

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 
 from tests.support.world import aws_error
 
-BUCKET, LEDGER, LOCK_TABLE = "bucket", "ledger", "locks"
-_TERM = re.compile(r"attribute_not_exists\((\S+)\)|(\S+) ([=<]) (\S+)")
+BUCKET, LEDGER, LOCK_TABLE = "states", "ledger", "locks"
+_TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) ([=<]) (\S+)")
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Cloud:
         self.now = self.deployed = 1_800_000_000.0
         self.objects = defaultdict(list)  # Oldest first.
         self.tables = defaultdict(dict)
+        self.topics_down = set()
         self.events, self.published, self.roles = [], [], set()
 
     def head(self, key):
@@ -116,13 +117,14 @@ class Cloud:
         item = self.tables[TableName].get(slot, {})
 
         def holds(term):
-            absent, name, comparison, value = _TERM.fullmatch(term).groups()
-            found = item.get(names.get(absent or name, absent or name))
-            if absent or found is None:
-                return bool(absent) and found is None
+            negated, tested, name, comparison, value = _TERM.fullmatch(term).groups()
+            found = item.get(names.get(tested or name, tested or name))
+            if tested or found is None:
+                return bool(tested) and (found is None) == bool(negated)
             return found == values[value] if comparison == "=" else int(found["N"]) < int(values[value]["N"])
 
-        if ConditionExpression and not any(map(holds, ConditionExpression.split(" OR "))):
+        clauses = ConditionExpression.split(" AND ") if ConditionExpression else []
+        if not all(any(map(holds, re.sub(r"^\((.*)\)$", r"\1", c).split(" OR "))) for c in clauses):
             raise aws_error("ConditionalCheckFailedException", operation)
         return self.tables[TableName], slot
 
@@ -139,7 +141,7 @@ class Cloud:
     def update_item(self, Key, UpdateExpression, **options):
         table, slot = self._item("UpdateItem", key=Key, **options)
         names, values = options["ExpressionAttributeNames"], options["ExpressionAttributeValues"]
-        setting, _, removing = UpdateExpression.partition(" REMOVE ")
+        setting, _, removing = UpdateExpression.partition("REMOVE ")
         item = table.get(slot, Key) | {
             names[n]: values[v] for n, v in re.findall(r"(#\w+) = (:\w+)", setting)
         }
@@ -176,6 +178,8 @@ class Cloud:
         return {"Table": {"CreationDateTime": datetime.fromtimestamp(self.deployed, UTC)}}
 
     def publish(self, TopicArn, Message, **_):
+        if TopicArn in self.topics_down:
+            raise aws_error("InternalError", "Publish")
         self.published.append((TopicArn, Message))
         return {}
 

@@ -11,7 +11,7 @@ class Promises:
     def __init__(self, cloud):
         self.cloud, self.broken = cloud, []
         self.writes = []  # The guard's own, as (version, mark).
-        self._head_by = self._digest_by = None
+        self._head_by = self._digest_by = self.at_end_of_outage = None
 
     def locks(self):
         file, item = self.cloud.head(LOCK_FILE), self.cloud.tables[LOCK_TABLE].get((LOCK_ITEM,))
@@ -59,7 +59,29 @@ class Promises:
         if mark["kind"] != "undo":
             self.writes.append((written.id, mark))
 
-    def at_the_end(self, uses_table, log):
+    def _stored(self, sort_key):
+        return {sk: item for (_, sk), item in self.cloud.tables[LEDGER].items() if sk.startswith(sort_key)}
+
+    def outage_ends(self):
+        self.at_end_of_outage = self._progress()
+
+    def _progress(self):
+        return len(self.cloud.objects[KEY]), self.locks(), set(self._stored("incident#"))
+
+    def _check_delivery(self, struck):
+        recorded = [json.loads(item["alert"]["S"]) for item in self._stored("incident#").values()]
+        mails = [message for topic, message in self.cloud.published if topic == "text"]
+        sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in recorded)
+        self._require(sent, "lost an alert")
+        self._require(
+            {a["id"] for a in self.alerts()} <= {a["id"] for a in recorded}, "sent what it didn't record"
+        )
+        once = len(self.cloud.published) == 2 * len(recorded)
+        self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
+        self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
+
+    def at_the_end(self, uses_table, log, struck):
+        self._check_delivery(struck)
         alerts, head = self.alerts(), self.cloud.head(KEY)
         holds = [lock for lock in self.locks().values() if lock["Operation"] == "tfstate-guard"]
         reported = [alert["id"] for alert in alerts if alert["held"]]

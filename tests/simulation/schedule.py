@@ -16,7 +16,10 @@ from tests.simulation.cloud import Cloud
 from tests.simulation.promises import Promises
 from tests.simulation.scheduler import FAULTS, Scheduler
 from tfstate_guard.guard.reconcile import reconcile
+from tfstate_guard.settings import SWEEP_MINUTES
 from tfstate_guard.telemetry import logger, metrics
+
+OUTAGES = [{"text"}, {"json"}, {"text", "json"}]
 
 
 class Schedule:
@@ -37,7 +40,9 @@ class Schedule:
         ):
             self.scheduler.start("terraform", self._first_apply)
             self.scheduler.run()
-            for phase in (*phases, {"sweep": self._sweep}):
+            # An SNS outage outlasts the first sweep, by when all else must be done.
+            recovery = [{"sweep": self._end_outage}] if self.cloud.topics_down else []
+            for phase in (*phases, {"sweep": self._sweep}, *recovery):
                 self.queue.writers = len(phase)
                 for name, work in phase.items():
                     self.scheduler.start(name, partial(self._as_writer, work))
@@ -45,7 +50,7 @@ class Schedule:
                     self.scheduler.start(name, partial(self.queue.serve, self.deployment()))
                 self.scheduler.run()
         metrics.clear_metrics()
-        self.promises.at_the_end(self.terraform.uses_table, self.log.getvalue())
+        self.promises.at_the_end(self.terraform.uses_table, self.log.getvalue(), self.scheduler.struck)
         return self.promises.broken
 
     def _as_writer(self, work):
@@ -63,6 +68,12 @@ class Schedule:
         self.scheduler.fault = lambda operation: None
         self.scheduler.sleep(0)
         self.queue.sweep(self.deployment())
+
+    def _end_outage(self):
+        self.promises.outage_ends()
+        self.cloud.topics_down = set()
+        self.scheduler.sleep(SWEEP_MINUTES * 60)
+        self._sweep()
 
     def at_random(self, steps, act):
         def work():
@@ -85,6 +96,7 @@ def play(seed):
     schedule = Schedule(seed, locking, unreliable=True, partial_loss=partial_loss)
     terraform, rate = schedule.terraform, choose.choice([0, 0.01, 0.04])
     schedule.scheduler.fault = lambda _: choose.choice(FAULTS) if choose.random() < rate else None
+    schedule.cloud.topics_down = choose.choice([set()] * 5 + OUTAGES)
 
     def runs(steps, **options):
         return schedule.at_random(steps, partial(terraform.do, **options))
@@ -128,6 +140,7 @@ def _tally(seeds):
         tally.update(
             {kind: 1, "calls": len(schedule.scheduler.trace), "restores": len(schedule.promises.writes)}
         )
+        tally["outages"] += schedule.promises.at_end_of_outage is not None
         if broken:
             failures[seed] = broken
     return tally, failures

@@ -32,6 +32,7 @@ class Scheduler:
         self.fault = lambda operation: None
         self.before_call = lambda actor, operation, params: None
         self.trace, self.guard_calls = [], 0
+        self.struck = False  # By a fault, or by Lambda's time limit.
         self._actors, self._main = [], getcurrent()
 
     def start(self, name, work):
@@ -67,6 +68,7 @@ class Scheduler:
             if process.faulty and not process.stopped:
                 self.guard_calls += 1
                 fault = self.fault(operation)
+            self.struck |= bool(fault) or self.cloud.now > process.deadline
             if process.stopped or fault == "stop before" or self.cloud.now > process.deadline:
                 process.stopped = True
                 raise Stopped

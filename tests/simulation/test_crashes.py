@@ -18,8 +18,9 @@ PATHS = {
 }
 
 
-def play(loss, choice, fault, at_call):
+def play(loss, choice, topics_down, fault, at_call):
     schedule = Schedule(seed=1, locking="both", partial_loss=choice)
+    schedule.cloud.topics_down = topics_down
 
     def lose():
         first = schedule.scheduler.guard_calls
@@ -31,12 +32,13 @@ def play(loss, choice, fault, at_call):
 
 
 @pytest.mark.parametrize("path", PATHS)
-def test_the_retry_finishes_the_job(path):
+@pytest.mark.parametrize("topics_down", [set(), {"json"}], ids=["", "in an outage"])
+def test_the_retry_finishes_the_job(path, topics_down):
     loss, choice, expected = PATHS[path]
-    calls = play(loss, choice, None, 0)[0].scheduler.guard_calls
+    calls = play(loss, choice, topics_down, None, 0)[0].scheduler.guard_calls
     assert calls > 10
     for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
-        schedule, broken = play(loss, choice, fault, at_call)
+        schedule, broken = play(loss, choice, topics_down, fault, at_call)
         alerts, locks = schedule.promises.alerts(), schedule.promises.locks()
         [(_, action)] = {(alert["id"], alert["action"]) for alert in alerts}
         outcome = action, len(names_in(schedule.cloud.head(KEY).data)), bool(locks)

@@ -6,7 +6,8 @@ from tests.simulation.actors import KEY
 from tests.simulation.cloud import Cloud
 from tests.simulation.schedule import play
 from tfstate_guard.backend.locks import Locks
-from tfstate_guard.restore import write as restore
+from tfstate_guard.ledger.outbox import Outbox
+from tfstate_guard.restore import write
 
 QUICK = range(600)
 
@@ -27,7 +28,16 @@ def without_the_lock(monkeypatch):
 
 
 def without_the_digest(monkeypatch):
-    monkeypatch.setattr(restore, "_correct_digest", lambda *_: None)
+    monkeypatch.setattr(write, "_correct_digest", lambda *_: None)
+
+
+def without_the_outbox(monkeypatch):
+    monkeypatch.setattr(Outbox, "put_back", lambda self, claimed, sent: self.remove(claimed["sk"]))
+
+
+def without_noting_what_was_sent(monkeypatch):
+    put_back = Outbox.put_back
+    monkeypatch.setattr(Outbox, "put_back", lambda self, claimed, sent: put_back(self, claimed, []))
 
 
 @pytest.mark.parametrize(
@@ -36,6 +46,8 @@ def without_the_digest(monkeypatch):
         (without_the_conditional_write, "overwrote a newer write unjudged"),
         (without_the_lock, "wrote under another's lock"),
         (without_the_digest, "left a wrong digest"),
+        (without_the_outbox, "lost an alert"),
+        (without_noting_what_was_sent, "sent an alert twice with no fault to excuse it"),
     ],
 )
 def test_a_guard_that_lacks_a_safeguard_is_caught(monkeypatch, remove, promise):

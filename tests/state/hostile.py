@@ -10,8 +10,8 @@ from tests.support.builders import SECRET, instance, state
 from tests.support.builders import resource as block
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.rules.change import Change, Departure, Evidence
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.change import Change, Evidence
+from tfstate_guard.rules.departure import Departure
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import FUNCTION_MEMORY_MB
 from tfstate_guard.state.diff import diff
@@ -21,6 +21,7 @@ from tfstate_guard.state.merge import fitting, merge
 from tfstate_guard.state.model import State
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
+from tfstate_guard.state.version import Version
 
 # Many times what any case needs, and far less than a quadratic step would.
 CPU_SECONDS = 60
@@ -99,16 +100,16 @@ def through_every_reader(old_data, new_data):
         return [judge(Change(old, new), Evidence()).reason]
     step = diff(old.objects, new.objects)
     assert len(old.objects) - len(step.departed) == len(new.objects) - len(step.arrived)
-    departed = [Departure(o, Status.UNKNOWN) for o in step.departed]
+    departed = [Departure(target, Version("old", 0)) for target in locate(old, step.departed)]
     shown = [judge(Change(old, new, departed, step.arrived), Evidence()).reason]
-    shown += map(repr, locate(old, step.departed))
+    shown += (repr(departure.target) for departure in departed)
     shown += (reference.path for reference in references_to(step.departed, old, new))
     blocks, details = ImportBlocks(new.objects), read_details(old)
     shown += (blocks.block(o, import_id(o, details[o.position])) or "" for o in step.departed)
     restored = read_state(b"".join(with_serial(old_data, SERIAL_LIMIT)))
     assert (restored.serial, restored.objects) == (SERIAL_LIMIT, old.objects)
     if old.format == new.format == 4:
-        lost = fitting(step.departed, new)
+        lost = fitting(step.departed, new.objects)
         assert len(read_state(merge(new, [(old, lost)])).objects) == len(new.objects) + len(lost)
     return shown
 

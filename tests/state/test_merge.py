@@ -39,7 +39,7 @@ def instances(data):
 @given(states, states)
 def test_a_merge_fills_free_addresses_and_changes_nothing_else(old_ids, new_ids):
     old, new = built(old_ids, 1), built(new_ids, 2)
-    merged = merge(new, [(old, fitting(diff(old.objects, new.objects).departed, new))])
+    merged = merge(new, [(old, fitting(diff(old.objects, new.objects).departed, new.objects))])
 
     assert instances(merged) == instances(built(old_ids | new_ids, 2).data)
     names = [resource["name"] for resource in json.loads(merged)["resources"]]

@@ -40,14 +40,14 @@ def test_the_ledger(world, folder):
     def stored(attribute):
         return [json.loads(item[attribute]["S"]) for item in items if attribute in item]
 
-    assert_whole(plain(list(ledger.incidents(KEY))), stored("alert"))
-    intents = plain(ledger.intents(KEY, 0) + ledger.intents("dev/a", 0))
+    assert_whole(plain(list(ledger.incidents.of(KEY))), stored("alert"))
+    intents = plain(ledger.declarations.of(KEY, 0) + ledger.declarations.of("dev/a", 0))
     assert_whole(intents, sorted(stored("intent"), key=lambda intent: intent["kind"] == "allow"))
-    assert dict(ledger.heads()) == {KEY: "unfinished"}
-    assert ledger.note("listed-until") == ""
-    with ledger.lease(KEY) as lease:
-        assert lease.entry.pending.alert
-        assert_whole([plain(lease.entry)], stored("entry"))
+    assert dict(ledger.keys.heads()) == {KEY: "unfinished"}
+    assert ledger.notes.get("listed-until") == ""
+    with ledger.keys.lease(KEY) as (record, _):
+        assert record.pending.alert
+        assert_whole([plain(record)], stored("entry"))
 
 
 def test_the_mark(folder):

@@ -11,7 +11,8 @@ from botocore.exceptions import ClientError
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.reconcile import reconcile
-from tfstate_guard.ledger.ledger import RetryLater
+from tfstate_guard.incidents.deliver import Delivery
+from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard_cli.sandbox.provision import subscribe_queue
 
 SECRET = "hunter2-Zq81"
@@ -138,6 +139,7 @@ class Key:
     def look(self, seconds_left=lambda: 180):
         """Runs the guard on this key, and returns the alerts that it published."""
         reconcile(self.world.deployment, self.name, seconds_left)
+        self.world.deliver()
         return self.world.alerts()
 
     def waits(self):
@@ -145,6 +147,8 @@ class Key:
             reconcile(self.world.deployment, self.name, lambda: 180)
         except RetryLater:
             return True
+        finally:
+            self.world.deliver()
         return False
 
     def head(self):
@@ -184,7 +188,7 @@ class World:
 
     def configure(self, **changes):
         self.settings = msgspec.structs.replace(self.settings, **changes)
-        self.deployment = GuardedBucket(self.settings, self.guard_aws)
+        self.deployment = GuardedBucket.as_the_guard(self.guard_aws, self.settings)
 
     def later(self, seconds):
         self.clock.shift(seconds)
@@ -214,6 +218,13 @@ class World:
     def destroy(self, roles):
         for role in roles:
             self.aws("iam").delete_role(RoleName=role["instance"]["attributes"]["id"])
+
+    def deliver(self):
+        """As the worker does after a look that has left something in the outbox."""
+        outbox = self.deployment.ledger.outbox
+        if outbox.added:
+            assert Delivery(outbox, self.guard_aws, self.settings).send(None)
+            outbox.added.clear()
 
     def alerts(self):
         bodies = self.drain(self.sandbox.alerts_queue_url)

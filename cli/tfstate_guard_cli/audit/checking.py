@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tfstate_guard.aws import Clients
 from tfstate_guard.probes.catalogue import CATALOGUE
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.probes.targets import ProbeTarget
+from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.rules.status import Status
 from tfstate_guard_cli.audit.history import Leftover
 from tfstate_guard_cli.common.terminal import UserError

@@ -1,13 +1,10 @@
 """The steps of an audit, with their progress. Nothing here writes to AWS."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.rules.status import Status
@@ -21,6 +18,7 @@ from tfstate_guard_cli.audit.report import Report
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.near_keys import hint_for_key
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json
 
 
@@ -49,16 +47,16 @@ def _audit(address: Address, profiles: Sequence[str]) -> Report:
     if not (versions := list(bucket.versions(key))):
         raise UserError(f"{address} doesn't exist, and has no history.{hint_for_key(bucket, key)}")
     head = _readable(address, bucket.read(key, versions[0]))
-    with _progress("Reading versions", len(versions) - 1) as advance:
-        history = read_history(bucket, key, head, versions[1:], advance)
+    with Meter("Reading versions", len(versions) - 1) as meter:
+        history = read_history(bucket, key, head, versions[1:], meter.advance)
     if not history.lineages:
         causes = "".join(f" {counted(n, 'version')}: {cause}." for cause, n in history.unread.most_common(3))
         raise UserError(f"No version of {address} can be read as a state.{causes}")
-    with _progress("Reading other states", None) as advance:
-        search = look_elsewhere(bucket, key, history, advance)
+    with Meter("Reading other states") as meter:
+        search = look_elsewhere(bucket, key, history, meter.advance)
     untracked = [each for each in history.leftovers if each.status is not Status.MOVED]
-    with _progress("Checking objects", len(untracked)) as advance:
-        check(untracked, probers, advance)
+    with Meter("Checking objects", len(untracked)) as meter:
+        check(untracked, probers, meter.advance)
     return Report(address, history, search)
 
 
@@ -79,13 +77,3 @@ def _writing(out: Path) -> Iterator[None]:
         raise UserError(f"{out} already exists. Remove it, or name another file with --out.") from None
     except OSError as error:
         raise UserError(f"Can't write {out}: {error.strerror}.") from None
-
-
-@contextmanager
-def _progress(work: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    columns = work, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as progress:
-        task = progress.add_task(work, total=total)
-        yield lambda done: progress.advance(task, done)

@@ -1,21 +1,22 @@
 """Every object that a key ever tracked and its head doesn't."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.imports import import_id
-from tfstate_guard.probes.targets import ProbeTarget, locate
+from tfstate_guard.probes.targets import locate
+from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.rules.status import Status
 from tfstate_guard.state.diff import diff
+from tfstate_guard.state.index import ObjectIndex
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.version import Version
 
 _AT_ONCE = 8
 ENCRYPTED = "it is encrypted"
@@ -30,7 +31,7 @@ class Leftover:
     import_id: str | None
     status: Status = Status.UNKNOWN
     why: str | None = None  # Why it is unknown.
-    home: str | None = None  # The key that tracks it now.
+    tracked_by: str | None = None  # The key that tracks it now.
     copy: str | None = None  # A key that lists it, but is only a copy of this state.
 
     @property
@@ -54,32 +55,6 @@ class History:
     leftovers: list[Leftover] = field(default_factory=list)  # The latest to leave come first.
     lineages: dict[str | None, Tenure] = field(default_factory=dict)
     unread: Counter[str] = field(default_factory=Counter)  # Versions, by cause.
-
-
-class ObjectIndex:
-    """Finds the few objects that could be the same as given ones, however many it holds."""
-
-    def __init__(self, objects: Iterable[StateObject]) -> None:
-        self._by_clue: dict[Hashable, list[StateObject]] = defaultdict(list)
-        self.add(objects)
-
-    def add(self, objects: Iterable[StateObject]) -> None:
-        for found in objects:
-            for clue in _clues(found):
-                self._by_clue[clue].append(found)
-            self._by_clue["at" if found.id else "nameless at", found.address].append(found)
-
-    def like(self, objects: Iterable[StateObject]) -> list[StateObject]:
-        clues: dict[Hashable, None] = {}
-        for found in objects:
-            # An address tells only where one of the two has no id.
-            by_address = [("nameless at", found.address), *([] if found.id else [("at", found.address)])]
-            clues |= dict.fromkeys([*_clues(found), *by_address])
-        return list({id(o): o for clue in clues for o in self._by_clue.get(clue, ())}.values())
-
-
-def _clues(found: StateObject) -> list[Hashable]:
-    return [(found.type, name) for name in {found.id, found.arn} if name]
 
 
 def read_history(
@@ -110,6 +85,6 @@ def read_history(
 def _described(state: State, version: Version, objects: list[StateObject]) -> list[Leftover]:
     if not objects:
         return []
-    targets = locate(state, objects, written=datetime.fromtimestamp(version.time, UTC))
+    targets = locate(state, objects, written=version.written_at)
     details = read_details(state)
     return [Leftover(s, version, import_id(s.object, details[s.object.position])) for s in targets]

@@ -8,7 +8,7 @@ from typing import Any
 from tfstate_guard.rules.status import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.text import counted, printable
-from tfstate_guard_cli.audit.elsewhere import Search
+from tfstate_guard_cli.audit.elsewhere import Searched
 from tfstate_guard_cli.audit.history import History, Leftover
 from tfstate_guard_cli.common.address import Address
 
@@ -24,7 +24,7 @@ _MOST_KEYS_NAMED = 20
 
 
 class Report:
-    def __init__(self, address: Address, history: History, search: Search) -> None:
+    def __init__(self, address: Address, history: History, search: Searched) -> None:
         self._address, self._history, self._search = address, history, search
         self._counts = Counter(each.status for each in history.leftovers)
         self._by_type: dict[str, Counter[Status]] = defaultdict(Counter)
@@ -59,7 +59,7 @@ class Report:
                     "account": each.target.place.account or None,
                     "region": each.target.place.region or None,
                     "last_version": each.last_seen.id,
-                    "tracked_by": each.home,
+                    "tracked_by": each.tracked_by,
                     "listed_in_copy": each.copy,
                     "import_block": self._blocks.get(id(each)),
                 }
@@ -93,7 +93,7 @@ class Report:
         width = max(map(len, self._by_type), default=0)
         yield from (f"  {name:{width}}  {_tally(tally)}" for name, tally in self._by_type.items())
 
-        homes = Counter(each.home for each in history.leftovers if each.home)
+        homes = Counter(each.tracked_by for each in history.leftovers if each.tracked_by)
         yield from (f"{home} now tracks {number}." for home, number in homes.most_common(_MOST_KEYS_NAMED))
 
         whys = Counter(each.why for each in history.leftovers if each.why)

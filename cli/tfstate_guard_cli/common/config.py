@@ -12,8 +12,8 @@ from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options, SettingError, read_file, read_options
 
 
-def read_policy(path: Path, bucket: str) -> Policy:
-    return checked(read_config(path, bucket)).policy()
+def read_policy(path: Path | None, bucket: str) -> Policy | None:
+    return checked(read_config(path, bucket)).policy() if path else None
 
 
 def read_config(path: Path, bucket: str) -> dict[str, Any]:

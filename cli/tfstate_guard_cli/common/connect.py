@@ -1,21 +1,28 @@
 """Finding a bucket's guard, and getting its leave to work on a key."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import boto3
-import msgspec
 from botocore.exceptions import ClientError
 
-from tfstate_guard.aws import Clients, error_code, refused_for_good
+from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger.keys import KeyWriter
-from tfstate_guard.ledger.ledger import RetryLater
-from tfstate_guard.settings import Settings, parameter_name
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.probes.engine import Prober
+from tfstate_guard.settings import Policy, Settings, parameter_name
+from tfstate_guard.stored import parse, read
+from tfstate_guard_cli.common.signals import ending_like_ctrl_c
+from tfstate_guard_cli.common.terminal import UserError, warn
 
 _PATIENCE_SECONDS = 30
+
+# A failed probe shows in the results, as an unknown object.
+logging.getLogger(Prober.__module__).addHandler(logging.NullHandler())
 
 
 def clients_for(bucket: str) -> Clients:
@@ -39,36 +46,47 @@ def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
         if error_code(error) != "ParameterNotFound":
             raise
         return None
-    return GuardedBucket(msgspec.json.decode(stored, type=Settings), aws)
+    return GuardedBucket(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
 
 
-def look_for_guard(aws: Clients, bucket: str) -> tuple[GuardedBucket | None, ClientError | None]:
+def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
     """For commands that work without one. It comes with the denial, if the caller may not look."""
+    aws = clients_for(bucket)
     try:
-        return find_guard(aws, bucket), None
+        return find_guard(aws, bucket) or GuardedBucket(aws, bucket, None), None
     except ClientError as error:
         if not refused_for_good(error):
             raise
-        return None, error
+        return GuardedBucket(aws, bucket, None), error
+
+
+def open_bucket(bucket: str, policy: Policy | None = None) -> GuardedBucket:
+    guard, denied = look_for_guard(bucket)
+    if denied:
+        warn(f"Going on as if {bucket} had no guard, since {denial(denied)}.")
+    return GuardedBucket(guard.aws, bucket, guard.deployed, policy)
 
 
 def connect(bucket: str) -> GuardedBucket:
     aws = clients_for(bucket)
-    if (deployment := find_guard(aws, bucket)) is None:
+    if (guard := find_guard(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
-    return deployment
+    return guard
 
 
 @contextmanager
-def turn(deployment: GuardedBucket, key: str) -> Iterator[KeyWriter]:
+def lease(guard: GuardedBucket, key: str) -> Iterator[KeyWriter]:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    with ExitStack() as stack:
+    with ending_like_ctrl_c(), ExitStack() as stack:
         while True:
             try:
-                leased = stack.enter_context(deployment.lease(key))
+                writer = stack.enter_context(guard.lease(key))
                 break
             except RetryLater as wait:
                 if time.monotonic() > deadline:
                     raise UserError(f"{wait} Try again in a few minutes.") from None
                 time.sleep(0.5)
-        yield leased
+        yield writer
+    # It finished a restore that the guard had begun. What can't be sent now, the guard sends later.
+    if guard.deployed and key in guard.ledger.outbox.added:
+        Delivery(guard.ledger.outbox, guard.aws, guard.settings).send(key)

@@ -1,10 +1,12 @@
 """What someone may have meant by a key or a prefix that the bucket doesn't have."""
 
 from difflib import get_close_matches
+from itertools import islice
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.common.terminal import UserError
 
 _MOST_KEYS = 5000
 
@@ -14,6 +16,11 @@ def hint_for_key(bucket: Bucket, key: str) -> str:
     return _hint(bucket, key, _keys(bucket))
 
 
+def no_state_under(bucket: Bucket, prefix: str) -> UserError:
+    hint = hint_for_prefix(bucket, prefix)
+    return UserError(f"No key that starts with {Address(bucket.name, prefix)} is a state.{hint}")
+
+
 def hint_for_prefix(bucket: Bucket, prefix: str) -> str:
     depth = prefix.rstrip("/").count("/") + 1
     folders = {"/".join(key.split("/")[:depth]) + "/" for key in _keys(bucket) if key.count("/") >= depth}
@@ -21,11 +28,7 @@ def hint_for_prefix(bucket: Bucket, prefix: str) -> str:
 
 
 def _keys(bucket: Bucket) -> list[str]:
-    pages = bucket.s3.get_paginator("list_objects_v2").paginate(
-        Bucket=bucket.name, PaginationConfig={"MaxItems": _MOST_KEYS}
-    )
-    keys = (item["Key"] for page in pages for item in page.get("Contents", []))
-    return [key for key in keys if not key.endswith(LOCK_SUFFIX)]
+    return [key for key, _ in islice(bucket.keys(), _MOST_KEYS) if not key.endswith(LOCK_SUFFIX)]
 
 
 def _hint(bucket: Bucket, typed: str, names: list[str]) -> str:

@@ -1,22 +1,46 @@
-"""A line on stderr that says what a long command is doing now."""
+"""What a long command is doing now, and how far it has got. On stderr, and only on a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.text import Text
+from rich.progress import Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from tfstate_guard.text import printable
 
-Say = Callable[[str], None]
 
+class Meter:
+    def __init__(self, doing: str, total: int | None = None) -> None:
+        console = Console(stderr=True)
+        self._progress = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            TaskProgressColumn("{task.completed} of {task.total}"),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._progress.add_task(printable(doing), total=total)
+        self._shown = console.file.isatty()
 
-@contextmanager
-def activity(first: str) -> Iterator[Say]:
-    """Only on a terminal."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda _: None
-        return
-    with console.status(Text(printable(first))) as status:
-        yield lambda words: status.update(Text(printable(words)))
+    def __enter__(self) -> "Meter":
+        if self._shown:
+            self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._shown:
+            self._progress.stop()
+
+    def say(self, doing: str, total: int | None = None) -> None:
+        self._progress.update(self._task, description=printable(doing), total=total)
+
+    def advance(self, done: int = 1) -> None:
+        self._progress.advance(self._task, done)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self.__exit__()
+        yield
+        self.__enter__()

@@ -8,6 +8,7 @@ from typing import NoReturn
 import msgspec
 import typer
 
+from tfstate_guard.stored import NewerFormat
 from tfstate_guard.text import printable
 
 
@@ -22,7 +23,7 @@ def clear_errors() -> Iterator[None]:
 
     try:
         yield
-    except (UserError, BotoCoreError, ClientError) as error:
+    except (UserError, NewerFormat, BotoCoreError, ClientError) as error:
         _fail(str(error))
     except UnicodeEncodeError as error:
         _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")
@@ -40,6 +41,14 @@ def _fail(cause: str) -> NoReturn:
 def as_text(lines: Iterable[str]) -> str:
     """No line can break in two, or drive the terminal."""
     return "\n".join(map(printable, lines))
+
+
+def say(*lines: str) -> None:
+    typer.echo("\n".join(printable(line).rstrip() for line in lines))
+
+
+def warn(line: str) -> None:
+    typer.echo(f"warning: {printable(line)}", err=True)
 
 
 def print_json(value: object) -> None:

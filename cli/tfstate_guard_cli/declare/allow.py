@@ -37,7 +37,7 @@ def allow_work(
     confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run, unattended=True)
     terms = terms_from_now(guard.aws, seconds)
     for part in [] if dry_run else in_parts(addresses):
-        guard.ledger.declare(
+        guard.ledger.declarations.add(
             Allowance(**terms.for_declaration(target.key), prefix=is_prefix, addresses=tuple(part))
         )
     words = "Dry run: nothing changed." if dry_run else f"Allowed by {terms.who} until {terms.until}."
@@ -53,15 +53,14 @@ def _target(text: str) -> tuple[Address, bool]:
 
 
 def _require_keys(bucket: Bucket, target: Address) -> None:
-    listed = bucket.s3.list_object_versions(Bucket=bucket.name, Prefix=target.key, MaxKeys=1)
-    if target.key and not (listed.get("Versions") or listed.get("DeleteMarkers")):
+    if target.key and not any(bucket.all_versions(target.key)):
         hint = _stray_star(target) or hint_for_prefix(bucket, target.key)
         raise UserError(f"No key starts with {target}.{hint}")
 
 
 def _objects(bucket: Bucket, target: Address, *, needed: bool) -> list[StateObject]:
     if (head := bucket.head(target.key)) is None:
-        if bucket.s3.list_objects_v2(Bucket=bucket.name, Prefix=f"{target.key}/", MaxKeys=1)["KeyCount"]:
+        if any(bucket.keys(f"{target.key}/")):
             raise UserError(f"{target} is not a state. For every state under it, write {target}/")
         raise UserError(f"{target} doesn't exist.{_stray_star(target) or hint_for_key(bucket, target.key)}")
     if not needed:

@@ -6,7 +6,8 @@ from typing import get_args
 import typer
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedAction
+from tfstate_guard.ledger.declarations import DeclaredPlan
+from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state.model import Absent, Encrypted, State
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
@@ -46,7 +47,7 @@ def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json
     typer.echo(as_text(_shown(address, content, outlook)), err=True)
     terms, parts = terms_from_now(guard.aws, seconds), in_parts(outlook.foreseen)
     for part in [] if dry_run else parts:
-        guard.ledger.declare(
+        guard.ledger.declarations.add(
             DeclaredPlan(
                 **terms.for_declaration(key),
                 version=head.id,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
+from tfstate_guard.state.address import as_stored
 from tfstate_guard.state.formats import NULL
-from tfstate_guard_cli.common.resource_addresses import as_stored
 from tfstate_guard_cli.declare.plan_file import Plan, ResourceChange
 
 

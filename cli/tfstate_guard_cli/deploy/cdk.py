@@ -14,7 +14,7 @@ from pathlib import Path
 import typer
 
 from tfstate_guard.text import printable
-from tfstate_guard_cli.common.progress import activity
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
@@ -53,7 +53,7 @@ class Cdk:
         A construct's warnings stay on the screen.
         """
         printed = []
-        with tempfile.TemporaryDirectory(prefix="tfstate-guard-") as folder, activity(f"cdk {verb}") as say:
+        with tempfile.TemporaryDirectory(prefix="tfstate-guard-") as folder, Meter(f"cdk {verb}") as meter:
             Path(folder, "cdk.json").write_text(json.dumps(project), encoding="utf-8")
             with subprocess.Popen(
                 [*self._command, verb, *arguments, "--no-notices", "--no-color", "--no-version-reporting"],
@@ -67,7 +67,7 @@ class Cdk:
             ) as process:
                 for line in filter(None, map(str.rstrip, process.stdout or ())):
                     printed.append(printable(line))
-                    say(f"cdk {verb}: {line}")
+                    meter.say(f"cdk {verb}: {line}")
         if process.returncode:
             typer.echo("\n".join(printed), err=True)
             raise UserError(f"cdk {verb} failed, for the reason above. Fix that, and run this command again.")

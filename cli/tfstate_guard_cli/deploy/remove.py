@@ -6,11 +6,10 @@ from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.backend.table_locks import scan_tables
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
-from tfstate_guard_cli.common.progress import activity
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.result import print_result
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
@@ -21,7 +20,7 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     aws = clients_for(bucket)
     if (stack := find_stack(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
-    with activity("Looking for holds"):
+    with Meter("Looking for holds"):
         holds = _holds(guard) if (guard := find_guard(aws, bucket)) else {}
     ledger = stack.outputs.get("LedgerTable")
     plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
@@ -42,11 +41,10 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 def _holds(guard: GuardedBucket) -> dict[str, list[str]]:
     """Each held key, with the tables that hold it."""
-    bucket, holds = guard.bucket.name, dict[str, list[str]]()
-    files = guard.aws("s3").get_paginator("list_objects_v2").paginate(Bucket=bucket).search("Contents[].Key")
-    locked = {name.removesuffix(LOCK_SUFFIX) for name in files if name and name.endswith(LOCK_SUFFIX)}
-    in_tables = scan_tables(guard.aws("dynamodb"), guard.settings.lock_tables, bucket).locks
-    locked |= {key for key, _ in in_tables}
+    holds, locked = dict[str, list[str]](), {key for key, _ in guard.table_locks().locks}
+    locked |= {
+        name.removesuffix(LOCK_SUFFIX) for name, _ in guard.bucket.keys() if name.endswith(LOCK_SUFFIX)
+    }
     for key in sorted(locked):
         if (seen := guard.locks(key).look()).hold:
             holds[key] = list(seen.tables)
@@ -57,7 +55,7 @@ def _delete(aws: Clients, stack: Stack) -> None:
     cloudformation = aws("cloudformation")
     cloudformation.delete_stack(StackName=stack.id)
     try:
-        with activity(f"Deleting {stack.name}"):
+        with Meter(f"Deleting {stack.name}"):
             cloudformation.get_waiter("stack_delete_complete").wait(
                 StackName=stack.id, WaiterConfig={"Delay": 5, "MaxAttempts": 360}
             )

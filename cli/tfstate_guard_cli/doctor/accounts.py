@@ -66,7 +66,7 @@ def _noted_missing(facts: BucketFacts) -> list[str]:
     role = re.compile(rf"arn:[\w-]+:iam::\d{{12}}:role/{re.escape(facts.policy.probe_role)}")
 
     def noted(key: str) -> list[str]:
-        recent = (alert for alert in ledger.incidents(key) if alert.time >= since)
+        recent = (alert for alert in ledger.incidents.of(key) if alert.time >= since)
         return role.findall(" ".join(note for alert in recent for note in alert.notes))
 
     with ThreadPoolExecutor(8) as pool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.doctor.facts import BucketFacts
@@ -84,7 +85,7 @@ def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
 
 def _table(facts: BucketFacts, table: str) -> Iterator[Finding]:
     schema = []
-    with ignoring("ResourceNotFoundException"):
+    with ignoring(NO_TABLE):
         schema = facts.aws("dynamodb").describe_table(TableName=table)["Table"]["KeySchema"]
     holds_locks, known = [key["AttributeName"] for key in schema] == ["LockID"], facts.policy.lock_tables
     if table in known and not holds_locks:
@@ -106,12 +107,12 @@ def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
             TableName=table,
             ProjectionExpression="LockID",
             FilterExpression="begins_with(LockID, :start)",
-            ExpressionAttributeValues={":start": {"S": start}},
+            ExpressionAttributeValues=encoded({":start": start}),
         )
     )
     page = {}
     for page in islice(pages, _MOST_SCANNED_PAGES):
-        keys = {item["LockID"]["S"].removeprefix(start).removesuffix("-md5") for item in page["Items"]}
+        keys = {decoded(item)["LockID"].removeprefix(start).removesuffix("-md5") for item in page["Items"]}
         if guarded := sorted(key for key in keys if not facts.policy.excludes(key)):
             yield Finding(
                 "problem",

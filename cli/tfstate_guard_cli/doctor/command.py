@@ -7,7 +7,7 @@ import typer
 
 from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import parse_prefix
-from tfstate_guard_cli.common.progress import activity
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import confirm, print_json
 from tfstate_guard_cli.doctor import accounts, bucket, policies, stack
 from tfstate_guard_cli.doctor.drill import Drill
@@ -44,7 +44,7 @@ def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, 
             _print(name, findings)
 
     for name, (check, fine) in _CHECKS.items():
-        with activity(f"Checking {name}"):
+        with Meter(f"Checking {name}"):
             findings = list(attempt(check(facts))) or [Finding("ok", fine)]
         tell(name, findings)
     timings = None
@@ -57,8 +57,8 @@ def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, 
         confirm(plan, yes=yes or dry_run)
         if not dry_run:
             try:
-                with activity("Drilling") as say:
-                    findings = list(attempt(trial.run(say)))
+                with Meter("Drilling") as meter:
+                    findings = list(attempt(trial.run(meter)))
             except KeyboardInterrupt:
                 _print("drill", trial.leftovers, err=True)
                 raise

@@ -11,9 +11,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
-from tfstate_guard_cli.common.connect import turn
+from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.invented_state import Instance, invented_state
-from tfstate_guard_cli.common.progress import Say
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.queues import queue_attributes, queue_statement
 from tfstate_guard_cli.common.signals import ending_like_ctrl_c
 from tfstate_guard_cli.common.terminal import UserError
@@ -39,21 +39,21 @@ class Drill:
     def prefix(self) -> str:
         return f"{DRILL_PREFIX}{self.name}/"
 
-    def run(self, say: Say) -> Iterator[Finding]:
+    def run(self, meter: Meter) -> Iterator[Finding]:
         guard, deadline = self.facts.guard, time.monotonic() + self.timeout
         if guard.settings.excludes(self._key(1)):
             raise CannotCheck(f"The setting `exclude` covers {DRILL_PREFIX}.")
         if not guard.bucket.versioned():
             raise CannotCheck("It needs versioning.")
-        restores = guard.settings.rules_for(self._key(1)).mode == "restore"
+        restores = guard.settings.for_key(self._key(1)).mode == "restore"
         with ending_like_ctrl_c(), ExitStack() as cleanup:
-            say("Subscribing a scratch queue")
+            meter.say("Subscribing a scratch queue")
             url, attempts, published = self._listen(cleanup), 0, True
             while published and self.alert_seconds is None and (not attempts or time.monotonic() < deadline):
                 attempts += 1
-                say(f"Waiting for the guard (attempt {attempts})")
+                meter.say(f"Waiting for the guard (attempt {attempts})")
                 published = self._lose_one(self._key(attempts), url, deadline, cleanup)
-            say("Cleaning up")
+            meter.say("Cleaning up")
         yield from self._judged(restores=restores, published=published or attempts > 1)
 
     def _key(self, attempt: int) -> str:
@@ -81,7 +81,7 @@ class Drill:
     def _lose_one(self, key: str, url: str, deadline: float, cleanup: ExitStack) -> bool:
         """Returns whether the guard published an alert."""
         guard = self.facts.guard
-        with turn(guard, key):  # Cleaning up needs the lease, so write nothing without the right to it.
+        with lease(guard, key):  # Cleaning up needs the lease, so write nothing without the right to it.
             self._put(key, [self.name])
             self.key = key
             cleanup.callback(self._tidy, f"s3://{guard.bucket.name}/{key}", self._erase, key=key)
@@ -89,12 +89,20 @@ class Drill:
         lost, restored, published = time.monotonic(), None, None
         while True:
             heard = self._heard(url, key, wait=restored is not None)
-            if restored is None and (head := guard.bucket.head(key)) and guard.bucket.label(key, head).mark:
+            if (
+                restored is None
+                and (head := guard.bucket.head(key))
+                and guard.bucket.metadata(key, head).mark
+            ):
                 restored = self.restore_seconds = time.monotonic() - lost
             if heard:
                 self.alert_seconds = time.monotonic() - lost
                 return True
-            if published is None and any(guard.ledger.incidents(key)):
+            if (
+                published is None
+                and any(guard.ledger.incidents.of(key))
+                and not any(guard.ledger.outbox.waiting(key))
+            ):
                 published = time.monotonic()
             if time.monotonic() > (min(deadline, published + DELIVERY_SECONDS) if published else deadline):
                 return published is not None
@@ -119,13 +127,18 @@ class Drill:
 
     def _erase(self, key: str) -> None:
         bucket = self.facts.bucket
-        with turn(self.facts.guard, key) as leased:
+        with lease(self.facts.guard, key) as writer:
             # The ledger says that the delete has been judged, so the guard leaves it alone.
             bucket.s3.delete_object(Bucket=bucket.name, Key=key)
             versions = list(bucket.versions(key))
-            entry = leased.entry
-            entry.cursor, entry.was_state, entry.top_serial, entry.pending = versions[0], False, None, None
-            leased.save()
+            record = writer.record
+            record.cursor, record.was_state, record.top_serial, record.pending = (
+                versions[0],
+                False,
+                None,
+                None,
+            )
+            writer.save()
             for version in reversed(versions):
                 bucket.s3.delete_object(Bucket=bucket.name, Key=key, VersionId=version.id)
 
@@ -143,7 +156,7 @@ class Drill:
         elif not restores:
             yield Finding("warning", "Nothing was restored, since the guard runs in alert mode.")
         elif self.key and (
-            notes := [n for a in self.facts.guard.ledger.incidents(self.key) for n in a.notes]
+            notes := [n for a in self.facts.guard.ledger.incidents.of(self.key) for n in a.notes]
         ):
             yield Finding(
                 "problem", f"The guard saw the loss, and didn't restore it. {' '.join(notes)}", look

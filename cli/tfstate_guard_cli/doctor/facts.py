@@ -2,24 +2,25 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
-from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.settings import DRILL_PREFIX, Policy
+from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
+from tfstate_guard.state.version import Version
 from tfstate_guard_cli.common.aws_errors import ignoring
-from tfstate_guard_cli.common.connect import clients_for, look_for_guard
+from tfstate_guard_cli.common.connect import look_for_guard
 from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.doctor.finding import CannotCheck
 
 MOST_READ = 200
 _MOST_LISTED, _AT_ONCE = 100_000, 4
 
-Encryption = dict[str, str | bool]  # As arguments for a put.
+Encryption = dict[str, Any]  # As arguments for a put.
 
 
 class Sampled(NamedTuple):
@@ -31,12 +32,11 @@ class Sampled(NamedTuple):
 
 class BucketFacts:
     def __init__(self, bucket: str) -> None:
-        self.aws = clients_for(bucket)
-        self.bucket = Bucket(self.aws("s3"), bucket)
+        guard, self.lookup_error = look_for_guard(bucket)
+        self.aws, self.bucket, self.policy = guard.aws, guard.bucket, guard.policy
         self.region: str = self.aws("s3").meta.region_name
         self.arn = f"arn:{self.aws('s3').meta.partition}:s3:::{bucket}"
-        self.found, self.lookup_error = look_for_guard(self.aws, bucket)
-        self.policy = self.found.settings if self.found else Policy()
+        self.found = guard if guard.deployed else None
 
     @property
     def guard(self) -> GuardedBucket:
@@ -60,30 +60,24 @@ class BucketFacts:
         return self.aws("lambda").get_function_configuration(FunctionName=self.mappings[0]["FunctionArn"])
 
     @cached_property
-    def objects(self) -> list[Any]:
+    def objects(self) -> list[tuple[str, Version]]:
         """Those that may be guarded states: the likeliest first, and of those the newest."""
-        paginator = self.bucket.s3.get_paginator("list_objects_v2")
-        pages = paginator.paginate(Bucket=self.bucket.name, PaginationConfig={"MaxItems": _MOST_LISTED})
-        listed = [
-            item
-            for page in pages
-            for item in page.get("Contents", [])
-            if 0 < item["Size"] <= SIZE_LIMIT
-            and not (item["Key"].endswith(LOCK_SUFFIX) or item["Key"].startswith(DRILL_PREFIX))
-            and not self.policy.excludes(item["Key"])
-        ]
-        return sorted(
-            listed, key=lambda item: (".tfstate" in item["Key"], item["LastModified"]), reverse=True
+        listed = (
+            (key, head)
+            for key, head in islice(self.bucket.keys(), _MOST_LISTED)
+            if 0 < head.size <= SIZE_LIMIT
+            and not (key.endswith(LOCK_SUFFIX) or key.startswith(DRILL_PREFIX) or self.policy.excludes(key))
         )
+        return sorted(listed, key=lambda each: (".tfstate" in each[0], each[1].time), reverse=True)
 
     @cached_property
     def states(self) -> list[Sampled]:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return list(filter(None, pool.map(self._sample, (o["Key"] for o in self.objects[:MOST_READ]))))
+            return list(filter(None, pool.map(self._sample, self.objects[:MOST_READ])))
 
     @cached_property
     def state_keys(self) -> list[str]:
-        by_name = {item["Key"] for item in self.objects if ".tfstate" in item["Key"]}
+        by_name = {key for key, _ in self.objects if ".tfstate" in key}
         return sorted(by_name | {state.key for state in self.states})
 
     @cached_property
@@ -105,14 +99,11 @@ class BucketFacts:
             return getattr(self.bucket.s3, operation)(Bucket=self.bucket.name)
         return {}
 
-    def _sample(self, key: str) -> Sampled | None:
-        head = self.bucket.head(key)
-        if head is None:
-            return None
-        snapshot = self.bucket.read(key, head)
-        content, encryption = snapshot.content, snapshot.label.encryption
+    def _sample(self, listed: tuple[str, Version]) -> Sampled | None:
+        key, snapshot = listed[0], self.bucket.read(*listed)
+        content, encryption = snapshot.content, snapshot.metadata.encryption
         if isinstance(content, State):
-            accounts = {subject.place.account for subject in locate(content, content.objects)}
+            accounts = {target.place.account for target in locate(content, content.objects)}
             return Sampled(key, accounts - {""}, encryption)
         if isinstance(content, Unreadable) and ".tfstate" in key:
             return Sampled(key, set(), encryption, content.cause)

@@ -6,10 +6,14 @@ from msgspec import Struct
 
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
+from tfstate_guard_cli.common.config import read_policy
+from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.near_keys import no_state_under
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import say
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, notable
-from tfstate_guard_cli.history.output import JsonStream, Meter, say
+from tfstate_guard_cli.history.output import JsonStream
 from tfstate_guard_cli.history.replay import Replayed, replay
-from tfstate_guard_cli.history.site import open_site
 from tfstate_guard_cli.history.wording import tally, when
 
 _SETTINGS = {"file": "the file's settings", "guard": "its guard's settings", "default": "default settings"}
@@ -41,14 +45,14 @@ class Summary(Struct):
 
 def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool) -> None:
     address = parse_prefix(text)
-    site = open_site(address.bucket, config)
-    settings = "file" if config else "guard" if site.guard else "default"
+    guard = open_bucket(address.bucket, read_policy(config, address.bucket))
+    settings = "file" if config else "guard" if guard.deployed else "default"
     stream = JsonStream(
         "findings", bucket=address.bucket, prefix=address.key, settings=settings, caveat=CAVEAT
     )
     summary, denied = Summary(), {}
     with Meter("Listing") as meter:
-        for result in replay(site, address.key, meter):
+        for result in replay(guard, address.key, meter):
             summary.add(result)
             if result.denial:
                 denied[result.key] = result.denial
@@ -60,7 +64,7 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
                     else:
                         say(result.key, *(line for finding in shown for line in _lines(finding)), "")
     if not summary.states and address.key:
-        raise site.no_state_under(address)
+        raise no_state_under(guard.bucket, address.key)
     if as_json:
         return stream.end(summary=summary, denied=denied)
     return say(

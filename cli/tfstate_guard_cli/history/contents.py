@@ -1,10 +1,8 @@
 """What a version holds, as far as that may be shown."""
 
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 
-NOTHING = Snapshot(Version("none", 0), Absent.DELETED)  # What comes before a key's first version.
 _CONTENTS = {State: "state", Encrypted: "encrypted", NotAState: "no-state", Unreadable: "unreadable"}
 _ABSENCES = {Absent.DELETED: "deleted", Absent.ZERO_BYTES: "zero-bytes"}
 

@@ -5,13 +5,14 @@ from contextlib import closing
 from itertools import islice
 
 from tfstate_guard_cli.common.address import Address, parse_key
+from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.past import KeyHistory
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import UserError, say
 from tfstate_guard_cli.history.findings import CAVEAT
-from tfstate_guard_cli.history.output import JsonStream, Meter, say
-from tfstate_guard_cli.history.scratch import Scratch
-from tfstate_guard_cli.history.site import open_site
-from tfstate_guard_cli.history.timeline import Row, Timeline
+from tfstate_guard_cli.history.output import JsonStream
+from tfstate_guard_cli.history.timeline import Row, rows_of
 from tfstate_guard_cli.history.wording import when
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
@@ -21,22 +22,19 @@ _GUARD_WRITES = {"manual": "tfstate-guard restore", "undo": "tfstate-guard undo"
 
 def history(text: str, limit: int, *, as_json: bool) -> None:
     address = parse_key(text)
-    site = open_site(address.bucket)
-    with closing(Scratch()) as scratch:
-        timeline = Timeline(site, address.key, scratch)
-        if (head := timeline.bucket.head(address.key)) is None:
-            hint = hint_for_key(site.bucket, address.key)
-            raise UserError(f"{address} doesn't exist, and has no earlier versions.{hint}")
-        table, stream = (
-            _Table(address, len(head.id)),
-            JsonStream("versions", bucket=address.bucket, key=address.key),
-        )
-        with closing(timeline.rows()) as rows, Meter("Reading") as meter:
-            for row in islice(rows, limit or None):
-                meter.advance()
-                with meter.aside():
-                    (stream if as_json else table).add(row)
-        more = bool(limit and next(islice(timeline.bucket.versions(address.key), limit, None), None))
+    past = KeyHistory(open_bucket(address.bucket), address.key)
+    if (head := past.bucket.head(address.key)) is None:
+        hint = hint_for_key(past.bucket, address.key)
+        raise UserError(f"{address} doesn't exist, and has no earlier versions.{hint}")
+    table, stream = (
+        _Table(address, len(head.id)),
+        JsonStream("versions", bucket=address.bucket, key=address.key),
+    )
+    with closing(past.stretches()) as stretches, Meter("Reading") as meter:
+        for row in islice((row for each in stretches for row in rows_of(past, each)), limit or None):
+            with meter.aside():
+                (stream if as_json else table).add(row)
+    more = bool(limit and next(islice(past.bucket.versions(address.key), limit, None), None))
     if as_json:
         stream.end(more=more, caveat=CAVEAT)
     else:
@@ -59,17 +57,8 @@ class _Table:
             say(self._layout.format(*_HEADINGS))
         serial, objects = ("-" if n is None else n for n in (row.serial, row.objects))
         lineage, verdict = (row.lineage or "-")[:8], row.verdict
-        cells = (
-            when(row.time),
-            row.version,
-            serial,
-            lineage,
-            objects,
-            _change(row),
-            _verdict(row),
-            _writer(row),
-        )
-        say(self._layout.format(*cells))
+        cells = when(row.time), row.version, serial, lineage, objects
+        say(self._layout.format(*cells, _change(row), _verdict(row), _writer(row)))
         if verdict and verdict.severity in ("warning", "critical"):
             say(f"{'':19}  {verdict.reason} (incident {verdict.incident})")
             self._incident = self._incident or verdict.incident

@@ -6,23 +6,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.assess import Inquiry, Sources
-from tfstate_guard.evidence.runs import runs_in
-from tfstate_guard.parallel import in_order
-from tfstate_guard.probes.engine import Prober
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard_cli.common.terminal import UserError
-from tfstate_guard_cli.history.contents import NOTHING, objects_in
-from tfstate_guard_cli.history.findings import BacktestFinding, in_hindsight
-from tfstate_guard_cli.history.listing import PastNeighbours, VersionListing
-from tfstate_guard_cli.history.output import Meter
-from tfstate_guard_cli.history.scratch import Scratch
-from tfstate_guard_cli.history.site import Site
+from msgspec.structs import replace
 
-# An event's way to the guard, and its second look. The other half of a move counts if it came by then.
-_REACTION_SECONDS = 5
+from tfstate_guard.evidence.assess import assess_history
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.parallel import in_order
+from tfstate_guard.state.model import Unreadable
+from tfstate_guard.state.snapshot import NOTHING, Snapshot
+from tfstate_guard.state.version import Version
+from tfstate_guard_cli.common.past import past_sources
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.history.contents import objects_in
+from tfstate_guard_cli.history.findings import BacktestFinding, finding_for
+from tfstate_guard_cli.history.listing import VersionListing
+from tfstate_guard_cli.history.past_states import PastStates
+from tfstate_guard_cli.history.scratch import Scratch
 
 
 class Pace(NamedTuple):
@@ -44,53 +43,67 @@ class Replayed:
     denial: str | None = None  # Why the caller could not read some versions.
 
 
-def replay(site: Site, prefix: str, meter: Meter, pace: Pace = Pace()) -> Iterator[Replayed]:  # noqa: B008
-    """In order of key. Keys that never held a state are left out."""
+def replay(guard: GuardedBucket, prefix: str, meter: Meter, pace: Pace = Pace()) -> Iterator[Replayed]:  # noqa: B008
+    """Those with findings come in order of key. Keys that never held a state are left out."""
+    denial, any_read = None, False
     with closing(Scratch()) as scratch:
-        catalogue = VersionListing(site.bucket, scratch, site.policy.excludes)
-        catalogue.list_under(prefix)
-        meter.expect("Judging", catalogue.count())
-        prober = site.prober
-        denial, any_read = None, False
-
-        def judge(listed: tuple[str, int]) -> Replayed:
-            return _replay_key(site, catalogue, prober, listed[0], pace)
-
-        results = in_order(judge, catalogue.keys(prefix), pace.keys, lambda listed: listed[1])
-        with closing(results):
-            for result in results:
-                meter.advance()
-                denial, any_read = denial or result.denial, any_read or result.is_state
-                if result.is_state or result.findings or result.denial:
-                    yield result
+        for result in _Replay(guard, scratch, pace).keys(prefix, meter):
+            denial, any_read = denial or result.denial, any_read or result.is_state
+            if result.is_state or result.findings or result.denial:
+                yield result
     if not any_read and denial:
         raise UserError(f"No state could be read: {denial}. This needs s3:GetObjectVersion, and any KMS key.")
 
 
-def _replay_key(site: Site, catalogue: VersionListing, prober: Prober, key: str, pace: Pace) -> Replayed:
-    result, view = Replayed(key), site.view(catalogue, key)
-    versions = list(catalogue.versions(key))[::-1]
-    ahead = in_order(partial(catalogue.read, key), versions, pace.versions, lambda version: version.size)
-    last = NOTHING
+class _Replay:
+    """Judging a key also indexes it. One that may have had a move is judged again when the index is whole."""
 
-    def read(version: Version) -> Snapshot:
-        """`runs_in` goes in order, and asks twice for a version that ends a run."""
-        nonlocal last
-        if version != last.version:
-            last = next(ahead)
-            result.points.append(Point(version.time, objects_in(last)))
-            result.is_state |= last.is_state
-        return last
+    def __init__(self, guard: GuardedBucket, scratch: Scratch, pace: Pace) -> None:
+        self._guard, self._pace = guard, pace
+        self._listing = VersionListing(guard.bucket, scratch, guard.policy.excludes)
+        self._others = PastStates(self._listing, scratch)
 
-    locks = LockHistory(catalogue, key, 0, [])
-    with closing(ahead):
-        for run in runs_in(last, versions, read, locks.covering, lambda: False):
-            neighbours = PastNeighbours(catalogue, run.after.version.time + _REACTION_SECONDS, pace.versions)
-            inquiry = Inquiry(view, Sources(prober, neighbours), locks, run)
-            # What the caller may not read says nothing of what the guard could.
-            hidden = inquiry.verdict.rule == "unreadable" and key in catalogue.denials
-            if not hidden and (finding := in_hindsight(site, inquiry)):
-                result.findings.append(finding)
-            inquiry.conclude()
-    result.denial = catalogue.denials.pop(key, None)
-    return result
+    def keys(self, prefix: str, meter: Meter) -> Iterator[Replayed]:
+        others, at_once, waiting = self._others, self._pace.keys, list[Replayed]()
+        count, keys = self._listing.add(prefix)
+        meter.say("Judging", count)
+        self._guard.prober  # noqa: B018 - Made here, since a session is not thread-safe.
+        with closing(in_order(lambda k: self._judge(k[0]), keys, at_once, lambda k: k[1])) as results:
+            for result in results:
+                meter.advance()
+                if result.findings and (waiting or result.key in others.asking):
+                    waiting.append(result)
+                else:
+                    yield result
+        meter.say("Looking for moves")
+        if waiting and prefix:
+            others.asked_at.sort()
+            _, outside = self._listing.add("", but=prefix)
+            for _ in in_order(lambda k: others.index_unjudged(k[0]), outside, at_once, lambda k: k[1]):
+                pass
+        others.complete = True
+        yield from (self._judge(result.key) if others.sharing(result.key) else result for result in waiting)
+
+    def _judge(self, key: str) -> Replayed:
+        listing, result, index = self._listing, Replayed(key), self._others.indexer(key)
+        sources = replace(past_sources(self._guard, listing, key), other_states=self._others)
+        versions = list(listing.versions(key))[::-1]
+        ahead = in_order(partial(listing.read, key), versions, self._pace.versions, lambda v: v.size)
+
+        def read(version: Version) -> Snapshot:
+            snapshot = next(ahead)
+            index(snapshot)
+            result.points.append(Point(version.time, objects_in(snapshot)))
+            result.is_state |= snapshot.is_state
+            return snapshot
+
+        with closing(ahead):
+            for found in assess_history(sources, NOTHING, versions, read=read):
+                # What the caller may not read says nothing of what the guard could.
+                unread = isinstance(found.change.old, Unreadable) or isinstance(found.change.new, Unreadable)
+                if not (unread and key in listing.denials) and (
+                    finding := finding_for(sources.reader, found)
+                ):
+                    result.findings.append(finding)
+        result.denial = listing.denials.pop(key, None)
+        return result

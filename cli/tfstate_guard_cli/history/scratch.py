@@ -1,18 +1,13 @@
-"""What a long command remembers on disk, so that its memory doesn't grow with the bucket."""
+"""What a long command remembers on disk: listings and hashes, and never anything from inside a state."""
 
-import hashlib
-import secrets
 import sqlite3
 import threading
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakValueDictionary
 
 from tfstate_guard_cli.common.terminal import UserError
 
-_KEPT_BYTES = 1024**3
 _ROWS_AT_ONCE = 100
 
 
@@ -21,12 +16,8 @@ class Scratch:
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._database.executescript(
-            "PRAGMA journal_mode = OFF; CREATE TABLE kept (name TEXT UNIQUE, sealed BLOB)"
-        )
+        self._database.execute("PRAGMA journal_mode = OFF")
         self._turn = threading.RLock()
-        self._making: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._secret, self._kept_bytes = secrets.token_bytes(32), 0
 
     def close(self) -> None:
         with self._turn:
@@ -50,17 +41,6 @@ class Scratch:
                 return
             yield from rows
 
-    def once(self, name: str, make: Callable[[], bytes]) -> bytes:
-        """What `make` gave for this name, to whichever thread came first. The oldest is dropped first."""
-        with self._turn:
-            making = self._making.setdefault(name, threading.Lock())
-        with making:
-            for (sealed,) in self.run("SELECT sealed FROM kept WHERE name = ?", name):
-                return zlib.decompress(self._mask(sealed[:16], sealed[16:]))
-            data, nonce = make(), secrets.token_bytes(16)
-            self._keep(name, nonce + self._mask(nonce, zlib.compress(data, 1)))
-            return data
-
     @contextmanager
     def _using(self) -> Iterator[None]:
         try:
@@ -70,17 +50,3 @@ class Scratch:
             raise UserError(
                 f"Can't use a temporary file: {error}. Point TMPDIR at a folder with room."
             ) from None
-
-    def _keep(self, name: str, sealed: bytes) -> None:
-        with self._turn:
-            self.run("INSERT INTO kept VALUES (?, ?)", name, sealed)
-            self._kept_bytes += len(sealed)
-            while self._kept_bytes > _KEPT_BYTES:
-                [(oldest, size)] = self.run("SELECT rowid, length(sealed) FROM kept ORDER BY rowid LIMIT 1")
-                self.run("DELETE FROM kept WHERE rowid = ?", oldest)
-                self._kept_bytes -= size
-
-    def _mask(self, nonce: bytes, data: bytes) -> bytes:
-        """States hold secrets. SHAKE serves as a stream cipher, whose key never leaves this process."""
-        keystream = hashlib.shake_256(self._secret + nonce).digest(len(data))
-        return (int.from_bytes(data) ^ int.from_bytes(keystream)).to_bytes(len(data))

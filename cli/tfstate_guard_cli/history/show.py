@@ -6,22 +6,22 @@ from contextlib import closing
 
 import msgspec
 
-from tfstate_guard.alerts import text as prose
+from tfstate_guard.alerts import text
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.rules.table import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
-from tfstate_guard_cli.common.terminal import UserError, print_json
-from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, in_hindsight
-from tfstate_guard_cli.history.incidents import scan_incidents, still_open, still_wrong
-from tfstate_guard_cli.history.output import Meter, say
-from tfstate_guard_cli.history.scratch import Scratch
-from tfstate_guard_cli.history.site import Site, open_site
-from tfstate_guard_cli.history.timeline import Timeline
-from tfstate_guard_cli.history.wording import FATES, RULES, fates, tally, when
+from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.past import KeyHistory
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
+from tfstate_guard_cli.history.standing import still_open, still_wrong
+from tfstate_guard_cli.history.wording import FATES, fates, tally, when
 
 _MOST_NAMED = 5
 
@@ -33,14 +33,14 @@ def show(words: list[str], *, as_json: bool) -> None:
             f"{incident} is not an incident's id. Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"
         )
     address = parse_prefix(where) if where else None
-    site = open_site(address.bucket) if address else None
+    named = open_bucket(address.bucket) if address else None
     key = address.key if address else ""
     with Meter("Searching"):
-        guards = _guards_of_region() if site is None else [site.guard] if site.guard else []
-        found = [(guard, alert) for guard in guards for alert in scan_incidents(guard, key, start)]
-        hindsight = _work_out(site, key, start) if site and key and not found else None
-    if hindsight:
-        return _show_hindsight(hindsight, as_json=as_json)
+        guards = _guards_of_region() if named is None else [named] if named.deployed else []
+        found = [(guard, alert) for guard in guards for alert in guard.ledger.incidents.scan(key, start)]
+        finding = _work_out(KeyHistory(named, key), start) if named and key and not found else None
+    if finding:
+        return _show_finding(finding, as_json=as_json)
     if not found:
         place = where or f"any guard of {Clients().session.region_name}"
         hint = (
@@ -57,7 +57,8 @@ def _guards_of_region() -> list[GuardedBucket]:
     guards = []
     for stored in pages.search("Parameters[].Value"):
         try:
-            guards.append(GuardedBucket(msgspec.json.decode(stored, type=Settings), aws))
+            settings = msgspec.json.decode(stored, type=Settings)
+            guards.append(GuardedBucket(aws, settings.bucket, settings))
         except msgspec.DecodeError:
             continue  # Others may keep parameters there.
     return guards
@@ -69,14 +70,16 @@ def _refuse_several(start: str, matches: list[str]) -> None:
         raise UserError(f"{len(matches)} ids start with {start}, such as {some}. Give more of it.")
 
 
-def _work_out(site: Site, key: str, start: str) -> BacktestFinding | None:
+def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
     """An id follows from its version, so one that no guard recorded can still be found."""
-    with closing(Scratch()) as scratch:
-        timeline = Timeline(site, key, scratch)
-        ids = {alert_id(site.bucket.name, key, v.id): v for v in timeline.bucket.versions(key)}
-        matches = [each for each in ids if each.startswith(start)]
-        _refuse_several(start, matches)
-        return in_hindsight(site, timeline.inquiry_into(ids[matches[0]])) if matches else None
+    ids = {alert_id(past.bucket.name, past.key, v.id): v for v in past.bucket.versions(past.key)}
+    if not (matches := [each for each in ids if each.startswith(start)]):
+        return None
+    _refuse_several(start, matches)
+    with closing(past.stretches(ids[matches[0]])) as stretches:
+        stretch = next(stretches)
+    [found] = past.assess(stretch, skip={version.id for version in stretch[1][:-1]})
+    return finding_for(past.sources.reader, found)
 
 
 def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
@@ -84,39 +87,39 @@ def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
         is_open = bool(still_wrong(guard, [alert]))
     else:
         head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
-        is_open = alert in still_open(list(guard.ledger.incidents(alert.key)), head, seen)
+        is_open = alert in still_open(list(guard.ledger.incidents.of(alert.key)), head, seen)
     alert.next = [step.command for step in advise(alert)]
     if as_json:
         return print_json({"recorded": True, "open": is_open, "alert": alert})
     standing = "It is still open." if is_open else "It is closed, so the steps above may no longer apply."
-    body = prose.body(alert)
+    body = text.body(alert)
     cut_short = any(departed.address not in body for departed in alert.departed)
     return say(
         *body.split("\n"), *_evidence(alert, listing=cut_short), f"The guard recorded this. {standing}"
     )
 
 
-def _show_hindsight(hindsight: BacktestFinding, *, as_json: bool) -> None:
-    alert = hindsight.alert
+def _show_finding(finding: BacktestFinding, *, as_json: bool) -> None:
+    alert = finding.alert
     if as_json:
-        return print_json({"recorded": False, "open": False, **msgspec.structs.asdict(hindsight)})
+        return print_json({"recorded": False, "open": False, **msgspec.structs.asdict(finding)})
     return say(
         f"{alert.verdict.capitalize()} ({alert.severity}): s3://{alert.bucket}/{alert.key}",
         f"Version {alert.versions.after}, written at {when(alert.time)} UTC after {alert.versions.before}.",
         "",
         alert.reason,
-        f"The guard would have {hindsight.deed}.",
+        f"The guard would have {finding.deed}.",
         *alert.notes,
         "",
         *_evidence(alert, listing=True),
         f"No guard recorded this: it was worked out now. {CAVEAT}",
-        *hindsight.caveats,
+        *finding.caveats,
     )
 
 
 def _evidence(alert: Alert, *, listing: bool) -> Iterator[str]:
-    if alert.rule in RULES:
-        yield from (f"The rule {alert.rule}: {RULES[alert.rule]}", "")
+    if rule := RULES_BY_NAME.get(alert.rule):
+        yield from (f"The rule {rule.name}: {rule.when}.", "")
     if not alert.counts.departed:
         return
     yield f"Evidence: {tally(alert)}"

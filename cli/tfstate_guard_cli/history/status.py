@@ -8,15 +8,17 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert, iso_time
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
+from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import counted, printable
 from tfstate_guard_cli.common.address import Address, parse_prefix
-from tfstate_guard_cli.common.terminal import print_json
+from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.near_keys import no_state_under
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import print_json, say
 from tfstate_guard_cli.history.contents import cause_of, content_of, objects_in
-from tfstate_guard_cli.history.incidents import scan_incidents, still_open, still_wrong
-from tfstate_guard_cli.history.output import Meter, say
-from tfstate_guard_cli.history.site import Site, open_site
+from tfstate_guard_cli.history.standing import still_open, still_wrong
 from tfstate_guard_cli.history.wording import command, done, when
 
 _AT_ONCE = 10
@@ -44,23 +46,23 @@ class Standing(Struct, kw_only=True):
 
 def status(text: str, *, as_json: bool) -> None:
     address = parse_prefix(text)
-    site = open_site(address.bucket)
+    guard = open_bucket(address.bucket)
     states, opened = [], []
     with Meter("Listing") as meter:
-        by_key, about_bucket = _incidents(site, address.key)
-        sizes = dict.fromkeys(by_key, 0) | _listed(site, address.key)
-        meter.expect("Reading", len(sizes))
+        by_key, about_bucket = _incidents(guard, address.key)
+        sizes = dict.fromkeys(by_key, 0) | _listed(guard, address.key)
+        meter.say("Reading", len(sizes))
         for standing, alerts in in_order(
-            lambda key: _look_at(site, key, by_key.get(key, [])), sorted(sizes), _AT_ONCE, sizes.__getitem__
+            lambda key: _look_at(guard, key, by_key.get(key, [])), sorted(sizes), _AT_ONCE, sizes.__getitem__
         ):
             meter.advance()
             states += [standing] if standing else []
             opened += alerts
     if address.key and not states:
-        raise site.no_state_under(address)
-    opened = (still_wrong(site.guard, about_bucket) if site.guard else []) + opened
+        raise no_state_under(guard.bucket, address.key)
+    opened = still_wrong(guard, about_bucket) + opened
     if as_json:
-        guarded = site.guard is not None
+        guarded = guard.deployed is not None
         print_json(
             {
                 "bucket": address.bucket,
@@ -71,12 +73,12 @@ def status(text: str, *, as_json: bool) -> None:
             }
         )
     else:
-        say(*_table(states), *_open_incidents(opened), _summary(site, address, states, opened))
+        say(*_table(states), *_open_incidents(opened), _summary(guard, address, states, opened))
 
 
-def _incidents(site: Site, prefix: str) -> tuple[dict[str, list[Alert]], list[Alert]]:
+def _incidents(guard: GuardedBucket, prefix: str) -> tuple[dict[str, list[Alert]], list[Alert]]:
     by_key, about_bucket = defaultdict(list), []
-    for alert in scan_incidents(site.guard) if site.guard else ():
+    for alert in guard.ledger.incidents.scan() if guard.deployed else ():
         alert.departed, alert.findings = [], []  # They can be large, and `show` has them.
         if alert.about_bucket:
             about_bucket.append(alert)
@@ -85,24 +87,22 @@ def _incidents(site: Site, prefix: str) -> tuple[dict[str, list[Alert]], list[Al
     return by_key, about_bucket
 
 
-def _listed(site: Site, prefix: str) -> dict[str, int]:
+def _listed(guard: GuardedBucket, prefix: str) -> dict[str, int]:
     """A key that is being written for the first time has only its lock."""
     sizes: dict[str, int] = {}
-    pages = site.bucket.s3.get_paginator("list_objects_v2").paginate(Bucket=site.bucket.name, Prefix=prefix)
-    for page in pages:
-        for item in page.get("Contents", []):
-            sizes.setdefault(item["Key"].removesuffix(LOCK_SUFFIX), item["Size"])
+    for key, head in guard.bucket.keys(prefix):
+        sizes.setdefault(key.removesuffix(LOCK_SUFFIX), head.size)
     return sizes
 
 
-def _look_at(site: Site, key: str, alerts: list[Alert]) -> tuple[Standing | None, list[Alert]]:
-    head, seen = site.bucket.head(key), site.locks(key).look()
-    snapshot = site.bucket.read(key, head) if head else None
+def _look_at(guard: GuardedBucket, key: str, alerts: list[Alert]) -> tuple[Standing | None, list[Alert]]:
+    head, seen = guard.bucket.head(key), guard.locks(key).look()
+    snapshot = guard.bucket.read(key, head) if head else None
     opened = still_open(alerts, head, seen)
     if not (opened or seen.locks or (snapshot and _like_a_state(key, snapshot))):
         return None, []
-    watched = site.guard and not site.policy.excludes(key)
-    mode = site.policy.rules_for(key).mode if watched else None
+    watched = guard.deployed and not guard.policy.excludes(key)
+    mode = guard.policy.for_key(key).mode if watched else None
     standing = Standing(key=key, mode=mode, hold=_taken(seen.hold), lock=_taken(seen.foreign))
     if snapshot:
         standing.content, standing.cause = content_of(snapshot), cause_of(snapshot)
@@ -113,7 +113,7 @@ def _look_at(site: Site, key: str, alerts: list[Alert]) -> tuple[Standing | None
 
 def _like_a_state(key: str, snapshot: Snapshot) -> bool:
     named = ".tfstate" in key and not snapshot.version.deleted
-    return snapshot.is_state or named or snapshot.label.glimpse.lineage is not None
+    return snapshot.is_state or named or snapshot.metadata.header.lineage is not None
 
 
 def _taken(lock: Lock | None) -> Taken | None:
@@ -151,10 +151,10 @@ def _open_incidents(opened: list[Alert]) -> Iterator[str]:
         yield ""
 
 
-def _summary(site: Site, address: Address, states: list[Standing], opened: list[Alert]) -> str:
+def _summary(guard: GuardedBucket, address: Address, states: list[Standing], opened: list[Alert]) -> str:
     held, locked = sum(s.hold is not None for s in states), sum(s.lock is not None for s in states)
     counts = f"{counted(len(states), 'state')}, {held} held, {locked} locked by others"
-    if site.guard is None:
+    if guard.deployed is None:
         return f"{counts}. No guard watches {address.bucket}, so there is no record of incidents."
     modes = [state.mode for state in states]
     exceptions = ((modes.count("alert"), "in alert mode"), (modes.count(None), "left out of the guard"))

@@ -11,21 +11,6 @@ FATES = {
     "moved": "another state tracked it",
     "declared": "a plan or a person said that it would depart",
 }
-RULES = {
-    "unreadable": "a version that the guard can't look inside draws a warning, and is never overwritten.",
-    "corrupt": "a state that is replaced by something Terraform can't read is restored.",
-    "declared": "what a plan or a person declared beforehand may depart.",
-    "no-departure": "with nothing departed, only a break in lineage or serial draws a warning.",
-    "undeclared": "a run whose plan was declared may remove only what that plan removes.",
-    "accounted-for": "if none is alive, and most are gone or in another state, the change stands.",
-    "deliberate": "what a person forgot on purpose is never put back, or the next apply would destroy it.",
-    "replaced": "no Terraform run deletes a state, blanks it or changes its lineage, so that is restored.",
-    "stale": "Terraform raises the serial with each change, so an older copy that loses objects is undone.",
-    "wipe": "if all remote objects depart, none arrives, and more are alive than gone, it is restored.",
-    "orphans": "some that departed are alive. A `removed` block looks the same, so by default it stands.",
-    "unverified-wipe": "a sudden wipe that can't be checked is restored if it is large, or not Terraform's.",
-    "doubt": "with no proof of a loss, the guard only reports.",
-}
 _ACTIONS = {"none": "alerted", "blocked": "blocked by a lock", "failed": "failed to act"}
 
 
@@ -39,7 +24,7 @@ def command(operation: str) -> str:
 
 
 def fates(alert: Alert) -> dict[str, int]:
-    return {fate: n for fate in FATES if (n := getattr(alert.counts, fate.replace("-", "_")))}
+    return {fate: n for fate in FATES if (n := alert.counts.of(fate))}
 
 
 def tally(alert: Alert) -> str:

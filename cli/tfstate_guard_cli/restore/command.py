@@ -6,12 +6,13 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.restore.manual import CannotRestore
 from tfstate_guard_cli.common.address import SCHEME, Address, parse_address, parse_prefix
-from tfstate_guard_cli.common.progress import activity
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, confirm, print_json
 from tfstate_guard_cli.common.times import describe, parse_moment
-from tfstate_guard_cli.common.workplace import Workplace
+from tfstate_guard_cli.restore.opening import open_for_writing
 from tfstate_guard_cli.restore.plan import Plan
 from tfstate_guard_cli.restore.planner import Request, make_plans
 from tfstate_guard_cli.restore.show import as_data, outcome_text, plan_text
@@ -48,36 +49,36 @@ def read_request(
 
 def restore(request: Request, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
     bucket = request.address.bucket
-    with activity("Planning") as say:
-        place = Workplace(bucket, lock_tables)
-        plans = make_plans(place, request, say)
+    with Meter("Planning") as meter:
+        guard, notes = open_for_writing(bucket, lock_tables)
+        plans = make_plans(guard, request, meter)
     due = [plan for plan in plans if plan.outcome == "planned"]
     preface = [f"Time understood: {describe(request.at)}"] if request.at else []
-    if text := plan_text(bucket, plans, preface + (place.notes if due else [])):
+    if text := plan_text(bucket, plans, preface + (notes if due else [])):
         confirm(text, yes=yes or dry_run or not due)
     try:
         if not dry_run:
-            _write(place, due, one_of_many=request.prefix)
+            _write(guard, due, one_of_many=request.prefix)
     except KeyboardInterrupt:
-        _report(place, request, plans, dry_run=dry_run, as_json=as_json)
+        _report(notes, request, plans, dry_run=dry_run, as_json=as_json)
         raise
-    _report(place, request, plans, dry_run=dry_run, as_json=as_json)
+    _report(notes, request, plans, dry_run=dry_run, as_json=as_json)
     if any(plan.outcome == "failed" or (request.only and plan.left_out) for plan in plans):
         raise typer.Exit(1)
 
 
-def _write(place: Workplace, plans: Sequence[Plan], *, one_of_many: bool) -> None:
-    with activity("Restoring") as say:
+def _write(guard: GuardedBucket, plans: Sequence[Plan], *, one_of_many: bool) -> None:
+    with Meter("Restoring") as meter:
         for number, plan in enumerate(plans, 1):
-            say(f"Restoring {plan.key} ({number} of {len(plans)})")
+            meter.say(f"Restoring {plan.key} ({number} of {len(plans)})")
             try:
                 if plan.source:
-                    carry_out(place, plan, plan.source)
+                    carry_out(guard, plan, plan.source)
             except (CannotRestore, UserError, BotoCoreError, ClientError) as error:
                 cause = str(error).rstrip(".")
                 if not one_of_many:
                     raise UserError(
-                        f"Can't restore {Address(place.bucket.name, plan.key)}: {cause}."
+                        f"Can't restore {Address(guard.bucket.name, plan.key)}: {cause}."
                     ) from None
                 plan.leave(f"Can't restore it: {cause}.", "failed")
             except KeyboardInterrupt:
@@ -88,13 +89,12 @@ def _write(place: Workplace, plans: Sequence[Plan], *, one_of_many: bool) -> Non
 
 
 def _report(
-    place: Workplace, request: Request, plans: Sequence[Plan], *, dry_run: bool, as_json: bool
+    notes: list[str], request: Request, plans: Sequence[Plan], *, dry_run: bool, as_json: bool
 ) -> None:
+    bucket = request.address.bucket
     if as_json:
         at = request.at and iso_time(request.at.timestamp())
         keys = [as_data(plan) for plan in plans]
-        print_json(
-            {"bucket": place.bucket.name, "at": at, "dry_run": dry_run, "notes": place.notes, "keys": keys}
-        )
+        print_json({"bucket": bucket, "at": at, "dry_run": dry_run, "notes": notes, "keys": keys})
     else:
-        typer.echo(outcome_text(place.bucket.name, plans))
+        typer.echo(outcome_text(bucket, plans))

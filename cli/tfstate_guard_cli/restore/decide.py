@@ -4,54 +4,53 @@ from collections.abc import Sequence
 
 import typer
 
-from tfstate_guard.restore import manual as decisions
+from tfstate_guard.restore import manual
 from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import Address, parse_key
+from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
-from tfstate_guard_cli.common.workplace import Workplace
+from tfstate_guard_cli.restore.opening import open_for_writing
 
 
 def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
     address = parse_key(text)
-    place = Workplace(address.bucket, lock_tables)
-    seen = place.locks(address.key).look()
+    guard, notes = open_for_writing(address.bucket, lock_tables)
+    seen = guard.locks(address.key).look()
     if seen.hold is None:
         if seen.foreign:
             who = seen.foreign.who or "someone"
             raise UserError(
                 f"{address} is locked by {who}, not held by the guard. The guard never breaks a lock."
             )
-        if place.bucket.head(address.key) is None:
+        if guard.bucket.head(address.key) is None:
             raise UserError(f"{address} doesn't exist.")
-        return _report(
-            address, " ".join(["The guard doesn't hold it.", *place.notes]), as_json, released=False
-        )
-    _confirm(place, f"This ends the hold on {address}, and keeps the state as it is.", yes=yes or dry_run)
+        return _report(address, " ".join(["The guard doesn't hold it.", *notes]), as_json, released=False)
+    _confirm(notes, f"This ends the hold on {address}, and keeps the state as it is.", yes=yes or dry_run)
     if dry_run:
         return _report(address, "Dry run: nothing changed.", as_json, released=False)
-    with place.turn(address.key) as leased:
-        released = decisions.release(leased) is not None
+    with lease(guard, address.key) as writer:
+        released = manual.release(writer) is not None
     return _report(address, "Released. Check it with `terraform plan`.", as_json, released=released)
 
 
 def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
     address = parse_key(text)
-    place = Workplace(address.bucket, lock_tables)
+    guard, notes = open_for_writing(address.bucket, lock_tables)
     try:
-        undoable = decisions.last_restore(place.bucket, address.key)
-        decisions.require_unlocked(place.locks(address.key).look())
+        undoable = manual.last_restore(guard.bucket, address.key)
+        manual.require_unlocked(guard.locks(address.key).look())
         replaced = undoable.replaced
         plan = (
             f"deletes {address} again"
             if replaced.deleted
             else f"puts version {replaced.id} of {address} back"
         )
-        _confirm(place, f"This {plan}, and ends any hold. No version is erased.", yes=yes or dry_run)
+        _confirm(notes, f"This {plan}, and ends any hold. No version is erased.", yes=yes or dry_run)
         if dry_run:
             return _report(address, "Dry run: nothing changed.", as_json, undone=False, source=replaced.id)
-        with place.turn(address.key) as leased:
-            written = decisions.undo(leased, undoable)
-    except decisions.CannotRestore as cause:
+        with lease(guard, address.key) as writer:
+            written = manual.undo(writer, undoable)
+    except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     words = printable(f"Undone. {written.by_hand}") if written.by_hand else "Undone."
     return _report(
@@ -65,8 +64,8 @@ def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_
     )
 
 
-def _confirm(place: Workplace, plan: str, *, yes: bool) -> None:
-    confirm(as_text([*place.notes, plan]), yes=yes, unattended=True)
+def _confirm(notes: list[str], plan: str, *, yes: bool) -> None:
+    confirm(as_text([*notes, plan]), yes=yes, unattended=True)
 
 
 def _report(address: Address, words: str, as_json: bool, **fields: object) -> None:

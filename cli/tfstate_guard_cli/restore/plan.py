@@ -1,13 +1,11 @@
 """What a restore would do to one key. It holds no attribute but identifiers, except in `merged`."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import (
@@ -20,6 +18,7 @@ from tfstate_guard.state.model import (
     surely_a_state,
 )
 from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.version import Version
 from tfstate_guard.text import counted
 
 Outcome = Literal["planned", "restored", "unchanged", "skipped", "failed"]
@@ -63,10 +62,6 @@ class Plan:
 
     def leave(self, reason: str, outcome: Outcome = "unchanged") -> None:
         self.outcome, self.reason = outcome, reason
-
-
-def written_at(version: Version) -> datetime:
-    return datetime.fromtimestamp(version.time, UTC)
 
 
 def why_no_state(snapshot: Snapshot) -> str | None:

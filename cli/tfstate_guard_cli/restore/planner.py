@@ -1,24 +1,22 @@
 """From what was asked to a plan for each key. Nothing here writes."""
 
 import shlex
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.backend.versions import Version
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.progress import Say
+from tfstate_guard_cli.common.past import KeyHistory
+from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import describe
-from tfstate_guard_cli.common.workplace import Workplace
-from tfstate_guard_cli.restore.last_good import Search
-from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state, written_at
+from tfstate_guard_cli.restore.last_good import LossSearch
+from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state
 from tfstate_guard_cli.restore.selection import plan_merge
 
 _KEYS_AT_ONCE = 4
@@ -38,54 +36,54 @@ class Request:
         return not self.address.key or self.address.key.endswith("/")
 
 
-def make_plans(place: Workplace, request: Request, say: Say) -> list[Plan]:
-    if not place.bucket.versioned():
+def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Plan]:
+    if not guard.bucket.versioned():
         raise UserError(
-            f"Versioning is off in {place.bucket.name}, so a restore could erase a version. Turn it on: "
-            f"aws s3api put-bucket-versioning --bucket {place.bucket.name} "
+            f"Versioning is off in {guard.bucket.name}, so a restore could erase a version. Turn it on: "
+            f"aws s3api put-bucket-versioning --bucket {guard.bucket.name} "
             "--versioning-configuration Status=Enabled"
         )
     if request.prefix and request.at:
-        return _plan_prefix(place, request.address, request.at, say)
-    return [_plan_key(place, request, say)]
+        return _plan_prefix(guard, request.address, request.at, meter)
+    return [_plan_key(guard, request, meter)]
 
 
-def _plan_key(place: Workplace, request: Request, say: Say) -> Plan:
-    bucket, key = place.bucket, request.address.key
+def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
+    bucket, key = guard.bucket, request.address.key
     address = Address(bucket.name, key)
     if (head := bucket.head(key)) is None:
-        below = next(_keys_under(bucket, f"{key}/"), None)
+        below = next(bucket.all_versions(f"{key}/"), None)
         raise UserError(
             f"{address} doesn't exist." + (" For all keys under it, end it with /." if below else "")
         )
     plan = Plan(key, head)
-    _look_at_locks(place, plan)
+    _look_at_locks(guard, plan)
     if wanted := request.address.version:
         plan.source = next((version for version in bucket.versions(key) if version.id == wanted), None)
         if plan.source is None:
             raise UserError(f"{address} has no version {wanted}. `tfstate-guard history` lists them.")
     elif request.at:
-        plan.source = _version_at(bucket, key, request.at)
+        plan.source = bucket.version_at(key, request.at.timestamp())
         if plan.source is None:
             raise UserError(f"{address} has no version as old as {describe(request.at)}.")
     else:
-        _choose_last_good(place, plan, say)
+        _choose_last_good(guard, plan, meter)
     if plan.source is None:
         return plan
-    say(f"Reading {address}")
+    meter.say(f"Reading {address}")
     source = bucket.read(key, plan.source)
     if cause := why_no_state(source):
         then = f", the current one at {describe(request.at)}," if request.at else ""
         raise UserError(f"Version {plan.source.id} of {address}{then} is no state to restore: {cause}.")
     if request.only or request.missing:
-        plan_merge(place, plan, source, _read_head(bucket, plan, source), request.only, say)
+        plan_merge(guard, plan, source, _read_head(bucket, plan, source), request.only, meter)
     else:
         plan_whole(bucket, plan, source, _read_head(bucket, plan, source))
     return plan
 
 
-def _choose_last_good(place: Workplace, plan: Plan, say: Say) -> None:
-    search = Search(place, plan.key, say)
+def _choose_last_good(guard: GuardedBucket, plan: Plan, meter: Meter) -> None:
+    search = LossSearch(KeyHistory(guard, plan.key), meter)
     loss = search.latest_loss()
     if search.unverified:
         plan.warnings.append(
@@ -100,7 +98,7 @@ def _choose_last_good(place: Workplace, plan: Plan, say: Say) -> None:
         f"For that, use --version={version} --missing."
         for version, number in search.beyond(loss).items()
     ]
-    latest = f"The latest loss was at {describe(written_at(loss.at))}. {loss.reason}"
+    latest = f"The latest loss was at {describe(loss.at.written_at)}. {loss.reason}"
     if (healed := search.healed_by(loss)) is None:
         plan.source, plan.reason = loss.source, latest
     elif healed == plan.head:
@@ -109,32 +107,31 @@ def _choose_last_good(place: Workplace, plan: Plan, say: Say) -> None:
         plan.leave(f"{latest} Version {healed.id} tracked it all again, and what has left since was no loss.")
 
 
-def _plan_prefix(place: Workplace, prefix: Address, at: datetime, say: Say) -> list[Plan]:
-    say(f"Listing {prefix}")
-    if not (keys := list(_keys_under(place.bucket, prefix.key))):
+def _plan_prefix(guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter) -> list[Plan]:
+    meter.say(f"Listing {prefix}")
+    if not (
+        keys := sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
+    ):
         raise UserError(f"Nothing is or was under {prefix}.")
     plans = []
-    pool = ThreadPoolExecutor(_KEYS_AT_ONCE)
-    try:
-        for number, plan in enumerate(pool.map(lambda key: _plan_one_of_many(place, key, at), keys), 1):
-            say(f"Planned {number} of {len(keys)} keys")
-            plans += [plan] if plan else []
-    finally:
-        pool.shutdown(cancel_futures=True)
+    planned = in_order(lambda key: _plan_one_of_many(guard, key, at), keys, _KEYS_AT_ONCE, lambda _: 0)
+    for number, plan in enumerate(planned, 1):
+        meter.say(f"Planned {number} of {len(keys)} keys")
+        plans += [plan] if plan else []
     return plans
 
 
-def _plan_one_of_many(place: Workplace, key: str, at: datetime) -> Plan | None:
-    bucket = place.bucket
+def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime) -> Plan | None:
+    bucket = guard.bucket
     if (head := bucket.head(key)) is None:
         return None
-    plan, then = Plan(key, head), _version_at(bucket, key, at)
+    plan, then = Plan(key, head), bucket.version_at(key, at.timestamp())
     if then is None or then.deleted:
         plan.leave("It didn't exist then." if then else "It has no version that old.")
         return plan
     plan.source, source = then, bucket.read(key, then)
     if not (cause := why_no_state(source)):
-        _look_at_locks(place, plan)
+        _look_at_locks(guard, plan)
         plan_whole(bucket, plan, source, _read_head(bucket, plan, source))
     elif isinstance(source.content, Unreadable) and then != head:
         plan.leave(f"The version of that time can't be read: {cause}.", "failed")
@@ -143,10 +140,10 @@ def _plan_one_of_many(place: Workplace, key: str, at: datetime) -> Plan | None:
     return plan
 
 
-def _look_at_locks(place: Workplace, plan: Plan) -> None:
-    seen = place.locks(plan.key).look()
+def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:
+    seen = guard.locks(plan.key).look()
     if foreign := seen.foreign:
-        address, lock = Address(place.bucket.name, plan.key), foreign.brief()
+        address, lock = Address(guard.bucket.name, plan.key), foreign.brief()
         raise UserError(
             f"{address} is locked by {lock.who or 'someone'}, so nothing was changed. Try again when that "
             f"run ends. If it has died: terraform force-unlock {shlex.quote(lock.id or 'ID')}"
@@ -156,17 +153,3 @@ def _look_at_locks(place: Workplace, plan: Plan) -> None:
 
 def _read_head(bucket: Bucket, plan: Plan, source: Snapshot) -> Snapshot:
     return source if source.version == plan.head else bucket.read(plan.key, plan.head)
-
-
-def _version_at(bucket: Bucket, key: str, at: datetime) -> Version | None:
-    return next((version for version in bucket.versions(key) if version.time <= at.timestamp()), None)
-
-
-def _keys_under(bucket: Bucket, prefix: str) -> Iterator[str]:
-    """In order, deleted ones too."""
-    last = None
-    for page in bucket.s3.get_paginator("list_object_versions").paginate(Bucket=bucket.name, Prefix=prefix):
-        for key in sorted({item["Key"] for item in page.get("Versions", [])} - {last}):
-            last = key
-            if not key.endswith((LOCK_SUFFIX, "/")):
-                yield key

@@ -8,7 +8,7 @@ from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
-from tfstate_guard_cli.restore.plan import Listed, Plan, written_at
+from tfstate_guard_cli.restore.plan import Listed, Plan
 
 _MOST_SHOWN = 30
 _DESTROYS = (
@@ -61,10 +61,10 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
         yield f"  {plan.reason}"
     if source := plan.source:
         what = "Puts back objects of" if plan.merged else "Puts back all of"
-        yield f"  {what} version {source.id}, written {describe(written_at(source))}."
+        yield f"  {what} version {source.id}, written {describe(source.written_at)}."
     now = "the delete" if plan.head.deleted else f"version {plan.head.id}"
     how = "Keeps all else of" if plan.merged and not plan.head.deleted else "Replaces"
-    yield f"  {how} {now}, of {describe(written_at(plan.head))}."
+    yield f"  {how} {now}, of {describe(plan.head.written_at)}."
     if plan.comes_back:
         yield f"  Brings back {counted(len(plan.comes_back), 'object')}:"
         yield from _objects("+", plan.comes_back)

@@ -5,29 +5,31 @@ from itertools import islice
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import Alert, Counts, Versions, Writer, alert_id, iso_time
+from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.restore import manual as decisions
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.restore import manual
+from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.header import SERIAL_LIMIT
-from tfstate_guard_cli.common.workplace import Workplace
+from tfstate_guard.state.version import Version
+from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.restore.plan import Plan
 
 _VERSIONS_BEFORE_SOURCE, _AT_ONCE = 100, 8
 
 
-def carry_out(place: Workplace, plan: Plan, source: Version) -> None:
-    incident = alert_id(place.bucket.name, plan.key, "manual", plan.head.id)
-    top_serial = _top_serial(place.bucket, plan.key, source)  # Slow, so before the lease starts to run out.
-    with place.turn(plan.key) as leased:
-        leased.entry.saw_serial(top_serial)
-        written = decisions.restore(leased, incident, source, plan.head, plan.merged)
+def carry_out(guard: GuardedBucket, plan: Plan, source: Version) -> None:
+    incident = alert_id(guard.bucket.name, plan.key, "manual", plan.head.id)
+    top_serial = _top_serial(guard.bucket, plan.key, source)  # Slow, so before the lease starts to run out.
+    with lease(guard, plan.key) as writer:
+        writer.record.saw_serial(top_serial)
+        written = manual.restore(writer, incident, source, plan.head, plan.merged)
     plan.outcome, plan.written, plan.digest, plan.held = "restored", written.version, written.digest, False
     if written.by_hand:
         plan.aftermath.append(written.by_hand)
-    if place.guard:
+    if guard.deployed:
         try:
-            place.guard.ledger.record(_incident(place, plan, incident, source, written.version))
+            guard.ledger.incidents.record(_incident(guard, plan, incident, source, written.version))
         except (BotoCoreError, ClientError) as error:
             plan.aftermath.append(f"The ledger has no record of this restore: {error}")
 
@@ -42,26 +44,26 @@ def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
     listed += islice(versions, _VERSIONS_BEFORE_SOURCE)
 
     def serial(version: Version) -> int | None:
-        glimpse = bucket.label(key, version).glimpse
+        first = bucket.metadata(key, version).header.serial
         # A tool that sorts keys puts the serial last.
-        return bucket.read(key, version).serial if glimpse.serial is None else glimpse.serial
+        return bucket.read(key, version).serial if first is None else first
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return max((s for s in pool.map(serial, listed) if s is not None and s < SERIAL_LIMIT), default=None)
 
 
-def _incident(place: Workplace, plan: Plan, incident: str, source: Version, written: Version) -> Alert:
+def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, written: Version) -> Alert:
     return Alert(
         id=incident,
         time=iso_time(written.time),
-        bucket=place.bucket.name,
+        bucket=guard.bucket.name,
         key=plan.key,
         verdict="ok",
         rule="manual",
-        reason=f"{place.caller} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
+        reason=f"{guard.caller} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
         severity="info",
         action="repaired" if plan.merged else "restored",
         counts=Counts(departed=len(plan.dropped), put_back=len(plan.comes_back)),
         versions=Versions(plan.head.id, written.id, written.id),
-        writer=Writer(place.caller, "tfstate-guard restore"),
+        writer=Writer(guard.caller, "tfstate-guard restore"),
     )

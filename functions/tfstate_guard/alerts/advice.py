@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.rules.table import RULES_BY_NAME
 from tfstate_guard.text import printable
 
 _LONGEST_ADDRESS_LIST = 2000
@@ -36,9 +38,8 @@ def hold_reason(alert: Alert, *, restored: bool) -> str:
 
 def _steps(alert: Alert) -> Iterator[tuple[str, list[str]]]:
     counts, versions = alert.counts, alert.versions
-    if alert.rule == "unversioned":
-        turn_on = ["--bucket", alert.bucket, "--versioning-configuration", "Status=Enabled"]
-        yield "Turn versioning on", ["aws", "s3api", "put-bucket-versioning", *turn_on]
+    if alert.rule in NOTICES and (fix := NOTICES[alert.rule].fix):
+        yield fix[0], [word.format(bucket=alert.bucket) for word in fix[1].split()]
     if alert.about_bucket:
         yield "Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"]
         return
@@ -47,22 +48,20 @@ def _steps(alert: Alert) -> Iterator[tuple[str, list[str]]]:
         yield "See what changed", ["tfstate-guard", "diff", *both]
     else:
         yield "See the latest versions", _guard("history", alert)
-    unexplained = counts.alive + counts.unknown + counts.state_only + counts.kept
     go_back = [*_guard("restore", alert), f"--version={versions.before}"]
     if alert.wrote:
         if alert.held:
             yield "If it was an accident, fix the cause, then unlock", _guard("release", alert)
         yield "If the change was meant, put it back", _guard("undo", alert)
         return
-    if alert.verdict in ("lost", "corrupt") and not (
-        counts.declared
-        or (counts.arrived and alert.rule == "undeclared")
-        or (counts.moved and alert.rule not in ("replaced", "stale"))
-    ):
+    # Going back whole would undo what was meant, or what the guard would have kept in a repair.
+    rule = RULES_BY_NAME.get(alert.rule)
+    keeps_some = rule and ((counts.arrived and rule.certain) or (counts.moved and rule.can_repair))
+    if alert.verdict in ("lost", "corrupt") and not (counts.declared or keeps_some):
         yield "To go back to the previous version", go_back
     elif alert.verdict == "moved" and alert.severity != "info" and not (counts.arrived or counts.gone):
         yield "If the other state is only a leftover, go back", go_back
-    elif unexplained > len(_duplicated(alert)) and alert.rule != "accounted-for":
+    elif counts.unexplained > len(_duplicated(alert)) and alert.verdict not in ("destroyed", "moved"):
         first, *more = _put_back(alert)
         yield "If they should be tracked, put them back", first
         yield from (("And those that only a later snapshot had", words) for words in more)
@@ -76,7 +75,7 @@ def _put_back(alert: Alert) -> list[list[str]]:
     """One command for each version that has some of them."""
     lost = [d for d in alert.departed if d.status not in ("gone", "moved", "declared")]
     counts, duplicated = alert.counts, _duplicated(alert)
-    listed_all = len(lost) == counts.alive + counts.unknown + counts.state_only + counts.kept
+    listed_all = len(lost) == counts.unexplained
     short = listed_all and sum(len(d.address) for d in lost) <= _LONGEST_ADDRESS_LIST
     free = [d for d in lost if d.address not in duplicated]
     versions = dict.fromkeys(d.version for d in free)

@@ -2,12 +2,12 @@
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-Action = Literal["restored", "repaired", "held", "none", "blocked", "failed"]
+from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.rules.assessment import Writer
 
 
 class Counts(Struct, kw_only=True):
@@ -22,6 +22,13 @@ class Counts(Struct, kw_only=True):
     arrived: int = 0
     checked: int = 0
     put_back: int = 0
+
+    def of(self, status: str) -> int:
+        return int(getattr(self, status.replace("-", "_")))
+
+    @property
+    def unexplained(self) -> int:
+        return self.alive + self.unknown + self.state_only + self.kept
 
 
 class Departed(Struct, omit_defaults=True):
@@ -50,11 +57,6 @@ class Versions(Struct):
     restored: str | None = None
 
 
-class Writer(Struct):
-    who: str
-    operation: str
-
-
 class Alert(Struct, kw_only=True):
     schema: int = 1
     id: str
@@ -65,7 +67,7 @@ class Alert(Struct, kw_only=True):
     rule: str
     reason: str
     severity: str
-    action: Action = "none"
+    action: str = "none"
     held: bool = False
     notes: list[str] = []
     counts: Counts
@@ -79,7 +81,7 @@ class Alert(Struct, kw_only=True):
 
     @property
     def about_bucket(self) -> bool:
-        return self.rule in ("unversioned", "no-events", "no-lock-table")
+        return self.rule in NOTICES and NOTICES[self.rule].about_bucket
 
     @property
     def wrote(self) -> bool:

@@ -2,6 +2,7 @@
 
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, Departed
+from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.text import counted, printable
 
 _SUBJECT_LIMIT = 99
@@ -16,12 +17,6 @@ _HEADLINES = {
     "forgotten": "Objects forgotten",
     "lost": "Lost state",
     "orphaned": "Objects orphaned",
-}
-_NOTICES = {
-    "unversioned": "Versioning is off",
-    "no-events": "Events are off",
-    "no-lock-table": "Lock table is missing",
-    "stuck-lock": "Stuck lock",
 }
 _FATES = {
     "gone": ("is gone", "are gone"),
@@ -57,9 +52,9 @@ def body(alert: Alert) -> str:
 
 
 def _headline(alert: Alert) -> str:
-    if alert.rule in _NOTICES:
-        return _NOTICES[alert.rule]
-    headline = _HEADLINES[alert.verdict]
+    if alert.rule in NOTICES:
+        return NOTICES[alert.rule].headline
+    headline = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
     if alert.wrote:
         return f"{headline} {alert.action}{' and held' if alert.held else ''}"
     if alert.verdict in ("lost", "corrupt"):
@@ -74,6 +69,8 @@ def _what_the_guard_did(alert: Alert) -> str:
     if alert.action == "repaired":
         put_back = counted(alert.counts.put_back, "object")
         return f"The guard put {put_back} back, and kept the rest of the change.{held}"
+    if alert.action not in ("restored", "held", "none", "blocked", "failed"):
+        return f"The guard's action was: {alert.action}.{held}"  # A newer release recorded it.
     return f"The guard {'restored the previous version' if alert.wrote else 'left the state as it is'}.{held}"
 
 
@@ -81,7 +78,7 @@ def _departures(alert: Alert) -> list[str]:
     counts = alert.counts
     if not counts.departed:
         return []
-    by_status = {status: getattr(counts, status.replace("-", "_")) for status in _FATES}
+    by_status = {status: counts.of(status) for status in _FATES}
     arrived = f" {counts.arrived} arrived." if counts.arrived else ""
     lines = [_line(departed) for departed in alert.departed[:_LISTED]]
     return [

@@ -1,25 +1,30 @@
 """Reading and writing the state bucket. Nothing here can erase a version."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import denial, error_code, refused_for_good, unless_overtaken
+from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.spliced import Pieces, spliced
-from tfstate_guard.backend.versions import Version, list_versions
+from tfstate_guard.backend.versions import list_versions, listed
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.snapshot import Mark, Snapshot, VersionMetadata, mark_in
+from tfstate_guard.state.version import Version
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
 
 ERASED = Unreadable("it has expired or was erased")
 _ENCRYPTION = ("ServerSideEncryption", "SSEKMSKeyId", "BucketKeyEnabled")
 
 
 class Bucket:
-    def __init__(self, s3: Any, name: str) -> None:
+    def __init__(self, s3: "S3Client", name: str) -> None:
         self.s3, self.name = s3, name
 
     def versioned(self) -> bool:
@@ -28,24 +33,49 @@ class Bucket:
     def sends_events(self) -> bool:
         return "EventBridgeConfiguration" in self.s3.get_bucket_notification_configuration(Bucket=self.name)
 
-    def versions(self, key: str) -> Iterator[Version]:
-        return list_versions(self.s3, self.name, key)
+    def key_pages(
+        self, prefix: str = "", after: str = ""
+    ) -> Iterator[tuple[list[tuple[str, Version]], bool]]:
+        """Each page of `keys`, and whether another follows."""
+        start: Any = {"StartAfter": after} if after else {}
+        for page in self.s3.get_paginator("list_objects_v2").paginate(
+            Bucket=self.name, Prefix=prefix, **start
+        ):
+            yield [(item["Key"], listed(item)) for item in page.get("Contents", [])], page["IsTruncated"]
+
+    def keys(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
+        """In order, each with its head. Lock files are among them, and deleted keys are not."""
+        return (each for page, _ in self.key_pages(prefix) for each in page)
+
+    def all_versions(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
+        """Of all but lock files. A key's come newest first, but its deletes are not in their place."""
+        for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=prefix):
+            items: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+            yield from (
+                (item["Key"], listed(item)) for item in items if not item["Key"].endswith(LOCK_SUFFIX)
+            )
+
+    def versions(self, key: str, before: Version | None = None) -> Iterator[Version]:
+        return list_versions(self.s3, self.name, key, before)
 
     def head(self, key: str) -> Version | None:
         return next(self.versions(key), None)
+
+    def version_at(self, key: str, time: float) -> Version | None:
+        return next((version for version in self.versions(key) if version.time <= time), None)
 
     def read(self, key: str, version: Version) -> Snapshot:
         if version.deleted:
             return Snapshot(version, Absent.DELETED)
         if version.size > SIZE_LIMIT:
-            return Snapshot(version, TOO_LARGE, self.label(key, version))
+            return Snapshot(version, TOO_LARGE, self.metadata(key, version))
         try:
-            data, label = self.download(key, version)
+            data, metadata = self.download(key, version)
         except ClientError as error:
             return Snapshot(version, unreadable(error))
-        return Snapshot(version, read_state(data), label)
+        return Snapshot(version, read_state(data), metadata)
 
-    def label(self, key: str, version: Version) -> VersionMetadata:
+    def metadata(self, key: str, version: Version) -> VersionMetadata:
         """Downloads only the first bytes. Blank if the version can't be read."""
         if version.deleted:
             return VersionMetadata()
@@ -58,8 +88,10 @@ class Bucket:
     def download(
         self, key: str, version: Version, *, first_bytes: bool = False
     ) -> tuple[bytes, VersionMetadata]:
-        options = {"Range": f"bytes=0-{HEADER_BYTES - 1}"} if first_bytes and version.size else {}
-        found = self.s3.get_object(Bucket=self.name, Key=key, VersionId=version.id, **options)
+        options: Any = {"VersionId": version.id} if version.id else {}
+        if first_bytes and version.size:
+            options["Range"] = f"bytes=0-{HEADER_BYTES - 1}"
+        found: Any = self.s3.get_object(Bucket=self.name, Key=key, **options)
         data = found["Body"].read()
         encryption = {name: found[name] for name in _ENCRYPTION if name in found}
         return data, VersionMetadata(
@@ -67,12 +99,13 @@ class Bucket:
         )
 
     def put_over(
-        self, key: str, head: Version, data: Pieces, *, like: Version, label: VersionMetadata, mark: Mark
+        self, key: str, head: Version, data: Pieces, *, like: Version, metadata: VersionMetadata, mark: Mark
     ) -> None:
         """Writes nothing if the head has changed. The caller looks for its mark to learn which it was."""
         options: dict[str, Any] = {"IfNoneMatch": "*"} if head.deleted else {"IfMatch": head.etag}
-        if label.content_type:
-            options["ContentType"] = label.content_type
+        options |= metadata.encryption
+        if metadata.content_type:
+            options["ContentType"] = metadata.content_type
         if tags := self.s3.get_object_tagging(Bucket=self.name, Key=key, VersionId=like.id)["TagSet"]:
             options["Tagging"] = urlencode([(tag["Key"], tag["Value"]) for tag in tags], quote_via=quote)
         with unless_overtaken():
@@ -82,14 +115,13 @@ class Bucket:
                 Body=spliced(data),
                 Metadata=mark.as_metadata(),
                 ChecksumAlgorithm="SHA256",
-                **label.encryption,
                 **options,
             )
 
     def delete_over(self, key: str, head: Version) -> None:
         """Adds a delete marker, unless the head has changed."""
         with unless_overtaken():
-            self.s3.delete_object(Bucket=self.name, Key=key, IfMatch=head.etag)
+            self.s3.delete_object(Bucket=self.name, Key=key, IfMatch=str(head.etag))
 
 
 def unreadable(error: ClientError) -> Unreadable:

@@ -1,13 +1,14 @@
 """Which locks were taken when a version was written."""
 
-from functools import cached_property
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket, unreadable
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
-from tfstate_guard.backend.versions import Version
+from tfstate_guard.state.version import Version
 
 
 class Span(Struct):
@@ -19,34 +20,25 @@ class Span(Struct):
 
 
 class LockHistory:
-    """Lists nothing until asked, and nothing from before `since`."""
+    """Lists the lock file's versions only as far back as it is asked."""
 
-    def __init__(self, bucket: Bucket, key: str, since: int, table_spans: list[Span]) -> None:
-        self._bucket, self._key, self.since, self._table_spans = (
-            bucket,
-            key + LOCK_SUFFIX,
-            since,
-            table_spans,
-        )
+    def __init__(self, bucket: Bucket, key: str, table_spans: Sequence[Span] = ()) -> None:
+        self._bucket, self._key, self._table_spans = bucket, key + LOCK_SUFFIX, table_spans
+        self._unlisted: Iterator[Version] | None = None
+        self._listed: list[Version] = []  # Newest first. Each ends the one after it.
         self._read: dict[str, Lock] = {}
 
     def covering(self, version: Version) -> list[Lock]:
         """Newest first. Times count whole seconds, so there can be more than one."""
-        files = [self._lock(file) for file, end in self._files if _within(version, file.time, end)]
-        files = [lock for lock in files if not lock.ours]
-        return files or [s.lock for s in reversed(self._table_spans) if _within(version, s.start, s.end)]
-
-    @cached_property
-    def _files(self) -> list[tuple[Version, int | None]]:
-        """Each lock file, and when it was freed."""
-        files: list[tuple[Version, int | None]] = []
-        end = None
-        for version in self._bucket.versions(self._key):
-            if not version.deleted:
-                files.append((version, end))
-            if (end := version.time) < self.since:
-                break
-        return files
+        time, listed = version.time, self._listed
+        self._unlisted = self._unlisted or self._bucket.versions(self._key)
+        while (not listed or listed[-1].time >= time) and (earlier := next(self._unlisted, None)):
+            listed.append(earlier)
+        # Those of that very second, and the one before them.
+        first, last = (bisect_left(listed, -t, key=lambda file: -file.time) for t in (time, time - 1))
+        files = (self._lock(file) for file in listed[first : last + 1] if not file.deleted)
+        spans = (s for s in reversed(self._table_spans) if s.start <= time <= (s.end or time))
+        return [lock for lock in files if not lock.ours] or [span.lock for span in spans]
 
     def _lock(self, file: Version) -> Lock:
         if file.id not in self._read:
@@ -56,7 +48,3 @@ class LockHistory:
                 unreadable(error)
                 self._read[file.id] = Lock(id=file.id)
         return self._read[file.id]
-
-
-def _within(version: Version, start: int, end: int | None) -> bool:
-    return start <= version.time and (end is None or version.time <= end)

@@ -10,9 +10,9 @@ from tfstate_guard.aws import error_code, refused_for_good, unless_overtaken
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
+from tfstate_guard.table import NO_TABLE, Item, Table, decoded, encoded
 
 _DIGEST_SUFFIX = "-md5"
-NO_TABLE = "ResourceNotFoundException"
 
 
 class LockKinds(Struct, frozen=True):
@@ -63,17 +63,17 @@ class Locks:
 
     def __init__(self, bucket: Bucket, dynamodb: Any, tables: Sequence[str], key: str) -> None:
         self._bucket, self._dynamodb, self._tables = bucket, dynamodb, tables
-        self._file = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
+        self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
 
     def look(self) -> CurrentLocks:
         seen = CurrentLocks(*self._read_file())
         for table, item in self._read_items():
-            if item["LockID"]["S"] == self.path:
-                seen.table_infos[table] = item.get("Info", {}).get("S", "")
+            if item["LockID"] == self.path:
+                seen.table_infos[table] = str(item.get("Info", ""))
                 seen.tables[table] = parse_lock(seen.table_infos[table])
             else:
-                seen.digests[table] = item.get("Digest", {}).get("S", "")
+                seen.digests[table] = str(item.get("Digest", ""))
         return seen
 
     def in_use(self, remembered: LockKinds) -> LockKinds:
@@ -85,7 +85,7 @@ class Locks:
         """The ledger can name a table that is deleted, not in the settings, or known only to an operator."""
         return tuple(table for table in tables if table in self._tables)
 
-    def take(self, lock: Lock, locking: LockKinds, encryption: dict[str, str | bool]) -> bool:
+    def take(self, lock: Lock, locking: LockKinds, encryption: dict[str, Any]) -> bool:
         """In Terraform's order. Safe to repeat. After False, `free` what was taken."""
         info = lock.as_go_writes_it()
         if locking.file:
@@ -102,10 +102,8 @@ class Locks:
                 return False
         for table in locking.tables:
             with unless_overtaken():
-                self._dynamodb.put_item(
-                    TableName=table,
-                    Item={"LockID": {"S": self.path}, "Info": {"S": info}},
-                    ConditionExpression="attribute_not_exists(LockID)",
+                Table(self._dynamodb, table).put(
+                    {"LockID": self.path, "Info": info}, "attribute_not_exists(LockID)"
                 )
         seen = self.look()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
@@ -115,28 +113,24 @@ class Locks:
         seen = self.look()
         for table in (table for table, found in seen.tables.items() if found.id == lock.id):
             with unless_overtaken():
-                self._dynamodb.delete_item(
-                    TableName=table,
-                    Key={"LockID": {"S": self.path}},
-                    ConditionExpression="Info = :ours",
-                    ExpressionAttributeValues={":ours": {"S": seen.table_infos[table]}},
+                Table(self._dynamodb, table).delete(
+                    {"LockID": self.path}, "Info = :ours", ours=seen.table_infos[table]
                 )
         if seen.file and seen.file.id == lock.id:
             with unless_overtaken():
-                self._bucket.s3.delete_object(**self._file, IfMatch=seen.file_etag)
+                self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag))
 
     def set_digest(self, table: str, digest: str | None, *, replacing: str | None) -> None:
         """Leaves a digest that was written since `replacing` was read. None stands for no item."""
-        item = {"LockID": {"S": self.path + _DIGEST_SUFFIX}}
-        unchanged: dict[str, Any] = {"ConditionExpression": "attribute_not_exists(Digest)"}
-        if replacing is not None:
-            unchanged["ConditionExpression"] += " OR Digest = :seen"
-            unchanged["ExpressionAttributeValues"] = {":seen": {"S": replacing}}
+        item, digests = {"LockID": self.path + _DIGEST_SUFFIX}, Table(self._dynamodb, table)
+        unchanged = "attribute_not_exists(Digest) OR Digest = :seen"
         with unless_overtaken():
             if digest:
-                self._dynamodb.put_item(TableName=table, Item=item | {"Digest": {"S": digest}}, **unchanged)
+                digests.put(
+                    item | {"Digest": digest}, unchanged, seen="none" if replacing is None else replacing
+                )
             else:
-                self._dynamodb.delete_item(TableName=table, Key=item, **unchanged)
+                digests.delete(item, unchanged, seen="none" if replacing is None else replacing)
 
     def _read_file(self) -> tuple[Lock | None, str | None]:
         try:
@@ -155,15 +149,17 @@ class Locks:
         missing = []
         for table in tables:
             try:
-                self._dynamodb.batch_get_item(RequestItems={table: {"Keys": [{"LockID": {"S": self.path}}]}})
+                self._dynamodb.batch_get_item(
+                    RequestItems={table: {"Keys": [encoded({"LockID": self.path})]}}
+                )
             except ClientError as error:
                 if error_code(error) != NO_TABLE:
                     raise
                 missing.append(table)
         return missing
 
-    def _read_items(self) -> list[tuple[str, Any]]:
-        keys = [{"LockID": {"S": self.path + suffix}} for suffix in ("", _DIGEST_SUFFIX)]
+    def _read_items(self) -> list[tuple[str, Item]]:
+        keys = [encoded({"LockID": self.path + suffix}) for suffix in ("", _DIGEST_SUFFIX)]
         unread = {table: {"Keys": keys, "ConsistentRead": True} for table in self._tables}
         items = []
         while unread:  # DynamoDB raises if it could read nothing, so each round makes progress.
@@ -175,6 +171,8 @@ class Locks:
                 # Teams delete the table once they use lock files. That must not stop the guard.
                 self._tables = [table for table in self._tables if table not in missing]
                 return self._read_items()
-            items += [(table, item) for table, found in answer["Responses"].items() for item in found]
+            items += [
+                (table, decoded(item)) for table, found in answer["Responses"].items() for item in found
+            ]
             unread = answer.get("UnprocessedKeys", {})
         return items

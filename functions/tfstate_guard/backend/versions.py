@@ -2,40 +2,33 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from tfstate_guard.state.version import Version
 
-UNVERSIONED = "null"  # The id of whatever is written while versioning is off.
-# A multipart upload dates from its start, so times need not fall in list order.
-CLOCK_SLACK_SECONDS = 900
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
 _FIRST_PAGE, _LARGEST_PAGE = 8, 1000
 
 
-class Version(Struct, frozen=True):
-    id: str
-    time: int  # S3 counts whole seconds.
-    etag: str | None = None  # None for a delete marker.
-    size: int = 0
-
-    @property
-    def deleted(self) -> bool:
-        return self.etag is None
+def listed(item: Any) -> Version:
+    """From an entry of any listing."""
+    time = int(item["LastModified"].timestamp())
+    return Version(item.get("VersionId", ""), time, item.get("ETag"), item.get("Size", 0))
 
 
-def list_versions(s3: Any, bucket: str, key: str) -> Iterator[Version]:
-    after: dict[str, str] = {}
+def list_versions(s3: "S3Client", bucket: str, key: str, before: Version | None = None) -> Iterator[Version]:
     size = _FIRST_PAGE
     while True:
+        after: Any = {"KeyMarker": key, "VersionIdMarker": before.id} if before else {}
         page = s3.list_object_versions(Bucket=bucket, Prefix=key, MaxKeys=size, **after)
-        listed = page.get("Versions", []), page.get("DeleteMarkers", [])
+        kinds: list[Any] = [page.get("Versions", []), page.get("DeleteMarkers", [])]
         # The prefix also matches longer keys. They sort later, so the first of them ends this key.
-        objects, markers = (deque(item for item in items if item["Key"] == key) for items in listed)
-        last_page = not page["IsTruncated"] or len(objects) + len(markers) < sum(map(len, listed))
+        objects, markers = (deque(item for item in items if item["Key"] == key) for items in kinds)
+        last_page = not page["IsTruncated"] or len(objects) + len(markers) < sum(map(len, kinds))
         while item := _pop_newest(objects, markers):
-            after = {"KeyMarker": key, "VersionIdMarker": item["VersionId"]}
-            time = int(item["LastModified"].timestamp())
-            yield Version(item["VersionId"], time, item.get("ETag"), item.get("Size", 0))
+            yield (before := listed(item))
         if objects or markers:
             size = 1  # boto3 splits the two kinds. Only a page of one shows which came first.
         elif last_page:
@@ -48,7 +41,5 @@ def _pop_newest(objects: deque[Any], markers: deque[Any]) -> Any:
     """None if both are empty, or if their first entries date from the same second."""
     if not (objects and markers):
         return (objects or markers).popleft() if objects or markers else None
-    first, second = (
-        (items[0]["IsLatest"], int(items[0]["LastModified"].timestamp())) for items in (objects, markers)
-    )
+    first, second = ((items[0]["IsLatest"], listed(items[0]).time) for items in (objects, markers))
     return None if first == second else (objects if first > second else markers).popleft()

@@ -1,46 +1,56 @@
-"""Which of a key's intents bear on one run."""
+"""What was declared for a run beforehand."""
 
-from itertools import dropwhile, pairwise
+from msgspec.structs import replace
 
-from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.runs import Run
-from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedAction, PlannedChanges
-from tfstate_guard.ledger.keys import KeyReader
-from tfstate_guard.rules.change import Change
-from tfstate_guard.state.model import State, StateObject
-
-
-class Declarations:
-    def __init__(self, view: KeyReader, locks: LockHistory, run: Run) -> None:
-        intents, old = view.intents(locks.since), run.before.content
-        self._allowances = [i for i in intents if isinstance(i, Allowance) and i.in_force(run.first.time)]
-        # A plan explains only what Terraform could have done with it.
-        in_succession = isinstance(old, State) and not Change(old, run.after.content).broken_succession
-        lineage = old.lineage if isinstance(old, State) else None
-        plans = [i for i in intents if isinstance(i, DeclaredPlan) and in_succession and i.lineage == lineage]
-        origins, began = _origins(view, locks, run) if plans else (set(), run.first)
-        plans = [plan for plan in plans if plan.start <= run.first.time and began.time <= plan.end]
-        self._foresight = PlannedChanges(plans)
-        self.allowed = any(not allowance.addresses for allowance in self._allowances)
-        # Only the run that starts from the plan's own version is held to it. Later work was never declared.
-        self.plan = next((plan for plan in plans if plan.complete and plan.version in origins), None)
-
-    def fate(self, departed: StateObject) -> PlannedAction | None:
-        if any(allowance.covers(departed.address) for allowance in self._allowances):
-            return "forget"
-        return self._foresight.fate(departed)
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.ledger.declarations import Allowance, Declaration, DeclaredPlan, PlannedChanges
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.status import Status
+from tfstate_guard.state.address import within
+from tfstate_guard.state.model import State
+from tfstate_guard.state.version import Version
 
 
-def _origins(view: KeyReader, locks: LockHistory, run: Run) -> tuple[set[str], Version]:
+def with_declarations(found: Assessment, sources: Sources) -> Assessment:
+    if not (declared := sources.reader.declarations(sources.since)):
+        return found
+    old, time = found.before.content, found.first.time
+    in_force = [each for each in declared if each.in_force(time)]
+    allowances = [each for each in in_force if isinstance(each, Allowance)]
+    plans = []
+    # A plan explains only what Terraform could have done with it.
+    if isinstance(old, State) and not found.change.out_of_sequence:
+        plans = [each for each in declared if isinstance(each, DeclaredPlan) and each.lineage == old.lineage]
+    origins, began = _origins(found, sources) if plans else (set(), found.first)
+    plans = [plan for plan in plans if plan.start <= time and began.time <= plan.end]
+    planned = PlannedChanges(plans)
+
+    def heard(departure: Departure) -> Departure:
+        allowed = any(within(departure.object.address, given) for a in allowances for given in a.addresses)
+        action = "forget" if allowed else planned.action(departure.object)
+        status = Status.DECLARED if action in ("delete", "forget") else departure.status
+        return replace(departure, planned=action, status=status)
+
+    # Only the run that starts from the plan's own version is held to it. Later work was never declared.
+    own = next((plan for plan in plans if plan.complete and plan.version in origins), None)
+    found = found.with_departures(map(heard, found.change.departed)).with_evidence(
+        allowed=any(not allowance.addresses for allowance in allowances),
+        planned=own is not None,
+        unread_declaration=any(type(each) is Declaration for each in in_force),
+    )
+    return replace(found, declared_by=own.who) if own else found
+
+
+def _origins(found: Assessment, sources: Sources) -> tuple[set[str], Version]:
     """The versions that Terraform may have started from, and its first snapshot, which may lose nothing."""
-    origins, began = {run.before.version.id}, run.first
+    reader, locks, version = sources.reader, sources.locks, found.before.version
+    origins, began = {version.id}, found.first
     # Of two locks, the earlier may be another run's. Only the later one surely isn't.
     if lock := next(iter(locks.covering(began)), None):
-        versions = dropwhile(lambda version: version.id not in origins, view.bucket.versions(view.key))
-        for version, predecessor in pairwise(versions):
-            if version.time < locks.since or locks.covering(version) != [lock]:
+        for predecessor in reader.bucket.versions(reader.key, before=version):
+            if version.time < sources.since or locks.covering(version) != [lock]:
                 break
             origins.add(predecessor.id)
-            began = version
+            began, version = version, predecessor
     return origins, began

@@ -1,99 +1,105 @@
-"""Which departed objects another state now tracks. It asks the bucket, so events may come in any order."""
+"""Which departed objects have moved to another state. It asks the bucket, so events may come in any order."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.other_states import OtherState, OtherStates
+from tfstate_guard.evidence.other_states import OtherState, Search
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.verdict import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
-from tfstate_guard.state.model import Encrypted, State, StateObject
+from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.version import Version
 
 _JUST_MADE_SECONDS = 15 * 60
 _RECENTLY_GAINED_SECONDS = 24 * 60 * 60
 
 
-@dataclass
-class Moves:
-    homes: dict[int, str] = field(default_factory=dict)  # The other key, by index among the objects sought.
+class Moves(Struct):
+    tracked_by: dict[StateObject, str] = {}
     renamed_to: str | None = None  # The whole state went there.
-    dormant: bool = False  # A home has been idle for over a day, and for longer than this key.
+    idle: bool = False  # One of those keys has been idle for over a day, and for longer than this one.
     complete: bool = True  # Every state of the bucket was read.
 
 
+def with_moves(found: Assessment, sources: Sources) -> Assessment:
+    """It lists the bucket, so only on suspicion."""
+    sought, loss = found.change.unexplained, found.after.version
+    if found.verdict.severity not in LOUD or not (sought or loss.deleted):
+        return found
+    # Nobody ends a move by overwriting the source, so there an idle state is only a leftover.
+    trust_idle = not found.change.out_of_sequence
+    moves = find_moves(sources, found.before, loss, [d.object for d in sought], trust_idle=trust_idle)
+    found = found.with_departures(
+        replace(departure, status=Status.MOVED, tracked_by=key, unsampled=False)
+        for departure in sought
+        if (key := moves.tracked_by.get(departure.object))
+    ).with_evidence(renamed_to=moves.renamed_to, moved_to_idle=moves.idle or found.evidence.moved_to_idle)
+    coverage = replace(found.coverage, read_all_states=moves.complete)
+    return found if coverage == found.coverage else replace(found, coverage=coverage)
+
+
 def find_moves(
-    bucket: Bucket,
-    neighbours: OtherStates,
-    key: str,
+    sources: Sources,
     before: Snapshot,
     loss: Version,
-    sought: Sequence[StateObject],
+    sought: list[StateObject],
     seconds: float = 10,
     *,
-    trust_dormant: bool = True,
+    trust_idle: bool = True,
 ) -> Moves:
-    moves, left = Moves(), {id(o): index for index, o in enumerate(sought)}
-    lineage = before.content.lineage if isinstance(before.content, State | Encrypted) else None
+    moves, bucket = Moves(), sources.reader.bucket
+    search = Search(sources.reader.key, sought, before.lineage if loss.deleted else None, loss.time, seconds)
     try:
-        for neighbour in neighbours.of(key, seconds):
-            found = _tracked([sought[index] for index in left.values()], neighbour.objects)
-            if neighbour.lineage != lineage:
+        for other, found in sources.other_states.who_tracks(search, moves.tracked_by):
+            if other.lineage != before.lineage:
                 # `init -migrate-state` leaves the old key behind, with all its objects.
-                dormant = neighbour.written < min(before.version.time, loss.time - _RECENTLY_GAINED_SECONDS)
-                if not found or (dormant and not trust_dormant):
+                idle = other.written < min(before.version.time, loss.time - _RECENTLY_GAINED_SECONDS)
+                if not found or (idle and not trust_idle):
                     continue
-                found = _really_moved(bucket, neighbour, found, loss)
-                moves.dormant |= dormant and bool(found)
-            elif loss.deleted and (copy := _fresh_copy(bucket, neighbour, before.version, loss)):
+                found = _really_moved(bucket, other, found, loss)
+                moves.idle |= idle and bool(found)
+            elif loss.deleted and (copy := _fresh_copy(bucket, other, before.version, loss)):
                 if copy.content == before.content:
-                    return Moves(dict.fromkeys(range(len(sought)), neighbour.key), neighbour.key)
+                    return Moves(dict.fromkeys(sought, other.key), other.key)
             else:
                 continue  # A backup tracks everything, and must not hide a loss.
-            moves.homes |= {left.pop(id(o)): neighbour.key for o in found}
-            if sought and not left:
+            moves.tracked_by |= dict.fromkeys(found, other.key)
+            if sought and len(moves.tracked_by) == len(sought):
                 break
     except TimeoutError:
         moves.complete = False
     return moves
 
 
-def _tracked(objects: list[StateObject], there: Sequence[StateObject]) -> list[StateObject]:
-    types = {o.type for o in there}
-    objects = [o for o in objects if o.type in types]
-    absent = set(map(id, diff(objects, there).departed))
-    return [o for o in objects if id(o) not in absent]
-
-
 def _really_moved(
-    bucket: Bucket, neighbour: OtherState, found: list[StateObject], loss: Version
+    bucket: Bucket, other: OtherState, found: list[StateObject], loss: Version
 ) -> list[StateObject]:
     """Staging has a namespace "app" too. A name that isn't unique counts only if it has just arrived."""
     unique = [o for o in found if has_unique_name(o)]
-    if common := [o for o in found if not has_unique_name(o)]:
-        since = loss.time - _RECENTLY_GAINED_SECONDS
-        if earlier := next((v for v in bucket.versions(neighbour.key) if v.time < since), None):
-            common = diff(common, bucket.read(neighbour.key, earlier).objects).departed
+    common = [o for o in found if not has_unique_name(o)]
+    if common and (earlier := bucket.version_at(other.key, loss.time - _RECENTLY_GAINED_SECONDS - 1)):
+        common = diff(common, bucket.read(other.key, earlier).objects).departed
     # A match by address alone needs company.
     return unique + common if any(o.id or o.arn for o in unique + common) else []
 
 
-def _fresh_copy(bucket: Bucket, neighbour: OtherState, original: Version, loss: Version) -> Snapshot | None:
+def _fresh_copy(bucket: Bucket, other: OtherState, original: Version, loss: Version) -> Snapshot | None:
     """The version that was there when the old key was deleted, if the lineage had only just come there."""
     recent, earlier = [], None
-    for version in bucket.versions(neighbour.key):
+    for version in bucket.versions(other.key):
         if version.time < loss.time - _JUST_MADE_SECONDS:
             earlier = version
             break
         if version.time <= loss.time:
             recent.append(version)
-    if not recent or recent[0].time < original.time or (earlier and _had_lineage(bucket, neighbour, earlier)):
+    if not recent or recent[0].time < original.time:
         return None
-    copy, predecessor = bucket.read(neighbour.key, recent[0]), [*recent, earlier][1]
+    if earlier and (was := bucket.read(other.key, earlier)).is_state and was.lineage == other.lineage:
+        return None
+    copy, predecessor = bucket.read(other.key, recent[0]), [*recent, earlier][1]
     return copy if copy.is_state and not (predecessor and copy.by_guard(predecessor)) else None
-
-
-def _had_lineage(bucket: Bucket, neighbour: OtherState, version: Version) -> bool:
-    content = bucket.read(neighbour.key, version).content
-    return isinstance(content, State | Encrypted) and content.lineage == neighbour.lineage

@@ -1,117 +1,96 @@
-"""The other states of the bucket, newest first, as far as time allows."""
+"""The one answer to "which other state tracks this"."""
 
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import closing
 
-from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.backend.bucket import Bucket, unreadable
+from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.state.header import HEADER_BYTES, glimpse
-from tfstate_guard.state.model import Content, Encrypted, State, StateObject
-from tfstate_guard.state.read import SIZE_LIMIT, read_state
+from tfstate_guard.cache import Cache
+from tfstate_guard.parallel import in_order
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.index import ObjectIndex
+from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.read import SIZE_LIMIT
+from tfstate_guard.state.version import Version
 
-_AT_ONCE, _BYTES_AT_ONCE = 8, 64 * 1024 * 1024
+_AT_ONCE = 8
 _SNIFF_OVER_BYTES = 1024 * 1024
 _REMEMBERED_OBJECTS = 200_000
+
+Head = tuple[str, Version]
 
 
 class OtherState(Struct, frozen=True):
     key: str
     written: int
-    lineage: str | None
-    objects: list[StateObject]  # The remote ones.
+    is_state: bool = False
+    lineage: str | None = None
+    objects: list[StateObject] = []  # The remote ones.
 
 
-def describe(key: str, written: int, content: Content) -> OtherState | None:
-    if isinstance(content, State):
-        return OtherState(key, written, content.lineage, [o for o in content.objects if o.remote])
-    return OtherState(key, written, content.lineage, []) if isinstance(content, Encrypted) else None
+class Search(Struct, frozen=True):
+    key: str  # Where the objects were.
+    objects: Sequence[StateObject]
+    lineage: str | None  # A state of this lineage is wanted even if it tracks none of them.
+    at: int  # When they left.
+    seconds: float
 
 
 class OtherStates:
-    """Remembers what it has read by ETag, so that a burst of losses reads each state once."""
+    """Reads the bucket as it is now, and remembers by ETag, so a burst of losses reads each state once."""
 
     def __init__(self, bucket: Bucket, excludes: Callable[[str], bool] = lambda _: False) -> None:
         self._bucket, self._excludes = bucket, excludes
-        self._known: OrderedDict[tuple[str, ...], OtherState | None] = OrderedDict()
-        self._weight = 0
+        self._known = Cache[Head, OtherState](_REMEMBERED_OBJECTS, lambda state: 1 + len(state.objects))
 
-    def of(self, key: str, seconds: float) -> Iterator[OtherState]:
-        """Raises `TimeoutError` after the last one that it had time for."""
-        start = time.monotonic()
-        listed, whole = self._list(key, start + seconds / 2)
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            for group in _in_groups(listed):
-                unread = [item for item in group if _version(item) not in self._known]
-                if unread and time.monotonic() > start + seconds:
+    def who_tracks(
+        self, search: Search, placed: Container[StateObject] = ()
+    ) -> Iterator[tuple[OtherState, list[StateObject]]]:
+        """Each state, newest first, with those of the objects that it has and that aren't `placed` by then.
+
+        Raises `TimeoutError` after the last one that it had time for.
+        """
+        types, index = {o.type for o in search.objects}, None
+        for other in self._states(search):
+            like = []
+            if there := [o for o in other.objects if o.type in types]:
+                index = index or ObjectIndex(search.objects)
+                like = [o for o in index.like(there) if o not in placed]
+            absent = set(diff(like, there).departed) if like else set()
+            yield other, [o for o in like if o not in absent]
+
+    def _candidates(self, search: Search) -> tuple[list[Head], bool]:
+        """The heads that could answer the search, and whether they are all."""
+        heads, deadline = list[Head](), time.monotonic() + search.seconds / 2
+        for page, more in self._bucket.key_pages():
+            heads += (head for head in page if not (head[0].endswith(LOCK_SUFFIX) or self._excludes(head[0])))
+            if more and time.monotonic() > deadline:
+                return heads, False
+        return heads, True
+
+    def _states(self, search: Search) -> Iterator[OtherState]:
+        deadline = time.monotonic() + search.seconds
+        heads, whole = self._candidates(search)
+        heads = [head for head in heads if head[0] != search.key and 0 < head[1].size <= SIZE_LIMIT]
+        known = {head: self._known.get(head) for head in sorted(heads, key=lambda head: -head[1].time)}
+        unread = [head for head, state in known.items() if state is None]
+        with closing(in_order(self._read, unread, _AT_ONCE, lambda head: head[1].size)) as reads:
+            for state in known.values():
+                if state is None and time.monotonic() > deadline:
                     raise TimeoutError
-                found = {_version(item): self._known.get(_version(item)) for item in group}
-                for item, neighbour in zip(unread, pool.map(self._read, unread), strict=True):
-                    found[_version(item)] = neighbour
-                    self._remember(item, neighbour)
-                yield from filter(None, found.values())
+                if (state := state or next(reads)).is_state:
+                    yield state
         if not whole:
             raise TimeoutError
 
-    def _list(self, key: str, deadline: float) -> tuple[list[Any], bool]:
-        listed, whole = [], True
-        for page in self._bucket.s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket.name):
-            listed += [
-                item
-                for item in page.get("Contents", [])
-                if item["Key"] != key
-                and 0 < item["Size"] <= SIZE_LIMIT
-                and not (item["Key"].endswith(LOCK_SUFFIX) or self._excludes(item["Key"]))
-            ]
-            if page["IsTruncated"] and time.monotonic() > deadline:
-                whole = False
-                break
-        return sorted(listed, key=lambda item: item["LastModified"], reverse=True), whole
-
-    def _read(self, item: Any) -> OtherState | None:
-        def download(**options: str) -> bytes:
-            found = self._bucket.s3.get_object(Bucket=self._bucket.name, Key=item["Key"], **options)
-            return bytes(found["Body"].read())
-
-        try:
-            if item["Size"] > _SNIFF_OVER_BYTES and not any(
-                glimpse(download(Range=f"bytes=0-{HEADER_BYTES - 1}"))
-            ):
-                return None
-            content = read_state(download())
-        except ClientError as error:
-            unreadable(error)
-            return None
-        return describe(item["Key"], int(item["LastModified"].timestamp()), content)
-
-    def _remember(self, item: Any, neighbour: OtherState | None) -> None:
-        self._known[_version(item)] = neighbour
-        self._weight += _weight(neighbour)
-        while self._weight > _REMEMBERED_OBJECTS:
-            self._weight -= _weight(self._known.popitem(last=False)[1])
-
-
-def _version(item: Any) -> tuple[str, ...]:
-    return item["Key"], item["ETag"], item["LastModified"]
-
-
-def _weight(neighbour: OtherState | None) -> int:
-    return 1 + (len(neighbour.objects) if neighbour else 0)
-
-
-def _in_groups(listed: list[Any]) -> Iterator[list[Any]]:
-    """As many as may be in memory together."""
-    group: list[Any] = []
-    for item in listed:
-        if len(group) == 4 * _AT_ONCE or (
-            group and item["Size"] + sum(i["Size"] for i in group) > _BYTES_AT_ONCE
-        ):
-            yield group
-            group = []
-        group.append(item)
-    yield group
+    def _read(self, head: Head) -> OtherState:
+        key, version = head
+        state = OtherState(key, version.time)
+        if version.size <= _SNIFF_OVER_BYTES or any(self._bucket.metadata(key, version).header):
+            snapshot = self._bucket.read(key, version)
+            remote = [o for o in snapshot.objects if o.remote]
+            state = OtherState(key, version.time, snapshot.is_state, snapshot.lineage, remote)
+        return self._known.put(head, state)

@@ -1,18 +1,18 @@
 """The versions of a key that have not been judged yet."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tfstate_guard.backend.bucket import ERASED
-from tfstate_guard.backend.versions import CLOCK_SLACK_SECONDS, UNVERSIONED, Version
+from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.keys import KeyReader
-from tfstate_guard.ledger.ledger import Ledger
 from tfstate_guard.state.model import Absent
-from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.snapshot import NOTHING, Snapshot
+from tfstate_guard.state.version import CLOCK_SLACK_SECONDS, UNVERSIONED, Version
 
 
-@dataclass(frozen=True)
-class UncheckedVersions:
+class UncheckedVersions(Struct, frozen=True):
     versions: list[Version]  # Oldest first.
     previous: Version | Snapshot  # A snapshot stands in for a version that isn't there to read.
     maybe_unversioned: bool
@@ -28,11 +28,11 @@ class UncheckedVersions:
         return self.versions[self.versions.index(version) + 1 :]
 
 
-def backlog_of(view: KeyReader, ledger: Ledger) -> UncheckedVersions:
-    cursor = view.entry.cursor
+def unchecked_versions(reader: KeyReader, ledger: Ledger) -> UncheckedVersions:
+    cursor = reader.record.cursor
     since = cursor.time - CLOCK_SLACK_SECONDS if cursor else ledger.deployed_at
     head, previous, fresh = None, None, list[Version]()
-    for version in view.bucket.versions(view.key):
+    for version in reader.bucket.versions(reader.key):
         head = head or version
         if version == cursor or version.time < since:
             previous = version
@@ -41,7 +41,7 @@ def backlog_of(view: KeyReader, ledger: Ledger) -> UncheckedVersions:
     fresh.reverse()
     unversioned = head is None or head.id == UNVERSIONED
     if cursor is None or previous == cursor:
-        return UncheckedVersions(fresh, previous or Snapshot(Version("none", 0), Absent.DELETED), unversioned)
+        return UncheckedVersions(fresh, previous or NOTHING, unversioned)
     if not (fresh or head) and cursor.deleted:
         return UncheckedVersions([], cursor, unversioned)
     # With the last judged version erased, an older one may be the head again, or the key may have none.

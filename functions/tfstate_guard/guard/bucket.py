@@ -1,55 +1,95 @@
-"""One guarded bucket and its parts, wired once. The Lambda and the CLI both start here."""
+"""One bucket and its parts, wired once. The Lambda and every command start here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 
-from tfstate_guard.alerts.alert import Alert
-from tfstate_guard.alerts.publish import publish
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.locks import Locks
-from tfstate_guard.evidence.assess import Sources
+from tfstate_guard.backend.table_locks import TableLocks, scan_tables
 from tfstate_guard.evidence.other_states import OtherStates
-from tfstate_guard.ledger.keys import KeyWriter
-from tfstate_guard.ledger.ledger import Ledger
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.ledger import Ledger
+from tfstate_guard.ledger.declarations import Declaration
+from tfstate_guard.ledger.keys import KeyReader, KeyWriter
 from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.settings import DRILL_PREFIX, Settings
+from tfstate_guard.settings import Policy, Settings
+from tfstate_guard.table import Table
 
 
 class GuardedBucket:
-    def __init__(self, settings: Settings, aws: Clients) -> None:
-        self.settings, self.aws = settings, aws
-        self.bucket = Bucket(aws("s3"), settings.bucket)
-        self.ledger = Ledger(aws("dynamodb"), settings.ledger_table)
+    """With no guard deployed there is no ledger. `policy` overrides its settings, or the defaults."""
+
+    def __init__(
+        self, aws: Clients, name: str, deployed: Settings | None, policy: Policy | None = None
+    ) -> None:
+        self.aws, self.deployed, self.policy = aws, deployed, policy or deployed or Policy()
+        self.bucket, self._dynamodb = Bucket(aws("s3"), name), aws("dynamodb")
+        self.other_states = OtherStates(self.bucket, self.policy.excludes)
+
+    @classmethod
+    def as_the_guard(cls, aws: Clients, settings: Settings) -> "GuardedBucket":
+        guard = cls(aws, settings.bucket, settings)
+        guard.account = settings.account
+        return guard
+
+    @property
+    def settings(self) -> Settings:
+        if self.deployed is None:
+            raise LookupError(f"No guard is deployed on {self.bucket.name}.")
+        return self.deployed
 
     @cached_property
-    def witnesses(self) -> Sources:
-        settings = self.settings
-        access = Access(settings.accounts, settings.organization, settings.probe_role)
-        prober = Prober(self.aws.session, settings.account, access)
-        return Sources(prober, OtherStates(self.bucket, settings.excludes))
+    def ledger(self) -> Ledger:
+        return Ledger(Table(self._dynamodb, self.settings.ledger_table))
+
+    @cached_property
+    def caller(self) -> str:
+        return str(self.aws("sts").get_caller_identity()["Arn"])
+
+    @cached_property
+    def account(self) -> str:
+        """A command asks AWS as its caller, whose account need not be the guard's."""
+        return self.caller.split(":")[4]
+
+    @cached_property
+    def prober(self) -> Prober:
+        access = Access(self.policy.accounts, self.policy.organization, self.policy.probe_role)
+        return Prober(self.aws.session, self.account, access)
 
     def locks(self, key: str) -> Locks:
-        return Locks(self.bucket, self.aws("dynamodb"), self.settings.lock_tables, key)
+        return Locks(self.bucket, self._dynamodb, self.policy.lock_tables, key)
+
+    def table_locks(self) -> TableLocks:
+        return scan_tables(
+            (Table(self._dynamodb, name) for name in self.policy.lock_tables), self.bucket.name
+        )
+
+    def reader(self, key: str) -> KeyReader:
+        def declarations(since: int) -> list[Declaration]:
+            return self.ledger.declarations.of(key, since) if self.deployed else []
+
+        return KeyReader(
+            bucket=self.bucket,
+            key=key,
+            settings=self.policy.for_key(key),
+            locks=self.locks(key),
+            declarations=declarations,
+        )
+
+    def sources(self, reader: KeyReader, since: int = 0) -> Sources:
+        locks = LockHistory(reader.bucket, reader.key, reader.record.table_spans)
+        return Sources(reader, locks, self.prober, self.other_states, since)
 
     @contextmanager
     def lease(self, key: str) -> Iterator[KeyWriter]:
-        with self.ledger.lease(key) as lease:
-            yield KeyWriter(
-                bucket=self.bucket,
-                key=key,
-                rules=self.settings.rules_for(key),
-                entry=lease.entry,
-                intents=partial(self.ledger.intents, key),
-                locks=self.locks(key),
-                save=lease.save,
-                announce=self.announce,
-            )
-
-    def announce(self, alert: Alert) -> None:
-        if alert.key.startswith(DRILL_PREFIX):
-            alert.severity = "info"  # A drill pages nobody.
-        publish(self.aws("sns"), self.settings, alert)
-        self.ledger.record(alert)
+        parts = vars(self.reader(key))
+        if not self.deployed:
+            yield KeyWriter(**parts)
+            return
+        with self.ledger.keys.lease(key) as (record, save):
+            parts["record"] = record
+            yield KeyWriter(**parts, save=save, incidents=self.ledger.incidents)

@@ -56,5 +56,5 @@ def key_event(body: str, settings: Settings) -> KeyEvent | None:
     if key.endswith(LOCK_SUFFIX):
         # A freed lock ends a wait at once.
         key = key.removesuffix(LOCK_SUFFIX) if event.detail_type == "Object Deleted" else ""
-    look = KeyEvent(key, event.detail.object.version_id, event.detail_type == _SWEEP)
-    return look if key and not settings.excludes(key) else None
+    asked = KeyEvent(key, event.detail.object.version_id, event.detail_type == _SWEEP)
+    return asked if key and not settings.excludes(key) else None

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfstate_guard.backend.versions import Version
+from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.state.version import Version
 
 _MARKER_PAGES = 10
 _MARKER_DAYS = 14  # Under the time that the ledger keeps a deleted key that was never a state.
@@ -22,26 +23,26 @@ class Listing:
         return self.after < key and (not self.until or key <= self.until)
 
 
-def list_heads(deployment: GuardedBucket, has_time: Callable[[], bool]) -> Listing:
-    bucket, listing = deployment.bucket, Listing(deployment.ledger.note("listed-until") or "")
-    start = {"StartAfter": listing.after} if listing.after else {}
-    for page in bucket.s3.get_paginator("list_objects_v2").paginate(Bucket=bucket.name, **start):
-        listing.heads |= {item["Key"]: _version(item) for item in page.get("Contents", [])}
-        if page["IsTruncated"] and listing.heads and not has_time():
+def list_heads(guard: GuardedBucket, has_time: Callable[[], bool]) -> Listing:
+    listing = Listing(guard.ledger.notes.get("listed-until"))
+    for page, more in guard.bucket.key_pages(after=listing.after):
+        listing.heads.update(page)
+        if more and listing.heads and not has_time():
             listing.until = max(listing.heads)
             break
     return listing
 
 
-def list_deleted(deployment: GuardedBucket) -> tuple[dict[str, Version], str]:
+def list_deleted(guard: GuardedBucket) -> tuple[dict[str, Version], str]:
     """Recent delete markers, and where to go on next time. Only these show a key that was never seen."""
-    bucket, after = deployment.bucket, deployment.ledger.note("versions-until") or ""
-    since = max(deployment.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600)
+    bucket, after = guard.bucket, guard.ledger.notes.get("versions-until")
+    since = max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600)
     deleted: dict[str, Version] = {}
     for _ in range(_MARKER_PAGES):
         # A key marker alone skips the rest of that key's history.
-        page = bucket.s3.list_object_versions(Bucket=bucket.name, **({"KeyMarker": after} if after else {}))
-        markers = {item["Key"]: _version(item) for item in page.get("DeleteMarkers", []) if item["IsLatest"]}
+        start: Any = {"KeyMarker": after} if after else {}
+        page: Any = bucket.s3.list_object_versions(Bucket=bucket.name, **start)
+        markers = {item["Key"]: listed(item) for item in page.get("DeleteMarkers", []) if item["IsLatest"]}
         deleted |= {key: marker for key, marker in markers.items() if marker.time >= since}
         if not page["IsTruncated"]:
             return deleted, ""
@@ -50,7 +51,3 @@ def list_deleted(deployment: GuardedBucket) -> tuple[dict[str, Version], str]:
             default=after,
         )
     return deleted, after
-
-
-def _version(item: Any) -> Version:
-    return Version(item.get("VersionId", ""), int(item["LastModified"].timestamp()), item.get("ETag"))

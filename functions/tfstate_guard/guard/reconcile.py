@@ -2,63 +2,71 @@
 
 from collections.abc import Callable, Iterator
 
-from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.assess import Inquiry, Sources
-from tfstate_guard.evidence.runs import runs_in
-from tfstate_guard.evidence.unchecked import UncheckedVersions, backlog_of
+from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.evidence.assess import assess_history
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.evidence.unchecked import UncheckedVersions, unchecked_versions
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.respond import respond
-from tfstate_guard.guard.waiting import report_if_stuck, track_table_locks
+from tfstate_guard.guard.respond import Response
+from tfstate_guard.guard.waiting import Locked, report_if_stuck, track_table_locks
 from tfstate_guard.incidents.notices import notice_bucket
-from tfstate_guard.ledger.keys import KeyReader
-from tfstate_guard.ledger.ledger import Locked, RetryLater
-from tfstate_guard.restore.write import end_broken_hold, finish_pending
+from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.restore.hold import end_broken_hold
+from tfstate_guard.restore.write import finish_pending
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.state.version import Version
+from tfstate_guard.telemetry import logger
 
 _RESERVE_SECONDS = 70  # What judging and restoring one run can take.
 _HURRY_SECONDS = _RESERVE_SECONDS + 20
 _SHORT_OF_TIME = "This invocation is short of time."
 
 
-def reconcile(deployment: GuardedBucket, key: str, seconds_left: Callable[[], float]) -> None:
-    """Raises `Wait` if the key needs another look."""
+def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float]) -> None:
+    """Raises `RetryLater` if the key needs another look. Its alerts are left in the outbox."""
     if seconds_left() < _RESERVE_SECONDS:
         raise RetryLater(_SHORT_OF_TIME)
-    with deployment.lease(key) as leased:
-        finish_pending(leased)
+    with guard.lease(key) as writer:
+        record, incidents = writer.record, guard.ledger.incidents
+        finish_pending(writer)
         # Locks first: a run that ends between the two looks has then written all its snapshots.
-        seen = leased.locks.look()
-        leased.entry.locking |= seen.locking
-        if end_broken_hold(leased, seen):
-            seen = leased.locks.look()
-        backlog = backlog_of(leased, deployment.ledger)
-        if backlog.maybe_unversioned and not leased.bucket.versioned():
-            notice_bucket(deployment, "unversioned", wrong=True, key=key)
+        seen = writer.locks.look()
+        record.locking |= seen.locking
+        if end_broken_hold(writer, seen):
+            seen = writer.locks.look()
+        unchecked = unchecked_versions(writer, guard.ledger)
+        if unchecked.maybe_unversioned and not writer.bucket.versioned():
+            logger.warning(NOTICES["unversioned"].reason, key=key)
+            notice_bucket(guard.ledger, guard.bucket.name, "unversioned", [], key=key)
             return
-        if not backlog.versions:
-            if isinstance(backlog.previous, Version):  # So that the sweep knows a key from before deployment.
-                leased.entry.cursor = backlog.previous
+        if not unchecked.versions:
+            if isinstance(
+                unchecked.previous, Version
+            ):  # So that the sweep knows a key from before deployment.
+                record.cursor = unchecked.previous
             return
-        track_table_locks(leased.entry, seen, backlog.head)
-        inquiries = _inquiries(leased, deployment.witnesses, backlog, seconds_left)
+        track_table_locks(record, seen, unchecked.head)
+        sources = guard.sources(writer, unchecked.versions[0].time)
+        assessments = _in_time(sources, unchecked, seconds_left)
         if foreign := seen.foreign:
-            report_if_stuck(leased, foreign, backlog.head, inquiries)
-            raise Locked(frozenset(version.id for version in backlog.versions[:-1]))
-        for inquiry in inquiries:
-            if respond(leased, inquiry, backlog, held=seen.hold is not None):
+            report_if_stuck(writer, incidents, foreign, unchecked.head, assessments)
+            raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
+        for found in assessments:
+            response = Response(writer, sources, found, unchecked.after(found.after.version))
+            if response.carry_out(incidents, held=seen.hold is not None):
                 break
-        leased.entry.table_spans = []
+        record.table_spans = []
 
 
-def _inquiries(
-    leased: KeyReader, witnesses: Sources, backlog: UncheckedVersions, seconds_left: Callable[[], float]
-) -> Iterator[Inquiry]:
-    locks = LockHistory(leased.bucket, leased.key, backlog.versions[0].time, leased.entry.table_spans)
-
+def _in_time(
+    sources: Sources, unchecked: UncheckedVersions, seconds_left: Callable[[], float]
+) -> Iterator[Assessment]:
     def hurry() -> bool:
         return seconds_left() < _HURRY_SECONDS
 
-    for run in runs_in(backlog.start(leased.read), backlog.versions, leased.read, locks.covering, hurry):
-        yield Inquiry(leased, witnesses, locks, run)
-        if run.after.version != backlog.head and seconds_left() < _RESERVE_SECONDS:
+    for found in assess_history(
+        sources, unchecked.start(sources.reader.read), unchecked.versions, hurry=hurry
+    ):
+        yield found
+        if found.after.version != unchecked.head and seconds_left() < _RESERVE_SECONDS:
             raise RetryLater(_SHORT_OF_TIME)

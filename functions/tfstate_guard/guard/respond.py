@@ -1,122 +1,128 @@
-"""Acting on one verdict: restore, repair, hold, alert, or just move on."""
+"""From one assessment to its plan, the plan's writes, and its incident."""
 
+from collections.abc import Sequence
+
+import msgspec
 from botocore.exceptions import ClientError
 
+from tfstate_guard.alerts.advice import hold_reason
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.assess import Inquiry
-from tfstate_guard.evidence.unchecked import UncheckedVersions
-from tfstate_guard.incidents.build import draft_alert
+from tfstate_guard.evidence.assess import recheck
+from tfstate_guard.evidence.circumstances import plan_for
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.incidents.build import build_alert
+from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
-from tfstate_guard.ledger.ledger import RetryLater
-from tfstate_guard.restore.write import Restore, finish_pending, hold_only
-from tfstate_guard.rules.plan import SkipReason, newer_work, repeated_loss, unrepairable
-from tfstate_guard.state.diff import diff
-from tfstate_guard.state.merge import fitting, merge
-from tfstate_guard.state.model import State
-from tfstate_guard.telemetry import log_verdict
+from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.restore.hold import give_up, take_locks
+from tfstate_guard.restore.write import finish_pending, protected_like, write
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.plan import Plan
+from tfstate_guard.rules.verdict import Verdict
+from tfstate_guard.state.merge import merge
+from tfstate_guard.state.model import State, surely_a_state
+from tfstate_guard.state.version import Version
+from tfstate_guard.telemetry import count, logger
 
-_ALERT_MODE = "The guard runs in alert mode. Otherwise it would have {}."
 
+class Response:
+    """`later` holds the versions since the run, oldest first."""
 
-def respond(leased: KeyWriter, inquiry: Inquiry, backlog: UncheckedVersions, *, held: bool) -> bool:
-    """Returns whether it wrote a version, which settles every later one too."""
-    restraint = _restraint(leased, inquiry, backlog)
-    rule = inquiry.verdict.rule
-    if rule in ("orphans", "undeclared") or (rule == "wipe" and restraint):
-        inquiry.look_again()
-        restraint = _restraint(leased, inquiry, backlog)
-    if inquiry.verdict.restore and not restraint:
+    def __init__(
+        self, writer: KeyWriter, sources: Sources, found: Assessment, later: Sequence[Version]
+    ) -> None:
+        self._writer, self._sources, self._found, self._later = writer, sources, found, later
+        self._head = later[-1] if later else found.after.version
+
+    def carry_out(self, incidents: Incidents, *, held: bool) -> bool:
+        """Returns whether it wrote a version, which settles every later one too."""
+        writer, when = self._writer, self._found.verdict.rule.recheck
+        plan = self._recheck() if when == "first" else plan_for(writer, self._found, self._later)
+        if when == "under lock" and not plan.write:
+            plan = self._recheck()
+        refusal = None
         try:
-            if alert := _write(leased, inquiry, backlog.head):
-                log_verdict(leased.key, inquiry.verdict, alert)
+            if plan.write:
+                plan = self._write(plan)
+            if plan.write:
                 return True
+            held = self._hold() if plan.hold else held
         except ClientError as error:
             if not refused_for_good(error):
                 raise
-            if finish_pending(leased):
+            if finish_pending(writer):
                 return True
-            restraint = SkipReason(f"The guard tried to restore it, but {denial(error)}.", action="failed")
+            tried = "restore it" if plan.write else "hold the lock"
+            refusal = f"The guard tried to {tried}, but {denial(error)}."
 
-    verdict = inquiry.verdict
-    alert = draft_alert(inquiry) if verdict.severity else None
-    if alert:
-        alert.held = held or leased.locks.look().hold is not None
-        if restraint:
-            alert.severity, alert.action = restraint.severity, restraint.action
-            alert.notes.append(restraint.why)
-        elif verdict.hold and not verdict.restore:
-            _hold(leased, inquiry, alert, backlog.head)
-        leased.announce(alert)
-    log_verdict(leased.key, verdict, alert)
-    inquiry.conclude()
-    leased.entry.pending = None
-    if alert:
-        leased.save()
-    return False
+        found, record, alert = self._found, writer.record, None
+        if found.verdict.severity:
+            alert = build_alert(writer, found, Plan(skipped=plan.skipped))
+            alert.held = held or writer.locks.look().hold is not None
+            if refusal:
+                alert.action, alert.severity = "failed", "critical" if plan.write else alert.severity
+                alert.notes.append(refusal)
+            elif plan.hold and held:
+                alert.action = "held"
+            incidents.report(alert)
+        log_verdict(writer.key, found.verdict, alert)
+        # A hold stays pending until its incident is recorded, so that no lock is left that nobody knows of.
+        record.cursor, record.was_state = found.after.version, surely_a_state(found.after.content)
+        record.last_departure, record.pending = found.last_departure, None
+        if alert:
+            writer.save()
+        return False
 
+    def _recheck(self) -> Plan:
+        self._found = recheck(self._found, self._sources)
+        return plan_for(self._writer, self._found, self._later)
 
-def _restraint(leased: KeyWriter, inquiry: Inquiry, backlog: UncheckedVersions) -> SkipReason | None:
-    verdict, loss = inquiry.verdict, inquiry.run.after.version
-    if not verdict.restore:
-        return None
-    since = unrepairable if verdict.partial else newer_work
-    if restraint := repeated_loss(verdict, loss, leased.entry.restores) or since(
-        inquiry.run, backlog.after(loss), leased.read
-    ):
-        return restraint
-    if leased.rules.mode == "alert":
-        return SkipReason(_ALERT_MODE.format("put back what was lost"), verdict.severity or "critical")
-    if not leased.bucket.versioned():
-        return SkipReason("Versioning is off, so a restore could erase a version.")
-    return None
+    def _hold(self) -> bool:
+        alert = build_alert(self._writer, self._found, Plan())
+        reason = hold_reason(alert, restored=False)
+        return bool(take_locks(self._writer, alert.id, self._head, self._found.before, reason).locking)
 
-
-def _write(leased: KeyWriter, inquiry: Inquiry, head: Version) -> Alert | None:
-    """None if there is nothing to put back after all."""
-    verdict, source = inquiry.verdict, inquiry.source
-    put_back, merged = None, None
-    if verdict.partial and isinstance(into := inquiry.snapshot(head).content, State):
-        lost = [
-            d.object for d in inquiry.change.unexplained if not d.foreseen or verdict.rule != "undeclared"
-        ]
-        if head != inquiry.run.after.version:  # A later version may track some again.
-            lost = diff(lost, diff(inquiry.run.after.objects, into.objects).arrived).departed
-        if not (put_back := fitting(lost, into)):
-            return None
-        merged = merge(into, inquiry.by_last_state(put_back))
-    alert = draft_alert(inquiry, put_back, restoring=True)
-    restore = Restore(
-        leased, "repair" if merged else "restore", alert.id, inquiry.snapshot(source), head, merged
-    )
-    pending = restore.lock(alert, hold=verdict.hold, deleted=inquiry.run.after.version.deleted)
-    if verdict.rule == "wipe":
-        inquiry.look_again()
-        if inquiry.verdict.rule != "wipe" or inquiry.source != source:
-            finish_pending(leased)
-            if inquiry.verdict.restore:
+    def _write(self, plan: Plan) -> Plan:
+        """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
+        writer, first = self._writer, self._found
+        source = first.snapshot(first.last_good, writer.read)
+        alert = build_alert(writer, first, plan)
+        hold = hold_reason(alert, restored=True) if plan.hold else None
+        pending = take_locks(writer, alert.id, self._head, protected_like(source, plan.into), hold)
+        if first.verdict.rule.recheck == "under lock":
+            plan = self._recheck()
+            if not plan.write:
+                give_up(writer, pending)
+                return plan
+            if (self._found.verdict.rule, self._found.last_good) != (first.verdict.rule, source.version):
+                give_up(writer, pending)
                 raise RetryLater("The evidence is still changing.")
-            return None
-        pending.alert = alert = draft_alert(inquiry, put_back, restoring=True)
-    restore.write()
-    return alert
+            alert = build_alert(writer, self._found, plan)
+        merged = None
+        if plan.into and isinstance(plan.into.content, State):
+            merged = merge(plan.into.content, first.by_last_state(plan.put_back, writer.read))
+        pending.deleted, kind = first.after.version.deleted, plan.write or "restore"
+        write(writer, pending, kind, source, protected_like(source, plan.into), merged, alert)
+        log_verdict(writer.key, self._found.verdict, alert)
+        return plan
 
 
-def _hold(leased: KeyWriter, inquiry: Inquiry, alert: Alert, head: Version) -> None:
-    if leased.rules.mode == "alert":
-        alert.notes.append(_ALERT_MODE.format("held the lock"))
-        return
-    try:
-        alert.held = hold_only(leased, alert, inquiry.run.before.label, head)
-    except ClientError as error:
-        if not refused_for_good(error):
-            raise
-        finish_pending(leased)
-        alert.action = "failed"
-        alert.notes.append(f"The guard tried to hold the lock, but {denial(error)}.")
-        return
-    if alert.held:
-        alert.action = "held"
-    else:
-        alert.notes.append("This key shows no lock, so there is none to hold.")
+def log_verdict(key: str, verdict: Verdict, alert: Alert | None) -> None:
+    count("Verdicts")
+    if alert:
+        count("Alerts")
+        if alert.wrote:
+            count("Restores")
+    logger.info(
+        "verdict",
+        key=key,
+        verdict=verdict.name,
+        rule=verdict.rule.name,
+        reason=verdict.reason,
+        action=alert.action if alert else "none",
+        severity=alert and alert.severity,
+        held=bool(alert and alert.held),
+        alert=alert and alert.id,
+        counts=msgspec.to_builtins(alert and alert.counts),
+    )

@@ -11,24 +11,18 @@ from tfstate_guard.guard.listing import Listing
 _STUCK_SECONDS = 3600
 
 
-def stuck_locks(
-    deployment: GuardedBucket, listing: Listing, in_tables: TableLocks
-) -> Iterator[tuple[str, Lock]]:
+def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -> Iterator[tuple[str, Lock]]:
     """A hold is left out: it was reported when it was taken."""
     long_ago = time.time() - _STUCK_SECONDS
 
     def quiet(key: str) -> bool:
         head = listing.heads.get(key)
-        return (
-            listing.spans(key)
-            and not deployment.settings.excludes(key)
-            and (not head or head.time < long_ago)
-        )
+        return listing.spans(key) and not guard.settings.excludes(key) and (not head or head.time < long_ago)
 
     for name, file in listing.heads.items():
         key = name.removesuffix(LOCK_SUFFIX)
         if key != name and file.time < long_ago and quiet(key):
-            seen = deployment.locks(key).look()
+            seen = guard.locks(key).look()
             if seen.file and not seen.file.ours and seen.file_etag == file.etag:
                 yield key, seen.file
     for key, lock in in_tables.locks:

@@ -7,48 +7,61 @@ from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import CurrentLocks
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.assess import Inquiry
-from tfstate_guard.incidents.build import draft_alert
-from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.guard.respond import log_verdict
+from tfstate_guard.incidents.build import build_alert
+from tfstate_guard.ledger.incidents import Incidents
+from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.ledger.record import KeyRecord
-from tfstate_guard.telemetry import log_verdict
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.plan import Plan
+from tfstate_guard.rules.verdict import LOUD
+from tfstate_guard.state.version import Version
 
 # How long a head may sit under another's lock before the guard says what it sees there.
 _LOSS_PATIENCE_SECONDS, _WARNING_PATIENCE_SECONDS = 60, 3600
 _MOST_SPANS = 50
 
 
-def track_table_locks(entry: KeyRecord, seen: CurrentLocks, head: Version) -> None:
+class Locked(RetryLater):
+    """The head's own event is enough to wait for the lock."""
+
+    def __init__(self, superseded: frozenset[str]) -> None:
+        super().__init__("Terraform holds the lock.")
+        self.superseded = superseded
+
+
+def track_table_locks(record: KeyRecord, seen: CurrentLocks, head: Version) -> None:
     """Every write brings a look, so a lock that has gone covers all up to now, or to the next lock."""
     taken = [lock.brief() for lock in seen.tables.values() if not lock.ours]
-    for span in entry.table_spans:
+    for span in record.table_spans:
         if span.end is None and span.lock not in taken:
             span.end = min([int(time.time()), *filter(None, (lock.taken_at for lock in taken))])
     for lock in taken:
-        if all(span.lock != lock for span in entry.table_spans):
-            entry.table_spans.append(Span(lock, lock.taken_at or head.time))
-    del entry.table_spans[:-_MOST_SPANS]
+        if all(span.lock != lock for span in record.table_spans):
+            record.table_spans.append(Span(lock, lock.taken_at or head.time))
+    del record.table_spans[:-_MOST_SPANS]
 
 
-def report_if_stuck(leased: KeyWriter, lock: Lock, head: Version, inquiries: Iterator[Inquiry]) -> None:
+def report_if_stuck(
+    reader: KeyReader, incidents: Incidents, lock: Lock, head: Version, assessments: Iterator[Assessment]
+) -> None:
     """A run can die with the lock taken, and a loss under it must not stay silent."""
     age = time.time() - head.time
     overdue = age >= _WARNING_PATIENCE_SECONDS
     last_check, this_check = f"{head.id} done", f"{head.id} {'done' if overdue else 'early'}"
-    if age < _LOSS_PATIENCE_SECONDS or leased.entry.checked_under_lock in (this_check, last_check):
+    if age < _LOSS_PATIENCE_SECONDS or reader.record.checked_under_lock in (this_check, last_check):
         return
-    for inquiry in inquiries:
-        verdict = inquiry.verdict
-        if verdict.restore or (overdue and verdict.loud):
-            alert, lock = draft_alert(inquiry), lock.brief()
+    for found in assessments:
+        if found.verdict.write or (overdue and found.verdict.severity in LOUD):
+            alert, lock = build_alert(reader, found, Plan()), lock.brief()
             alert.id, alert.action = alert_id(alert.id, "blocked"), "blocked"
             alert.notes.append(
                 f"The lock {lock.id} is still taken by {lock.who or 'someone'}, and the guard never breaks a "
                 "lock. If that run is dead, free it with `terraform force-unlock`, and the guard will go on."
             )
-            leased.announce(alert)
-            log_verdict(leased.key, verdict, alert)
+            incidents.report(alert)
+            log_verdict(reader.key, found.verdict, alert)
             this_check = last_check
             break
-    leased.entry.checked_under_lock = this_check
+    reader.record.checked_under_lock = this_check

@@ -1,16 +1,17 @@
-"""From an inquiry to an alert that holds no secret, and fits SNS and the ledger."""
+"""From an assessment to an alert that holds no secret, and fits SNS and the ledger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import msgspec
 
-from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Versions, Writer, alert_id, iso_time
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.assess import Inquiry
+from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Versions, alert_id, iso_time
+from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.probes.imports import import_id
-from tfstate_guard.rules.change import Departure
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.plan import Plan
 from tfstate_guard.rules.status import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
@@ -34,51 +35,45 @@ T = TypeVar("T")
 Text = TypeVar("Text", str, str | None)
 
 
-def draft_alert(
-    inquiry: Inquiry, put_back: Sequence[StateObject] | None = None, *, restoring: bool = False
-) -> Alert:
-    """`put_back` is what a repair will put back. A whole restore leaves nothing to find."""
-    view, verdict, after = inquiry.view, inquiry.verdict, inquiry.run.after.version
-    tally, returning = inquiry.change.tally, set(map(id, put_back or ()))
-    by_urgency = sorted(inquiry.departed, key=lambda departure: _URGENCY.index(departure.status))
-    whole = verdict.restore and not verdict.partial
-    passers_by = inquiry.run.passers_by()
-    shown = (_shown(d, id(d.object) in returning, passers_by.get(id(d.object))) for d in by_urgency)
+def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
+    """Its action is "none" until the plan has been carried out."""
+    verdict, change, after, skipped = found.verdict, found.change, found.after.version, plan.skipped
+    put_back = {departure.object for departure in plan.put_back}
+    by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
     return Alert(
-        id=alert_id(view.bucket.name, view.key, after.id),
+        id=alert_id(reader.bucket.name, reader.key, after.id),
         time=iso_time(after.time),
-        bucket=view.bucket.name,
-        key=view.key,
+        bucket=reader.bucket.name,
+        key=reader.key,
         verdict=verdict.name,
-        rule=verdict.rule,
+        rule=verdict.rule.name,
         reason=_clip(verdict.reason),
-        severity=verdict.severity or "info",
-        notes=[_clip(note) for note in _notes(inquiry)],
+        severity=(skipped and skipped.severity) or verdict.severity or "info",
+        notes=[*map(_clip, _notes(found)), *([skipped.text] if skipped else [])],
         counts=Counts(
-            departed=len(inquiry.departed),
-            alive=tally[Status.ALIVE],
-            gone=tally[Status.GONE],
-            unknown=tally[Status.UNKNOWN],
-            kept=tally[Status.KEPT],
-            state_only=tally[Status.STATE_ONLY],
-            moved=tally[Status.MOVED],
-            declared=tally[Status.DECLARED],
-            arrived=len(inquiry.run.arrived),
-            checked=sum(s in (Status.ALIVE, Status.GONE) for s in inquiry.survey.statuses),
-            put_back=len(returning),
+            departed=len(change.departed),
+            arrived=len(change.arrived),
+            checked=found.coverage.checked,
+            put_back=len(put_back),
+            **{status.name.lower(): number for status, number in change.tally.items()},
         ),
         by_type=dict(_fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
-        departed=_fitting(_DEPARTED_BYTES, shown),
-        findings=[] if restoring and whole else _fitting(_FINDINGS_BYTES, _findings(inquiry, put_back or [])),
-        versions=Versions((inquiry.source if whole else inquiry.run.before.version).id, after.id),
-        writer=_writer(inquiry),
+        departed=_fitting(_DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
+        # A whole restore leaves nothing to find.
+        findings=[]
+        if plan.write == "restore"
+        else _fitting(_FINDINGS_BYTES, _findings(reader, found, put_back)),
+        versions=Versions(
+            (found.last_good if verdict.write == "restore" else found.before.version).id, after.id
+        ),
+        writer=found.writer,
     )
 
 
-def _shown(departure: Departure, put_back: bool, version: Version | None) -> Departed:
-    o = departure.object
+def _shown(departure: Departure, put_back: bool) -> Departed:
+    o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
     names = _clip(o.address), _clip(o.deposed), _clip(o.type), _clip(o.shown_id)
-    return Departed(*names, departure.status.value, departure.home, put_back, version.id if version else None)
+    return Departed(*names, departure.status.value, departure.tracked_by, put_back, version)
 
 
 def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
@@ -88,21 +83,19 @@ def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
     return counts
 
 
-def _findings(inquiry: Inquiry, put_back: Sequence[StateObject]) -> Iterator[Finding]:
-    for holder, path, target in inquiry.change.dangling:
+def _findings(reader: KeyReader, found: Assessment, put_back: set[StateObject]) -> Iterator[Finding]:
+    for holder, path, target in found.change.dangling:
         yield Finding(
             "dangling", _clip(holder.address), _clip(target.shown_id), _clip(path), _clip(target.address)
         )
-    verdict, returning, after = inquiry.verdict, set(map(id, put_back)), inquiry.run.after.objects
-    certain = verdict.rule == "undeclared"
-    orphans = [
-        d.object
-        for d in inquiry.change.unexplained
-        if id(d.object) not in returning
-        and (d.status is Status.ALIVE or (certain and d.object.remote and not d.foreseen))
-    ]
-    blocks, taken = ImportBlocks([*after, *put_back]), {arrival.address for arrival in inquiry.run.arrived}
-    for state, objects in inquiry.by_last_state(orphans):
+    orphans = (
+        d
+        for d in found.change.unexplained
+        if d.object not in put_back
+        and (d.status is Status.ALIVE or (found.verdict.rule.certain and d.object.remote and not d.planned))
+    )
+    blocks, taken = ImportBlocks([*found.after.objects, *put_back]), {o.address for o in found.change.arrived}
+    for state, objects in found.by_last_state(orphans, reader.read):
         details = read_details(state)
         for o in objects:
             kind = "duplicate" if o.address in taken and not o.deposed else "orphan"
@@ -110,31 +103,22 @@ def _findings(inquiry: Inquiry, put_back: Sequence[StateObject]) -> Iterator[Fin
             yield Finding(kind, _clip(o.address), _clip(o.shown_id), import_block=block)
 
 
-def _notes(inquiry: Inquiry) -> Iterator[str]:
-    survey, moves = inquiry.survey, inquiry.moves
-    if inquiry.plan:
-        yield f"{inquiry.plan.who} declared the plan for this run."
-    if survey.skipped:
-        checked = sum(status in (Status.ALIVE, Status.GONE) for status in survey.statuses)
-        yield f"The guard checked a sample of {checked}, and left out {len(survey.skipped)}."
-    if survey.missing_roles:
-        yield f"The probe role is missing, or doesn't trust the guard: {_named(survey.missing_roles)}."
-    if survey.unlisted_accounts:
-        yield f"To verify objects in {_named(survey.unlisted_accounts)}, add that to the setting `accounts`."
-    if homes := sorted(
-        {moves.renamed_to, *(departure.home for departure in inquiry.departed)} - {None}, key=str
-    ):
-        yield f"Now tracked by: {_named(list(map(str, homes)))}."
-    if not moves.complete:
+def _notes(found: Assessment) -> Iterator[str]:
+    coverage = found.coverage
+    if found.declared_by is not None:
+        yield f"{found.declared_by} declared the plan for this run."
+    if coverage.skipped:
+        yield f"The guard checked a sample of {coverage.checked}, and left out {coverage.skipped}."
+    if coverage.missing_roles:
+        yield f"The probe role is missing, or doesn't trust the guard: {_named(coverage.missing_roles)}."
+    if coverage.unlisted_accounts:
+        accounts = _named(coverage.unlisted_accounts)
+        yield f"To verify objects in {accounts}, add that to the setting `accounts`."
+    keys = {found.evidence.renamed_to, *(departure.tracked_by for departure in found.change.departed)}
+    if tracked_by := sorted(filter(None, keys)):
+        yield f"Now tracked by: {_named(tracked_by)}."
+    if not coverage.read_all_states:
         yield "The guard had time to look for these objects in only some of the bucket's states."
-
-
-def _writer(inquiry: Inquiry) -> Writer | None:
-    after, deliberate = inquiry.run.after.version, inquiry.verdict.rule == "deliberate"
-    locks = [] if after.deleted else inquiry.locks.covering(after)
-    # Of two locks, name the one that the verdict believed.
-    lock = max(locks, key=lambda each: deliberate and each.operation.startswith("state-"), default=None)
-    return Writer(lock.brief().who, lock.brief().operation) if lock else None
 
 
 def _named(names: list[str]) -> str:

@@ -1,60 +1,57 @@
-"""Alerts about a condition that lasts, not about one write. Each is sent once, until it is put right."""
+"""Reporting a condition that lasts: once, until it is put right."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 
-from tfstate_guard.alerts.alert import Alert, Counts, Versions, Writer, alert_id, iso_time
+from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
+from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
-from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.telemetry import logger
+from tfstate_guard.backend.table_locks import TableLocks
+from tfstate_guard.ledger import Ledger
+from tfstate_guard.ledger.items import INCIDENT_DAYS
+from tfstate_guard.rules.assessment import Writer
 
-_REASONS = {
-    "unversioned": "Versioning is off, so the guard can neither compare nor restore any state.",
-    "no-events": "The bucket sends no events to EventBridge, so a loss goes unseen for up to 15 minutes. "
-    "If Terraform manages its aws_s3_bucket_notification, add `eventbridge = true` there.",
-    "no-lock-table": "A table in the setting `lock_tables` doesn't exist. The guard goes on without it. "
-    "Correct its name, or take it out of the settings.",
+# Each gives the notes for its alert, or None if all is well.
+CHECKS: dict[str, Callable[[Bucket, Callable[[], TableLocks]], list[str] | None]] = {
+    "unversioned": lambda bucket, _: None if bucket.versioned() else [],
+    "no-events": lambda bucket, _: None if bucket.sends_events() else [],
+    "no-lock-table": lambda _, tables: [f"Missing: {name}." for name in tables().missing_tables] or None,
 }
 
 
-def notice_bucket(
-    deployment: GuardedBucket, rule: str, *, wrong: bool, key: str = "", notes: Iterable[str] = ()
-) -> None:
+def notice_bucket(ledger: Ledger, bucket: str, rule: str, notes: list[str] | None, key: str = "") -> None:
     """The count of changes is odd while it is wrong, and gives each episode an id of its own."""
-    changes = int(deployment.ledger.note(rule) or 0)
-    if wrong:
-        logger.warning(_REASONS[rule], key=key)
-    if wrong != bool(changes % 2):
-        if wrong:
-            alert = _notice(deployment, rule, key, _REASONS[rule], str(changes))
-            alert.notes = list(notes)
-            deployment.announce(alert)
-        deployment.ledger.set_note(rule, str(changes + 1))
+    changes = int(ledger.notes.get(rule) or 0)
+    if (notes is not None) != bool(changes % 2):
+        if notes is not None:
+            alert = _notice(alert_id(bucket, rule, str(changes)), bucket, rule, key)
+            alert.notes = notes
+            ledger.incidents.report(alert)
+        ledger.notes.set(rule, str(changes + 1))
 
 
-def notice_stuck_lock(deployment: GuardedBucket, key: str, lock: Lock) -> None:
-    lock = lock.brief()
-    reason = (
-        f"The lock {lock.id} has been taken for over an hour, with no new snapshot. If that run was killed, "
-        "it may have created objects that no state tracks, or left an errored.tfstate where it ran. Look "
-        "there before you free the lock with `terraform force-unlock`."
-    )
-    alert = _notice(deployment, "stuck-lock", key, reason, f"{key} {lock.id}")
-    if deployment.ledger.note(alert.id) is None:
-        alert.writer = Writer(lock.who, lock.operation)
-        deployment.announce(alert)
-        deployment.ledger.set_note(alert.id, "sent", days=400)
+def stuck_lock_id(bucket: str, key: str, lock: Lock) -> str:
+    return alert_id(bucket, "stuck-lock", f"{key} {lock.brief().id}")
 
 
-def _notice(deployment: GuardedBucket, rule: str, key: str, reason: str, episode: str) -> Alert:
+def notice_stuck_lock(ledger: Ledger, bucket: str, key: str, lock: Lock) -> None:
+    alert, lock = _notice(stuck_lock_id(bucket, key, lock), bucket, "stuck-lock", key), lock.brief()
+    if not ledger.notes.get(alert.id):
+        alert.reason, alert.writer = alert.reason.format(lock=lock.id), Writer(lock.who, lock.operation)
+        ledger.incidents.report(alert)
+        ledger.notes.set(alert.id, "sent", days=INCIDENT_DAYS)
+
+
+def _notice(incident: str, bucket: str, rule: str, key: str) -> Alert:
     return Alert(
-        id=alert_id(deployment.bucket.name, rule, episode),
+        id=incident,
         time=iso_time(time.time()),
-        bucket=deployment.bucket.name,
+        bucket=bucket,
         key=key,
         verdict="unverified",
         rule=rule,
-        reason=reason,
+        reason=NOTICES[rule].reason,
         severity="warning",
         counts=Counts(),
         versions=Versions(),

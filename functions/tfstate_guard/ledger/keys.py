@@ -3,36 +3,36 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.locks import Locks
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.ledger.declarations import Intent
+from tfstate_guard.ledger.declarations import Declaration
+from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.record import KeyRecord
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.version import Version
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeyReader:
-    """Enough to judge. The defaults are those of a bucket with no ledger."""
+    """Enough to judge."""
 
     bucket: Bucket
     key: str
-    rules: KeySettings = field(default_factory=KeySettings)
-    entry: KeyRecord = field(default_factory=KeyRecord)
-    intents: Callable[[int], list[Intent]] = lambda since: []
+    settings: KeySettings
+    locks: Locks
+    declarations: Callable[[int], list[Declaration]]  # Those that had not ended by a time.
+    record: KeyRecord = field(default_factory=KeyRecord)
 
     def read(self, version: Version) -> Snapshot:
         snapshot = self.bucket.read(self.key, version)
-        self.entry.saw_serial(snapshot.serial)
+        self.record.saw_serial(snapshot.serial)
         return snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
 class KeyWriter(KeyReader):
-    """Enough to write."""
+    """Enough to write. The defaults are those of a bucket with no ledger."""
 
-    locks: Locks
-    save: Callable[[], None] = lambda: None
-    announce: Callable[[Alert], None] = lambda _: None
+    save: Callable[[], object] = lambda: None
+    incidents: Incidents | None = None

@@ -1,20 +1,21 @@
-"""What the ledger keeps for each key. Stored entries must open in every later release."""
+"""What the ledger keeps for each key. Stored records must open in every later release."""
 
 from msgspec import Struct
 
-from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import LockKinds
-from tfstate_guard.backend.versions import Version
+from tfstate_guard.rules.skip_reasons import PastRestore, recent
 from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import Mark
+from tfstate_guard.state.version import Version
+from tfstate_guard.stored import FORMAT, Stored
 
 
 class Pending(Struct, kw_only=True):
     """A write that has begun: enough for a retry to finish it, or to free its locks."""
 
-    mark: Mark
+    mark: Mark  # Of the kind "hold" until there is something to put.
     over: Version
     lock: Lock
     locking: LockKinds
@@ -22,18 +23,12 @@ class Pending(Struct, kw_only=True):
     keep_lock: bool
     md5: str | None = None  # Of the bytes to write. None for a delete.
     serial: int | None = None
-    alert: Alert | None = None
+    alert: Stored | None = None  # Undecoded, so that whichever release finishes the write keeps it whole.
     deleted: bool = False  # The loss was a delete.
 
 
-class PastRestore(Struct):
-    time: int
-    rule: str
-    deleted: bool
-
-
 class KeyRecord(Struct, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     cursor: Version | None = None  # The last version judged.
     was_state: bool = False  # Whether that version was a state, in case it expires.
     top_serial: int | None = None
@@ -48,3 +43,6 @@ class KeyRecord(Struct, kw_only=True):
     def saw_serial(self, serial: int | None) -> None:
         if serial is not None and serial < SERIAL_LIMIT:
             self.top_serial = max(serial, self.top_serial or 0)
+
+    def add_restore(self, restore: PastRestore) -> None:
+        self.restores = [*recent(self.restores, restore.time), restore]

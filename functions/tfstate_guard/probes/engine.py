@@ -14,13 +14,13 @@ import boto3
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
-from tfstate_guard.aws import error_code
+from tfstate_guard.aws import cause
 from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
 from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings
-from tfstate_guard.probes.targets import ProbeTarget
+from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.rules.status import Status
 
 # A state can name any number of accounts. Only so many that no setting lists are tried at a time.
@@ -133,7 +133,7 @@ class _Run:
         entered, closed = {accounts.own}, set(result.unlisted_accounts)
         for account, outcome in self._in_parallel(accounts.enter, wanted):
             if error := outcome.exception():
-                self._failures[f"sts:AssumeRole {_cause(error)}"] += 1
+                self._failures[f"sts:AssumeRole {cause(error)}"] += 1
                 result.missing_roles.append(accounts.role_arn(account))
             (closed if error else entered).add(account)
         result.missing_roles.sort()
@@ -155,7 +155,7 @@ class _Run:
             for reading, outcome in self._in_parallel(self._advance, readings):
                 request = reading.request
                 if error := outcome.exception():
-                    self._failures[f"{request.lookup.action} {_cause(error)}"] += 1
+                    self._failures[f"{request.lookup.action} {cause(error)}"] += 1
                     self._settle({question.number: Status.UNKNOWN for question in request.questions})
                 elif (advanced := outcome.result()).token is None:
                     self._settle(
@@ -215,8 +215,3 @@ def _without_asking(target: ProbeTarget) -> Status | None:
     if not target.object.remote:
         return Status.STATE_ONLY
     return Status.KEPT if target.kept else None
-
-
-def _cause(error: BaseException) -> str:
-    """Never the message, which can quote a state's values."""
-    return error_code(error) if isinstance(error, ClientError) else type(error).__name__

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from tfstate_guard.probes.catalogue import CATALOGUE, GLOBAL_SERVICES
 from tfstate_guard.probes.catalogue.entry import Batch, Lookup, map_templates
-from tfstate_guard.probes.targets import ProbeTarget
 from tfstate_guard.probes.template import fill
+from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 
 _WILDCARDS = frozenset("*?\\")

@@ -11,6 +11,7 @@ import msgspec
 from tfstate_guard.probes.attributes import Reader, text_of
 from tfstate_guard.probes.catalogue import KEEPING_SETTINGS, kind_of
 from tfstate_guard.probes.catalogue.entry import ResourceType
+from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 from tfstate_guard.state.model import Details, State, StateObject
 from tfstate_guard.state.read import read_details
@@ -20,17 +21,6 @@ _REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]{1,12}){1,2}-[0-9]{1,2}")
 _MODULE = re.compile(r"(?:module\.[^.]+\.)*")
 _TRUE = ("true", "1")  # The oldest states write a flag as a digit.
 _read_identity = Reader(["account_id", "region", "arn"])
-
-
-class ProbeTarget(msgspec.Struct, frozen=True, gc=False):
-    object: StateObject
-    place: AccountRegion
-    values: Mapping[str, str] = {}
-    kept: bool = False
-    tracked_at: datetime | None = None
-
-    def __repr__(self) -> str:
-        return f"Subject({self.object.address!r}, {self.place})"
 
 
 class _Claims(msgspec.Struct, gc=False):

@@ -8,11 +8,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.ledger.keys import KeyWriter
-from tfstate_guard.ledger.ledger import RetryLater
-from tfstate_guard.restore.write import Restore, finish_pending
+from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.restore.hold import take_locks
+from tfstate_guard.restore.write import finish_pending, how_to_set_digest, protected_like, write
 from tfstate_guard.state.snapshot import WriteKind
+from tfstate_guard.state.version import Version
+from tfstate_guard.stored import FORMAT
 
 
 class CannotRestore(Exception):
@@ -21,8 +23,8 @@ class CannotRestore(Exception):
 
 class Undoable(NamedTuple):
     incident: str
-    restored: Version
     replaced: Version
+    restored: Version
 
 
 class Written(NamedTuple):
@@ -31,17 +33,16 @@ class Written(NamedTuple):
     by_hand: str | None = None  # What a person may then have to do.
 
 
-def release(leased: KeyWriter) -> Lock | None:
+def release(writer: KeyWriter) -> Lock | None:
     """Returns the hold that it ended."""
-    finish_pending(leased)
-    if hold := leased.locks.look().hold:
-        leased.locks.free(hold)
+    finish_pending(writer)
+    if hold := writer.locks.look().hold:
+        writer.locks.free(hold)
     return hold
 
 
 def last_restore(bucket: Bucket, key: str) -> Undoable:
-    newest = list(islice(bucket.versions(key), 2))
-    if not newest:
+    if not (newest := list(islice(bucket.versions(key), 2))):
         raise CannotRestore("it does not exist")
     head = newest[0]
     mark = None if head.deleted else bucket.download(key, head, first_bytes=True)[1].mark
@@ -49,77 +50,66 @@ def last_restore(bucket: Bucket, key: str) -> Undoable:
         raise CannotRestore(
             "its latest version is not a restore by the guard, and undo never overwrites later work"
         )
+    if mark.format != FORMAT:
+        raise CannotRestore("a newer tfstate-guard made that restore. Upgrade this one")
     if mark.over != newest[-1].id:
         raise CannotRestore("the version that the restore replaced no longer comes just before it")
-    return Undoable(mark.incident, head, newest[-1])
+    return Undoable(mark.incident, newest[-1], head)
 
 
 def require_unlocked(seen: CurrentLocks) -> None:
     if foreign := seen.foreign:
-        raise CannotRestore(
-            f"it is locked by {foreign.brief().who or 'someone'}. Try again when that run ends"
-        )
+        who = foreign.brief().who or "someone"
+        raise CannotRestore(f"it is locked by {who}. Try again when that run ends")
 
 
-def undo(leased: KeyWriter, undoable: Undoable) -> Written:
-    """Ends any hold too."""
-    return _write(leased, "undo", undoable.incident, undoable.replaced, undoable.restored)
+def undo(writer: KeyWriter, undoable: Undoable) -> Written:
+    return restore(writer, *undoable, kind="undo")
 
 
 def restore(
-    leased: KeyWriter, incident: str, source: Version, over: Version, merged: bytes | None
-) -> Written:
-    """Ends any hold too."""
-    return _write(leased, "manual", incident, source, over, merged)
-
-
-def _write(
-    leased: KeyWriter,
-    kind: WriteKind,
+    writer: KeyWriter,
     incident: str,
     source: Version,
     over: Version,
     merged: bytes | None = None,
+    kind: WriteKind = "manual",
 ) -> Written:
-    finish_pending(leased)
-    if not leased.bucket.versioned():
+    finish_pending(writer)
+    if not writer.bucket.versioned():
         raise CannotRestore("versioning is off, so a write could erase a version")
-    if leased.bucket.head(leased.key) != over:
+    if writer.bucket.head(writer.key) != over:
         raise CannotRestore("a newer version has just arrived")
-    seen = leased.locks.look()
-    leased.entry.locking |= seen.locking
+    seen = writer.locks.look()
+    writer.record.locking |= seen.locking
     require_unlocked(seen)
-    leased.read(over)  # With no ledger, nothing else has seen its serial.
-    snapshot = leased.read(source)
+    head, snapshot = writer.read(over), writer.read(source)  # With no ledger, nothing else saw their serials.
     if kind == "manual" and not snapshot.is_state:
         raise CannotRestore("that version can no longer be read")
-    writing = Restore(leased, kind, incident, snapshot, over, merged)
+    like = protected_like(snapshot, head if merged else None)
     try:
-        pending = writing.lock()
-        version = writing.write()
+        pending = take_locks(writer, incident, over, like, None)
+        pending.keep_lock = False  # A person's own write is the decision that a hold waits for.
+        version = write(writer, pending, kind, snapshot, like, merged)
     except RetryLater as wait:
         raise CannotRestore(str(wait).rstrip(".")) from None
     finally:
-        _finish(leased)  # No retry will come to free the locks.
+        _finish(writer)  # No retry will come to free the locks.
     if pending.locking or pending.md5 is None:
         return Written(version)
-    advice = f"This key shows no lock. If it uses a lock table, {_set_digest(leased, pending.md5)}."
+    advice = f"This key shows no lock. If it uses a lock table, {how_to_set_digest(writer, pending.md5)}."
     return Written(version, pending.md5, advice)
 
 
-def _finish(leased: KeyWriter) -> None:
-    pending = leased.entry.pending
+def _finish(writer: KeyWriter) -> None:
+    pending = writer.record.pending
     try:
-        finish_pending(leased)
+        finish_pending(writer)
     except (BotoCoreError, ClientError) as error:
         digest = ""
         if pending and pending.md5 and pending.locking.tables:
-            digest = f"If it was, {_set_digest(leased, pending.md5)}. "
+            digest = f"If it was, {how_to_set_digest(writer, pending.md5)}. "
         raise CannotRestore(
             f"it stopped part-way, and may have been written ({error}). {digest}"
             "`tfstate-guard release` frees any lock that is left"
         ) from None
-
-
-def _set_digest(leased: KeyWriter, md5: str) -> str:
-    return f"set Digest to {md5} in the item {leased.locks.path}-md5, or Terraform will refuse the state"

@@ -1,23 +1,16 @@
 """What a run did to a state, and what is known about it: all that a verdict may depend on."""
 
 from collections import Counter
+from functools import cached_property
 
 from msgspec import Struct
 
+from tfstate_guard.rules.departure import Departure
 from tfstate_guard.rules.status import Status
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
 from tfstate_guard.state.references import Reference
-
-_EXPLAINED = (Status.DECLARED, Status.GONE, Status.MOVED)
-
-
-class Departure(Struct, gc=False):
-    object: StateObject
-    status: Status
-    unsampled: bool = False  # Unknown only because the sample left it out.
-    foreseen: bool = False  # A plan saw that it might depart, without declaring it.
-    home: str | None = None  # The key that tracks it now.
+from tfstate_guard.state.snapshot import Snapshot
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -26,73 +19,100 @@ class Evidence(Struct, frozen=True, kw_only=True):
     looks_like_state: bool = True  # For versions that can't be read: not every key holds a state.
     allowed: bool = False  # A person has allowed any change.
     planned: bool = False  # A plan was declared for this very run.
+    unread_declaration: bool = False  # A newer release declared something, and this one can't tell what.
     operations: frozenset[str] = frozenset()  # Of every lock that could cover the write.
     earlier_lineage: bool = False  # The key had this lineage before, and the guard didn't replace it.
-    renamed: bool = False  # The state was copied to another key, and then deleted.
-    dormant_home: bool = False  # Some moved to a state that has long been idle.
+    renamed_to: str | None = None  # The state was copied to that key, and then deleted.
+    moved_to_idle: bool = False  # Some moved to a state that has long been idle.
     sudden: bool = True  # No remote object departed in the ten minutes before.
-    rules: KeySettings = KeySettings()
+    settings: KeySettings = KeySettings()
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, dict=True):
     old: Content
     new: Content
     departed: list[Departure] = []
     arrived: list[StateObject] = []
-    moved: int = 0  # To another address in the same state.
+    renamed: int = 0  # How many have another address in the same state.
     dangling: list[Reference] = []
 
-    @property
+    @cached_property
     def tally(self) -> Counter[Status]:
         return Counter(departure.status for departure in self.departed)
 
-    @property
+    def count(self, *statuses: Status) -> int:
+        return sum(self.tally[status] for status in statuses)
+
+    @cached_property
     def unexplained(self) -> list[Departure]:
-        return [departure for departure in self.departed if departure.status not in _EXPLAINED]
+        return [departure for departure in self.departed if not departure.explained]
 
-    @property
-    def remote_departed(self) -> int:
-        return sum(departure.object.remote for departure in self.departed)
+    @cached_property
+    def undeclared(self) -> list[Departure]:
+        return [departure for departure in self.unexplained if departure.planned is None]
 
-    @property
+    @cached_property
     def remote_arrived(self) -> int:
         return sum(arrival.remote for arrival in self.arrived)
 
-    @property
+    @cached_property
     def wipe(self) -> bool:
         """There were remote objects, and all departed."""
         now = self.new.objects if isinstance(self.new, State) else []
-        return self.remote_departed > 0 and sum(o.remote for o in now) == self.remote_arrived
+        some_left = any(departure.object.remote for departure in self.departed)
+        return some_left and sum(o.remote for o in now) == self.remote_arrived
 
-    @property
-    def duplicated(self) -> list[StateObject]:
-        """The living objects whose address a newcomer took."""
+    @cached_property
+    def duplicated(self) -> int:
+        """How many living objects have lost their address to a newcomer."""
         taken = {arrival.address for arrival in self.arrived}
         alive = (departure.object for departure in self.departed if departure.status is Status.ALIVE)
-        return [o for o in alive if o.address in taken and not o.deposed]
+        return sum(o.address in taken and not o.deposed for o in alive)
+
+    @property
+    def states(self) -> tuple[State | Encrypted, State | Encrypted] | None:
+        old, new = self.old, self.new
+        return (
+            (old, new) if isinstance(old, State | Encrypted) and isinstance(new, State | Encrypted) else None
+        )
+
+    @property
+    def encrypted(self) -> bool:
+        return isinstance(self.old, Encrypted) or isinstance(self.new, Encrypted)
 
     @property
     def other_lineage(self) -> bool:
         """Format 1 has none, so gaining one is no change."""
-        old, new = self.old, self.new
-        if isinstance(old, State | Encrypted) and isinstance(new, State | Encrypted):
-            return old.lineage is not None and new.lineage != old.lineage
-        return False
+        return self.states is not None and self.states[0].lineage not in (None, self.states[1].lineage)
 
     @property
     def stale(self) -> bool:
         """The serial is not higher."""
-        old, new = self.old, self.new
-        return (
-            isinstance(old, State | Encrypted)
-            and isinstance(new, State | Encrypted)
-            and new.serial <= old.serial
-        )
+        return self.states is not None and self.states[1].serial <= self.states[0].serial
+
+    @property
+    def was_empty(self) -> bool:
+        return isinstance(self.old, State | Encrypted) and self.old.empty
 
     @property
     def emptied(self) -> bool:
         return isinstance(self.new, State | Encrypted) and self.new.empty
 
     @property
-    def broken_succession(self) -> bool:
-        return isinstance(self.new, Absent) or self.other_lineage or self.stale
+    def replaced(self) -> bool:
+        return isinstance(self.new, Absent) or self.other_lineage or (self.emptied and self.stale)
+
+    @property
+    def out_of_sequence(self) -> bool:
+        """No Terraform run that began from the old version would write the new one."""
+        return self.replaced or self.stale
+
+
+def follows(last: Snapshot, snapshot: Snapshot) -> bool:
+    """Whether Terraform could have saved this as its next snapshot."""
+    return (
+        isinstance(snapshot.content, State)
+        and snapshot.by_terraform
+        and snapshot.metadata.mark is None
+        and not Change(last.content, snapshot.content).out_of_sequence
+    )

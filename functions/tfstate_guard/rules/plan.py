@@ -1,79 +1,64 @@
-"""Why a verdict that calls for a restore gets only an alert."""
+"""What to do about an assessment: the one decision behind the Lambda's writes and `backtest`'s findings."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from tfstate_guard.alerts.alert import Action
-from tfstate_guard.backend.versions import Version
-from tfstate_guard.evidence.runs import Run, follows
-from tfstate_guard.ledger.record import PastRestore
-from tfstate_guard.restore.write import REPEAT_WINDOW_SECONDS
-from tfstate_guard.rules.verdict import Severity, Verdict
+from msgspec import Struct
+
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.rule import Write
+from tfstate_guard.rules.skip_reasons import (
+    NEWER_WORK,
+    NOT_ALLOWED,
+    NOT_MERGEABLE,
+    REPEATED_LOSS,
+    Circumstances,
+    Situation,
+    SkipReason,
+)
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.merge import MERGEABLE_FORMAT
-from tfstate_guard.state.model import Encrypted, State, Unreadable
+from tfstate_guard.state.merge import fitting
 from tfstate_guard.state.snapshot import Snapshot
 
-_MOST_RESTORES = 3
+
+class Plan(Struct, frozen=True):
+    """With neither a write nor a hold, there is only the verdict's alert, if it has one."""
+
+    write: Write | None = None
+    hold: bool = False
+    skipped: SkipReason | None = None
+    put_back: list[Departure] = []  # By a repair,
+    into: Snapshot | None = None  # into this version.
 
 
-class SkipReason(NamedTuple):
-    why: str
-    severity: Severity = "critical"
-    action: Action = "none"
+def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstances) -> Plan:
+    """`later` holds the versions since, oldest first. They can be large, so it is read one at a time."""
+    write, hold, put_back = loss.verdict.write, loss.verdict.hold, list[Departure]()
+    now = Situation(loss, circumstances, loss.before, loss.after)
+
+    def unless(*reasons: SkipReason) -> Plan | None:
+        return next((Plan(skipped=reason) for reason in reasons if reason.applies(now)), None)
+
+    if write:
+        if skipped := unless(*REPEATED_LOSS):
+            return skipped
+        for snapshot in later:
+            now = Situation(loss, circumstances, now.latest, snapshot)
+            if skipped := unless(*NEWER_WORK[write]):
+                return skipped
+    if write == "repair":
+        if skipped := unless(NOT_MERGEABLE):
+            return skipped
+        if not (put_back := _to_put_back(loss, now.latest)):
+            return Plan()
+    if (write or hold) and (skipped := unless(*NOT_ALLOWED)):
+        return skipped
+    return Plan(write, hold and circumstances.has_lock, None, put_back, now.latest if put_back else None)
 
 
-def repeated_loss(verdict: Verdict, loss: Version, restores: Sequence[PastRestore]) -> SkipReason | None:
-    recent = [past for past in restores if loss.time - past.time < REPEAT_WINDOW_SECONDS]
-    if loss.deleted and any(past.deleted for past in recent):
-        return SkipReason(
-            "It was deleted again within an hour of a restore, so the delete stands.", "warning"
-        )
-    if verdict.rule == "unverified-wipe" and any(past.rule == verdict.rule for past in recent):
-        return SkipReason("It was emptied again within an hour of a restore, so this stands.", "warning")
-    if len(recent) >= _MOST_RESTORES:
-        return SkipReason("The guard has restored this key three times within an hour, and now only alerts.")
-    return None
-
-
-def newer_work(run: Run, later: Sequence[Version], read: Callable[[Version], Snapshot]) -> SkipReason | None:
-    """A restore replaces every version since the loss, so none of them may hold anything of value."""
-    lost = run.after
-    kept = diff(diff(run.before.objects, lost.objects).departed, run.before.objects).arrived if later else []
-    missing = [leaver.subject.object for leaver in run.leavers]
-    for version in later:
-        snapshot = read(version)
-        now, content = snapshot.objects, snapshot.content
-        if version.deleted and isinstance(lost.content, State | Encrypted) and lost.content.empty:
-            return SkipReason("The emptied state has since been deleted, which looks deliberate.", "warning")
-        if isinstance(content, Unreadable) or (isinstance(content, Encrypted) and not content.empty):
-            return SkipReason("The guard can't see what a later version holds, and won't overwrite it.")
-        if not isinstance(content, State):
-            continue
-        if now and not diff(missing or run.before.objects, now).departed:
-            # Judged late, a destroy and a new apply look like this: the names are in use again.
-            ordinary = follows(run.before, lost) and follows(lost, snapshot)
-            return SkipReason(
-                "A later version tracks these objects again.", "info" if ordinary else "warning"
-            )
-        if any(arrival.remote for arrival in diff(lost.objects, now).arrived):
-            return SkipReason("A later version has gained remote objects, which a restore would orphan.")
-        if diff(kept, now).departed:
-            return SkipReason("More objects have left since, and a restore would bring those back too.")
-    return None
-
-
-def unrepairable(
-    run: Run, later: Sequence[Version], read: Callable[[Version], Snapshot]
-) -> SkipReason | None:
-    """A repair keeps every version since the loss, so they may add whatever they like, and only add."""
-    last = run.after
-    for snapshot in map(read, later):
-        if not follows(last, snapshot) or diff(last.objects, snapshot.objects).departed:
-            return SkipReason("More has changed since, so the guard put nothing back.")
-        last = snapshot
-    if not all(
-        isinstance(c, State) and c.format == MERGEABLE_FORMAT for c in (run.before.content, last.content)
-    ):
-        return SkipReason("The guard can put single objects back only in states of Terraform 0.12 and later.")
-    return None
+def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:
+    departures = loss.change.undeclared if loss.verdict.rule.certain else loss.change.unexplained
+    lost = {departure.object: departure for departure in departures}
+    # A later version may track some again.
+    untracked = diff(list(lost), diff(loss.after.objects, into.objects).arrived).departed
+    return [lost[each] for each in fitting(untracked, into.objects)]

@@ -4,15 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 
+from tfstate_guard.state.address import ADDRESS, NAME, as_hcl
 from tfstate_guard.state.model import StateObject
 
 _LONGEST = 4096
-_NAME = r"[^\W\d][\w-]*"
-_KEY = r'(\[(\d+|"([^"\\]|\\.)*")\])?'
-_ADDRESS = re.compile(rf"(?P<modules>(module\.{_NAME}{_KEY}\.)*){_NAME}\.(?P<name>{_NAME}){_KEY}")
 _UNESCAPED_TEMPLATE = re.compile(r"(?<![$%])([$%])\{")
-_JSON_ONLY_ESCAPES = {"\\b": "\\u0008", "\\f": "\\u000c"}
-_ALIAS = re.compile(rf'/({_NAME})"\](\.{_NAME})$')
+_ALIAS = re.compile(rf'/({NAME})"\](\.{NAME})$')
 
 
 class ImportBlocks:
@@ -25,9 +22,9 @@ class ImportBlocks:
     def block(self, orphan: StateObject, import_id: str | None) -> str | None:
         if import_id is None or max(len(orphan.address), len(import_id)) > _LONGEST:
             return None
-        if not re.fullmatch(_NAME, orphan.type):
+        if not re.fullmatch(NAME, orphan.type):
             return None
-        parsed, address = _ADDRESS.fullmatch(orphan.address), orphan.address
+        parsed, address = re.fullmatch(ADDRESS, orphan.address), orphan.address
         stem = f"{orphan.type}.{parsed['name'] if parsed else 'unnamed'}_orphan"
         usable = parsed is not None and not orphan.deposed
         while not usable or address in self._taken:
@@ -37,13 +34,7 @@ class ImportBlocks:
         alias = _ALIAS.search(orphan.provider)
         # Terraform writes a module's key as HCL already, and an instance's as JSON.
         modules = parsed["modules"] if parsed and address == orphan.address else ""
-        target = _UNESCAPED_TEMPLATE.sub(r"\1\1{", modules) + _as_hcl(address.removeprefix(modules))
-        lines = [f"to = {target}", f"id = {_as_hcl(json.dumps(import_id, ensure_ascii=False))}"]
+        target = _UNESCAPED_TEMPLATE.sub(r"\1\1{", modules) + as_hcl(address.removeprefix(modules))
+        lines = [f"to = {target}", f"id = {as_hcl(json.dumps(import_id, ensure_ascii=False))}"]
         lines += [f"# It used the provider {alias[1]}{alias[2]}."] if alias else []
         return "\n".join(["import {", *(f"  {line}" for line in lines), "}"])
-
-
-def _as_hcl(with_json_strings: str) -> str:
-    """A string must not turn into a template."""
-    hcl = re.sub(r"\\.", lambda escape: _JSON_ONLY_ESCAPES.get(escape[0], escape[0]), with_json_strings)
-    return hcl.replace("${", "$${").replace("%{", "%%{")

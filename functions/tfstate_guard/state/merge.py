@@ -1,21 +1,23 @@
 """Putting single objects back into a newer state. Each keeps all its fields, whatever they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 from msgspec import Raw
 
-from tfstate_guard.state.model import State, StateObject
-
-MERGEABLE_FORMAT = 4
+from tfstate_guard.state.model import Content, State, StateObject
 
 Fields = dict[str, Raw]
 
 
-def fitting(lost: Iterable[StateObject], into: State) -> list[StateObject]:
+def mergeable(content: Content) -> TypeGuard[State]:
+    return isinstance(content, State) and content.format == 4
+
+
+def fitting(lost: Iterable[StateObject], tracked: Iterable[StateObject]) -> list[StateObject]:
     """Those whose address is free. What took an address stays."""
-    taken, free = {(o.address, o.deposed) for o in into.objects}, []
+    taken, free = {(o.address, o.deposed) for o in tracked}, []
     for each in lost:
         if (slot := (each.address, each.deposed)) not in taken:
             taken.add(slot)

@@ -5,9 +5,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from tfstate_guard.backend.versions import Version
 from tfstate_guard.state.header import StateHeader
-from tfstate_guard.state.model import Content, Encrypted, State, StateObject
+from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
+from tfstate_guard.state.version import Version
 
 TERRAFORM_CONTENT_TYPE = "application/json"
 _MARK_METADATA = "tfstate-guard"
@@ -38,7 +38,7 @@ def mark_in(metadata: dict[str, str]) -> Mark | None:
 class VersionMetadata(Struct, frozen=True):
     """What a version's headers and first bytes show."""
 
-    glimpse: StateHeader = StateHeader(None, None)
+    header: StateHeader = StateHeader(None, None)
     content_type: str | None = None
     mark: Mark | None = None
     encryption: dict[str, str | bool] = {}  # As arguments for a put.
@@ -51,7 +51,7 @@ class VersionMetadata(Struct, frozen=True):
 class Snapshot(Struct, frozen=True):
     version: Version
     content: Content
-    label: VersionMetadata = msgspec.field(default_factory=VersionMetadata)
+    metadata: VersionMetadata = msgspec.field(default_factory=VersionMetadata)
 
     @property
     def objects(self) -> list[StateObject]:
@@ -60,7 +60,11 @@ class Snapshot(Struct, frozen=True):
     @property
     def serial(self) -> int | None:
         """Even a cut-off state has one that a restore must pass."""
-        return self.content.serial if self.is_state else self.label.glimpse.serial  # type: ignore[union-attr]
+        return (self.content if isinstance(self.content, State | Encrypted) else self.metadata.header).serial
+
+    @property
+    def lineage(self) -> str | None:
+        return self.content.lineage if isinstance(self.content, State | Encrypted) else None
 
     @property
     def is_state(self) -> bool:
@@ -68,7 +72,10 @@ class Snapshot(Struct, frozen=True):
 
     @property
     def by_terraform(self) -> bool:
-        return self.label.content_type == TERRAFORM_CONTENT_TYPE
+        return self.metadata.content_type == TERRAFORM_CONTENT_TYPE
 
     def by_guard(self, predecessor: Version) -> bool:
-        return self.label.mark is not None and self.label.mark.over == predecessor.id
+        return self.metadata.mark is not None and self.metadata.mark.over == predecessor.id
+
+
+NOTHING = Snapshot(Version("none", 0), Absent.DELETED)  # What comes before a key's first version.

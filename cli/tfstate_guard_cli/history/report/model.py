@@ -31,4 +31,7 @@ class Story(NamedTuple):
     @property
     def worst(self) -> int:
         """As an index of `SEVERITIES`, or past its end."""
-        return min((SEVERITIES.index(i.alert.severity) for i in self.incidents), default=len(SEVERITIES))
+        return min(
+            (n for n, s in enumerate(SEVERITIES) for i in self.incidents if i.alert.severity == s),
+            default=len(SEVERITIES),
+        )

@@ -1,0 +1,81 @@
+"""The other states as they stood at any time, through an index of which keys ever tracked what."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+
+from tfstate_guard.evidence.other_states import Head, OtherStates, Search
+from tfstate_guard.state.identity import place_in
+from tfstate_guard.state.index import Clue, filed_under, sought_under
+from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard_cli.history.listing import VersionListing
+from tfstate_guard_cli.history.scratch import Scratch
+
+# An event's way to the guard, and its second look. The other half of a move counts if it came by then.
+_REACTION_SECONDS = 5
+_SHARING = """SELECT DISTINCT had.key FROM sought JOIN had USING (clue)
+    WHERE sought.key = ? AND had.key != sought.key
+    AND (had.account IN ('', sought.account) OR sought.account = '')"""
+
+
+class PastStates(OtherStates):
+    """Until `complete` is set it finds nothing, and notes what was sought. The index holds only hashes."""
+
+    def __init__(self, listing: VersionListing, scratch: Scratch) -> None:
+        super().__init__(listing)
+        self._listing, self._scratch = listing, scratch
+        self.complete, self.asked_at, self.asking = False, list[int](), set[str]()
+        scratch.run("CREATE TABLE had (clue, account, key, PRIMARY KEY (clue, account, key)) WITHOUT ROWID")
+        scratch.run(
+            "CREATE TABLE sought (clue, account, key, PRIMARY KEY (key, clue, account)) WITHOUT ROWID"
+        )
+
+    def indexer(self, key: str) -> Callable[[Snapshot], None]:
+        seen: set[object] = set()
+
+        def add(snapshot: Snapshot) -> None:
+            named = {(o.address, o.id, o.arn): o for o in snapshot.objects if o.remote}
+            self._store(
+                "had", key, filed_under, (o for n, o in named.items() if n not in seen), snapshot.lineage
+            )
+            seen.update(named)
+
+        return add
+
+    def index_unjudged(self, key: str) -> None:
+        """Only the versions that were its head when something was sought. `asked_at` is sorted."""
+        add, times, until = self.indexer(key), self.asked_at, float("inf")
+        for version in self._listing.versions(key):
+            if bisect_left(times, version.time) < bisect_left(times, until + 1):
+                add(self._listing.read(key, version))
+            until = version.time
+
+    def sharing(self, key: str) -> list[str]:
+        """The other keys that ever had something that this one has sought."""
+        return [other for (other,) in self._scratch.run(_SHARING, key)]
+
+    def _candidates(self, search: Search) -> tuple[list[Head], bool]:
+        at = search.at + _REACTION_SECONDS
+        if self.complete:
+            self._scratch.run("DELETE FROM sought WHERE key = ?", search.key)
+        # A match by address alone never makes a move.
+        named = (o for o in search.objects if o.id or o.arn)
+        self._store("sought", search.key, sought_under, named, search.lineage)
+        if not self.complete:
+            self.asked_at.append(at)
+            self.asking.add(search.key)
+            return [], True
+        heads = ((key, self._listing.version_at(key, at)) for key in sorted(self.sharing(search.key)))
+        return [(key, version) for key, version in heads if version], True
+
+    def _store(
+        self,
+        table: str,
+        key: str,
+        clues: Callable[[StateObject], list[Clue]],
+        objects: Iterable[StateObject],
+        lineage: str | None,
+    ) -> None:
+        rows = [(hash(c), place_in(o.arn).account, key) for o in objects for c in clues(o) if c[0] != "at"]
+        rows += [(hash(lineage), "", key)] if lineage else []
+        self._scratch.run_each(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?)", rows)  # noqa: S608

@@ -1,0 +1,29 @@
+"""Which of a guard's incidents still need a person."""
+
+from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.incidents.notices import CHECKS, stuck_lock_id
+from tfstate_guard.state.version import Version
+
+
+def still_open(alerts: list[Alert], head: Version | None, seen: CurrentLocks) -> list[Alert]:
+    """Of one key's incidents: the one that it is held for, and a warning that its latest version drew."""
+    alerts = sorted(alerts, key=lambda alert: (alert.time, alert.action != "blocked"))
+    held = [alert for alert in alerts if alert.held and seen.hold]
+    on_head = [alert for alert in alerts if head and alert.versions.after == head.id]
+    stuck = [a for a in alerts if seen.foreign and a.id == stuck_lock_id(a.bucket, a.key, seen.foreign)]
+    wanted = [
+        *([alert for alert in held if seen.hold and alert.id in seen.hold.info] or held[-1:]),
+        *(alert for alert in on_head[-1:] if alert.severity != "info" and not alert.wrote),
+        *stuck[-1:],
+    ]
+    return [alert for alert in alerts if alert in wanted]
+
+
+def still_wrong(guard: GuardedBucket, alerts: list[Alert]) -> list[Alert]:
+    """Of the incidents about the bucket as a whole: the latest on each fault that lasts."""
+    latest = {alert.rule: alert for alert in sorted(alerts, key=lambda alert: alert.time)}
+    return [
+        alert for rule, alert in latest.items() if CHECKS[rule](guard.bucket, guard.table_locks) is not None
+    ]

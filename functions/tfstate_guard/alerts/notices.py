@@ -1,0 +1,39 @@
+"""Alerts about a condition that lasts, not about one write."""
+
+from msgspec import Struct
+
+
+class Notice(Struct, frozen=True):
+    headline: str
+    reason: str
+    about_bucket: bool = True
+    fix: tuple[str, str] | None = None  # What for, and the command.
+
+
+NOTICES = {
+    "unversioned": Notice(
+        "Versioning is off",
+        "Versioning is off, so the guard can neither compare nor restore any state.",
+        fix=(
+            "Turn versioning on",
+            "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled",
+        ),
+    ),
+    "no-events": Notice(
+        "Events are off",
+        "The bucket sends no events to EventBridge, so a loss goes unseen for up to 15 minutes. "
+        "If Terraform manages its aws_s3_bucket_notification, add `eventbridge = true` there.",
+    ),
+    "no-lock-table": Notice(
+        "Lock table is missing",
+        "A table in the setting `lock_tables` doesn't exist. The guard goes on without it. "
+        "Correct its name, or take it out of the settings.",
+    ),
+    "stuck-lock": Notice(
+        "Stuck lock",
+        "The lock {lock} has been taken for over an hour, with no new snapshot. If that run was killed, "
+        "it may have created objects that no state tracks, or left an errored.tfstate where it ran. Look "
+        "there before you free the lock with `terraform force-unlock`.",
+        about_bucket=False,
+    ),
+}

@@ -1,0 +1,74 @@
+"""Each key's item: its record, and who may work on it now."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tfstate_guard.aws import unless_overtaken
+from tfstate_guard.ledger.items import SPARE_DAYS, in_days
+from tfstate_guard.ledger.record import KeyRecord
+from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
+from tfstate_guard.state.version import Version
+from tfstate_guard.stored import Stored, parse, read, rewritten
+from tfstate_guard.table import Item, Table
+
+DELETED, _UNFINISHED = "deleted", "unfinished"
+
+
+class RetryLater(Exception):
+    """No failure: the key must be looked at again."""
+
+
+class Busy(RetryLater):
+    """Another has the lease."""
+
+
+class Keys:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @contextmanager
+    def lease(self, key: str) -> Iterator[tuple[KeyRecord, Callable[[], object]]]:
+        """The sole right to judge and write one key: its record, and a function that saves it.
+
+        Saving raises if the lease has passed to another, so it comes before every write. The record is also
+        saved on every way out, so change it only to say what has happened.
+        """
+        place, holder, now = {"pk": f"key#{key}", "sk": "entry"}, str(uuid.uuid4()), int(time.time())
+        item, record = None, None
+        with unless_overtaken():
+            # The holder's own clause is for a retry of a call that had taken effect.
+            free = "attribute_not_exists(#holder) OR #until < :now OR #holder = :holder"
+            item = self._table.update(place, {"holder": holder, "until": now + LEASE_SECONDS}, free, now=now)
+        if item is None:
+            raise Busy("The guard is already at work on this key.")
+        stored = parse(item.get("entry", "{}"))
+
+        def save(**more: None) -> None:
+            changes: Item = _attributes(stored, record) if record else {}
+            self._table.update(place, changes | more, "#holder = :holder", holder=holder)
+
+        try:
+            record = read(stored, KeyRecord, f"The ledger's record of {key}")
+            yield record, save
+        finally:
+            with unless_overtaken():
+                save(holder=None, until=None)
+
+    def heads(self) -> Iterator[tuple[str, str]]:
+        """Each key, with the fingerprint of the last head judged."""
+        items = self._table.scan(index=HEADS_INDEX)
+        return ((item["pk"].removeprefix("key#"), item[HEAD_ATTRIBUTE]) for item in items)
+
+
+def fingerprint(head: Version | None) -> str:
+    """A head as a plain listing shows it, which is without its version id."""
+    return DELETED if head is None or head.deleted else f"{head.time} {head.etag}"
+
+
+def _attributes(stored: Stored, record: KeyRecord) -> Item:
+    head = _UNFINISHED if record.pending else fingerprint(record.cursor)
+    # Buckets collect plan files. One that is gone leaves nothing to remember.
+    expires = in_days(SPARE_DAYS) if record.top_serial is None and head == DELETED else None
+    return {"entry": rewritten(stored, record), HEAD_ATTRIBUTE: head, "expires": expires}

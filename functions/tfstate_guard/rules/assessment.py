@@ -1,0 +1,78 @@
+"""One run, with its evidence and its verdict. It never changes: new evidence makes a new one."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from tfstate_guard.rules.change import Change, Evidence
+from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.verdict import Verdict, judge
+from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.version import Version
+
+Read = Callable[[Version], Snapshot]
+
+
+class Writer(Struct):
+    who: str
+    operation: str
+
+
+class Coverage(Struct, frozen=True):
+    """How far the evidence reaches. People are told, and no rule reads it."""
+
+    checked: int = 0
+    skipped: int = 0
+    missing_roles: list[str] = []
+    unlisted_accounts: list[str] = []
+    read_all_states: bool = True
+
+
+class Assessment(Struct, frozen=True, kw_only=True, dict=True):
+    before: Snapshot
+    first: Version  # The run's first snapshot in which something departed.
+    after: Snapshot
+    change: Change
+    evidence: Evidence
+    last_departure: int | None = None  # When a remote object last left the key, in this run or earlier.
+    coverage: Coverage = field(default_factory=Coverage)
+    declared_by: str | None = None
+    writer: Writer | None = None
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.change, self.evidence)
+
+    @property
+    def last_good(self) -> Version:
+        """What a run destroyed before it lost the rest should stay destroyed."""
+        alive = (d.last_seen for d in self.change.departed if d.status is Status.ALIVE)
+        return next(alive, self.before.version)
+
+    def with_evidence(self, **facts: object) -> "Assessment":
+        """Like the next, it returns the same assessment if nothing is new, which spares judging it again."""
+        evidence = replace(self.evidence, **facts)
+        return self if evidence == self.evidence else replace(self, evidence=evidence)
+
+    def with_departures(self, updated: Iterable[Departure]) -> "Assessment":
+        if not (by_object := {departure.object: departure for departure in updated}):
+            return self
+        departed = [by_object.get(departure.object, departure) for departure in self.change.departed]
+        return replace(self, change=replace(self.change, departed=departed))
+
+    def snapshot(self, version: Version, read: Read) -> Snapshot:
+        at_hand = (snapshot for snapshot in (self.before, self.after) if snapshot.version == version)
+        return next(at_hand, None) or read(version)
+
+    def by_last_state(
+        self, departures: Iterable[Departure], read: Read
+    ) -> Iterator[tuple[State, list[StateObject]]]:
+        """Their objects, in order, with the state that each was last in."""
+        for version, group in groupby(departures, lambda departure: departure.last_seen):
+            if isinstance(state := self.snapshot(version, read).content, State):
+                yield state, [departure.object for departure in group]

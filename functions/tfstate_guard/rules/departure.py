@@ -1,0 +1,46 @@
+"""One object that left a state, and all that is known of it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from tfstate_guard.rules.status import Status
+from tfstate_guard.state.identity import AccountRegion
+from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.version import Version
+
+# "unsure": the plan found it deleted, or may change its id. That is neither declared nor surely a loss.
+PlannedAction = Literal["delete", "forget", "unsure"]
+
+
+class ProbeTarget(Struct, frozen=True, gc=False):
+    """Where an object lives, and the few values that its probe needs."""
+
+    object: StateObject
+    place: AccountRegion
+    values: Mapping[str, str] = {}
+    kept: bool = False
+    tracked_at: datetime | None = None
+
+    def __repr__(self) -> str:
+        return f"ProbeTarget({self.object.address!r}, {self.place})"
+
+
+class Departure(Struct, frozen=True, gc=False):
+    target: ProbeTarget
+    last_seen: Version
+    status: Status = Status.UNKNOWN
+    unsampled: bool = False  # Unknown only because the sample left it out.
+    planned: PlannedAction | None = None
+    tracked_by: str | None = None  # The key that tracks it now.
+    created_during_run: bool = False  # So the version before the run doesn't have it.
+
+    @property
+    def object(self) -> StateObject:
+        return self.target.object
+
+    @property
+    def explained(self) -> bool:
+        return self.status in (Status.DECLARED, Status.GONE, Status.MOVED)

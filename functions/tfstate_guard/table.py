@@ -1,0 +1,70 @@
+"""A DynamoDB table whose items are plain values. In a condition, `#name` is an attribute, `:name` a value."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
+
+if TYPE_CHECKING:
+    from mypy_boto3_dynamodb import DynamoDBClient
+
+Item = dict[str, Any]
+NO_TABLE = "ResourceNotFoundException"
+
+
+class Table:
+    def __init__(self, dynamodb: "DynamoDBClient", name: str) -> None:
+        self.dynamodb, self.name = dynamodb, name
+
+    def get(self, key: Item) -> Item | None:
+        found = self.dynamodb.get_item(TableName=self.name, Key=encoded(key), ConsistentRead=True)
+        return decoded(found["Item"]) if "Item" in found else None
+
+    def put(self, item: Item, only_if: str = "", **values: object) -> None:
+        self.dynamodb.put_item(Item=encoded(item), **self._request(values, ConditionExpression=only_if))
+
+    def delete(self, key: Item, only_if: str = "", **values: object) -> None:
+        self.dynamodb.delete_item(Key=encoded(key), **self._request(values, ConditionExpression=only_if))
+
+    def update(self, key: Item, changes: Item, only_if: str, **values: object) -> Item:
+        """Returns the whole item. None removes an attribute."""
+        new = {name: value for name, value in changes.items() if value is not None}
+        clauses = {
+            "SET": [f"#{name} = :{name}" for name in new],
+            "REMOVE": [f"#{name}" for name in changes if name not in new],
+        }
+        update = " ".join(f"{verb} {', '.join(terms)}" for verb, terms in clauses.items() if terms)
+        request = self._request(new | values, UpdateExpression=update, ConditionExpression=only_if)
+        return decoded(
+            self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_NEW", **request)["Attributes"]
+        )
+
+    def query(self, condition: str, **values: object) -> Iterator[Item]:
+        request = self._request(values, KeyConditionExpression=condition)
+        return _items(self.dynamodb.get_paginator("query").paginate(ConsistentRead=True, **request))
+
+    def scan(
+        self, where: str = "", *, index: str = "", consistent: bool = False, **values: object
+    ) -> Iterator[Item]:
+        request = self._request(values, FilterExpression=where)
+        request |= {"IndexName": index} if index else {"ConsistentRead": consistent}
+        return _items(self.dynamodb.get_paginator("scan").paginate(**request))
+
+    def _request(self, values: Mapping[str, object], **expressions: str) -> dict[str, Any]:
+        names = {name: name[1:] for name in re.findall(r"#\w+", " ".join(expressions.values()))}
+        placeholders = encoded({f":{name}": value for name, value in values.items()})
+        parts = {"ExpressionAttributeNames": names, "ExpressionAttributeValues": placeholders, **expressions}
+        return {"TableName": self.name} | {name: part for name, part in parts.items() if part}
+
+
+def encoded(item: Item) -> Any:
+    return TypeSerializer().serialize(item)["M"]
+
+
+def decoded(item: Any) -> Item:
+    return dict(TypeDeserializer().deserialize({"M": item}))
+
+
+def _items(pages: Iterable[Any]) -> Iterator[Item]:
+    return (decoded(item) for page in pages for item in page["Items"])
