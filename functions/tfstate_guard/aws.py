@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import boto3
@@ -19,19 +20,12 @@ _CONFIG = Config(
 # An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
 _IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
 _DENIALS = ("403", "AccessDenied", "AccessDeniedException", "AllAccessDisabled", "InvalidRequest")
-_OVERTAKEN = (
-    "PreconditionFailed",
-    "ConditionalRequestConflict",
-    "NoSuchKey",
-    "ConditionalCheckFailedException",
-)
 _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "KMS.KeyUnavailable")
 
 
 class Clients:
-    def __init__(self, session: boto3.Session | None = None, config: Config = _CONFIG) -> None:
+    def __init__(self, session: boto3.Session | None = None) -> None:
         self.session = session or boto3.Session()
-        self._config = config
         self._made: dict[tuple[str, str | None], Any] = {}
         self._making = threading.Lock()  # Clients are thread-safe; a session is not.
 
@@ -39,7 +33,7 @@ class Clients:
         with self._making:
             if (service, region) not in self._made:
                 make: Any = self.session.client
-                config = self._config.merge(_IMPATIENT) if service == "sns" else self._config
+                config = _CONFIG.merge(_IMPATIENT) if service == "sns" else _CONFIG
                 self._made[service, region] = make(service, region_name=region, config=config)
             return self._made[service, region]
 
@@ -66,10 +60,20 @@ def denial(error: ClientError) -> str:
 
 
 @contextmanager
-def unless_overtaken() -> Iterator[None]:
-    """Leave the block quietly if a conditional write finds that someone else came first."""
+def ignoring(*codes: str) -> Iterator[None]:
+    """For errors that are really answers, such as "there is no such setting"."""
     try:
         yield
     except ClientError as error:
-        if error_code(error) not in _OVERTAKEN:
+        if error_code(error) not in codes:
             raise
+
+
+# For a conditional write, which may find that someone else came first.
+unless_overtaken = partial(
+    ignoring,
+    "PreconditionFailed",
+    "ConditionalRequestConflict",
+    "NoSuchKey",
+    "ConditionalCheckFailedException",
+)

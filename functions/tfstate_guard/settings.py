@@ -55,12 +55,16 @@ class Policy(KeySettings, frozen=True, kw_only=True):
     lock_tables: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     accounts: tuple[str, ...] = ()
+    # With this set, any account may be tried: the guard's IAM policy confines it to the organisation.
     organization: str | None = None
     probe_role: str = "tfstate-guard-probe"
     keys: tuple[KeyOverrides, ...] = ()
 
     def excludes(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self.exclude)
+
+    def probe_role_arn(self, partition: str, account: str) -> str:
+        return f"arn:{partition}:iam::{account}:role/{self.probe_role}"
 
     def for_key(self, key: str) -> KeySettings:
         """Every pattern that matches applies, and a later one overrides an earlier."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard.settings import HEADS_INDEX, OUTBOX
 from tfstate_guard_deploy.options import Options, compact_json
@@ -71,10 +70,11 @@ def guard_statements(
 
 
 def probe_policies(site: Site, options: Options) -> list[list[Statement]]:
-    access = Access(role_name=options.probe_role)
 
     def assume(accounts: Iterable[str], condition: Statement | None = None) -> Statement:
-        return _allow("sts:AssumeRole", [access.role_arn(site.partition, a) for a in accounts], condition)
+        return _allow(
+            "sts:AssumeRole", [options.probe_role_arn(site.partition, a) for a in accounts], condition
+        )
 
     starts = range(0, len(options.accounts), _ROLES_IN_STATEMENT)
     statements = [assume(options.accounts[start : start + _ROLES_IN_STATEMENT]) for start in starts]

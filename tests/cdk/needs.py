@@ -96,7 +96,7 @@ class Grant(NamedTuple):
 
 def _holds(operator, name, patterns, context):
     """In IAM, ForAllValues holds if the call has no such key. No grant may rest on that."""
-    assert operator in ("StringLike", "ForAllValues:StringLike"), operator
+    assert operator in ("StringLike", "ForAllValues:StringLike", "ForAllValues:StringEquals"), operator
     return name in context and any(fnmatchcase(context[name], pattern) for pattern in patterns)
 
 

@@ -4,12 +4,12 @@ import boto3
 import pytest
 
 from tests.probes.states import ACCOUNT, OTHER, entry, subjects_of
-from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.status import Status
+from tfstate_guard.settings import Policy
 
 ROLE = f"arn:aws:iam::{OTHER}:role/tfstate-guard-probe"
-LISTED, ORGANISATION = Access(accounts=(OTHER,)), Access(organization="o-abcdefghij")
+LISTED, ORGANISATION = Policy(accounts=(OTHER,)), Policy(organization="o-abcdefghij")
 MANY = tuple(f"{n:012}" for n in range(1, 61))
 
 
@@ -49,7 +49,7 @@ def test_an_account_that_is_not_listed_gets_no_call(wire):
 
 def test_a_role_that_cannot_be_assumed_is_named(wire):
     wire.answers = {"AssumeRole": lambda _: {"Error": {"Code": "AccessDenied"}}, "GetRole": no_such_role}
-    prober = Prober(wire.session, ACCOUNT, Access(accounts=(OTHER,), role_name="audit/probe"))
+    prober = Prober(wire.session, ACCOUNT, Policy(accounts=(OTHER,), probe_role="audit/probe"))
     survey = prober.survey(subjects_of(role_in(OTHER), role_in(ACCOUNT)))
     assert (survey.statuses, survey.skipped) == ([Status.UNKNOWN, Status.GONE], set())
     assert survey.missing_roles == [f"arn:aws:iam::{OTHER}:role/audit/probe"]
@@ -80,7 +80,7 @@ def test_a_state_cannot_make_the_guard_try_many_accounts(wire):
 def test_assuming_roles_counts_towards_the_limit_and_each_account_gets_its_share(wire):
     wire.answers = {"AssumeRole": granted(60), "GetRole": no_such_role}
     targets = subjects_of(*(role_in(account, f"r{n}") for account in MANY for n in range(3)))
-    prober = Prober(wire.session, ACCOUNT, Access(accounts=MANY))
+    prober = Prober(wire.session, ACCOUNT, Policy(accounts=MANY))
     survey = prober.survey(targets)
     assert len(wire.calls) == 100
     assert len({targets[n].place.account for n in range(180) if n not in survey.skipped}) == 50

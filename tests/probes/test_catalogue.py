@@ -112,7 +112,7 @@ def test_a_call_that_is_not_for_one_object_says_how_to_find_it():
 def test_entries_that_share_a_call_read_its_errors_alike():
     readings = defaultdict(set)
     for lookup in LOOKUPS.values():
-        readings[lookup.service, lookup.operation].add((lookup.not_found, lookup.found, lookup.token))
+        readings[lookup.service, lookup.operation].add((lookup.not_found, lookup.found, lookup.next_page))
     assert {call for call, ways in readings.items() if len(ways) > 1} == set()
 
 

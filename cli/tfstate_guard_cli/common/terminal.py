@@ -55,6 +55,11 @@ def print_json(value: object) -> None:
     typer.echo(msgspec.json.encode(value))
 
 
+def print_result(data: object, *lines: str, as_json: bool) -> None:
+    """A command's last word, for a program or for a person."""
+    typer.echo(msgspec.json.encode(data) if as_json else as_text(lines))
+
+
 def confirm(plan: str, *, yes: bool, unattended: bool = False) -> None:
     """Show what is about to be written, and ask. With `unattended`, it goes on if nobody is there."""
     typer.echo(plan, err=True)

@@ -11,8 +11,7 @@ from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.result import print_result
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
 
 

@@ -9,8 +9,7 @@ import msgspec
 
 from tfstate_guard_cli.common.config import checked, read_config
 from tfstate_guard_cli.common.connect import clients_for
-from tfstate_guard_cli.common.result import print_result
-from tfstate_guard_cli.common.terminal import as_text, confirm
+from tfstate_guard_cli.common.terminal import as_text, confirm, print_result
 from tfstate_guard_cli.deploy.cdk import Cdk
 from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_in_use
 from tfstate_guard_cli.deploy.stack import find_stack

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfstate_guard.aws import Clients
-from tfstate_guard_cli.common.aws_errors import ignoring
+from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 

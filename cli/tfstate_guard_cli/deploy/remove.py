@@ -10,8 +10,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.result import print_result
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
 
 

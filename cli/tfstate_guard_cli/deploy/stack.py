@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from tfstate_guard.aws import Clients
-from tfstate_guard_cli.common.aws_errors import ignoring
+from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard_cli.common.connect import find_guard
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name

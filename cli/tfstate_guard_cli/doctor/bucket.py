@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from tfstate_guard.aws import ignoring
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import counted
-from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt, named
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from tfstate_guard.aws import ignoring
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.targets import locate
@@ -12,7 +13,6 @@ from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.version import Version
-from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.connect import look_for_guard
 from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.doctor.finding import CannotCheck

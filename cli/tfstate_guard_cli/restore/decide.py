@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-import typer
-
 from tfstate_guard.restore import manual
-from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import lease
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_json
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.restore.opening import open_for_writing
 
 
@@ -52,16 +49,9 @@ def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_
             written = manual.undo(writer, undoable)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
-    words = printable(f"Undone. {written.by_hand}") if written.by_hand else "Undone."
-    return _report(
-        address,
-        words,
-        as_json,
-        undone=True,
-        source=replaced.id,
-        version=written.version.id,
-        digest=written.digest,
-    )
+    words = f"Undone. {written.by_hand}" if written.by_hand else "Undone."
+    fields = {"source": replaced.id, "version": written.version.id, "digest": written.digest}
+    return _report(address, words, as_json, undone=True, **fields)
 
 
 def _confirm(notes: list[str], plan: str, *, yes: bool) -> None:
@@ -69,7 +59,4 @@ def _confirm(notes: list[str], plan: str, *, yes: bool) -> None:
 
 
 def _report(address: Address, words: str, as_json: bool, **fields: object) -> None:
-    if as_json:
-        print_json({"bucket": address.bucket, "key": address.key, **fields})
-    else:
-        typer.echo(words)
+    print_result({"bucket": address.bucket, "key": address.key, **fields}, words, as_json=as_json)

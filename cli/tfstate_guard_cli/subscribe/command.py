@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from tfstate_guard.aws import ignoring
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.address import SCHEME, parse_prefix
-from tfstate_guard_cli.common.aws_errors import ignoring
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
-from tfstate_guard_cli.common.result import print_result
 from tfstate_guard_cli.common.subscriptions import (
     SEVERITIES,
     Subscription,
@@ -19,7 +18,7 @@ from tfstate_guard_cli.common.subscriptions import (
     list_subscriptions,
     topics,
 )
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 

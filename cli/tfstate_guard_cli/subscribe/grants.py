@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tfstate_guard.aws import Clients
-from tfstate_guard_cli.common.aws_errors import ignoring
+from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard_cli.common.queues import queue_attributes, queue_statement, statement_id
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.subscribe.target import Target

@@ -14,7 +14,6 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter
-from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.settings import Policy, Settings
 from tfstate_guard.table import Table
@@ -57,8 +56,7 @@ class GuardedBucket:
 
     @cached_property
     def prober(self) -> Prober:
-        access = Access(self.policy.accounts, self.policy.organization, self.policy.probe_role)
-        return Prober(self.aws.session, self.account, access)
+        return Prober(self.aws.session, self.account, self.policy)
 
     def locks(self, key: str) -> Locks:
         return Locks(self.bucket, self._dynamodb, self.policy.lock_tables, key)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import boto3
 from botocore.config import Config
 
-from tfstate_guard.probes.access import Access
+from tfstate_guard.settings import Policy
 from tfstate_guard.state.identity import AccountRegion
 
 PARALLEL_CALLS = 16
@@ -29,8 +29,8 @@ class _Keys(NamedTuple):
 
 
 class Accounts:
-    def __init__(self, session: boto3.Session, own: str, access: Access) -> None:
-        self.own, self.access = own, access
+    def __init__(self, session: boto3.Session, own: str, policy: Policy) -> None:
+        self.own, self.policy = own, policy
         self._session = session
         self._home = session.region_name or "us-east-1"
         self.partition = session.get_partition_for_region(self._home)
@@ -45,7 +45,7 @@ class Accounts:
             return frozenset(self._session.get_available_regions("ec2", self.partition)) | {self._home}
 
     def role_arn(self, account: str) -> str:
-        return self.access.role_arn(self.partition, account)
+        return self.policy.probe_role_arn(self.partition, account)
 
     def enter(self, account: str) -> None:
         """Have credentials for another account. Raises if its role can't be assumed."""

@@ -15,13 +15,13 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import cause
-from tfstate_guard.probes.access import Access
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
 from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings
 from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.rules.status import Status
+from tfstate_guard.settings import Policy
 
 # A state can name any number of accounts. Only so many that no setting lists are tried at a time.
 MOST_UNLISTED_ACCOUNTS = 10
@@ -42,8 +42,8 @@ class ProbeResults:
 class Prober:
     """Keeps clients and credentials between calls, but no answers. `account` is the session's own."""
 
-    def __init__(self, session: boto3.Session, account: str, access: Access = Access()) -> None:  # noqa: B008
-        self._accounts = Accounts(session, account, access)
+    def __init__(self, session: boto3.Session, account: str, policy: Policy | None = None) -> None:
+        self._accounts = Accounts(session, account, policy or Policy())
 
     def missing_roles(self) -> list[str]:
         """Those of the listed accounts that can't be assumed."""
@@ -51,7 +51,7 @@ class Prober:
         with ThreadPoolExecutor(PARALLEL_CALLS) as pool:
             tries = {
                 account: pool.submit(accounts.enter, account)
-                for account in accounts.access.accounts
+                for account in accounts.policy.accounts
                 if account != accounts.own
             }
         return [accounts.role_arn(account) for account, outcome in tries.items() if outcome.exception()]
@@ -119,9 +119,9 @@ class _Run:
         accounts, result = self._accounts, self._result
         sizes = Counter(question.place.account for question in questions)
         others = sorted(sizes.keys() - {accounts.own}, key=lambda account: (-sizes[account], account))
-        wanted = [account for account in others if account in accounts.access.accounts]
-        unlisted = [account for account in others if account not in accounts.access.accounts]
-        if accounts.access.organization:
+        wanted = [account for account in others if account in accounts.policy.accounts]
+        unlisted = [account for account in others if account not in accounts.policy.accounts]
+        if accounts.policy.organization:
             wanted += unlisted[:MOST_UNLISTED_ACCOUNTS]
         else:
             result.unlisted_accounts = sorted(unlisted)

@@ -16,8 +16,8 @@ _models = functools.cache(botocore.session.get_session)
 @functools.cache
 def tokens_of(lookup: Lookup) -> dict[str, str]:
     """Each parameter that asks for the next page, with the path of its value in a reply."""
-    if lookup.token:
-        return dict([lookup.token])
+    if lookup.next_page:
+        return {lookup.next_page: lookup.next_page}
     try:
         config: Any = _models().get_paginator_model(lookup.service).get_paginator(lookup.operation)
     except (DataNotFoundError, ValueError):

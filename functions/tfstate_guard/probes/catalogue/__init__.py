@@ -10,10 +10,13 @@ from tfstate_guard.probes.catalogue import (
     network,
     operations,
 )
-from tfstate_guard.probes.catalogue.entry import ResourceType
+from tfstate_guard.probes.catalogue.entry import Lookup, ResourceType, kind
 
 AREAS = (compute, data, edge, governance, identity, left_in_place, network, operations)
-CATALOGUE: dict[str, ResourceType] = dict(sorted(entry for area in AREAS for entry in area.TYPES.items()))
+CATALOGUE: dict[str, ResourceType] = {
+    name: kind(entry) if isinstance(entry, Lookup) else entry
+    for name, entry in sorted(each for area in AREAS for each in area.TYPES.items())
+}
 
 # On any type of the AWS provider, in the catalogue or not, these make a destroy leave the object in place.
 KEEPING_SETTINGS = (
@@ -47,4 +50,4 @@ def kind_of(name: str) -> ResourceType:
 
 def how_known() -> dict[str, str]:
     """Each type, as "probed", "parent" (only seen to be gone, with its parent) or "kept"."""
-    return {name: kind.how for name, kind in CATALOGUE.items()}
+    return {name: entry.how for name, entry in CATALOGUE.items()}

@@ -3,7 +3,17 @@
 import re
 from dataclasses import replace
 
-from tfstate_guard.probes.catalogue.entry import Lookup, kept, kind, parent, using
+from tfstate_guard.probes.catalogue.entry import (
+    NOT_FOUND,
+    Entries,
+    Lookup,
+    find,
+    get,
+    kept,
+    kind,
+    parent,
+    using,
+)
 
 _OCTAL = re.compile(r"\\([0-3][0-7]{2})")
 
@@ -15,12 +25,11 @@ def _dns_name(name: str) -> str:
 
 def _gateway(service: str, operation: str, path: str, items: str, key: str) -> Lookup:
     """Only these listings are allowed: elsewhere `apigateway:GET` shows API keys and stage variables."""
-    return Lookup(
-        service,
-        operation,
-        {"limit": 500} if service == "apigateway" else {},
+    return find(
+        f"{service}:{operation}",
         items,
-        {key: "{id}"},
+        key,
+        {"limit": 500} if service == "apigateway" else {},
         iam_action="apigateway:GET",
         iam_resource=f"arn:{{@partition}}:apigateway:*::{path}",
     )
@@ -28,16 +37,14 @@ def _gateway(service: str, operation: str, path: str, items: str, key: str) -> L
 
 def _firewall(name: str) -> Lookup:
     """Listed, since getting one shows the header values that it matches."""
-    return Lookup(
-        "wafv2", f"List{name}", {"Scope": "{scope}"}, name, {"Id": "{id}"}, token=("NextMarker", "NextMarker")
-    )
+    return find(f"wafv2:List{name}", name, "Id", {"Scope": "{scope}"}, next_page="NextMarker")
 
 
 def _cloudfront(name: str) -> Lookup:
-    return Lookup("cloudfront", f"Get{name}", {"Id": "{id}"}, name, not_found=(f"NoSuch{name}",))
+    return get(f"cloudfront:Get{name}", "Id", name, not_found=f"NoSuch{name}")
 
 
-_ZONE = Lookup("route53", "GetHostedZone", {"Id": "{id}"}, "HostedZone", not_found=("NoSuchHostedZone",))
+_ZONE = get("route53:GetHostedZone", "Id", "HostedZone", not_found="NoSuchHostedZone")
 _REST_API = _gateway("apigateway", "GetRestApis", "/restapis", "items", "id")
 _IN_REST_API = parent(_REST_API, id="{rest_api_id}")
 _API_DOMAIN = _gateway("apigateway", "GetDomainNames", "/domainnames", "items", "domainName")
@@ -45,31 +52,26 @@ _API = _gateway("apigatewayv2", "GetApis", "/apis", "Items", "ApiId")
 _IN_API = kind(parent(_API, id="{api_id}"), import_id="{api_id}/{id}")
 _WEB_ACL = _firewall("WebACLs")
 _FIREWALL_ID = "{id}/{name}/{scope}"
-_NAMESPACE = Lookup(
-    "servicediscovery", "GetNamespace", {"Id": "{id}"}, "Namespace", not_found=("NamespaceNotFound",)
-)
+_NAMESPACE = get("servicediscovery:GetNamespace", "Id", "Namespace", not_found="NamespaceNotFound")
 
 
 def _of_web_acl(attribute: str) -> Lookup:
     return parent(replace(_WEB_ACL, match={"ARN": f"{{{attribute}}}"}), scope=f"{{{attribute}|scope}}")
 
 
-TYPES = {
-    "aws_acm_certificate": kind(
-        Lookup(
-            "acm",
-            "DescribeCertificate",
-            {"CertificateArn": "{id}"},
-            "Certificate",
-            not_found=("ResourceNotFoundException",),
-            status="Status",
-            dead=("VALIDATION_TIMED_OUT",),  # The provider drops it from the state, too.
-        )
+TYPES: Entries = {
+    # The provider drops one whose validation timed out from the state, too.
+    "aws_acm_certificate": get(
+        "acm:DescribeCertificate",
+        "CertificateArn",
+        "Certificate",
+        not_found=NOT_FOUND,
+        dead={"Status": "VALIDATION_TIMED_OUT"},
     ),
     "aws_acm_certificate_validation": kept(import_id=()),
-    "aws_api_gateway_base_path_mapping": kind(parent(_API_DOMAIN, id="{domain_name}")),
+    "aws_api_gateway_base_path_mapping": parent(_API_DOMAIN, id="{domain_name}"),
     "aws_api_gateway_deployment": kind(_IN_REST_API, import_id="{rest_api_id}/{id}"),
-    "aws_api_gateway_domain_name": kind(using(_API_DOMAIN, id="{domain_name}")),
+    "aws_api_gateway_domain_name": using(_API_DOMAIN, id="{domain_name}"),
     "aws_api_gateway_integration": kind(_IN_REST_API, import_id="{rest_api_id}/{resource_id}/{http_method}"),
     "aws_api_gateway_method": kind(_IN_REST_API, import_id="{rest_api_id}/{resource_id}/{http_method}"),
     "aws_api_gateway_resource": kind(_IN_REST_API, import_id="{rest_api_id}/{id}"),
@@ -79,69 +81,55 @@ TYPES = {
     "aws_apigatewayv2_integration": _IN_API,
     "aws_apigatewayv2_route": _IN_API,
     "aws_apigatewayv2_stage": _IN_API,
-    "aws_cloudfront_cache_policy": kind(_cloudfront("CachePolicy")),
-    "aws_cloudfront_distribution": kind(
-        # Getting or listing distributions shows the headers that they send to their origins.
-        # So ask for an invalidation that isn't there, and see which of the two AWS misses.
-        Lookup(
-            "cloudfront",
-            "GetInvalidation",
-            {"DistributionId": "{id}", "Id": "I0000000000000"},
-            not_found=("NoSuchDistribution",),
-            found=("NoSuchInvalidation",),
-        )
+    "aws_cloudfront_cache_policy": _cloudfront("CachePolicy"),
+    # Getting or listing distributions shows the headers that they send to their origins.
+    # So ask for an invalidation that isn't there, and see which of the two AWS misses.
+    "aws_cloudfront_distribution": get(
+        "cloudfront:GetInvalidation",
+        {"DistributionId": "{id}", "Id": "I0000000000000"},
+        not_found="NoSuchDistribution",
+        found=("NoSuchInvalidation",),
     ),
-    "aws_cloudfront_origin_access_control": kind(_cloudfront("OriginAccessControl")),
-    "aws_cloudfront_origin_request_policy": kind(_cloudfront("OriginRequestPolicy")),
-    "aws_globalaccelerator_endpoint_group": kind(
-        Lookup(
-            "globalaccelerator",
-            "DescribeEndpointGroup",
-            {"EndpointGroupArn": "{id}"},
-            "EndpointGroup",
-            not_found=("EndpointGroupNotFoundException",),
-        )
+    "aws_cloudfront_origin_access_control": _cloudfront("OriginAccessControl"),
+    "aws_cloudfront_origin_request_policy": _cloudfront("OriginRequestPolicy"),
+    "aws_globalaccelerator_endpoint_group": get(
+        "globalaccelerator:DescribeEndpointGroup",
+        "EndpointGroupArn",
+        "EndpointGroup",
+        not_found="EndpointGroupNotFoundException",
     ),
     "aws_route53_record": kind(
-        Lookup(
-            "route53",
-            "ListResourceRecordSets",
-            {"HostedZoneId": "{zone_id}"},
+        find(
+            "route53:ListResourceRecordSets",
             "ResourceRecordSets",
             {"Name": "{fqdn}", "Type": "{type|deletable}", "SetIdentifier": "{set_identifier?}"},
-            not_found=("NoSuchHostedZone",),
+            {"HostedZoneId": "{zone_id}"},
+            not_found="NoSuchHostedZone",
             fold=_dns_name,
         ),
         parent(_ZONE, id="{zone_id}"),
         import_id=("{zone_id}_{name}_{type}_{set_identifier}", "{zone_id}_{name?}_{type}"),
     ),
-    "aws_route53_zone": kind(_ZONE),
+    "aws_route53_zone": _ZONE,
     "aws_route53_zone_association": kind(
         # By the VPC, since the zone may belong to another account.
-        Lookup(
-            "route53",
-            "ListHostedZonesByVPC",
-            {"VPCId": "{vpc_id}", "VPCRegion": "{vpc_region}"},
+        find(
+            "route53:ListHostedZonesByVPC",
             "HostedZoneSummaries",
             {"HostedZoneId": "{zone_id}"},
+            {"VPCId": "{vpc_id}", "VPCRegion": "{vpc_region}"},
             fold=lambda zone: zone.removeprefix("/hostedzone/"),
-            token=("NextToken", "NextToken"),
+            next_page="NextToken",
         )
     ),
-    "aws_service_discovery_http_namespace": kind(_NAMESPACE),
+    "aws_service_discovery_http_namespace": _NAMESPACE,
     "aws_service_discovery_private_dns_namespace": kind(_NAMESPACE, import_id="{id}:{vpc}"),
-    "aws_service_discovery_public_dns_namespace": kind(_NAMESPACE),
-    "aws_service_discovery_service": kind(
-        Lookup("servicediscovery", "GetService", {"Id": "{id}"}, "Service", not_found=("ServiceNotFound",))
+    "aws_service_discovery_public_dns_namespace": _NAMESPACE,
+    "aws_service_discovery_service": get(
+        "servicediscovery:GetService", "Id", "Service", not_found="ServiceNotFound"
     ),
-    "aws_shield_protection": kind(
-        Lookup(
-            "shield",
-            "DescribeProtection",
-            {"ProtectionId": "{id}"},
-            "Protection",
-            not_found=("ResourceNotFoundException",),
-        )
+    "aws_shield_protection": get(
+        "shield:DescribeProtection", "ProtectionId", "Protection", not_found=NOT_FOUND
     ),
     "aws_wafv2_ip_set": kind(_firewall("IPSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_regex_pattern_set": kind(_firewall("RegexPatternSets"), import_id=_FIREWALL_ID),

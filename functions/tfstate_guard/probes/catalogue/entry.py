@@ -14,6 +14,13 @@ _IAM_PREFIXES = {
     "elbv2": "elasticloadbalancing",
     "opensearch": "es",
 }
+NOT_FOUND = "ResourceNotFoundException"
+DELETED = ("deleted", "deleting")
+
+_NONE: Mapping[str, Any] = {}
+
+Names = str | tuple[str, ...]
+Fields = str | Mapping[str, Any]  # A lone name stands for `{name: "{id}"}`.
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Lookup:
     same: Mapping[str, str] = field(default_factory=dict)  # As `match`; tells the object from a namesake.
     created: str | None = None  # The item's creation time, which does so too.
     doubt: str | None = None  # If this finds anything in a reply, the reply can't be trusted.
-    token: tuple[str, str] | None = None  # Parameter and path of the next page, if botocore has no paginator.
+    next_page: str | None = None  # What names the next page, if botocore has no paginator.
     iam_action: str | None = None  # If it isn't named after the call.
     iam_resource: str = "*"
     of_parent: bool = False  # It finds what the object can't outlive, so it can only show it gone.
@@ -62,8 +69,6 @@ class Lookup:
 
 @dataclass(frozen=True, eq=False)
 class ResourceType:
-    """A resource type."""
-
     lookups: tuple[Lookup, ...] = ()  # The first one whose attributes the object has is used.
     kept: bool = False  # A real destroy leaves it in place...
     unless: str | None = None  # ...unless this attribute is true.
@@ -79,10 +84,40 @@ class ResourceType:
         return "parent" if all(lookup.of_parent for lookup in self.lookups) else "probed"
 
 
-def kind(*lookups: Lookup, import_id: str | tuple[str, ...] = "{id}", **options: Any) -> ResourceType:
-    return ResourceType(
-        lookups, import_ids=(import_id,) if isinstance(import_id, str) else import_id, **options
-    )
+Entries = dict[str, ResourceType | Lookup]
+
+
+def get(
+    call: str,
+    params: Fields = _NONE,
+    items: str = "@",
+    *,
+    not_found: Names = (),
+    dead: Mapping[str, Names] = _NONE,
+    **options: Any,
+) -> Lookup:
+    """A "service:Operation" that gives one object. `dead` maps its status's path to those statuses."""
+    (service, operation), [(status, statuses)] = call.split(":"), dead.items() or [(None, ())]
+    options |= {"not_found": _names(not_found), "status": status, "dead": _names(statuses)}
+    return Lookup(service, operation, _fields(params), items, **options)
+
+
+def find(call: str, items: str, match: Fields, params: Fields = _NONE, **options: Any) -> Lookup:
+    """A call that lists candidates."""
+    return get(call, params, items, match=_fields(match), **options)
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names
+
+
+def _fields(fields: Fields) -> Mapping[str, Any]:
+    return {fields: "{id}"} if isinstance(fields, str) else fields
+
+
+def kind(*lookups: Lookup, import_id: Names = "{id}", **options: Any) -> ResourceType:
+    """An entry that is a lone lookup needs no `kind` around it."""
+    return ResourceType(lookups, import_ids=_names(import_id), **options)
 
 
 def kept(*lookups: Lookup, **options: Any) -> ResourceType:

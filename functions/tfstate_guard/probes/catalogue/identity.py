@@ -1,16 +1,24 @@
 """IAM, keys, secrets and sign-in."""
 
-from tfstate_guard.probes.catalogue.entry import Batch, Lookup, kind, parent, using
+from tfstate_guard.probes.catalogue.entry import (
+    NOT_FOUND,
+    Batch,
+    Entries,
+    Lookup,
+    find,
+    get,
+    kind,
+    parent,
+    using,
+)
 
 _NO_ENTITY = ("NoSuchEntity",)
-_NOT_FOUND = ("ResourceNotFoundException",)
 
 
 def _entity(name: str) -> Lookup:
-    return Lookup(
-        "iam",
-        f"Get{name}",
-        {f"{name}Name": "{id}"},
+    return get(
+        f"iam:Get{name}",
+        f"{name}Name",
         name,
         not_found=_NO_ENTITY,
         same={f"{name}Id": "{unique_id}"},
@@ -20,7 +28,7 @@ def _entity(name: str) -> Lookup:
 
 def _held_by(holder: str, operation: str, items: str, match: dict[str, str]) -> Lookup:
     params = {f"{holder}Name": f"{{{holder.lower()}}}"}
-    return Lookup("iam", operation, params, items, match, not_found=_NO_ENTITY)
+    return find(f"iam:{operation}", items, match, params, not_found=_NO_ENTITY)
 
 
 def _inline_policy(holder: str) -> Lookup:
@@ -36,123 +44,102 @@ def _attached_policy(holder: str) -> Lookup:
 def _in_user_pool(operation: str, items: str, match: dict[str, str], page: int = 60) -> Lookup:
     """Listed, since describing a client or an identity provider shows its secret."""
     params = {"UserPoolId": "{user_pool_id}", "MaxResults": page}
-    return Lookup("cognito-idp", operation, params, items, match, not_found=_NOT_FOUND)
+    return find(f"cognito-idp:{operation}", items, match, params, not_found=NOT_FOUND)
 
 
-_POLICY = Lookup(
-    "iam",
-    "GetPolicy",
-    {"PolicyArn": "{id}"},
+_POLICY = get(
+    "iam:GetPolicy",
+    "PolicyArn",
     "Policy",
     not_found=_NO_ENTITY,
     same={"PolicyId": "{policy_id}"},
     created="CreateDate",
 )
-_KEY = Lookup(
-    "kms",
-    "DescribeKey",
-    {"KeyId": "{id}"},
+_KEY = get(
+    "kms:DescribeKey",
+    "KeyId",
     "KeyMetadata",
-    not_found=("NotFoundException",),
-    status="KeyState",
-    dead=("PendingDeletion", "PendingReplicaDeletion"),
+    not_found="NotFoundException",
+    dead={"KeyState": ("PendingDeletion", "PendingReplicaDeletion")},
 )
-_SECRET = Lookup(
-    "secretsmanager",
-    "DescribeSecret",
-    {"SecretId": "{id}"},
-    not_found=_NOT_FOUND,
-    status="DeletedDate && 'scheduled'",
-    dead=("scheduled",),
+_SECRET = get(
+    "secretsmanager:DescribeSecret",
+    "SecretId",
+    not_found=NOT_FOUND,
+    dead={"DeletedDate && 'scheduled'": "scheduled"},
 )
-_USER_POOL = Lookup("cognito-idp", "ListUserPools", {"MaxResults": 60}, "UserPools", {"Id": "{id}"})
+_USER_POOL = find("cognito-idp:ListUserPools", "UserPools", "Id", {"MaxResults": 60})
 
-TYPES = {
-    "aws_cognito_identity_pool": kind(
-        Lookup("cognito-identity", "DescribeIdentityPool", {"IdentityPoolId": "{id}"}, not_found=_NOT_FOUND)
+TYPES: Entries = {
+    "aws_cognito_identity_pool": get(
+        "cognito-identity:DescribeIdentityPool", "IdentityPoolId", not_found=NOT_FOUND
     ),
-    "aws_cognito_identity_provider": kind(
-        _in_user_pool("ListIdentityProviders", "Providers", {"ProviderName": "{provider_name}"})
+    "aws_cognito_identity_provider": _in_user_pool(
+        "ListIdentityProviders", "Providers", {"ProviderName": "{provider_name}"}
     ),
     "aws_cognito_resource_server": kind(
         _in_user_pool("ListResourceServers", "ResourceServers", {"Identifier": "{identifier}"}, page=50),
         import_id="{user_pool_id}|{identifier}",
     ),
     "aws_cognito_user_group": kind(
-        Lookup(
-            "cognito-idp",
-            "ListGroups",
-            {"UserPoolId": "{user_pool_id}"},
+        find(
+            "cognito-idp:ListGroups",
             "Groups",
             {"GroupName": "{name}"},
-            not_found=_NOT_FOUND,
+            {"UserPoolId": "{user_pool_id}"},
+            not_found=NOT_FOUND,
         ),
         import_id="{user_pool_id}/{name}",
     ),
-    "aws_cognito_user_pool": kind(_USER_POOL),
+    "aws_cognito_user_pool": _USER_POOL,
     "aws_cognito_user_pool_client": kind(
         _in_user_pool("ListUserPoolClients", "UserPoolClients", {"ClientId": "{id}"}),
         import_id="{user_pool_id}/{id}",
     ),
-    "aws_cognito_user_pool_domain": kind(parent(_USER_POOL, id="{user_pool_id}")),
-    "aws_iam_access_key": kind(
-        _held_by("User", "ListAccessKeys", "AccessKeyMetadata", {"AccessKeyId": "{id}"})
-    ),
-    "aws_iam_group": kind(_entity("Group")),
-    "aws_iam_group_policy": kind(_inline_policy("Group")),
+    "aws_cognito_user_pool_domain": parent(_USER_POOL, id="{user_pool_id}"),
+    "aws_iam_access_key": _held_by("User", "ListAccessKeys", "AccessKeyMetadata", {"AccessKeyId": "{id}"}),
+    "aws_iam_group": _entity("Group"),
+    "aws_iam_group_policy": _inline_policy("Group"),
     "aws_iam_group_policy_attachment": kind(_attached_policy("Group"), import_id="{group}/{policy_arn}"),
-    "aws_iam_instance_profile": kind(_entity("InstanceProfile")),
-    "aws_iam_openid_connect_provider": kind(
-        Lookup("iam", "ListOpenIDConnectProviders", {}, "OpenIDConnectProviderList", {"Arn": "{id}"})
+    "aws_iam_instance_profile": _entity("InstanceProfile"),
+    "aws_iam_openid_connect_provider": find(
+        "iam:ListOpenIDConnectProviders", "OpenIDConnectProviderList", "Arn"
     ),
-    "aws_iam_policy": kind(_POLICY),
+    "aws_iam_policy": _POLICY,
     "aws_iam_policy_attachment": kind(parent(_POLICY, id="{policy_arn}"), import_id=()),
-    "aws_iam_role": kind(_entity("Role")),
-    "aws_iam_role_policy": kind(_inline_policy("Role")),
+    "aws_iam_role": _entity("Role"),
+    "aws_iam_role_policy": _inline_policy("Role"),
     "aws_iam_role_policy_attachment": kind(_attached_policy("Role"), import_id="{role}/{policy_arn}"),
-    "aws_iam_saml_provider": kind(
-        Lookup("iam", "ListSAMLProviders", {}, "SAMLProviderList", {"Arn": "{id}"}, created="CreateDate")
-    ),
-    "aws_iam_service_linked_role": kind(using(_entity("Role"), id="{id|last}")),
-    "aws_iam_user": kind(_entity("User")),
-    "aws_iam_user_policy": kind(_inline_policy("User")),
+    "aws_iam_saml_provider": find("iam:ListSAMLProviders", "SAMLProviderList", "Arn", created="CreateDate"),
+    "aws_iam_service_linked_role": using(_entity("Role"), id="{id|last}"),
+    "aws_iam_user": _entity("User"),
+    "aws_iam_user_policy": _inline_policy("User"),
     "aws_iam_user_policy_attachment": kind(_attached_policy("User"), import_id="{user}/{policy_arn}"),
-    "aws_identitystore_group": kind(
-        Lookup(
-            "identitystore",
-            "DescribeGroup",
-            {"IdentityStoreId": "{identity_store_id}", "GroupId": "{group_id}"},
-            not_found=_NOT_FOUND,
-        )
+    "aws_identitystore_group": get(
+        "identitystore:DescribeGroup",
+        {"IdentityStoreId": "{identity_store_id}", "GroupId": "{group_id}"},
+        not_found=NOT_FOUND,
     ),
-    "aws_kms_alias": kind(
-        Lookup(
-            "kms",
-            "ListAliases",
-            {"Limit": 100},
-            "Aliases",
-            {"AliasName": "{id}"},
-            same={"TargetKeyId": "{target_key_id|last}"},
-        )
+    "aws_kms_alias": find(
+        "kms:ListAliases",
+        "Aliases",
+        "AliasName",
+        {"Limit": 100},
+        same={"TargetKeyId": "{target_key_id|last}"},
     ),
-    "aws_kms_key": kind(_KEY),
+    "aws_kms_key": _KEY,
     "aws_kms_key_policy": kind(parent(_KEY, id="{key_id}"), arn="key_id"),
-    "aws_secretsmanager_secret": kind(_SECRET),
+    "aws_secretsmanager_secret": _SECRET,
     "aws_secretsmanager_secret_policy": kind(parent(_SECRET, id="{secret_arn}"), arn="secret_arn"),
-    "aws_secretsmanager_secret_version": kind(parent(_SECRET, id="{secret_id}")),
-    "aws_ssm_parameter": kind(
-        Lookup(
-            "ssm",
-            "DescribeParameters",
-            {
-                "ParameterFilters": [
-                    {"Key": "Name", "Option": "Equals", "Values": Batch("{id|parameter}", 50)}
-                ],
-                "MaxResults": 50,
-            },
-            "Parameters",
-            {"Name": "{id|parameter}"},
-            fold=lambda name: name.removeprefix("/"),  # At the top level, the slash is optional.
-        )
+    "aws_secretsmanager_secret_version": parent(_SECRET, id="{secret_id}"),
+    "aws_ssm_parameter": find(
+        "ssm:DescribeParameters",
+        "Parameters",
+        {"Name": "{id|parameter}"},
+        {
+            "ParameterFilters": [{"Key": "Name", "Option": "Equals", "Values": Batch("{id|parameter}", 50)}],
+            "MaxResults": 50,
+        },
+        fold=lambda name: name.removeprefix("/"),  # At the top level, the slash is optional.
     ),
 }

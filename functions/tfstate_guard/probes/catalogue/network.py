@@ -3,15 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
-from tfstate_guard.probes.catalogue.entry import Batch, Lookup, kept, kind, parent, using
-
-DELETED = ("deleted", "deleting")
+from tfstate_guard.probes.catalogue.entry import (
+    DELETED,
+    Batch,
+    Entries,
+    Lookup,
+    find,
+    get,
+    kept,
+    kind,
+    parent,
+    using,
+)
 
 
 def ec2(operation: str, by: str, items: str, key: str, filters: str = "Filters", **options: Any) -> Lookup:
     """By a filter, since one missing id fails a whole list of ids."""
     params = {filters: [{"Name": by, "Values": Batch("{id}", 200)}]}
-    return Lookup("ec2", operation, params, items, {key: "{id}"}, **options)
+    return find(f"ec2:{operation}", items, key, params, **options)
 
 
 def _route(destination: str, attribute: str) -> Lookup:
@@ -29,20 +38,18 @@ _RULE = ec2(
     "DescribeSecurityGroupRules", "security-group-rule-id", "SecurityGroupRules", "SecurityGroupRuleId"
 )
 _ROUTE_TABLE = ec2("DescribeRouteTables", "route-table-id", "RouteTables", "RouteTableId")
-_ACL = Lookup(
-    "ec2",
-    "DescribeNetworkAcls",
-    {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
+_ACL = find(
+    "ec2:DescribeNetworkAcls",
     "NetworkAcls",
-    {"NetworkAclId": "{id}"},
+    "NetworkAclId",
+    {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
 )
 _TRANSIT_ROUTE_TABLE = ec2(
     "DescribeTransitGatewayRouteTables",
     "transit-gateway-route-table-id",
     "TransitGatewayRouteTables",
     "TransitGatewayRouteTableId",
-    status="State",
-    dead=DELETED,
+    dead={"State": DELETED},
 )
 _IN_TRANSIT_ROUTE_TABLE = parent(_TRANSIT_ROUTE_TABLE, id="{transit_gateway_route_table_id}")
 _PEERING = ec2(
@@ -50,22 +57,21 @@ _PEERING = ec2(
     "transit-gateway-attachment-id",
     "TransitGatewayPeeringAttachments",
     "TransitGatewayAttachmentId",
-    status="State",
-    dead=(*DELETED, "failed", "rejected"),
+    dead={"State": (*DELETED, "failed", "rejected")},
 )
-_BALANCER = Lookup("elbv2", "DescribeLoadBalancers", {}, "LoadBalancers", {"LoadBalancerArn": "{id}"})
-_TARGET_GROUP = Lookup("elbv2", "DescribeTargetGroups", {}, "TargetGroups", {"TargetGroupArn": "{id}"})
-_LISTENER = Lookup(
-    "elbv2", "DescribeListeners", {"ListenerArns": ["{id}"]}, "Listeners[0]", not_found=("ListenerNotFound",)
+_BALANCER = find("elbv2:DescribeLoadBalancers", "LoadBalancers", "LoadBalancerArn")
+_TARGET_GROUP = find("elbv2:DescribeTargetGroups", "TargetGroups", "TargetGroupArn")
+_LISTENER = get(
+    "elbv2:DescribeListeners", {"ListenerArns": ["{id}"]}, "Listeners[0]", not_found="ListenerNotFound"
 )
 
-_BALANCING = {
-    "aws_lb": kind(_BALANCER),
-    "aws_lb_listener": kind(_LISTENER),
+_BALANCING: Entries = {
+    "aws_lb": _BALANCER,
+    "aws_lb_listener": _LISTENER,
     "aws_lb_listener_certificate": kind(parent(_LISTENER, id="{listener_arn}"), arn="listener_arn"),
     # Describing a rule shows the header values that it matches, which are often shared secrets.
-    "aws_lb_listener_rule": kind(parent(_LISTENER, id="{listener_arn}")),
-    "aws_lb_target_group": kind(_TARGET_GROUP),
+    "aws_lb_listener_rule": parent(_LISTENER, id="{listener_arn}"),
+    "aws_lb_target_group": _TARGET_GROUP,
     "aws_lb_target_group_attachment": kind(
         parent(_TARGET_GROUP, id="{target_group_arn}"),
         arn="target_group_arn",
@@ -77,7 +83,7 @@ _BALANCING = {
     ),
 }
 
-TYPES = {
+TYPES: Entries = {
     **_BALANCING,
     **{name.replace("aws_lb", "aws_alb"): entry for name, entry in _BALANCING.items()},
     "aws_default_network_acl": kept(),
@@ -85,42 +91,36 @@ TYPES = {
     "aws_default_security_group": kept(),
     "aws_default_subnet": kept(_SUBNET, unless="force_destroy"),
     "aws_default_vpc": kept(_VPC, unless="force_destroy"),
-    "aws_ec2_transit_gateway": kind(
-        ec2(
-            "DescribeTransitGateways",
-            "transit-gateway-id",
-            "TransitGateways",
-            "TransitGatewayId",
-            status="State",
-            dead=DELETED,
-        )
+    "aws_ec2_transit_gateway": ec2(
+        "DescribeTransitGateways",
+        "transit-gateway-id",
+        "TransitGateways",
+        "TransitGatewayId",
+        dead={"State": DELETED},
     ),
-    "aws_ec2_transit_gateway_peering_attachment": kind(_PEERING),
-    "aws_ec2_transit_gateway_peering_attachment_accepter": kind(_PEERING),
-    "aws_ec2_transit_gateway_route": kind(_IN_TRANSIT_ROUTE_TABLE),
-    "aws_ec2_transit_gateway_route_table": kind(_TRANSIT_ROUTE_TABLE),
-    "aws_ec2_transit_gateway_route_table_association": kind(_IN_TRANSIT_ROUTE_TABLE),
-    "aws_ec2_transit_gateway_route_table_propagation": kind(_IN_TRANSIT_ROUTE_TABLE),
+    "aws_ec2_transit_gateway_peering_attachment": _PEERING,
+    "aws_ec2_transit_gateway_peering_attachment_accepter": _PEERING,
+    "aws_ec2_transit_gateway_route": _IN_TRANSIT_ROUTE_TABLE,
+    "aws_ec2_transit_gateway_route_table": _TRANSIT_ROUTE_TABLE,
+    "aws_ec2_transit_gateway_route_table_association": _IN_TRANSIT_ROUTE_TABLE,
+    "aws_ec2_transit_gateway_route_table_propagation": _IN_TRANSIT_ROUTE_TABLE,
     "aws_eip": kind(
         # Before VPCs, the id was the address itself.
         using(ec2("DescribeAddresses", "allocation-id", "Addresses", "AllocationId"), id="{id|allocation}")
     ),
-    "aws_flow_log": kind(ec2("DescribeFlowLogs", "flow-log-id", "FlowLogs", "FlowLogId", filters="Filter")),
-    "aws_internet_gateway": kind(
-        ec2("DescribeInternetGateways", "internet-gateway-id", "InternetGateways", "InternetGatewayId")
+    "aws_flow_log": ec2("DescribeFlowLogs", "flow-log-id", "FlowLogs", "FlowLogId", filters="Filter"),
+    "aws_internet_gateway": ec2(
+        "DescribeInternetGateways", "internet-gateway-id", "InternetGateways", "InternetGatewayId"
     ),
-    "aws_nat_gateway": kind(
-        ec2(
-            "DescribeNatGateways",
-            "nat-gateway-id",
-            "NatGateways",
-            "NatGatewayId",
-            filters="Filter",
-            status="State",
-            dead=(*DELETED, "failed"),
-        )
+    "aws_nat_gateway": ec2(
+        "DescribeNatGateways",
+        "nat-gateway-id",
+        "NatGateways",
+        "NatGatewayId",
+        filters="Filter",
+        dead={"State": (*DELETED, "failed")},
     ),
-    "aws_network_acl": kind(_ACL),
+    "aws_network_acl": _ACL,
     "aws_route": kind(
         _route("DestinationCidrBlock", "{destination_cidr_block}"),
         _route("DestinationIpv6CidrBlock", "{destination_ipv6_cidr_block}"),
@@ -134,19 +134,18 @@ TYPES = {
             "{route_table_id}_{destination_prefix_list_id}",
         ),
     ),
-    "aws_route_table": kind(_ROUTE_TABLE),
+    "aws_route_table": _ROUTE_TABLE,
     "aws_route_table_association": kind(
         ec2(
             "DescribeRouteTables",
             "association.route-table-association-id",
             "RouteTables[].Associations[]",
             "RouteTableAssociationId",
-            status="AssociationState.State",
-            dead=("disassociated", "disassociating"),
+            dead={"AssociationState.State": ("disassociated", "disassociating")},
         ),
         import_id=("{subnet_id}/{route_table_id}", "{gateway_id}/{route_table_id}"),
     ),
-    "aws_security_group": kind(_GROUP),
+    "aws_security_group": _GROUP,
     "aws_security_group_rule": kind(
         # The rule's id is empty if it has several sources, or an old provider made it.
         using(_RULE, id="{security_group_rule_id}"),
@@ -155,19 +154,15 @@ TYPES = {
         "{cidr_blocks|suffix?}{ipv6_cidr_blocks|suffix?}{prefix_list_ids|suffix?}"
         "{source_security_group_id|suffix?}",
     ),
-    "aws_subnet": kind(_SUBNET),
-    "aws_vpc": kind(_VPC),
-    "aws_vpc_endpoint": kind(
-        Lookup(
-            "ec2",
-            "DescribeVpcEndpoints",
-            {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
-            "VpcEndpoints",
-            {"VpcEndpointId": "{id}"},
-            status="State",
-            dead=DELETED,
-        )
+    "aws_subnet": _SUBNET,
+    "aws_vpc": _VPC,
+    "aws_vpc_endpoint": find(
+        "ec2:DescribeVpcEndpoints",
+        "VpcEndpoints",
+        "VpcEndpointId",
+        {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
+        dead={"State": DELETED},
     ),
-    "aws_vpc_security_group_egress_rule": kind(_RULE),
-    "aws_vpc_security_group_ingress_rule": kind(_RULE),
+    "aws_vpc_security_group_egress_rule": _RULE,
+    "aws_vpc_security_group_ingress_rule": _RULE,
 }
