@@ -34,7 +34,7 @@ def main() -> int:
             return calls.copy()
 
         watched.session.events.register("before-call", record)
-        guard, results = GuardedBucket.as_the_guard(watched, settings), []
+        guard, results = GuardedBucket(watched, settings.bucket, settings), []
         backend: Any = s3_backends[settings.account]["aws"]
         bucket = backend.get_bucket(settings.bucket)
         for versions in (10, 10_000):

@@ -21,7 +21,7 @@ ALLOWANCE_MB = 150
 
 def judge(settings: Settings, key: str) -> float:
     logger.setLevel(logging.WARNING)
-    reconcile(GuardedBucket.as_the_guard(Clients(), settings), key, lambda: 180)
+    reconcile(GuardedBucket(Clients(), settings.bucket, settings), key, lambda: 180)
     # Unlike ru_maxrss, it doesn't inherit the parent's peak. Linux only.
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 

@@ -19,7 +19,8 @@ from tfstate_guard.telemetry import count, logger, metrics
 
 @functools.cache
 def _wire(settings_json: str) -> GuardedBucket:
-    return GuardedBucket.as_the_guard(Clients(), msgspec.json.decode(settings_json, type=Settings))
+    settings = msgspec.json.decode(settings_json, type=Settings)
+    return GuardedBucket(Clients(), settings.bucket, settings)
 
 
 @logger.inject_lambda_context

@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 
 def in_order(
-    work: Callable[[T], R], items: Iterable[T], at_once: int, size: Callable[[T], int]
+    work: Callable[[T], R], items: Iterable[T], at_once: int, size: Callable[[T], int] = lambda _: 0
 ) -> Generator[R, None, None]:
     """Unlike `Executor.map`, it takes an item only when there is room for it."""
     started: deque[tuple[Future[R], int]] = deque()

@@ -2,7 +2,7 @@
 
 from aws_lambda_powertools import Logger, Metrics
 
-from tfstate_guard.settings import METRICS_NAMESPACE
+from tfstate_guard.settings import FAILURES_METRIC, METRICS_NAMESPACE
 
 _SERVICE = "tfstate-guard"
 
@@ -12,3 +12,8 @@ metrics = Metrics(namespace=METRICS_NAMESPACE, service=_SERVICE)
 
 def count(metric: str) -> None:
     metrics.add_metric(name=metric, unit="Count", value=1)
+
+
+def undelivered(cause: str) -> None:
+    logger.error("Could not deliver an alert, and will try again.", cause=cause)
+    count(FAILURES_METRIC)

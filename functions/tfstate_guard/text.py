@@ -8,3 +8,7 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def with_deposed(address: str, deposed: str | None) -> str:
+    return f"{address} (deposed {deposed})" if deposed else address

@@ -6,9 +6,8 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.cli.typed import refusal
-
 import tfstate_guard_cli
+from tests.support.cli import refusal
 from tfstate_guard_cli.main import app
 
 

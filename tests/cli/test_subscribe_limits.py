@@ -1,6 +1,6 @@
 """What `subscribe` won't or can't do."""
 
-from tests.cli.typed import cli, data, deny, refusal
+from tests.support.cli import cli, data, deny, refusal
 
 
 def test_the_guards_own_dead_letters_are_refused_but_can_be_unsubscribed(world):

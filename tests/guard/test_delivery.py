@@ -38,7 +38,7 @@ def test_an_unsent_alert_keeps_no_later_loss_from_being_restored(world, invoke, 
     world.deny("Publish", "InternalError")
     key.run(state(things[:2], 6))
     assert invoke(write) == [write]
-    assert metrics_in(capsys)["Failures"] == [1]
+    assert metrics_in(capsys)["Failures"] == [1, 1]
     key.delete()
 
     assert invoke(write) == [write]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.probes.states import ACCOUNT, OTHER, entry, subjects_of
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.settings import Policy
 
 ROLE = f"arn:aws:iam::{OTHER}:role/tfstate-guard-probe"

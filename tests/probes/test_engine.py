@@ -9,7 +9,7 @@ import pytest
 from tests.probes.recipes import RECIPES
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 
 ALIVE, GONE, UNKNOWN = Status.ALIVE, Status.GONE, Status.UNKNOWN
 

@@ -5,7 +5,7 @@ import pytest
 from tests.probes.recipes import RECIPES
 from tests.probes.states import entry, subjects_of
 from tfstate_guard.probes.catalogue import how_known
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 
 
 @pytest.mark.parametrize("kind", sorted(RECIPES))

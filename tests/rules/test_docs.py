@@ -26,8 +26,8 @@ def table(headings, rows):
 
 def rules():
     def row(rule):
-        variants = (f"If {variant.when}: {outcome(variant)}." for variant in rule.variants)
-        return f"`{rule.name}`", rule.when, " ".join([f"{outcome(rule)}.", *variants])
+        variants = (f"If {variant.when}: {outcome(variant.then)}." for variant in rule.variants)
+        return f"`{rule.name}`", rule.when, " ".join([f"{outcome(rule.then)}.", *variants])
 
     return table(("Rule", "When", "Then"), map(row, RULES))
 

@@ -10,8 +10,7 @@ from tfstate_guard.rules.plan import plan
 from tfstate_guard.rules.skip_reasons import SKIP_REASONS, Circumstances, PastRestore
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, State, Unreadable
-from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, VersionMetadata
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata
 
 NOW = 10_000
 

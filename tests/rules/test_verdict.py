@@ -6,14 +6,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Departure, ProbeTarget
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Departure, ProbeTarget, Status
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.identity import AccountRegion
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import TOO_LARGE
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 JUNK, NEWER = NotAState("junk"), Unreadable("newer")
 RM, PUSH = frozenset({"state-rm"}), frozenset({"state-push"})

@@ -33,7 +33,7 @@ def deployment(scheduler, **rules):
         "json_topic_arn": "json",
     }
     settings = Settings(bucket=BUCKET, account=ACCOUNT, lock_tables=(LOCK_TABLE,), **names, **rules)
-    return GuardedBucket.as_the_guard(scheduler.client(), settings)
+    return GuardedBucket(scheduler.client(), settings.bucket, settings)
 
 
 def names_in(data):
@@ -153,7 +153,7 @@ def operate(scheduler, guarded, what):
     with suppress(RetryLater, manual.CannotRestore, Stopped):
         undoable = manual.last_restore(guarded.bucket, KEY) if what == "undo" else None
         with guarded.lease(KEY) as writer:
-            manual.undo(writer, undoable) if undoable else manual.release(writer)
+            manual.restore(writer, *undoable, kind="undo") if undoable else manual.release(writer)
 
 
 @dataclass

@@ -7,6 +7,13 @@ from tests.simulation.schedule import play
 
 S3 = {"put_object", "delete_object", "get_object", "list_object_versions"}
 DYNAMODB = {"put_item", "delete_item", "update_item", "get_item", "batch_get_item"}
+REFUSALS = {"NoSuchKey", "PreconditionFailed", "ConditionalCheckFailedException"}
+
+
+def refusals_in(schedule):
+    return {
+        gist(answer, {}) for *_, answer in schedule.scheduler.trace if isinstance(answer, ClientError)
+    } - {"NoSuchEntity"}
 
 
 def renamed(value, names):
@@ -28,12 +35,9 @@ def gist(answer, names):
 
 def test_a_schedules_calls_get_the_same_answers_from_moto(world):
     names = {BUCKET: world.bucket, LEDGER: world.settings.ledger_table, LOCK_TABLE: world.lock_table}
-    schedules = (schedule for kind, schedule, _ in map(play, range(200)) if kind == "chaos")
+    schedules = (schedule for kind, schedule, _ in map(play, range(2000)) if kind == "chaos")
     both = (s for s in schedules if s.terraform.uses_file and s.terraform.uses_table and s.promises.writes)
-    richest = max(
-        both,
-        key=lambda s: len({(op, str(a)) for *_, op, _, a in s.scheduler.trace if isinstance(a, ClientError)}),
-    )
+    richest = next(s for s in both if refusals_in(s) == REFUSALS)
     refusals = set()
 
     for *_, operation, params, expected in richest.scheduler.trace:
@@ -49,4 +53,4 @@ def test_a_schedules_calls_get_the_same_answers_from_moto(world):
                 names[expected["VersionId"]] = answer["VersionId"]
             assert gist(answer, {}) == gist(expected, names), (operation, params)
 
-    assert refusals == {"NoSuchKey", "PreconditionFailed", "ConditionalCheckFailedException"}
+    assert refusals == REFUSALS

@@ -32,12 +32,15 @@ def without_the_digest(monkeypatch):
 
 
 def without_the_outbox(monkeypatch):
-    monkeypatch.setattr(Outbox, "put_back", lambda self, claimed, sent: self.remove(claimed["sk"]))
+    release = Outbox.release
+    monkeypatch.setattr(
+        Outbox, "release", lambda self, item, sent, done: release(self, item, sent, done=True)
+    )
 
 
 def without_noting_what_was_sent(monkeypatch):
-    put_back = Outbox.put_back
-    monkeypatch.setattr(Outbox, "put_back", lambda self, claimed, sent: put_back(self, claimed, []))
+    release = Outbox.release
+    monkeypatch.setattr(Outbox, "release", lambda self, item, sent, done: release(self, item, [], done=done))
 
 
 @pytest.mark.parametrize(

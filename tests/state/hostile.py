@@ -21,7 +21,7 @@ from tfstate_guard.state.merge import fitting, merge
 from tfstate_guard.state.model import State
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 # Many times what any case needs, and far less than a quadratic step would.
 CPU_SECONDS = 60

@@ -11,7 +11,6 @@ from botocore.exceptions import ClientError
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.reconcile import reconcile
-from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard_cli.sandbox.provision import subscribe_queue
 
@@ -188,7 +187,7 @@ class World:
 
     def configure(self, **changes):
         self.settings = msgspec.structs.replace(self.settings, **changes)
-        self.deployment = GuardedBucket.as_the_guard(self.guard_aws, self.settings)
+        self.deployment = GuardedBucket(self.guard_aws, self.settings.bucket, self.settings)
 
     def later(self, seconds):
         self.clock.shift(seconds)
@@ -223,7 +222,7 @@ class World:
         """As the worker does after a look that has left something in the outbox."""
         outbox = self.deployment.ledger.outbox
         if outbox.added:
-            assert Delivery(outbox, self.guard_aws, self.settings).send(None)
+            assert self.deployment.delivery(print).send(None)
             outbox.added.clear()
 
     def alerts(self):

@@ -11,29 +11,25 @@ from msgspec.structs import replace
 from tfstate_guard.aws import Clients
 from tfstate_guard.probes.catalogue import CATALOGUE
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.rules.departure import ProbeTarget
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import ProbeTarget, Status
 from tfstate_guard_cli.audit.history import Leftover
+from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.terminal import UserError
 
 
 def probers_by_account(aws: Clients, profiles: Sequence[str]) -> dict[str, Prober]:
     """A profile for the caller's own account takes the caller's place."""
-    probers = dict([_prober(aws)])
+    clients = {caller(aws)["Account"]: aws}
     for profile in profiles:
         try:
             session = boto3.Session(profile_name=profile)
             if not session.region_name:
                 session = boto3.Session(profile_name=profile, region_name=aws.session.region_name)
-            probers.update([_prober(Clients(session))])
+            other = Clients(session)
+            clients[caller(other)["Account"]] = other
         except (BotoCoreError, ClientError) as error:
             raise UserError(f"--probe-profile {profile} doesn't work: {error}") from None
-    return probers
-
-
-def _prober(aws: Clients) -> tuple[str, Prober]:
-    account = aws("sts").get_caller_identity()["Account"]
-    return account, Prober(aws.session, account)
+    return {account: Prober(each.session, account) for account, each in clients.items()}
 
 
 def check(leftovers: Sequence[Leftover], probers: dict[str, Prober], progress: Callable[[int], None]) -> None:

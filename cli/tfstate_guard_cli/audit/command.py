@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.model import Encrypted, NotAState, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import counted, printable

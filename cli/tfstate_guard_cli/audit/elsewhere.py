@@ -8,9 +8,8 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.evidence.other_states import OtherState, OtherStates, Search
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.rules.status import Status
-from tfstate_guard.state.identity import AccountRegion, has_unique_name, same_object
-from tfstate_guard.state.index import ObjectIndex
+from tfstate_guard.rules.departure import Status
+from tfstate_guard.state.identity import AccountRegion, ObjectIndex, has_unique_name, same_object
 from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
 from tfstate_guard_cli.audit.history import History, Leftover
 

@@ -9,14 +9,12 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.rules.departure import ProbeTarget
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import ProbeTarget, Status
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.index import ObjectIndex
+from tfstate_guard.state.identity import ObjectIndex
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import read_details
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 
 _AT_ONCE = 8
 ENCRYPTED = "it is encrypted"

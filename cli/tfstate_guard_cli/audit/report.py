@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.text import counted, printable
+from tfstate_guard.text import counted, printable, with_deposed
 from tfstate_guard_cli.audit.elsewhere import Searched
 from tfstate_guard_cli.audit.history import History, Leftover
 from tfstate_guard_cli.common.address import Address
@@ -115,11 +114,9 @@ def _tally(counts: Counter[Status]) -> str:
 
 def _about(leftover: Leftover) -> Iterator[str]:
     found, version = leftover.object, leftover.last_seen
-    name = found.address + (f" (deposed {found.deposed})" if found.deposed else "")
     place = " ".join(filter(None, leftover.target.place))
-    yield f"{name}: {found.shown_id or 'no id'} in {place}"
-    written = datetime.fromtimestamp(version.time, UTC)
-    yield f"Last tracked in version {version.id} of {written:%Y-%m-%d %H:%M} UTC."
+    yield f"{with_deposed(found.address, found.deposed)}: {found.shown_id or 'no id'} in {place}"
+    yield f"Last tracked in version {version.id} of {version.written_at:%Y-%m-%d %H:%M} UTC."
     if leftover.target.kept:
         yield "A real destroy leaves it in place."
     if leftover.copy:

@@ -9,8 +9,7 @@ from botocore.exceptions import ClientError
 from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.cache import Cache
-from tfstate_guard.state.snapshot import VersionMetadata
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version, VersionMetadata
 
 _OVERHEAD_BYTES = 1000
 

@@ -4,25 +4,35 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import boto3
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.settings import Policy, Settings, parameter_name
 from tfstate_guard.stored import parse, read
-from tfstate_guard_cli.common.signals import ending_like_ctrl_c
-from tfstate_guard_cli.common.terminal import UserError, warn
+from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c, warn
 
 _PATIENCE_SECONDS = 30
 
 # A failed probe shows in the results, as an unknown object.
 logging.getLogger(Prober.__module__).addHandler(logging.NullHandler())
+
+
+class _AsCaller(GuardedBucket):
+    @property
+    def account(self) -> str:
+        return caller(self.aws)["Account"]
+
+
+@cache
+def caller(aws: Clients) -> dict[str, str]:
+    return dict(aws("sts").get_caller_identity())
 
 
 def clients_for(bucket: str) -> Clients:
@@ -46,25 +56,25 @@ def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
         if error_code(error) != "ParameterNotFound":
             raise
         return None
-    return GuardedBucket(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
+    return _AsCaller(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
 
 
 def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
     """For commands that work without one. It comes with the denial, if the caller may not look."""
     aws = clients_for(bucket)
     try:
-        return find_guard(aws, bucket) or GuardedBucket(aws, bucket, None), None
+        return find_guard(aws, bucket) or _AsCaller(aws, bucket, None), None
     except ClientError as error:
         if not refused_for_good(error):
             raise
-        return GuardedBucket(aws, bucket, None), error
+        return _AsCaller(aws, bucket, None), error
 
 
 def open_bucket(bucket: str, policy: Policy | None = None) -> GuardedBucket:
     guard, denied = look_for_guard(bucket)
     if denied:
         warn(f"Going on as if {bucket} had no guard, since {denial(denied)}.")
-    return GuardedBucket(guard.aws, bucket, guard.deployed, policy)
+    return _AsCaller(guard.aws, bucket, guard.deployed, policy)
 
 
 def connect(bucket: str) -> GuardedBucket:
@@ -89,4 +99,4 @@ def lease(guard: GuardedBucket, key: str) -> Iterator[KeyWriter]:
         yield writer
     # It finished a restore that the guard had begun. What can't be sent now, the guard sends later.
     if guard.deployed and key in guard.ledger.outbox.added:
-        Delivery(guard.ledger.outbox, guard.aws, guard.settings).send(key)
+        guard.delivery(lambda cause: warn(f"The guard will send an alert that failed at {cause}.")).send(key)

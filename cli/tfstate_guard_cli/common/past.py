@@ -12,8 +12,7 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.rules.assessment import Assessment, Read
-from tfstate_guard.state.snapshot import NOTHING, Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard_cli.common.cached_bucket import CachedBucket
 
 _AHEAD = 4

@@ -1,5 +1,6 @@
 """How every command prints, asks and fails."""
 
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -74,3 +75,27 @@ def confirm(plan: str, *, yes: bool, unattended: bool = False) -> None:
             raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
     elif answer.strip().lower() not in ("y", "yes"):
         raise typer.Abort
+
+
+class JsonStream:
+    """One JSON object, whose list is printed item by item. An early failure leaves stdout empty."""
+
+    def __init__(self, name: str, **fields: object) -> None:
+        self._opening: bytes | None = msgspec.json.encode(fields | {name: []}).removesuffix(b"]}")
+
+    def add(self, item: object) -> None:
+        typer.echo((self._opening or b",") + msgspec.json.encode(item))
+        self._opening = None
+
+    def end(self, **fields: object) -> None:
+        typer.echo((self._opening or b"") + b"]," + msgspec.json.encode(fields).removeprefix(b"{"))
+
+
+@contextmanager
+def ending_like_ctrl_c() -> Iterator[None]:
+    """SIGTERM would otherwise skip every `finally`."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -8,10 +8,10 @@ from tfstate_guard.state.model import Encrypted, NotAState, StateObject, Unreada
 from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import Address, parse_key, parse_prefix
 from tfstate_guard_cli.common.connect import connect
-from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.times import seconds_in
 from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
 
 

@@ -13,9 +13,9 @@ from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import connect
-from tfstate_guard_cli.common.duration import seconds_in
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.terminal import UserError, as_text, print_result
+from tfstate_guard_cli.common.times import seconds_in
 from tfstate_guard_cli.declare.matching import Mismatch, Outlook, foresee, name_of
 from tfstate_guard_cli.declare.plan_file import read_plan
 from tfstate_guard_cli.declare.planned import PlanView, view_of

@@ -21,7 +21,7 @@ from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.declare.planned import Planned, PlanView
 
 # Nothing outside the state can delete these, so no refresh drops one.
@@ -200,4 +200,4 @@ def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
 
 
 def name_of(of: Planned | StateObject) -> str:
-    return of.address + (f" (deposed {of.deposed})" if of.deposed else "")
+    return with_deposed(of.address, of.deposed)

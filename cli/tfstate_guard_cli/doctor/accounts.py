@@ -4,11 +4,11 @@ import json
 import re
 import time
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard.parallel import in_order
 from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
 
@@ -69,5 +69,4 @@ def _noted_missing(facts: BucketFacts) -> list[str]:
         recent = (alert for alert in ledger.incidents.of(key) if alert.time >= since)
         return role.findall(" ".join(note for alert in recent for note in alert.notes))
 
-    with ThreadPoolExecutor(8) as pool:
-        return sorted({arn for arns in pool.map(noted, facts.state_keys[:MOST_READ]) for arn in arns})
+    return sorted({arn for arns in in_order(noted, facts.state_keys[:MOST_READ], 8) for arn in arns})

@@ -15,8 +15,7 @@ from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.invented_state import Instance, invented_state
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.queues import queue_attributes, queue_statement
-from tfstate_guard_cli.common.signals import ending_like_ctrl_c
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
 

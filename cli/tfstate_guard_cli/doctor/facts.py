@@ -1,6 +1,5 @@
 """A bucket and its guard's parts, each looked up once, from the guard's settings."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -8,11 +7,12 @@ from typing import Any, NamedTuple
 from tfstate_guard.aws import ignoring
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.common.connect import look_for_guard
 from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.doctor.finding import CannotCheck
@@ -72,8 +72,7 @@ class BucketFacts:
 
     @cached_property
     def states(self) -> list[Sampled]:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return list(filter(None, pool.map(self._sample, self.objects[:MOST_READ])))
+        return list(filter(None, in_order(self._sample, self.objects[:MOST_READ], _AT_ONCE)))
 
     @cached_property
     def state_keys(self) -> list[str]:

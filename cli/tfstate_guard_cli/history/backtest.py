@@ -10,9 +10,8 @@ from tfstate_guard_cli.common.config import read_policy
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import say
+from tfstate_guard_cli.common.terminal import JsonStream, say
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, notable
-from tfstate_guard_cli.history.output import JsonStream
 from tfstate_guard_cli.history.replay import Replayed, replay
 from tfstate_guard_cli.history.wording import tally, when
 

@@ -9,9 +9,8 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, say
+from tfstate_guard_cli.common.terminal import JsonStream, UserError, say
 from tfstate_guard_cli.history.findings import CAVEAT
-from tfstate_guard_cli.history.output import JsonStream
 from tfstate_guard_cli.history.timeline import Row, rows_of
 from tfstate_guard_cli.history.wording import when
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import dropwhile, islice
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.common.cached_bucket import CachedBucket
 from tfstate_guard_cli.history.scratch import Scratch
 

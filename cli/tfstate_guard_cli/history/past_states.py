@@ -1,11 +1,13 @@
 """The other states as they stood at any time, through an index of which keys ever tracked what."""
 
+import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from tfstate_guard.evidence.other_states import Head, OtherStates, Search
-from tfstate_guard.state.identity import place_in
-from tfstate_guard.state.index import Clue, filed_under, sought_under
+from msgspec.structs import replace
+
+from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
+from tfstate_guard.state.identity import Clue, filed_under, place_in, sought_under
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard_cli.history.listing import VersionListing
@@ -44,7 +46,7 @@ class PastStates(OtherStates):
 
     def index_unjudged(self, key: str) -> None:
         """Only the versions that were its head when something was sought. `asked_at` is sorted."""
-        add, times, until = self.indexer(key), self.asked_at, float("inf")
+        add, times, until = self.indexer(key), self.asked_at, math.inf
         for version in self._listing.versions(key):
             if bisect_left(times, version.time) < bisect_left(times, until + 1):
                 add(self._listing.read(key, version))
@@ -53,6 +55,9 @@ class PastStates(OtherStates):
     def sharing(self, key: str) -> list[str]:
         """The other keys that ever had something that this one has sought."""
         return [other for (other,) in self._scratch.run(_SHARING, key)]
+
+    def _states(self, search: Search) -> Iterator[OtherState]:
+        return super()._states(replace(search, seconds=math.inf))
 
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
         at = search.at + _REACTION_SECONDS

@@ -12,16 +12,15 @@ from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
-from tfstate_guard.state.snapshot import NOTHING, Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard_cli.common.past import past_sources
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
-from tfstate_guard_cli.history.contents import objects_in
 from tfstate_guard_cli.history.findings import BacktestFinding, finding_for
 from tfstate_guard_cli.history.listing import VersionListing
 from tfstate_guard_cli.history.past_states import PastStates
 from tfstate_guard_cli.history.scratch import Scratch
+from tfstate_guard_cli.history.wording import objects_in
 
 
 class Pace(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
 
@@ -13,7 +13,8 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.rules.table import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
-from tfstate_guard.text import counted
+from tfstate_guard.stored import parse, read
+from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.past import KeyHistory
@@ -56,11 +57,9 @@ def _guards_of_region() -> list[GuardedBucket]:
     pages = aws("ssm").get_paginator("get_parameters_by_path").paginate(Path=parameter_name(""))
     guards = []
     for stored in pages.search("Parameters[].Value"):
-        try:
-            settings = msgspec.json.decode(stored, type=Settings)
+        with suppress(msgspec.DecodeError):  # Others may keep parameters there.
+            settings = read(parse(stored), Settings, "A guard's configuration")
             guards.append(GuardedBucket(aws, settings.bucket, settings))
-        except msgspec.DecodeError:
-            continue  # Others may keep parameters there.
     return guards
 
 
@@ -129,9 +128,8 @@ def _evidence(alert: Alert, *, listing: bool) -> Iterator[str]:
             continue
         listed = [departed for departed in alert.departed if departed.status == fate]
         for each in listed:
-            deposed = f" (deposed {each.deposed})" if each.deposed else ""
             home = f"  in {each.tracked_by}" if each.tracked_by else ""
-            yield f"    {each.address}{deposed}  {each.id or ''}{home}"
+            yield f"    {with_deposed(each.address, each.deposed)}  {each.id or ''}{home}"
         if count > len(listed):
             yield f"    and {counted(count - len(listed), 'more object')}, which `tfstate-guard diff` lists"
     yield ""

@@ -4,7 +4,7 @@ from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incidents.notices import CHECKS, stuck_lock_id
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 
 def still_open(alerts: list[Alert], head: Version | None, seen: CurrentLocks) -> list[Alert]:
@@ -24,6 +24,9 @@ def still_open(alerts: list[Alert], head: Version | None, seen: CurrentLocks) ->
 def still_wrong(guard: GuardedBucket, alerts: list[Alert]) -> list[Alert]:
     """Of the incidents about the bucket as a whole: the latest on each fault that lasts."""
     latest = {alert.rule: alert for alert in sorted(alerts, key=lambda alert: alert.time)}
+    # A fault that only a newer release can check stays in view.
     return [
-        alert for rule, alert in latest.items() if CHECKS[rule](guard.bucket, guard.table_locks) is not None
+        alert
+        for rule, alert in latest.items()
+        if rule not in CHECKS or CHECKS[rule](guard.bucket, guard.table_locks) is not None
     ]

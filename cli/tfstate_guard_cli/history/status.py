@@ -17,9 +17,8 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import print_json, say
-from tfstate_guard_cli.history.contents import cause_of, content_of, objects_in
 from tfstate_guard_cli.history.standing import still_open, still_wrong
-from tfstate_guard_cli.history.wording import command, done, when
+from tfstate_guard_cli.history.wording import cause_of, command, content_of, done, objects_in, when
 
 _AT_ONCE = 10
 

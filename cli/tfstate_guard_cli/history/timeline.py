@@ -5,11 +5,9 @@ from msgspec import Struct
 from tfstate_guard.alerts.alert import Alert, alert_id, iso_time
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard_cli.common.past import KeyHistory, Stretch
-from tfstate_guard_cli.history.contents import cause_of, content_of, objects_in
-from tfstate_guard_cli.history.wording import command
+from tfstate_guard_cli.history.wording import cause_of, command, content_of, objects_in
 
 
 class Judgement(Struct):

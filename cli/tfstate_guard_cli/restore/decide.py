@@ -46,7 +46,7 @@ def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_
         if dry_run:
             return _report(address, "Dry run: nothing changed.", as_json, undone=False, source=replaced.id)
         with lease(guard, address.key) as writer:
-            written = manual.undo(writer, undoable)
+            written = manual.restore(writer, *undoable, kind="undo")
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     words = f"Undone. {written.by_hand}" if written.by_hand else "Undone."

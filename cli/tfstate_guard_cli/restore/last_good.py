@@ -10,8 +10,7 @@ from tfstate_guard.rules.table import RULES_BY_NAME
 from tfstate_guard.rules.verdict import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Encrypted, State, StateObject
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 

@@ -17,8 +17,7 @@ from tfstate_guard.state.model import (
     Unreadable,
     surely_a_state,
 )
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
 
 Outcome = Literal["planned", "restored", "unchanged", "skipped", "failed"]

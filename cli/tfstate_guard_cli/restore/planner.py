@@ -109,12 +109,11 @@ def _choose_last_good(guard: GuardedBucket, plan: Plan, meter: Meter) -> None:
 
 def _plan_prefix(guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter) -> list[Plan]:
     meter.say(f"Listing {prefix}")
-    if not (
-        keys := sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
-    ):
+    keys = sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
+    if not keys:
         raise UserError(f"Nothing is or was under {prefix}.")
     plans = []
-    planned = in_order(lambda key: _plan_one_of_many(guard, key, at), keys, _KEYS_AT_ONCE, lambda _: 0)
+    planned = in_order(lambda key: _plan_one_of_many(guard, key, at), keys, _KEYS_AT_ONCE)
     for number, plan in enumerate(planned, 1):
         meter.say(f"Planned {number} of {len(keys)} keys")
         plans += [plan] if plan else []

@@ -12,15 +12,14 @@ from tfstate_guard.evidence.other_states import Search
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.merge import fitting, merge, mergeable
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.read import read_details, read_state
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve

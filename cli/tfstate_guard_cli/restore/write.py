@@ -1,18 +1,18 @@
 """Carrying out one key's plan."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, takewhile
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.parallel import in_order
 from tfstate_guard.restore import manual
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.header import SERIAL_LIMIT
-from tfstate_guard.state.version import Version
-from tfstate_guard_cli.common.connect import lease
+from tfstate_guard.state.snapshot import Version
+from tfstate_guard_cli.common.connect import caller, lease
 from tfstate_guard_cli.restore.plan import Plan
 
 _VERSIONS_BEFORE_SOURCE, _AT_ONCE = 100, 8
@@ -36,23 +36,21 @@ def carry_out(guard: GuardedBucket, plan: Plan, source: Version) -> None:
 
 def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
     """A ledger knows only the versions that its guard has judged."""
-    versions, listed = bucket.versions(key), []
-    for version in versions:
-        listed.append(version)
-        if version.id == source.id:
-            break
-    listed += islice(versions, _VERSIONS_BEFORE_SOURCE)
+    later = takewhile(lambda version: version.id != source.id, bucket.versions(key))
+    listed = [*later, source, *islice(bucket.versions(key, before=source), _VERSIONS_BEFORE_SOURCE)]
 
     def serial(version: Version) -> int | None:
         first = bucket.metadata(key, version).header.serial
         # A tool that sorts keys puts the serial last.
         return bucket.read(key, version).serial if first is None else first
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return max((s for s in pool.map(serial, listed) if s is not None and s < SERIAL_LIMIT), default=None)
+    return max(
+        (s for s in in_order(serial, listed, _AT_ONCE) if s is not None and s < SERIAL_LIMIT), default=None
+    )
 
 
 def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, written: Version) -> Alert:
+    who = caller(guard.aws)["Arn"]
     return Alert(
         id=incident,
         time=iso_time(written.time),
@@ -60,10 +58,10 @@ def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, 
         key=plan.key,
         verdict="ok",
         rule="manual",
-        reason=f"{guard.caller} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
+        reason=f"{who} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
         severity="info",
         action="repaired" if plan.merged else "restored",
         counts=Counts(departed=len(plan.dropped), put_back=len(plan.comes_back)),
         versions=Versions(plan.head.id, written.id, written.id),
-        writer=Writer(guard.caller, "tfstate-guard restore"),
+        writer=Writer(who, "tfstate-guard restore"),
     )

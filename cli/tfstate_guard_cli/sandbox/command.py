@@ -7,8 +7,7 @@ import msgspec
 import typer
 from rich.console import Console
 
-from tfstate_guard_cli.common.signals import ending_like_ctrl_c
-from tfstate_guard_cli.common.terminal import print_json
+from tfstate_guard_cli.common.terminal import ending_like_ctrl_c, print_json
 from tfstate_guard_cli.sandbox.instructions import instructions
 from tfstate_guard_cli.sandbox.live import describe, is_problem
 from tfstate_guard_cli.sandbox.running import LogRecord, Sandbox, running_sandbox

@@ -56,7 +56,9 @@ def _steps(alert: Alert) -> Iterator[tuple[str, list[str]]]:
         return
     # Going back whole would undo what was meant, or what the guard would have kept in a repair.
     rule = RULES_BY_NAME.get(alert.rule)
-    keeps_some = rule and ((counts.arrived and rule.certain) or (counts.moved and rule.can_repair))
+    keeps_some = (counts.arrived and (not rule or rule.certain)) or (
+        counts.moved and (not rule or rule.can_repair)
+    )
     if alert.verdict in ("lost", "corrupt") and not (counts.declared or keeps_some):
         yield "To go back to the previous version", go_back
     elif alert.verdict == "moved" and alert.severity != "info" and not (counts.arrived or counts.gone):

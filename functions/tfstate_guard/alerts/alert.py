@@ -81,7 +81,7 @@ class Alert(Struct, kw_only=True):
 
     @property
     def about_bucket(self) -> bool:
-        return self.rule in NOTICES and NOTICES[self.rule].about_bucket
+        return not self.key or (self.rule in NOTICES and NOTICES[self.rule].about_bucket)
 
     @property
     def wrote(self) -> bool:

@@ -3,7 +3,7 @@
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, Departed
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.text import counted, printable
+from tfstate_guard.text import counted, printable, with_deposed
 
 _SUBJECT_LIMIT = 99
 _LISTED = 25
@@ -99,9 +99,8 @@ def _summary(counts: dict[str, int]) -> str:
 
 
 def _line(departed: Departed) -> str:
-    deposed = f" (deposed {departed.deposed})" if departed.deposed else ""
     status = "put back" if departed.put_back else departed.status
-    return f"{status:<10}  {departed.address}{deposed}  {departed.id or ''}".rstrip()
+    return f"{status:<10}  {with_deposed(departed.address, departed.deposed)}  {departed.id or ''}".rstrip()
 
 
 def _dangling(alert: Alert) -> list[str]:

@@ -13,8 +13,7 @@ from tfstate_guard.backend.versions import list_versions, listed
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
-from tfstate_guard.state.snapshot import Mark, Snapshot, VersionMetadata, mark_in
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Mark, Snapshot, Version, VersionMetadata, mark_in
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -99,7 +98,7 @@ class Bucket:
         )
 
     def put_over(
-        self, key: str, head: Version, data: Pieces, *, like: Version, metadata: VersionMetadata, mark: Mark
+        self, key: str, head: Version, data: Pieces, like: Version, metadata: VersionMetadata, mark: Mark
     ) -> None:
         """Writes nothing if the head has changed. The caller looks for its mark to learn which it was."""
         options: dict[str, Any] = {"IfNoneMatch": "*"} if head.deleted else {"IfMatch": head.etag}

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket, unreadable
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 
 class Span(Struct):

@@ -1,12 +1,12 @@
 """Taking and freeing Terraform's two kinds of lock, and the digest beside the table's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import error_code, refused_for_good, unless_overtaken
+from tfstate_guard.aws import error_code, ignoring, refused_for_good, unless_overtaken
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
@@ -65,10 +65,11 @@ class Locks:
         self._bucket, self._dynamodb, self._tables = bucket, dynamodb, tables
         self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
+        self._item = {"LockID": self.path}
 
     def look(self) -> CurrentLocks:
         seen = CurrentLocks(*self._read_file())
-        for table, item in self._read_items():
+        for table, item in self._read_items(self._tables):
             if item["LockID"] == self.path:
                 seen.table_infos[table] = str(item.get("Info", ""))
                 seen.tables[table] = parse_lock(seen.table_infos[table])
@@ -102,9 +103,7 @@ class Locks:
                 return False
         for table in locking.tables:
             with unless_overtaken():
-                Table(self._dynamodb, table).put(
-                    {"LockID": self.path, "Info": info}, "attribute_not_exists(LockID)"
-                )
+                Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
         seen = self.look()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
 
@@ -113,9 +112,7 @@ class Locks:
         seen = self.look()
         for table in (table for table, found in seen.tables.items() if found.id == lock.id):
             with unless_overtaken():
-                Table(self._dynamodb, table).delete(
-                    {"LockID": self.path}, "Info = :ours", ours=seen.table_infos[table]
-                )
+                Table(self._dynamodb, table).delete(self._item, "Info = :ours", ours=seen.table_infos[table])
         if seen.file and seen.file.id == lock.id:
             with unless_overtaken():
                 self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag))
@@ -124,13 +121,12 @@ class Locks:
         """Leaves a digest that was written since `replacing` was read. None stands for no item."""
         item, digests = {"LockID": self.path + _DIGEST_SUFFIX}, Table(self._dynamodb, table)
         unchanged = "attribute_not_exists(Digest) OR Digest = :seen"
+        seen = "none" if replacing is None else replacing
         with unless_overtaken():
             if digest:
-                digests.put(
-                    item | {"Digest": digest}, unchanged, seen="none" if replacing is None else replacing
-                )
+                digests.put(item | {"Digest": digest}, unchanged, seen=seen)
             else:
-                digests.delete(item, unchanged, seen="none" if replacing is None else replacing)
+                digests.delete(item, unchanged, seen=seen)
 
     def _read_file(self) -> tuple[Lock | None, str | None]:
         try:
@@ -144,35 +140,17 @@ class Locks:
             return (Lock(), head.etag) if head and not head.deleted else (None, None)
         return parse_lock(found["Body"].read()), found["ETag"]
 
-    def _missing(self, tables: Iterable[str]) -> list[str]:
-        """DynamoDB's refusal of a batch doesn't name the table."""
-        missing = []
-        for table in tables:
-            try:
-                self._dynamodb.batch_get_item(
-                    RequestItems={table: {"Keys": [encoded({"LockID": self.path})]}}
-                )
-            except ClientError as error:
-                if error_code(error) != NO_TABLE:
-                    raise
-                missing.append(table)
-        return missing
-
-    def _read_items(self) -> list[tuple[str, Item]]:
+    def _read_items(self, tables: Sequence[str]) -> list[tuple[str, Item]]:
         keys = [encoded({"LockID": self.path + suffix}) for suffix in ("", _DIGEST_SUFFIX)]
-        unread = {table: {"Keys": keys, "ConsistentRead": True} for table in self._tables}
-        items = []
-        while unread:  # DynamoDB raises if it could read nothing, so each round makes progress.
-            try:
+        unread, items = {table: {"Keys": keys, "ConsistentRead": True} for table in tables}, []
+        with ignoring(NO_TABLE):
+            while unread:  # DynamoDB raises if it could read nothing, so each round makes progress.
                 answer = self._dynamodb.batch_get_item(RequestItems=unread)
-            except ClientError as error:
-                if not (error_code(error) == NO_TABLE and (missing := self._missing(unread))):
-                    raise
-                # Teams delete the table once they use lock files. That must not stop the guard.
-                self._tables = [table for table in self._tables if table not in missing]
-                return self._read_items()
-            items += [
-                (table, decoded(item)) for table, found in answer["Responses"].items() for item in found
-            ]
-            unread = answer.get("UnprocessedKeys", {})
-        return items
+                items += [(name, decoded(i)) for name, found in answer["Responses"].items() for i in found]
+                unread = answer.get("UnprocessedKeys", {})
+            return items
+        if len(tables) > 1:  # Its refusal doesn't name the table.
+            return [item for table in tables for item in self._read_items([table])]
+        # Teams delete the table once they use lock files. That must not stop the guard.
+        self._tables = [table for table in self._tables if table not in tables]
+        return []

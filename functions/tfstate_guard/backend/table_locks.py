@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from botocore.exceptions import ClientError
-
-from tfstate_guard.aws import error_code
+from tfstate_guard.aws import ignoring
 from tfstate_guard.backend.lock import Lock, parse_lock
 from tfstate_guard.table import NO_TABLE, Table
 
@@ -18,11 +16,9 @@ class TableLocks(NamedTuple):
 def scan_tables(tables: Iterable[Table], bucket: str) -> TableLocks:
     found, prefix = TableLocks([], []), f"{bucket}/"
     for table in tables:
-        try:
+        with ignoring(NO_TABLE):
             for item in table.scan("begins_with(LockID, :prefix) AND attribute_exists(Info)", prefix=prefix):
                 found.locks.append((item["LockID"].removeprefix(prefix), parse_lock(str(item["Info"]))))
-        except ClientError as error:
-            if error_code(error) != NO_TABLE:
-                raise
-            found.missing_tables.append(table.name)
+            continue
+        found.missing_tables.append(table.name)
     return found

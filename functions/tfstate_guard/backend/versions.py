@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

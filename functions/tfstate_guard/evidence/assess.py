@@ -1,4 +1,4 @@
-"""Gathering the evidence on each run, and no more than its verdict needs."""
+"""Gathering the evidence on each run, and no more than its verdict and its plan need."""
 
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -15,10 +15,11 @@ from tfstate_guard.evidence.writers import with_locks, with_writer
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.change import Evidence
+from tfstate_guard.rules.plan import Plan, plan
 from tfstate_guard.rules.rule import Needs
+from tfstate_guard.rules.skip_reasons import Circumstances
 from tfstate_guard.state.model import surely_a_state
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import CLOCK_SLACK_SECONDS, Version
+from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Snapshot, Version
 
 SECOND_LOOK_SECONDS = 3
 _SUDDEN_SECONDS = 600
@@ -110,3 +111,14 @@ def _departure_shortly_before(reader: KeyReader, run: Run) -> int | None:
             return later.version.time
         later = step.before
     return None
+
+
+def plan_for(reader: KeyReader, found: Assessment, later: Sequence[Version] | None) -> Plan:
+    """`later` is None for a run of the past. The guard acts within seconds, so nothing came after it then."""
+    verdict, locks, live = found.verdict, reader.locks, later is not None
+    circumstances = Circumstances(
+        reader.record.restores,
+        versioned=not (verdict.write and live) or reader.bucket.versioned(),
+        has_lock=verdict.hold and bool(locks.in_use(reader.record.locking if live else locks.look().locking)),
+    )
+    return plan(found, map(reader.read, later or ()), circumstances)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.model import State
 from tfstate_guard.state.references import references_to
 

@@ -5,11 +5,10 @@ from msgspec.structs import replace
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.ledger.declarations import Allowance, Declaration, DeclaredPlan, PlannedChanges
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.departure import Departure
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.model import State
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 
 def with_declarations(found: Assessment, sources: Sources) -> Assessment:

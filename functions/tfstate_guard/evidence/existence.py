@@ -5,8 +5,7 @@ from msgspec.structs import replace
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.probes.engine import ProbeResults
 from tfstate_guard.rules.assessment import Assessment, Coverage
-from tfstate_guard.rules.departure import Departure
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Departure, Status
 
 # Up to this many, every object is checked. More are sampled, in two looks of 50 calls each.
 _CHECKED_IN_FULL, _CALLS_PER_LOOK = 2000, 50

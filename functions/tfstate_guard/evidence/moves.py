@@ -7,13 +7,12 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.evidence.other_states import OtherState, Search
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.verdict import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
 from tfstate_guard.state.model import StateObject
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 
 _JUST_MADE_SECONDS = 15 * 60
 _RECENTLY_GAINED_SECONDS = 24 * 60 * 60
@@ -61,7 +60,7 @@ def find_moves(
                 idle = other.written < min(before.version.time, loss.time - _RECENTLY_GAINED_SECONDS)
                 if not found or (idle and not trust_idle):
                     continue
-                found = _really_moved(bucket, other, found, loss)
+                found = _really_moved(sources, other, found, loss)
                 moves.idle |= idle and bool(found)
             elif loss.deleted and (copy := _fresh_copy(bucket, other, before.version, loss)):
                 if copy.content == before.content:
@@ -77,13 +76,14 @@ def find_moves(
 
 
 def _really_moved(
-    bucket: Bucket, other: OtherState, found: list[StateObject], loss: Version
+    sources: Sources, other: OtherState, found: list[StateObject], loss: Version
 ) -> list[StateObject]:
     """Staging has a namespace "app" too. A name that isn't unique counts only if it has just arrived."""
     unique = [o for o in found if has_unique_name(o)]
     common = [o for o in found if not has_unique_name(o)]
-    if common and (earlier := bucket.version_at(other.key, loss.time - _RECENTLY_GAINED_SECONDS - 1)):
-        common = diff(common, bucket.read(other.key, earlier).objects).departed
+    a_day_before = loss.time - _RECENTLY_GAINED_SECONDS - 1
+    if common and (earlier := sources.reader.bucket.version_at(other.key, a_day_before)):
+        common = diff(common, sources.other_states.read((other.key, earlier)).objects).departed
     # A match by address alone needs company.
     return unique + common if any(o.id or o.arn for o in unique + common) else []
 

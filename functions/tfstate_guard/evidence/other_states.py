@@ -11,10 +11,10 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.cache import Cache
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.index import ObjectIndex
+from tfstate_guard.state.identity import ObjectIndex
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import SIZE_LIMIT
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 _AT_ONCE = 8
 _SNIFF_OVER_BYTES = 1024 * 1024
@@ -77,7 +77,7 @@ class OtherStates:
         heads = [head for head in heads if head[0] != search.key and 0 < head[1].size <= SIZE_LIMIT]
         known = {head: self._known.get(head) for head in sorted(heads, key=lambda head: -head[1].time)}
         unread = [head for head, state in known.items() if state is None]
-        with closing(in_order(self._read, unread, _AT_ONCE, lambda head: head[1].size)) as reads:
+        with closing(in_order(self.read, unread, _AT_ONCE, lambda head: head[1].size)) as reads:
             for state in known.values():
                 if state is None and time.monotonic() > deadline:
                     raise TimeoutError
@@ -86,7 +86,9 @@ class OtherStates:
         if not whole:
             raise TimeoutError
 
-    def _read(self, head: Head) -> OtherState:
+    def read(self, head: Head) -> OtherState:
+        if known := self._known.get(head):
+            return known
         key, version = head
         state = OtherState(key, version.time)
         if version.size <= _SNIFF_OVER_BYTES or any(self._bucket.metadata(key, version).header):

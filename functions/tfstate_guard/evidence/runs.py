@@ -11,8 +11,7 @@ from tfstate_guard.rules.change import Change, follows
 from tfstate_guard.rules.departure import Departure
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Absent, State, StateObject
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 
 
 class Run:

@@ -8,8 +8,7 @@ from tfstate_guard.backend.bucket import ERASED
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.state.model import Absent
-from tfstate_guard.state.snapshot import NOTHING, Snapshot
-from tfstate_guard.state.version import CLOCK_SLACK_SECONDS, UNVERSIONED, Version
+from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, NOTHING, UNVERSIONED, Snapshot, Version
 
 
 class UncheckedVersions(Struct, frozen=True):

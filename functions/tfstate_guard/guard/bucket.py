@@ -1,6 +1,6 @@
 """One bucket and its parts, wired once. The Lambda and every command start here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from tfstate_guard.backend.locks import Locks
 from tfstate_guard.backend.table_locks import TableLocks, scan_tables
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter
@@ -29,12 +30,6 @@ class GuardedBucket:
         self.bucket, self._dynamodb = Bucket(aws("s3"), name), aws("dynamodb")
         self.other_states = OtherStates(self.bucket, self.policy.excludes)
 
-    @classmethod
-    def as_the_guard(cls, aws: Clients, settings: Settings) -> "GuardedBucket":
-        guard = cls(aws, settings.bucket, settings)
-        guard.account = settings.account
-        return guard
-
     @property
     def settings(self) -> Settings:
         if self.deployed is None:
@@ -45,14 +40,10 @@ class GuardedBucket:
     def ledger(self) -> Ledger:
         return Ledger(Table(self._dynamodb, self.settings.ledger_table))
 
-    @cached_property
-    def caller(self) -> str:
-        return str(self.aws("sts").get_caller_identity()["Arn"])
-
-    @cached_property
+    @property
     def account(self) -> str:
-        """A command asks AWS as its caller, whose account need not be the guard's."""
-        return self.caller.split(":")[4]
+        """That of the credentials with which it asks AWS."""
+        return self.settings.account
 
     @cached_property
     def prober(self) -> Prober:
@@ -81,6 +72,9 @@ class GuardedBucket:
     def sources(self, reader: KeyReader, since: int = 0) -> Sources:
         locks = LockHistory(reader.bucket, reader.key, reader.record.table_spans)
         return Sources(reader, locks, self.prober, self.other_states, since)
+
+    def delivery(self, failed: Callable[[str], object]) -> Delivery:
+        return Delivery(self.ledger.outbox, self.aws, self.settings, failed)
 
     @contextmanager
     def lease(self, key: str) -> Iterator[KeyWriter]:

@@ -14,7 +14,7 @@ from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import end_broken_hold
 from tfstate_guard.restore.write import finish_pending
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard.telemetry import logger
 
 _RESERVE_SECONDS = 70  # What judging and restoring one run can take.

@@ -8,21 +8,20 @@ from botocore.exceptions import ClientError
 from tfstate_guard.alerts.advice import hold_reason
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
-from tfstate_guard.evidence.assess import recheck
-from tfstate_guard.evidence.circumstances import plan_for
+from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up, take_locks
-from tfstate_guard.restore.write import finish_pending, protected_like, write
+from tfstate_guard.restore.write import Prepared, finish_pending, prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.merge import merge
 from tfstate_guard.state.model import State, surely_a_state
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard.telemetry import count, logger
 
 
@@ -38,9 +37,11 @@ class Response:
     def carry_out(self, incidents: Incidents, *, held: bool) -> bool:
         """Returns whether it wrote a version, which settles every later one too."""
         writer, when = self._writer, self._found.verdict.rule.recheck
-        plan = self._recheck() if when == "first" else plan_for(writer, self._found, self._later)
+        if when == "first":
+            self._found = recheck(self._found, self._sources)
+        plan = plan_for(writer, self._found, self._later)
         if when == "under lock" and not plan.write:
-            plan = self._recheck()
+            plan = self._recheck(plan)
         refusal = None
         try:
             if plan.write:
@@ -74,36 +75,44 @@ class Response:
             writer.save()
         return False
 
-    def _recheck(self) -> Plan:
-        self._found = recheck(self._found, self._sources)
-        return plan_for(self._writer, self._found, self._later)
+    def _recheck(self, plan: Plan) -> Plan:
+        first, self._found = self._found, recheck(self._found, self._sources)
+        return plan if self._found is first else plan_for(self._writer, self._found, self._later)
+
+    def _prepare(self, plan: Plan) -> tuple[Prepared, Alert]:
+        writer, found, merged = self._writer, self._found, None
+        if plan.into and isinstance(plan.into.content, State):
+            merged = merge(plan.into.content, found.by_last_state(plan.put_back, writer.read))
+        source = found.snapshot(found.last_good, writer.read)
+        return prepare(writer, str(plan.write), source, merged, plan.into), build_alert(writer, found, plan)
 
     def _hold(self) -> bool:
         alert = build_alert(self._writer, self._found, Plan())
         reason = hold_reason(alert, restored=False)
-        return bool(take_locks(self._writer, alert.id, self._head, self._found.before, reason).locking)
+        return bool(
+            take_locks(self._writer, alert.id, self._head, self._found.before.metadata, reason).locking
+        )
 
     def _write(self, plan: Plan) -> Plan:
         """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
         writer, first = self._writer, self._found
-        source = first.snapshot(first.last_good, writer.read)
-        alert = build_alert(writer, first, plan)
+        new, alert = self._prepare(plan)
         hold = hold_reason(alert, restored=True) if plan.hold else None
-        pending = take_locks(writer, alert.id, self._head, protected_like(source, plan.into), hold)
+        pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
         if first.verdict.rule.recheck == "under lock":
-            plan = self._recheck()
-            if not plan.write:
-                give_up(writer, pending)
-                return plan
-            if (self._found.verdict.rule, self._found.last_good) != (first.verdict.rule, source.version):
-                give_up(writer, pending)
+            plan = self._recheck(plan)
+        if not plan.write or (self._found.verdict.rule, self._found.last_good) != (
+            first.verdict.rule,
+            new.source,
+        ):
+            give_up(writer, pending)
+            if plan.write:
                 raise RetryLater("The evidence is still changing.")
-            alert = build_alert(writer, self._found, plan)
-        merged = None
-        if plan.into and isinstance(plan.into.content, State):
-            merged = merge(plan.into.content, first.by_last_state(plan.put_back, writer.read))
-        pending.deleted, kind = first.after.version.deleted, plan.write or "restore"
-        write(writer, pending, kind, source, protected_like(source, plan.into), merged, alert)
+            return plan
+        if self._found is not first:
+            new, alert = self._prepare(plan)
+        pending.deleted = first.after.version.deleted
+        write(writer, pending, new, alert)
         log_verdict(writer.key, self._found.verdict, alert)
         return plan
 

@@ -7,14 +7,11 @@ from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import sweep_event
-from tfstate_guard.guard.listing import Listing, list_deleted, list_heads
-from tfstate_guard.guard.stuck_locks import stuck_locks
-from tfstate_guard.guard.worker import deliver
-from tfstate_guard.incidents.deliver import Delivery
+from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, stuck_locks
 from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
 from tfstate_guard.ledger.lease import DELETED, fingerprint
 from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, SWEEPS_METRIC
-from tfstate_guard.telemetry import count, logger
+from tfstate_guard.telemetry import count, logger, undelivered
 
 _SQS_BATCH = 10
 _RESERVE_SECONDS = 20
@@ -22,14 +19,6 @@ _RESERVE_SECONDS = 20
 
 def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     """Returns how many keys it queued."""
-    try:
-        return _sweep(guard, seconds_left)
-    finally:  # Its own notices, and whatever an event or a command has left unsent.
-        delivery = Delivery(guard.ledger.outbox, guard.aws, guard.settings)
-        deliver(delivery, None, lambda: seconds_left() > _RESERVE_SECONDS / 2)
-
-
-def _sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     bucket, ledger = guard.bucket, guard.ledger
     in_tables, faults = cache(guard.table_locks), set()
     for rule, check in CHECKS.items():
@@ -37,13 +26,17 @@ def _sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
             faults.add(rule)
             logger.warning(NOTICES[rule].reason)
         notice_bucket(ledger, bucket.name, rule, notes)
+    # Those, and whatever an event or a command has left unsent. The rest could use up the time.
+    delivery = guard.delivery(undelivered)
+    delivery.send(None, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.8)
 
     listing = list_heads(guard, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.6)
     deleted, versions_until = list_deleted(guard)
     heads = Listing(listing.after, listing.until, deleted | listing.heads)
     unseen = _unseen(guard, heads) if "unversioned" not in faults else []
     for key, lock in stuck_locks(guard, listing, in_tables()):
-        notice_stuck_lock(ledger, bucket.name, key, lock)
+        if notice_stuck_lock(ledger, bucket.name, key, lock):
+            delivery.send(key, lambda: seconds_left() > _RESERVE_SECONDS)
 
     queued = 0
     while queued < len(unseen) and seconds_left() > _RESERVE_SECONDS:

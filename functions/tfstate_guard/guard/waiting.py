@@ -10,13 +10,12 @@ from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.respond import log_verdict
 from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.incidents import Incidents
-from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.ledger.keys import KeyReader, KeyRecord
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.ledger.record import KeyRecord
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.rules.verdict import LOUD
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 
 # How long a head may sit under another's lock before the guard says what it sees there.
 _LOSS_PATIENCE_SECONDS, _WARNING_PATIENCE_SECONDS = 60, 3600

@@ -9,27 +9,17 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import MalformedEvent, key_event
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.waiting import Locked
-from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger.lease import Busy, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC, MAX_RECEIVES
-from tfstate_guard.telemetry import count, logger
+from tfstate_guard.telemetry import count, logger, undelivered
 
-_LONGEST_DELAY_SECONDS = 900
+_LONGEST_DELAY_SECONDS, _RESERVE_SECONDS = 900, 10
 # About two days. Waiting is no failure, so it must stop short of the dead letters.
 _MOST_WAITS = MAX_RECEIVES - 50
 
 
 class Unsent(RetryLater):
     pass
-
-
-def deliver(delivery: Delivery, key: str | None, has_time: Callable[[], bool] = lambda: True) -> bool:
-    if not (done := delivery.send(key, has_time)) and delivery.failures:
-        logger.error(
-            "Could not deliver an alert, and will try again.", key=key, causes=sorted(delivery.failures)
-        )
-        count(FAILURES_METRIC)
-    return done
 
 
 class Worker:
@@ -39,7 +29,7 @@ class Worker:
         self._guard, self._seconds_left = guard, seconds_left
         # The whole batch was sent before the first look, so one look serves all its events for a key.
         self._outcomes: dict[str, Exception | None] = {}
-        self._delivery, self._delivered = Delivery(guard.ledger.outbox, guard.aws, guard.settings), set[str]()
+        self._delivery, self._delivered = guard.delivery(undelivered), set[str]()
         guard.ledger.outbox.added.clear()
 
     def handle(self, record: SQSRecord) -> None:
@@ -62,7 +52,7 @@ class Worker:
         came_back = receives > 1 and not isinstance(outcome, RuntimeError)
         if key not in self._delivered and (came_back or key in self._guard.ledger.outbox.added):
             self._delivered.add(key)
-            if not deliver(self._delivery, key):
+            if not self._delivery.send(key, lambda: self._seconds_left() > _RESERVE_SECONDS):
                 outcome = outcome or Unsent("An alert is not delivered yet.")
         if outcome is None:
             return

@@ -10,9 +10,8 @@ from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Version
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.plan import Plan
-from tfstate_guard.rules.status import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details

@@ -6,6 +6,7 @@ There are two topics because SNS drops the attributes of a message that differs 
 from collections.abc import Callable
 
 from botocore.exceptions import BotoCoreError, ClientError
+from msgspec import DecodeError
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.text import body, subject
@@ -19,28 +20,27 @@ from tfstate_guard.text import printable
 class Delivery:
     """Serves one batch, sweep or command."""
 
-    def __init__(self, outbox: Outbox, aws: Clients, settings: Settings) -> None:
-        self._outbox, self._aws = outbox, aws
+    def __init__(
+        self, outbox: Outbox, aws: Clients, settings: Settings, failed: Callable[[str], object]
+    ) -> None:
+        self._outbox, self._aws, self._failed = outbox, aws, failed
         self._topics = {"text": settings.text_topic_arn, "json": settings.json_topic_arn}
         self._unreachable: set[str] = set()  # Each further try would wait for its timeout too.
-        self.failures: set[str] = set()
 
     def send(self, key: str | None, has_time: Callable[[], bool] = lambda: True) -> bool:
         """Sends what waits for a key or, with None, for any. Returns whether nothing is left."""
         try:
-            return all([has_time() and self._send(name) for name in self._outbox.waiting(key)])  # noqa: C419
+            return not [name for name in self._outbox.waiting(key) if not (has_time() and self._send(name))]
         except (BotoCoreError, ClientError) as error:
-            self.failures.add(f"the ledger: {cause(error)}")
+            self._failed(f"the ledger: {cause(error)}")
             return False
 
     def _send(self, name: str) -> bool:
         if (item := self._outbox.claim(name)) is None:
             return False
-        sent = [t for t in self._topics if t in item["sent"] or self._publish(t, item["alert"])]
-        if done := len(sent) == len(self._topics):
-            self._outbox.remove(name)
-        else:
-            self._outbox.put_back(item, sent)
+        sent = item.get("sent", [])
+        sent += [topic for topic in self._topics if topic not in sent and self._publish(topic, item["alert"])]
+        self._outbox.release(item, sent, done=(done := set(sent) >= set(self._topics)))
         return done
 
     def _publish(self, topic: str, as_json: str) -> bool:
@@ -60,8 +60,8 @@ class Delivery:
                     for name, text in filters.items()
                 },
             )
-        except (BotoCoreError, ClientError, NewerFormat) as error:
-            self.failures.add(f"the {topic} topic: {cause(error)}")
+        except (BotoCoreError, ClientError, DecodeError, NewerFormat) as error:
+            self._failed(f"the {topic} topic: {cause(error)}")
             if isinstance(error, BotoCoreError):
                 self._unreachable.add(topic)
             return False

@@ -35,12 +35,14 @@ def stuck_lock_id(bucket: str, key: str, lock: Lock) -> str:
     return alert_id(bucket, "stuck-lock", f"{key} {lock.brief().id}")
 
 
-def notice_stuck_lock(ledger: Ledger, bucket: str, key: str, lock: Lock) -> None:
+def notice_stuck_lock(ledger: Ledger, bucket: str, key: str, lock: Lock) -> bool:
+    """Returns whether it is new."""
     alert, lock = _notice(stuck_lock_id(bucket, key, lock), bucket, "stuck-lock", key), lock.brief()
-    if not ledger.notes.get(alert.id):
+    if is_new := not ledger.notes.get(alert.id):
         alert.reason, alert.writer = alert.reason.format(lock=lock.id), Writer(lock.who, lock.operation)
         ledger.incidents.report(alert)
         ledger.notes.set(alert.id, "sent", days=INCIDENT_DAYS)
+    return is_new
 
 
 def _notice(incident: str, bucket: str, rule: str, key: str) -> Alert:

@@ -1,16 +1,57 @@
-"""One key, and what is needed to judge it or to write it."""
+"""One key: what the ledger keeps of it, and what is needed to judge it or to write it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.locks import Locks
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.backend.lock_history import Span
+from tfstate_guard.backend.locks import LockKinds, Locks
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.incidents import Incidents
-from tfstate_guard.ledger.record import KeyRecord
+from tfstate_guard.rules.skip_reasons import PastRestore, recent
 from tfstate_guard.settings import KeySettings
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.header import SERIAL_LIMIT
+from tfstate_guard.state.snapshot import Mark, Snapshot, Version
+from tfstate_guard.stored import FORMAT, Stored
+
+
+class Pending(Struct, kw_only=True):
+    """A write that has begun: enough for a retry to finish it, or to free its locks."""
+
+    mark: Mark  # Of the kind "hold" until there is something to put.
+    over: Version
+    lock: Lock
+    locking: LockKinds
+    was_held: bool  # The lock is an earlier hold, so it stays if nothing is written.
+    keep_lock: bool
+    md5: str | None = None  # Of the bytes to write. None for a delete.
+    serial: int | None = None
+    alert: Stored | None = None  # Undecoded, so that whichever release finishes the write keeps it whole.
+    deleted: bool = False  # The loss was a delete.
+
+
+class KeyRecord(Struct, kw_only=True):
+    format: int = FORMAT
+    cursor: Version | None = None  # The last version judged.
+    was_state: bool = False  # Whether that version was a state, in case it expires.
+    top_serial: int | None = None
+    last_departure: int | None = None
+    locking: LockKinds = LockKinds()
+    held: LockKinds = LockKinds()  # The locks that the guard last took.
+    table_spans: list[Span] = []
+    restores: list[PastRestore] = []  # Those of the last hour.
+    checked_under_lock: str | None = None  # So that a long wait probes and alerts once.
+    pending: Pending | None = None
+
+    def saw_serial(self, serial: int | None) -> None:
+        if serial is not None and serial < SERIAL_LIMIT:
+            self.top_serial = max(serial, self.top_serial or 0)
+
+    def add_restore(self, restore: PastRestore) -> None:
+        self.restores = [*recent(self.restores, restore.time), restore]
 
 
 @dataclass(frozen=True, kw_only=True)

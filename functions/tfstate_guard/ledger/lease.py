@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from tfstate_guard.aws import unless_overtaken
 from tfstate_guard.ledger.items import SPARE_DAYS, in_days
-from tfstate_guard.ledger.record import KeyRecord
+from tfstate_guard.ledger.keys import KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard.stored import Stored, parse, read, rewritten
 from tfstate_guard.table import Item, Table
 

@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from collections.abc import Iterator
 
 from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
@@ -19,15 +18,18 @@ class Outbox:
         self.added: set[str] = set()  # The keys for which this process has added one.
 
     def add(self, key: str, alert: str) -> None:
+        """A retry finds it there already. A key can fill a sort key by itself, so its hash stands in."""
         self.added.add(key)
-        # A key can fill a sort key by itself, so its hash stands in.
-        place = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{time.time():.6f}#{alert_id(alert)}"}
-        self._table.put({**place, "alert": alert, "sent": [], "expires": in_days(INCIDENT_DAYS)})
+        item = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{alert_id(alert)}", "alert": alert, "sent": []}
+        times = {"added": int(time.time() * 1e6), "expires": in_days(INCIDENT_DAYS)}
+        with unless_overtaken():
+            self._table.put(item | times, "attribute_not_exists(#alert)")
 
-    def waiting(self, key: str | None) -> Iterator[str]:
-        """Their names. Each key's come oldest first."""
+    def waiting(self, key: str | None) -> list[str]:
+        """Their names, oldest first."""
         first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        return (item["sk"] for item in between(self._table, OUTBOX, first, last))
+        added = {item["sk"]: item.get("added", 0) for item in between(self._table, OUTBOX, first, last)}
+        return sorted(added, key=added.__getitem__)
 
     def claim(self, name: str) -> Item | None:
         """So that two invocations don't both send it. None if another has it, or has sent it."""
@@ -42,11 +44,10 @@ class Outbox:
             )
         return None
 
-    def put_back(self, claimed: Item, sent: list[str]) -> None:
+    def release(self, claimed: Item, sent: list[str], *, done: bool) -> None:
+        """It notes what was sent first, so that an item that can't be deleted is not sent again."""
+        place, changes = {"pk": OUTBOX, "sk": claimed["sk"]}, {"sent": sent, "holder": None, "until": None}
         with unless_overtaken():
-            changes = {"sent": sent, "holder": None, "until": None}
-            place = {"pk": OUTBOX, "sk": claimed["sk"]}
             self._table.update(place, changes, "#holder = :holder", holder=claimed["holder"])
-
-    def remove(self, name: str) -> None:
-        self._table.delete({"pk": OUTBOX, "sk": name})
+        if done:
+            self._table.delete(place)

@@ -19,8 +19,7 @@ from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
 from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings
-from tfstate_guard.rules.departure import ProbeTarget
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import ProbeTarget, Status
 from tfstate_guard.settings import Policy
 
 # A state can name any number of accounts. Only so many that no setting lists are tried at a time.

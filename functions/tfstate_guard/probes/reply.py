@@ -11,7 +11,7 @@ from botocore.exceptions import ClientError
 from tfstate_guard.aws import error_code
 from tfstate_guard.probes.catalogue.entry import Lookup
 from tfstate_guard.probes.plan import Question
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
 
 # S3 rounds a version's time down to the second, and AWS's clocks are not one clock.
 _CLOCK_MARGIN = timedelta(seconds=5)

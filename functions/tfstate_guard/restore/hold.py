@@ -2,16 +2,16 @@
 
 from tfstate_guard.backend.lock import guard_lock
 from tfstate_guard.backend.locks import CurrentLocks, LockKinds
-from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.ledger.keys import KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.ledger.record import Pending
-from tfstate_guard.state.snapshot import Mark, Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Mark, Version, VersionMetadata
 
 _BRIEFLY = "tfstate-guard is restoring this state. Try again in a minute."
 
 
-def take_locks(writer: KeyWriter, incident: str, head: Version, like: Snapshot, hold: str | None) -> Pending:
+def take_locks(
+    writer: KeyWriter, incident: str, head: Version, like: VersionMetadata, hold: str | None
+) -> Pending:
     """Raises `RetryLater` if a lock is another's, or if the head is no longer the one that was judged.
 
     `hold` is what Terraform will print, if the locks are to stay. A lock file is encrypted as `like` is.
@@ -28,7 +28,7 @@ def take_locks(writer: KeyWriter, incident: str, head: Version, like: Snapshot, 
     )
     record.held = pending.locking
     writer.save()
-    taken = locks.take(pending.lock, pending.locking, like.metadata.encryption)
+    taken = locks.take(pending.lock, pending.locking, like.encryption)
     if not taken or writer.bucket.head(writer.key) != head:
         give_up(writer, pending)
         raise RetryLater("A newer version arrived." if taken else "Terraform took the lock first.")

@@ -11,9 +11,8 @@ from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
-from tfstate_guard.restore.write import finish_pending, how_to_set_digest, protected_like, write
-from tfstate_guard.state.snapshot import WriteKind
-from tfstate_guard.state.version import Version
+from tfstate_guard.restore.write import finish_pending, how_to_set_digest, prepare, write
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard.stored import FORMAT
 
 
@@ -22,6 +21,8 @@ class CannotRestore(Exception):
 
 
 class Undoable(NamedTuple):
+    """The arguments for the `restore` that takes one back."""
+
     incident: str
     replaced: Version
     restored: Version
@@ -63,17 +64,13 @@ def require_unlocked(seen: CurrentLocks) -> None:
         raise CannotRestore(f"it is locked by {who}. Try again when that run ends")
 
 
-def undo(writer: KeyWriter, undoable: Undoable) -> Written:
-    return restore(writer, *undoable, kind="undo")
-
-
 def restore(
     writer: KeyWriter,
     incident: str,
     source: Version,
     over: Version,
     merged: bytes | None = None,
-    kind: WriteKind = "manual",
+    kind: str = "manual",
 ) -> Written:
     finish_pending(writer)
     if not writer.bucket.versioned():
@@ -86,11 +83,11 @@ def restore(
     head, snapshot = writer.read(over), writer.read(source)  # With no ledger, nothing else saw their serials.
     if kind == "manual" and not snapshot.is_state:
         raise CannotRestore("that version can no longer be read")
-    like = protected_like(snapshot, head if merged else None)
+    new = prepare(writer, kind, snapshot, merged, head)
     try:
-        pending = take_locks(writer, incident, over, like, None)
+        pending = take_locks(writer, incident, over, new.metadata, None)
         pending.keep_lock = False  # A person's own write is the decision that a hold waits for.
-        version = write(writer, pending, kind, snapshot, like, merged)
+        version = write(writer, pending, new)
     except RetryLater as wait:
         raise CannotRestore(str(wait).rstrip(".")) from None
     finally:

@@ -4,72 +4,72 @@ Whatever stops it, `finish_pending` ends it: finished if the put took effect, el
 """
 
 import hashlib
+from functools import partial
 from itertools import pairwise
 
 import msgspec
 from botocore.exceptions import ClientError
+from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
-from tfstate_guard.backend.spliced import Pieces
-from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.backend.spliced import Pieces, spliced
+from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.ledger.record import Pending
 from tfstate_guard.restore.hold import give_up
 from tfstate_guard.rules.skip_reasons import PastRestore
 from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import State
-from tfstate_guard.state.snapshot import Mark, Snapshot, WriteKind
-from tfstate_guard.state.version import CLOCK_SLACK_SECONDS, Version
+from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Mark, Snapshot, Version, VersionMetadata
 from tfstate_guard.stored import read
 
 
-def protected_like(source: Snapshot, merged_into: Snapshot | None) -> Snapshot:
-    """Whose encryption and tags a write takes. A merge holds the secrets of both, so keeps a KMS key."""
-    head = merged_into
-    as_well = head and head.by_terraform and (head.metadata.under_kms or not source.metadata.under_kms)
-    return head if head and as_well else source
+class Prepared(Struct, frozen=True):
+    """All that takes time or memory comes before the lock, so that running out of either leaves none."""
+
+    kind: str
+    source: Version
+    like: Version  # Whose tags it takes,
+    metadata: VersionMetadata  # and whose encryption.
+    data: Pieces | None = None  # None for a delete.
+    serial: int | None = None
 
 
-def write(
-    writer: KeyWriter,
-    pending: Pending,
-    kind: WriteKind,
-    source: Snapshot,
-    like: Snapshot,
-    merged: bytes | None = None,
-    alert: Alert | None = None,
-) -> Version:
-    """Puts `source` back whole or, if given, `merged`: a state that holds some of its objects."""
-    bucket, record, metadata = writer.bucket, writer.record, like.metadata
-    data: Pieces | None = None
+def prepare(
+    reader: KeyReader, kind: str, source: Snapshot, merged: bytes | None = None, head: Snapshot | None = None
+) -> Prepared:
+    """To put `source` back whole or, if given, `merged`: the head with some of its objects."""
+    version, like = source.version, source
+    # A merge holds the secrets of both versions, so it never drops a KMS key.
+    if merged and head and head.by_terraform and (head.metadata.under_kms or not source.metadata.under_kms):
+        like = head
     if isinstance(source.content, State):
         # Above every serial seen, or a plan saved against the lost state would still apply.
-        record.saw_serial(source.content.serial)
-        pending.serial = (record.top_serial or 0) + 1
-        data = with_serial(merged or source.content.data, pending.serial)
-    elif not source.version.deleted:
-        whole, metadata = bucket.download(writer.key, source.version)
-        data = [whole]
-    pending.md5, pending.alert = _md5(data) if data else None, msgspec.to_builtins(alert)
-    pending.mark = Mark(pending.mark.incident, kind, source.version.id, pending.over.id)
+        reader.record.saw_serial(source.content.serial)
+        serial = (reader.record.top_serial or 0) + 1
+        data = with_serial(merged or source.content.data, serial)
+        return Prepared(kind, version, like.version, like.metadata, data, serial)
+    if version.deleted:
+        return Prepared(kind, version, version, source.metadata)
+    whole, metadata = reader.bucket.download(reader.key, version)
+    return Prepared(kind, version, version, metadata, [whole])
+
+
+def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | None = None) -> Version:
+    pending.mark = mark = Mark(pending.mark.incident, new.kind, new.source.id, pending.over.id)
+    pending.serial, pending.alert = new.serial, msgspec.to_builtins(alert)
+    if new.data:
+        pending.md5 = hashlib.file_digest(
+            spliced(new.data), partial(hashlib.md5, usedforsecurity=False)
+        ).hexdigest()
     writer.save()
-    if data is None:
-        bucket.delete_over(writer.key, pending.over)
+    if new.data:
+        writer.bucket.put_over(writer.key, pending.over, new.data, new.like, new.metadata, mark)
     else:
-        bucket.put_over(
-            writer.key, pending.over, data, like=like.version, metadata=metadata, mark=pending.mark
-        )
+        writer.bucket.delete_over(writer.key, pending.over)
     if written := finish_pending(writer, alert):
         return written
     raise RetryLater("A newer version arrived.")
-
-
-def _md5(pieces: Pieces) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
-    for piece in pieces:
-        digest.update(piece)
-    return digest.hexdigest()
 
 
 def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | None:

@@ -8,12 +8,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Departure
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.verdict import Verdict, judge
 from tfstate_guard.state.model import State, StateObject
-from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 
 Read = Callable[[Version], Snapshot]
 

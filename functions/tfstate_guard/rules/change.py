@@ -5,8 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from tfstate_guard.rules.departure import Departure
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
 from tfstate_guard.state.references import Reference

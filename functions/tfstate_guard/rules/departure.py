@@ -2,14 +2,25 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
 
-from tfstate_guard.rules.status import Status
 from tfstate_guard.state.identity import AccountRegion
 from tfstate_guard.state.model import StateObject
-from tfstate_guard.state.version import Version
+from tfstate_guard.state.snapshot import Version
+
+
+class Status(StrEnum):
+    ALIVE = "alive"
+    GONE = "gone"
+    UNKNOWN = "unknown"  # Any doubt.
+    KEPT = "kept"  # A real destroy leaves it in place, so it is evidence of nothing.
+    STATE_ONLY = "state-only"  # Nothing remote is behind it.
+    MOVED = "moved"  # Another state tracks it.
+    DECLARED = "declared"  # A plan or a person said that it would depart, so AWS wasn't asked.
+
 
 # "unsure": the plan found it deleted, or may change its id. That is neither declared nor surely a loss.
 PlannedAction = Literal["delete", "forget", "unsure"]

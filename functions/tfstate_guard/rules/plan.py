@@ -43,7 +43,7 @@ def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstanc
         if skipped := unless(*REPEATED_LOSS):
             return skipped
         for snapshot in later:
-            now = Situation(loss, circumstances, now.latest, snapshot)
+            now = Situation(loss, circumstances, now.latest if write == "repair" else loss.after, snapshot)
             if skipped := unless(*NEWER_WORK[write]):
                 return skipped
     if write == "repair":

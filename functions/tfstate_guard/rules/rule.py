@@ -26,15 +26,21 @@ class Needs(Flag):
     ALL = DECLARATIONS | PROBES | LOCKS | OTHER_STATES
 
 
+class Outcome(Struct, frozen=True):
+    """In a variant, what is left out stays as it is."""
+
+    verdict: VerdictName | None = None
+    severity: Severity | None = None  # None: no alert.
+    write: Write | None = None
+    hold: bool = False
+
+
 class Variant(Struct, frozen=True):
     """What differs within a rule. Every variant that fits applies, in order."""
 
     when: str
     fits: Test
-    verdict: VerdictName | None = None
-    severity: Severity | None = None
-    write: Write | None = None
-    hold: bool = False
+    then: Outcome
     reason: Reason | None = None
 
 
@@ -42,11 +48,8 @@ class Rule(Struct, frozen=True):
     name: str  # Public: alerts carry it.
     when: str
     fits: Test
-    verdict: VerdictName
-    reason: Reason
-    severity: Severity | None = None  # None: no alert.
-    write: Write | None = None
-    hold: bool = False
+    then: Outcome
+    reason: Reason | None = None  # None: `fits` gives it.
     variants: tuple[Variant, ...] = ()
     needs: Needs = Needs.ALL  # What could overturn it, or belongs in its alert.
     # AWS shows deleted things for a while. "under lock" keeps a new run out during the wait.
@@ -56,4 +59,4 @@ class Rule(Struct, frozen=True):
 
     @property
     def can_repair(self) -> bool:
-        return "repair" in (self.write, *(variant.write for variant in self.variants))
+        return "repair" in (self.then.write, *(variant.then.write for variant in self.variants))

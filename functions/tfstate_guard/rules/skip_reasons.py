@@ -37,7 +37,7 @@ class Situation(Struct, frozen=True):
 
     loss: Assessment
     circumstances: Circumstances
-    previous: Snapshot
+    previous: Snapshot  # Kept only for a repair.
     latest: Snapshot
 
     @property

@@ -1,27 +1,28 @@
 """The rules. The first that fits wins. A test holds docs/verdicts.md to this table."""
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.rule import Needs, Rule, Variant
-from tfstate_guard.rules.status import Status
+from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.rule import Needs, Outcome, Rule, Variant
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, Unreadable, surely_a_state
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
 
 ALIVE, GONE, UNKNOWN, MOVED = Status.ALIVE, Status.GONE, Status.UNKNOWN, Status.MOVED
-_MANY_UNKNOWN = 20
-_SMALLEST_SAMPLE = 20
+DECLARED = Status.DECLARED
+_MANY_UNKNOWN, _SMALLEST_SAMPLE = 20, 20
 
 
-def _no_state_before(c: Change) -> bool:
-    return not (isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE)
-
-
-def _why_unguarded(c: Change, e: Evidence) -> str:
+def _unguarded(c: Change, e: Evidence) -> str:
+    """Like the others that return text, it gives the reason if its rule fits, and else nothing."""
     if e.by_guard:
         return "The guard wrote this version."
-    if isinstance(c.new, NotAState):
-        return f"This object is no state: {c.new.cause}."
-    return "There was no state before."
+    if isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE:
+        return ""
+    return (
+        f"This object is no state: {c.new.cause}."
+        if isinstance(c.new, NotAState)
+        else "There was no state before."
+    )
 
 
 def _cant_read(c: Change, _: Evidence) -> str:
@@ -72,20 +73,13 @@ def _orphaned(c: Change, e: Evidence) -> str:
     return f"{_overwritten(c, e)} {lost} {duplicates}"
 
 
-def _large(c: Change, e: Evidence) -> bool:
-    """Only what takes time to destroy would have brought snapshots."""
-    return c.count(UNKNOWN) >= e.settings.large_wipe
-
-
-def _unverified_wipe(c: Change, e: Evidence) -> bool:
-    unverified = c.count(UNKNOWN, Status.KEPT) > 0 and not c.count(GONE)
-    return (
-        c.wipe and e.sudden and unverified and not c.remote_arrived and (_large(c, e) or not e.by_terraform)
-    )
-
-
-def _why_unverified_wipe(c: Change, e: Evidence) -> str:
-    how = "at once, with no snapshot on the way" if _large(c, e) else "in a write that Terraform didn't make"
+def _unverified_wipe(c: Change, e: Evidence) -> str:
+    # Only what takes time to destroy would have brought snapshots.
+    large = c.count(UNKNOWN) >= e.settings.large_wipe
+    unverified = c.count(UNKNOWN, Status.KEPT) and not c.count(GONE)
+    if not (c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform)):
+        return ""
+    how = "at once, with no snapshot on the way" if large else "in a write that Terraform didn't make"
     return f"Every remote object left the state {how}. The guard could not verify that they still exist."
 
 
@@ -107,45 +101,50 @@ def _in_order(c: Change) -> bool:
     return not (c.replaced or _collapsed(c) or (c.stale and _shrank_to(c) != 1))
 
 
-_PARTLY_MEANT = Variant(
-    "some were declared or moved", lambda c, e: c.count(Status.DECLARED, MOVED), write="repair"
-)
+def _why_in_order(c: Change, _: Evidence) -> str:
+    in_order = "The state is encrypted, and its lineage, serial and size are in order."
+    return "The previous state was empty." if c.was_empty else in_order
+
+
+def _encrypted_doubt(c: Change, e: Evidence) -> str:
+    seen = "Its size collapsed." if _collapsed(c) else _overwritten(c, e)
+    return f"The state is encrypted, so the guard can't see what departed. {seen}"
+
+
+_OK, _WARNING = Outcome("ok"), Outcome(severity="warning")
+_RESTORE = Outcome("lost", "critical", "restore")
+_RESTORE_AND_HOLD = Outcome("lost", "critical", "restore", hold=True)
+_REPAIR, _HOLD = Outcome(write="repair"), Outcome(hold=True)
+_PARTLY_MEANT = Variant("some were declared or moved", lambda c, e: c.count(DECLARED, MOVED), _REPAIR)
 
 RULES = (
     Rule(
         "unguarded",
         "The guard wrote the new version, or the old one is no state, or has neither a lineage nor objects",
-        lambda c, e: e.by_guard or _no_state_before(c),
-        "ok",
-        _why_unguarded,
+        _unguarded,
+        _OK,
         needs=Needs.NOTHING,
     ),
     Rule(
         "unreadable",
         "Either version is past a limit, in a newer format, expired, archived or denied",
         _cant_read,
-        "unverified",
-        _cant_read,
-        variants=(
-            Variant("the key looks like a state's", lambda c, e: e.looks_like_state, severity="warning"),
-        ),
+        Outcome("unverified"),
+        variants=(Variant("the key looks like a state's", lambda c, e: e.looks_like_state, _WARNING),),
         needs=Needs.NOTHING,
     ),
     Rule(
         "corrupt",
         "Terraform could not read the new version",
         _corrupt,
-        "corrupt",
-        _corrupt,
-        "critical",
-        "restore",
+        Outcome("corrupt", "critical", "restore"),
         needs=Needs.DECLARATIONS,
     ),
     Rule(
         "declared",
         "Every departure was declared, or any change was allowed",
-        lambda c, e: e.allowed or set(c.tally) == {Status.DECLARED},
-        "ok",
+        lambda c, e: e.allowed or set(c.tally) == {DECLARED},
+        _OK,
         "This change was declared beforehand.",
         needs=Needs.NOTHING,
     ),
@@ -153,26 +152,21 @@ RULES = (
         "no-departure",
         "The state is encrypted, and was empty, or its lineage, serial and size are in order",
         lambda c, e: c.encrypted and (c.was_empty or _in_order(c)),
-        "ok",
-        lambda c, e: (
-            "The previous state was empty."
-            if c.was_empty
-            else "The state is encrypted, and its lineage, serial and size are in order."
-        ),
-        needs=Needs.NOTHING,
+        _OK,
+        _why_in_order,
     ),
     Rule(
         "no-departure",
         "Nothing departed",
         lambda c, e: not (c.departed or c.encrypted),
-        "ok",
+        _OK,
         "No object departed.",
         variants=(
             Variant(
                 "it is out of sequence and objects changed",
                 lambda c, e: c.out_of_sequence and (c.arrived or c.renamed),
-                severity="warning",
-                reason=lambda c, e: f"{_overwritten(c, e)} Objects changed, but none departed.",
+                _WARNING,
+                lambda c, e: f"{_overwritten(c, e)} Objects changed, but none departed.",
             ),
         ),
         needs=Needs.DECLARATIONS,
@@ -181,18 +175,15 @@ RULES = (
         "undeclared",
         "A plan was declared for this run, and a departure is neither in it, gone nor moved, nor deliberate",
         lambda c, e: e.planned and c.undeclared and not _meant(c, e),
-        "lost",
+        Outcome("lost", "critical", "repair"),
         lambda c, e: (
             f"The declared plan does not account for {counted(len(c.undeclared), 'departed object')}."
         ),
-        "critical",
-        "repair",
         variants=(
             Variant(
                 "all was lost",
-                lambda c, e: c.emptied and len(c.undeclared) == len(c.departed),
-                write="restore",
-                hold=True,
+                lambda c, e: c.emptied and c.undeclared == c.departed,
+                Outcome(write="restore", hold=True),
             ),
         ),
         recheck="first",
@@ -202,31 +193,28 @@ RULES = (
         "accounted-for",
         "The state is encrypted, and was copied to another key before it was deleted",
         lambda c, e: c.encrypted and e.renamed_to,
-        "moved",
+        Outcome("moved", "info"),
         "The state was copied to another key, and then deleted.",
-        "info",
-        needs=Needs.NOTHING,
     ),
     Rule(
         "accounted-for",
         "None is alive, and more are gone or moved than unknown. Out of sequence, none may be unknown",
         _accounted_for,
-        "destroyed",
+        Outcome("destroyed"),
         "AWS confirms that they were destroyed.",
         variants=(
-            Variant("it is a wipe", lambda c, e: c.wipe, severity="info"),
+            Variant("it is a wipe", lambda c, e: c.wipe, Outcome(severity="info")),
             Variant(
                 "no more are gone than moved",
                 lambda c, e: c.count(MOVED) >= c.count(GONE),
-                "moved",
-                reason="Another state tracks them now.",
+                Outcome("moved"),
+                "Another state tracks them now.",
             ),
             Variant(
                 "some moved to an idle state",
                 lambda c, e: c.count(MOVED) and e.moved_to_idle,
-                "moved",
-                "warning",
-                reason="Another state tracks them, but it has not been written for a while, "
+                Outcome("moved", "warning"),
+                "Another state tracks them, but it has not been written for a while, "
                 "and may be the leftover of a migration.",
             ),
         ),
@@ -237,52 +225,36 @@ RULES = (
         "The lock says `state-rm`; or `state-push`, in the same lineage and with no wipe; "
         "or an earlier lineage returns that no restore replaced",
         _meant,
-        "forgotten",
-        _meant,
-        "warning",
+        Outcome("forgotten", "warning"),
     ),
     Rule(
         "replaced",
         "It was deleted, or overwritten by zero bytes or another lineage, or emptied with no higher serial",
         lambda c, e: c.replaced,
-        "lost",
+        _RESTORE,
         _overwritten,
-        "critical",
-        "restore",
     ),
     Rule(
         "doubt",
         "The state is encrypted, and its size has halved or its serial is not higher",
         lambda c, e: c.encrypted,
-        "unverified",
-        lambda c, e: (
-            "The state is encrypted, so the guard can't see what departed. "
-            + ("Its size collapsed." if _collapsed(c) else _overwritten(c, e))
-        ),
-        "warning",
+        Outcome("unverified", "warning"),
+        _encrypted_doubt,
         unsure=True,
     ),
     Rule(
         "stale",
         "The serial is not higher, and nothing remote arrived",
         lambda c, e: c.stale and not c.remote_arrived,
-        "lost",
+        _RESTORE_AND_HOLD,
         _overwritten,
-        "critical",
-        "restore",
-        hold=True,
     ),
     Rule(
         "wipe",
         "It is a wipe, nothing remote arrived, and more are alive than gone, moved or declared",
-        lambda c, e: (
-            c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, Status.DECLARED)
-        ),
-        "lost",
+        lambda c, e: c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, DECLARED),
+        _RESTORE_AND_HOLD,
         "Every remote object left the state, yet AWS shows that they were not destroyed.",
-        "critical",
-        "restore",
-        hold=True,
         variants=(_PARTLY_MEANT,),
         recheck="under lock",
     ),
@@ -290,21 +262,16 @@ RULES = (
         "orphans",
         "Some that departed are alive",
         lambda c, e: c.count(ALIVE),
-        "orphaned",
+        Outcome("orphaned", "warning"),
         _orphaned,
-        "warning",
         variants=(
             Variant(
                 "it is out of sequence or a duplicate took an address",
                 lambda c, e: c.out_of_sequence or c.duplicated,
-                severity="critical",
+                Outcome(severity="critical"),
             ),
-            Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", hold=True),
-            Variant(
-                '`partial_loss = "restore"`',
-                lambda c, e: e.settings.partial_loss == "restore",
-                write="repair",
-            ),
+            Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD),
+            Variant('`partial_loss = "restore"`', lambda c, e: e.settings.partial_loss == "restore", _REPAIR),
         ),
         recheck="first",
     ),
@@ -313,26 +280,20 @@ RULES = (
         "It is a sudden wipe, nothing remote arrived, none is gone, "
         "and either `large_wipe` or more are unknown or Terraform didn't write it",
         _unverified_wipe,
-        "lost",
-        _why_unverified_wipe,
-        "critical",
-        "restore",
-        hold=True,
+        _RESTORE_AND_HOLD,
         variants=(_PARTLY_MEANT,),
         unsure=True,
     ),
     Rule(
         "doubt",
         "No other rule fits",
-        lambda c, e: True,
-        "unverified",
         _doubt,
-        "info",
+        Outcome("unverified", "info"),
         variants=(
             Variant(
                 f"it is a wipe or out of sequence, or over {_MANY_UNKNOWN} are unknown",
                 lambda c, e: c.wipe or c.out_of_sequence or c.count(UNKNOWN) > _MANY_UNKNOWN,
-                severity="warning",
+                _WARNING,
             ),
         ),
         unsure=True,

@@ -1,9 +1,10 @@
 """From a change and its evidence to a verdict, by the table of rules."""
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.rule import Rule, Severity, VerdictName, Write
+from tfstate_guard.rules.rule import Rule, Severity, Write
 from tfstate_guard.rules.table import RULES
 from tfstate_guard.text import counted
 
@@ -12,7 +13,7 @@ LOUD = ("warning", "critical")
 
 class Verdict(Struct, frozen=True):
     rule: Rule
-    name: VerdictName
+    name: str
     reason: str
     severity: Severity | None  # None: no alert.
     write: Write | None
@@ -21,12 +22,13 @@ class Verdict(Struct, frozen=True):
 
 def judge(change: Change, evidence: Evidence) -> Verdict:
     rule = next(rule for rule in RULES if rule.fits(change, evidence))
-    name, reason, severity, write, hold = rule.verdict, rule.reason, rule.severity, rule.write, rule.hold
+    (name, severity, write, hold), reason = astuple(rule.then), rule.reason or rule.fits
     for variant in rule.variants:
         if variant.fits(change, evidence):
-            name, reason = variant.verdict or name, variant.reason or reason
-            severity, write, hold = variant.severity or severity, variant.write or write, variant.hold or hold
-    text = reason if isinstance(reason, str) else reason(change, evidence).strip()
+            then, reason = variant.then, variant.reason or reason
+            name, severity = then.verdict or name, then.severity or severity
+            write, hold = then.write or write, then.hold or hold
+    text = reason if isinstance(reason, str) else str(reason(change, evidence)).strip()
     if change.dangling:
         text += f" What was destroyed is still named in {counted(len(change.dangling), 'attribute')}."
         severity = severity if severity in LOUD else "warning"

@@ -1,6 +1,8 @@
-"""When two entries are the same object."""
+"""When two entries are the same object, and finding the few that could be among however many."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tfstate_guard.state.model import StateObject
@@ -43,3 +45,35 @@ def same_object(old: StateObject, new: StateObject) -> bool:
 def has_unique_name(found: StateObject) -> bool:
     """Whether an object of the same id in another state must be this one."""
     return bool(found.arn or (found.id and GENERATED_ID.fullmatch(found.id)))
+
+
+Clue = tuple[str, str]
+
+
+def filed_under(found: StateObject) -> list[Clue]:
+    return [*_identifiers(found), ("at" if found.id else "nameless at", found.address)]
+
+
+def sought_under(found: StateObject) -> list[Clue]:
+    """An address tells only where one of the two has no id."""
+    by_address = [("nameless at", found.address), *([] if found.id else [("at", found.address)])]
+    return [*_identifiers(found), *by_address]
+
+
+def _identifiers(found: StateObject) -> list[Clue]:
+    return [(found.type, name) for name in dict.fromkeys((found.id, found.arn)) if name]
+
+
+class ObjectIndex:
+    def __init__(self, objects: Iterable[StateObject]) -> None:
+        self._by_clue: dict[Clue, list[StateObject]] = defaultdict(list)
+        self.add(objects)
+
+    def add(self, objects: Iterable[StateObject]) -> None:
+        for found in objects:
+            for clue in filed_under(found):
+                self._by_clue[clue].append(found)
+
+    def like(self, objects: Iterable[StateObject]) -> list[StateObject]:
+        clues = dict.fromkeys(clue for found in objects for clue in sought_under(found))
+        return list(dict.fromkeys(o for clue in clues for o in self._by_clue.get(clue, ())))

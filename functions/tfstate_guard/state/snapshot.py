@@ -1,25 +1,42 @@
-"""One version of a key, as read from the bucket."""
+"""One version of a key: as it is listed, and as it is read."""
 
-from typing import Literal
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Struct
 
 from tfstate_guard.state.header import StateHeader
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
-from tfstate_guard.state.version import Version
+
+UNVERSIONED = "null"  # The id of whatever is written while versioning is off.
+# A multipart upload dates from its start, so times need not fall in list order.
+CLOCK_SLACK_SECONDS = 900
+
+
+class Version(Struct, frozen=True):
+    id: str  # Empty if it comes from a plain listing, which shows none.
+    time: int  # S3 counts whole seconds.
+    etag: str | None = None  # None for a delete marker.
+    size: int = 0
+
+    @property
+    def deleted(self) -> bool:
+        return self.etag is None
+
+    @property
+    def written_at(self) -> datetime:
+        return datetime.fromtimestamp(self.time, UTC)
+
 
 TERRAFORM_CONTENT_TYPE = "application/json"
 _MARK_METADATA = "tfstate-guard"
-
-WriteKind = Literal["restore", "repair", "manual", "undo", "hold"]
 
 
 class Mark(Struct, frozen=True):
     """Kept in the metadata of every version that the guard writes."""
 
     incident: str
-    kind: str
+    kind: str  # restore, repair, manual or undo.
     source: str  # The version that it put back.
     over: str  # The head that it replaced. A copy keeps the mark, but follows another version.
     format: int = 1
