@@ -70,10 +70,5 @@ def ignoring(*codes: str) -> Iterator[None]:
 
 
 # For a conditional write, which may find that someone else came first.
-unless_overtaken = partial(
-    ignoring,
-    "PreconditionFailed",
-    "ConditionalRequestConflict",
-    "NoSuchKey",
-    "ConditionalCheckFailedException",
-)
+_OVERTAKEN = ("PreconditionFailed", "ConditionalRequestConflict", "ConditionalCheckFailedException")
+unless_overtaken = partial(ignoring, "NoSuchKey", *_OVERTAKEN)

@@ -36,9 +36,8 @@ class Table:
         }
         update = " ".join(f"{verb} {', '.join(terms)}" for verb, terms in clauses.items() if terms)
         request = self._request(new | values, UpdateExpression=update, ConditionExpression=only_if)
-        return decoded(
-            self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_NEW", **request)["Attributes"]
-        )
+        answer = self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_NEW", **request)
+        return decoded(answer["Attributes"])
 
     def query(self, condition: str, **values: object) -> Iterator[Item]:
         request = self._request(values, KeyConditionExpression=condition)

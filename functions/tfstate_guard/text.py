@@ -1,5 +1,9 @@
 """Wording shared by alerts and the CLI."""
 
+from collections.abc import Sequence
+
+VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
+
 
 def printable(text: str) -> str:
     """Keys, addresses and lock fields come from users. They must not start a line or drive a terminal."""
@@ -8,6 +12,10 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def with_deposed(address: str, deposed: str | None) -> str:

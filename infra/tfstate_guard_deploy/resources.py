@@ -39,7 +39,8 @@ _ERRORS = "AWS/Lambda", "Errors", {"FunctionName": "{function}"}
 ALARMS = {
     "Errors": Alarm(_ERRORS, "crashed or timed out, and will try again"),
     "Failures": Alarm(
-        (settings.METRICS_NAMESPACE, settings.FAILURES_METRIC, GUARD_DIMENSIONS), "could not handle a write"
+        (settings.METRICS_NAMESPACE, settings.FAILURES_METRIC, GUARD_DIMENSIONS),
+        "failed on a write or an alert",
     ),
     "DeadLetters": Alarm(
         ("AWS/SQS", "ApproximateNumberOfMessagesVisible", {"QueueName": "{dead_letters}"}),

@@ -1,8 +1,10 @@
+import sqlite3
+
 import msgspec
 import pytest
 
 from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
-from tests.support.world import FOREIGN, password, state, thing, unprobeable
+from tests.support.world import FOREIGN, LINEAGE, SECRET, password, state, thing, unprobeable
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.history import listing
 
@@ -190,3 +192,13 @@ def test_a_probe_role_that_refuses_the_caller_is_not_taken_for_missing(world, tm
         (finding,) = backtest(world, "--config", config)["findings"]
     assert finding["alert"]["counts"]["unknown"] == 1
     assert ["with your credentials" in caveat for caveat in finding["caveats"]] == [True]
+
+
+def test_it_keeps_nothing_from_inside_a_state_on_disk(world, monkeypatch, tmp_path):
+    eventful(world)
+    connect, file = sqlite3.connect, tmp_path / "scratch"
+    monkeypatch.setattr(sqlite3, "connect", lambda _, **options: connect(file, **options))
+    assert backtest(world)["findings"]
+    kept = file.read_bytes()
+    assert b"wiped" in kept
+    assert not [text for text in (SECRET, LINEAGE, "aws_iam_role") if text.encode() in kept]

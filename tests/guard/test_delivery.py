@@ -8,6 +8,7 @@ from tests.guard.test_handler import Invoker, event, metrics_in
 from tests.support.cli import deny, run
 from tests.support.world import state, unprobeable
 from tfstate_guard import handler
+from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.settings import VISIBILITY_SECONDS
 
@@ -143,4 +144,41 @@ def test_a_sweep_in_an_outage_still_queues_keys_and_its_notice_comes_later(world
     assert (sweep(world.deployment, lambda: 180), world.alerts()) == (1, [])
     world.guard_aws.reset()
     sweep(world.deployment, lambda: 180)
+    assert [alert["rule"] for alert in world.alerts()] == ["no-events"]
+
+
+def test_an_alert_that_cannot_be_cleared_from_the_outbox_is_not_sent_again(world, invoke):
+    key = world.tracking(unprobeable(2))
+    key.delete()
+    world.deny("DeleteItem")
+    for number in (1, 2, 3):
+        invoke(event(world.bucket, key.name), receives=number)
+    assert len(world.alerts()) == 1
+
+
+def test_an_outbox_item_that_cannot_be_read_holds_up_no_other(world):
+    key = world.tracking(unprobeable(2))
+    world.deployment.ledger.outbox.add(key.name, "{")
+    key.delete()
+    reconcile(world.deployment, key.name, lambda: 180)
+    assert not world.deployment.delivery(print).send(None)
+    assert (len(world.alerts()), len(unsent(world))) == (1, 1)
+
+
+def test_a_retry_that_records_an_incident_again_sends_it_once(world, invoke):
+    key = world.tracking(unprobeable(2))
+    key.delete()
+    world.deny("UpdateItem", "InternalError", when=lambda params: bool(unsent(world)))
+    assert invoke(event(world.bucket, key.name))
+    world.guard_aws.reset()
+    world.later(VISIBILITY_SECONDS)
+    invoke(event(world.bucket, key.name), receives=2)
+    assert (len(world.alerts()), unsent(world)) == (1, [])
+
+
+def test_a_sweep_that_runs_out_of_time_has_sent_its_notices(world):
+    world.aws("s3").put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
+    world.before("ListObjectsV2", stop)
+    with pytest.raises(Stopped):
+        sweep(world.deployment, lambda: 180)
     assert [alert["rule"] for alert in world.alerts()] == ["no-events"]

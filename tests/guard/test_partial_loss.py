@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from botocore.exceptions import ClientError
 
 from tests.support.world import LINEAGE, md5, password, state, thing, unprobeable
 from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedChange
@@ -214,3 +215,15 @@ def test_a_declared_delete_can_still_leave_a_dangling_reference(world):
     ]
     key.run(state([user], 7))
     assert key.look() == [], "it is reported only when it is new"
+
+
+def test_a_repair_that_cannot_be_put_together_takes_no_lock(world):
+    world.configure(partial_loss="restore")
+    roles = world.roles("a", "b", "c")
+    key = world.tracking(roles)
+    key.run(state(roles[1:], 6), state(roles[2:], 7))
+    first = iter([False])  # The read that judging needs.
+    world.deny("GetObject", "Slow", when=lambda p: p.get("VersionId") == key.written[1] and next(first, True))
+    with pytest.raises(ClientError):
+        key.look()
+    assert (key.locks(), key.guard_writes()) == ({}, [])

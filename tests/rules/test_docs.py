@@ -5,9 +5,8 @@ from pathlib import Path
 
 from tests.rules.test_verdict import CASES
 from tfstate_guard.rules.change import Evidence
-from tfstate_guard.rules.skip_reasons import SKIP_REASONS
-from tfstate_guard.rules.table import RULES
-from tfstate_guard.rules.verdict import judge
+from tfstate_guard.rules.plan import SKIP_REASONS
+from tfstate_guard.rules.verdict import RULES, judge
 
 PAGE = (Path(__file__).parents[2] / "docs" / "verdicts.md").read_text()
 

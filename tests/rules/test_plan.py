@@ -6,8 +6,7 @@ from msgspec.structs import replace
 from tests.rules.test_verdict import change, objects, sealed
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.plan import plan
-from tfstate_guard.rules.skip_reasons import SKIP_REASONS, Circumstances, PastRestore
+from tfstate_guard.rules.plan import SKIP_REASONS, Circumstances, PastRestore, plan
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata

@@ -8,6 +8,7 @@ import pytest
 from tests.guard.test_partial_loss import expect
 from tests.support.cli import data, refusal, run
 from tests.support.world import state, unprobeable
+from tfstate_guard.incidents.notices import notice_bucket
 from tfstate_guard.settings import parameter_name
 from tfstate_guard.stored import NewerFormat
 
@@ -46,6 +47,20 @@ def test_every_command_reads_an_incident_with_new_fields_and_values(world, held,
     assert ("quarantined" in shown, "left the state as it is" in shown) == (True, False)
     assert data("report", held.address, "--output", tmp_path / "report.html")["incidents"] == 1
     assert data("restore", held.address, "--last-good", "--dry-run")["keys"]
+
+
+def test_a_new_rule_gets_no_advice_that_could_drop_what_arrived(world, held):
+    alert = held.alert | {"rule": "race", "action": "none"}
+    alert["counts"]["arrived"] = 1
+    store(world, "incident#", "alert", alert)
+    [restore] = (c for c in data("show", held.address, alert["id"])["alert"]["next"] if " restore " in c)
+    assert "--only" in restore
+
+
+def test_a_new_notice_about_the_bucket_stays_in_view(world):
+    notice_bucket(world.deployment.ledger, world.bucket, "no-events", [])
+    store(world, "incident#", "alert", stored(world, "incident#", "alert") | {"rule": "no-backups"})
+    assert [alert["rule"] for alert in data("status", f"s3://{world.bucket}")["open"]] == ["no-backups"]
 
 
 def test_an_incident_in_a_new_format_is_left_out_with_a_warning(world, held, caplog):

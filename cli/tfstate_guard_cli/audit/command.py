@@ -13,7 +13,7 @@ from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import counted, printable
 from tfstate_guard_cli.audit.checking import check, probers_by_account
 from tfstate_guard_cli.audit.elsewhere import look_elsewhere
-from tfstate_guard_cli.audit.history import ENCRYPTED, read_history
+from tfstate_guard_cli.audit.history import read_history
 from tfstate_guard_cli.audit.report import Report
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import clients_for
@@ -62,10 +62,8 @@ def _audit(address: Address, profiles: Sequence[str]) -> Report:
 
 def _readable(address: Address, head: Snapshot) -> Snapshot:
     """Otherwise all that it tracks would be reported as left behind."""
-    content = head.content
-    if isinstance(content, Encrypted | NotAState | Unreadable):
-        cause = ENCRYPTED if isinstance(content, Encrypted) else content.cause
-        raise UserError(f"Can't tell what {address} tracks now: {cause}.")
+    if isinstance(head.content, Encrypted | NotAState | Unreadable):
+        raise UserError(f"Can't tell what {address} tracks now: {head.content.cause}.")
     return head
 
 

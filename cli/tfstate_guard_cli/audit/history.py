@@ -17,7 +17,6 @@ from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import Snapshot, Version
 
 _AT_ONCE = 8
-ENCRYPTED = "it is encrypted"
 
 
 @dataclass
@@ -74,7 +73,7 @@ def read_history(
                 history.leftovers += _described(content, version, unseen)
             later = content.objects
         elif isinstance(content, Encrypted | NotAState | Unreadable):
-            history.unread[ENCRYPTED if isinstance(content, Encrypted) else content.cause] += 1
+            history.unread[content.cause] += 1
         deleted = version.deleted
         progress(1)
     return history

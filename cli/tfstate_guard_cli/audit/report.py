@@ -6,7 +6,7 @@ from typing import Any
 
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.text import counted, printable, with_deposed
+from tfstate_guard.text import counted, printable, some_of, with_deposed
 from tfstate_guard_cli.audit.elsewhere import Searched
 from tfstate_guard_cli.audit.history import History, Leftover
 from tfstate_guard_cli.common.address import Address
@@ -86,9 +86,7 @@ class Report:
         if history.leftovers:
             yield f"{len(history.leftovers)} left the state: {_tally(self._counts)}."
         else:
-            yield "No object left the state" + (
-                ", in the versions that were read." if history.unread else "."
-            )
+            yield f"No object left the state{', in the versions that were read' * bool(history.unread)}."
         width = max(map(len, self._by_type), default=0)
         yield from (f"  {name:{width}}  {_tally(tally)}" for name, tally in self._by_type.items())
 
@@ -99,11 +97,11 @@ class Report:
         gaps = [f"{counted(number, 'object')}: {why}." for why, number in whys.most_common()]
         gaps += [f"{counted(number, 'version')}: {cause}." for cause, number in history.unread.most_common()]
         if unread_states:
-            named = ", ".join(unread_states[:_MOST_KEYS_NAMED])
-            gaps.append(
-                f"{counted(len(unread_states), 'other state')}, encrypted or unreadable, "
-                f"which may track some of these: {named}{', ...' * (len(unread_states) > _MOST_KEYS_NAMED)}"
+            states, named = (
+                counted(len(unread_states), "other state"),
+                some_of(unread_states, _MOST_KEYS_NAMED),
             )
+            gaps.append(f"{states}, encrypted or unreadable, which may track some of these: {named}")
         if gaps:
             yield from ["", "Not checked:", *(f"  {gap}" for gap in gaps)]
 

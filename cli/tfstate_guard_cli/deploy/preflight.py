@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tfstate_guard.aws import Clients, ignoring
+from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
@@ -14,10 +15,8 @@ def check_bucket(aws: Clients, bucket: str, account: str) -> None:
         versioning = aws("s3").get_bucket_versioning(Bucket=bucket, ExpectedBucketOwner=account)
         if versioning.get("Status") == "Enabled":
             return
-        raise UserError(
-            "Versioning is off, so there would be nothing to restore. Run: aws s3api put-bucket-versioning "
-            f"--bucket {bucket} --versioning-configuration Status=Enabled"
-        )
+        fix = VERSIONING_FIX.format(bucket=bucket)
+        raise UserError(f"Versioning is off, so there would be nothing to restore. Run: {fix}")
     raise UserError(
         f"{bucket} is not in the account {account}, or these credentials lack s3:GetBucketVersioning. "
         "Deploy with credentials of the bucket's own account."

@@ -9,8 +9,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.parallel import in_order
+from tfstate_guard.text import some_of
 from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
 
 _RECENT_DAYS = 30
 _BLIND = "The guard can't tell a loss there from a destroy."
@@ -24,7 +25,7 @@ def accounts(facts: BucketFacts) -> Iterator[Finding]:
     answered = (yield from _ask_the_guard(facts)) if listed else False
     noted = _noted_missing(facts) if settings.organization or (listed and not answered) else []
     if roles := [role for role in noted if not (answered and role.split(":")[4] in listed)]:
-        detail = f"In the last {_RECENT_DAYS} days, the guard could not assume {named(roles)}. {_BLIND}"
+        detail = f"In the last {_RECENT_DAYS} days, the guard could not assume {some_of(roles)}. {_BLIND}"
         yield Finding("warning", detail, _MAKE_ROLE)
 
 
@@ -37,11 +38,11 @@ def _unlisted(facts: BucketFacts) -> Iterator[Finding]:
         keys = [state.key for state in facts.states if state.accounts.intersection(unlisted)]
         yield Finding(
             "warning",
-            f"The guard may not ask {named(unlisted)}, where {named(keys)} has objects. {_BLIND}",
+            f"The guard may not ask {some_of(unlisted)}, where {some_of(keys)} has objects. {_BLIND}",
             f"Add {','.join(unlisted)} to the setting `accounts`, and create the probe role there.",
         )
     if unread := [state for state in facts.states if state.unreadable]:
-        raise CannotCheck(f"Could not read {named([s.key for s in unread])}: {unread[0].unreadable}.")
+        raise CannotCheck(f"Could not read {some_of([s.key for s in unread])}: {unread[0].unreadable}.")
     if len(facts.objects) > MOST_READ:
         raise CannotCheck(f"Only the newest {MOST_READ} of {len(facts.objects)} keys were read.")
 
@@ -57,7 +58,7 @@ def _ask_the_guard(facts: BucketFacts) -> Generator[Finding, None, bool]:
         yield Finding("could-not-check", f"Could not ask the guard to try its probe roles: {error}")
         return False
     if roles := json.load(answer["Payload"])["missing_roles"]:
-        yield Finding("problem", f"The guard can't assume {named(roles)}. {_BLIND}", _MAKE_ROLE)
+        yield Finding("problem", f"The guard can't assume {some_of(roles)}. {_BLIND}", _MAKE_ROLE)
     return True
 
 

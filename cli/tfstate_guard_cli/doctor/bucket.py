@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import ignoring
 from tfstate_guard.table import NO_TABLE, decoded, encoded
-from tfstate_guard.text import counted
+from tfstate_guard.text import VERSIONING_FIX, counted, some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt, named
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt
 
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 # The guard waits up to two days for a lock, and a loss that it only warned of can go unnoticed for months.
@@ -18,12 +19,8 @@ _MOST_SCANNED_PAGES = 20
 
 def versioning(facts: BucketFacts) -> Iterator[Finding]:
     if not facts.bucket.versioned():
-        yield Finding(
-            "problem",
-            "Versioning is off, so the guard can neither compare nor restore any state.",
-            f"aws s3api put-bucket-versioning --bucket {facts.bucket.name} "
-            "--versioning-configuration Status=Enabled",
-        )
+        fix = VERSIONING_FIX.format(bucket=facts.bucket.name)
+        yield Finding("problem", NOTICES["unversioned"].reason, fix)
 
 
 def events(facts: BucketFacts) -> Iterator[Finding]:
@@ -100,23 +97,19 @@ def _table(facts: BucketFacts, table: str) -> Iterator[Finding]:
 
 def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
     start = f"{facts.bucket.name}/"
-    pages = (
-        facts.aws("dynamodb")
-        .get_paginator("scan")
-        .paginate(
-            TableName=table,
-            ProjectionExpression="LockID",
-            FilterExpression="begins_with(LockID, :start)",
-            ExpressionAttributeValues=encoded({":start": start}),
-        )
-    )
+    scan = facts.aws("dynamodb").get_paginator("scan")
+    ours = {
+        "FilterExpression": "begins_with(LockID, :s)",
+        "ExpressionAttributeValues": encoded({":s": start}),
+    }
+    pages = scan.paginate(TableName=table, ProjectionExpression="LockID", **ours)
     page = {}
     for page in islice(pages, _MOST_SCANNED_PAGES):
         keys = {decoded(item)["LockID"].removeprefix(start).removesuffix("-md5") for item in page["Items"]}
         if guarded := sorted(key for key in keys if not facts.policy.excludes(key)):
             yield Finding(
                 "problem",
-                f"The guard doesn't know the table {table}, which locks {named(guarded)}. It would restore "
+                f"The guard doesn't know the table {table}, which locks {some_of(guarded)}. It would restore "
                 "under a running apply, and Terraform would refuse the result.",
                 f"Add {table} to the setting `lock_tables`, and deploy again.",
             )

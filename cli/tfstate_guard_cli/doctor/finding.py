@@ -1,6 +1,6 @@
 """What a check says."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -9,7 +9,6 @@ from tfstate_guard.aws import denial, error_code, refused_for_good
 from tfstate_guard_cli.common.terminal import UserError
 
 Status = Literal["ok", "warning", "problem", "could-not-check"]
-_MOST_NAMED = 5
 
 
 class Finding(NamedTuple):
@@ -33,8 +32,3 @@ def attempt(findings: Iterable[Finding], about: str = "") -> Iterator[Finding]:
             yield Finding("could-not-check", f"{about}{error}")
     except (BotoCoreError, CannotCheck, UserError) as error:
         yield Finding("could-not-check", f"{about}{error}")
-
-
-def named(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

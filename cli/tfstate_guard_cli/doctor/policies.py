@@ -8,8 +8,9 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.text import some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts, Encryption
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt, named
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
 from tfstate_guard_cli.doctor.iam import Request, all_of, any_of, applies, statements
 from tfstate_guard_deploy.permissions import ON_BUCKET, ON_KEYS, ON_STATES
 
@@ -48,7 +49,7 @@ def bucket_policy(facts: BucketFacts) -> Iterator[Finding]:
         answers = [(request.action, applies(denial, request)) for request in requests]
         if refused := sorted({action for action, answer in answers if answer}):
             fix = f"Exempt {role or 'the role of the guard'} from it, with ArnNotEquals on aws:PrincipalArn."
-            yield Finding("problem", f"{name} denies the guard {named(refused)}.", fix)
+            yield Finding("problem", f"{name} denies the guard {some_of(refused)}.", fix)
         elif any(answer is None for _, answer in answers):
             yield Finding("could-not-check", f"{name} turns on something that isn't known here.", _DRILL)
 
@@ -88,7 +89,7 @@ def kms(facts: BucketFacts) -> Iterator[Finding]:
     found = (finding for key, via in keys for finding in attempt(_key(facts, key, via), f"{key}: "))
     yield from dict.fromkeys(found)  # One key can go by its alias too.
     if unread := [state.key for state in facts.states if state.unreadable and not state.encryption]:
-        raise CannotCheck(f"Could not read which key encrypts {named(unread)}.")
+        raise CannotCheck(f"Could not read which key encrypts {some_of(unread)}.")
 
 
 def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:

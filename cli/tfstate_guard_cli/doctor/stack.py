@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.common.subscriptions import list_subscriptions
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, named
+from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
 
 _REDEPLOY = "Remove the guard, and deploy it again."
 _DRAIN_SECONDS = 3
@@ -32,7 +32,7 @@ def mode(facts: BucketFacts) -> Iterator[Finding]:
             "warning", "The guard runs in alert mode: it tells of a loss, and restores nothing.", fix
         )
     elif patterns := [rules.pattern for rules in settings.keys if rules.mode == "alert"]:
-        yield Finding("warning", f"The guard only alerts on {named(patterns)}.", fix)
+        yield Finding("warning", f"The guard only alerts on {some_of(patterns)}.", fix)
 
 
 def rule(facts: BucketFacts) -> Iterator[Finding]:
@@ -107,4 +107,4 @@ def subscriptions(facts: BucketFacts) -> Iterator[Finding]:
         yield Finding("warning", "Nobody gets the alarms, which tell when the guard itself fails.", fix)
     if pending := sorted({each.endpoint for each in found if each.pending}):
         fix = "Confirm each message that SNS sent there. `tfstate-guard subscribe` sends them again."
-        yield Finding("warning", f"Not confirmed yet: {named(pending)}.", fix)
+        yield Finding("warning", f"Not confirmed yet: {some_of(pending)}.", fix)

@@ -8,8 +8,7 @@ from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.rules.plan import Plan
-from tfstate_guard.rules.skip_reasons import NO_LOCK, PastRestore
+from tfstate_guard.rules.plan import NO_LOCK, PastRestore, Plan
 
 CAVEAT = "AWS tells only what exists today, not what existed at the time."
 

@@ -25,10 +25,8 @@ def history(text: str, limit: int, *, as_json: bool) -> None:
     if (head := past.bucket.head(address.key)) is None:
         hint = hint_for_key(past.bucket, address.key)
         raise UserError(f"{address} doesn't exist, and has no earlier versions.{hint}")
-    table, stream = (
-        _Table(address, len(head.id)),
-        JsonStream("versions", bucket=address.bucket, key=address.key),
-    )
+    table = _Table(address, max(len(head.id), 32))
+    stream = JsonStream("versions", bucket=address.bucket, key=address.key)
     with closing(past.stretches()) as stretches, Meter("Reading") as meter:
         for row in islice((row for each in stretches for row in rows_of(past, each)), limit or None):
             with meter.aside():
@@ -45,9 +43,7 @@ class _Table:
 
     def __init__(self, address: Address, version_width: int) -> None:
         self._address = address
-        self._layout = (
-            f"{{:19}}  {{:{max(version_width, 32)}}}  {{:>6}}  {{:8}}  {{:>7}}  {{:10}}  {{:16}}  {{}}"
-        )
+        self._layout = f"{{:19}}  {{:{version_width}}}  {{:>6}}  {{:8}}  {{:>7}}  {{:10}}  {{:16}}  {{}}"
         self._begun = self._worked_out = False
         self._incident: str | None = None
 
@@ -80,9 +76,7 @@ class _Table:
 def _change(row: Row) -> str:
     if row.content != "state":
         return row.content.replace("-", " ")
-    signed = [
-        f"{sign}{n}" for sign, n in zip("+->", (row.arrived, row.departed, row.moved), strict=True) if n
-    ]
+    signed = [f"{sign}{n}" for sign, n in {"+": row.arrived, "-": row.departed, ">": row.moved}.items() if n]
     return " ".join(signed) or ("?" if row.arrived is None else "none")
 
 
@@ -91,9 +85,8 @@ def _verdict(row: Row) -> str:
         return "(same run)"
     if not verdict.recorded:
         return f"{verdict.name}*"
-    return (
-        verdict.name if verdict.action == "none" or row.guard_write else f"{verdict.name}, {verdict.action}"
-    )
+    acted = verdict.action != "none" and not row.guard_write
+    return f"{verdict.name}, {verdict.action}" if acted else verdict.name
 
 
 def _writer(row: Row) -> str:

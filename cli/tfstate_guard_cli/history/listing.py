@@ -1,7 +1,6 @@
 """A bucket's whole history from one listing. It is kept on disk, so memory doesn't grow with the bucket."""
 
 from collections.abc import Callable, Iterator
-from itertools import dropwhile, islice
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.state.snapshot import Version
@@ -9,6 +8,7 @@ from tfstate_guard_cli.common.cached_bucket import CachedBucket
 from tfstate_guard_cli.history.scratch import Scratch
 
 _CACHED_BYTES = 4 * 1024 * 1024  # Few versions are needed twice.
+_OF_KEY = "SELECT id, time, etag, size FROM versions WHERE key = ?"
 
 
 class VersionListing(CachedBucket):
@@ -34,16 +34,11 @@ class VersionListing(CachedBucket):
         return count, self._scratch.stream(keys, known)
 
     def versions(self, key: str, before: Version | None = None) -> Iterator[Version]:
-        query = "SELECT id, time, etag, size FROM versions WHERE key = ? ORDER BY rowid"
-        listed = [Version(*row) for row in self._scratch.run(query, key)]
+        listed = [Version(*row) for row in self._scratch.run(f"{_OF_KEY} ORDER BY rowid", key)]
         if not listed or any(version.deleted for version in listed):  # Only a key's own listing orders them.
             return Bucket.versions(self, key, before)
-        return (
-            islice(dropwhile(lambda version: version != before, listed), 1, None) if before else iter(listed)
-        )
+        return iter(listed[listed.index(before) + 1 :] if before else listed)
 
     def version_at(self, key: str, time: float) -> Version | None:
-        query = (
-            "SELECT id, time, etag, size FROM versions WHERE key = ? AND time <= ? ORDER BY time DESC, rowid"
-        )
-        return next((Version(*row) for row in self._scratch.run(f"{query} LIMIT 1", key, time)), None)
+        found = self._scratch.run(f"{_OF_KEY} AND time <= ? ORDER BY time DESC, rowid LIMIT 1", key, time)
+        return Version(*found[0]) if found else None

@@ -27,19 +27,16 @@ class PastStates(OtherStates):
         super().__init__(listing)
         self._listing, self._scratch = listing, scratch
         self.complete, self.asked_at, self.asking = False, list[int](), set[str]()
-        scratch.run("CREATE TABLE had (clue, account, key, PRIMARY KEY (clue, account, key)) WITHOUT ROWID")
-        scratch.run(
-            "CREATE TABLE sought (clue, account, key, PRIMARY KEY (key, clue, account)) WITHOUT ROWID"
-        )
+        for table, order in (("had", "clue, account, key"), ("sought", "key, clue, account")):
+            scratch.run(f"CREATE TABLE {table} (clue, account, key, PRIMARY KEY ({order})) WITHOUT ROWID")
 
     def indexer(self, key: str) -> Callable[[Snapshot], None]:
         seen: set[object] = set()
 
         def add(snapshot: Snapshot) -> None:
             named = {(o.address, o.id, o.arn): o for o in snapshot.objects if o.remote}
-            self._store(
-                "had", key, filed_under, (o for n, o in named.items() if n not in seen), snapshot.lineage
-            )
+            new = (o for name, o in named.items() if name not in seen)
+            self._store("had", key, filed_under, new, snapshot.lineage)
             seen.update(named)
 
         return add

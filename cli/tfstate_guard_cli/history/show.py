@@ -11,10 +11,10 @@ from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.rules.table import RULES_BY_NAME
+from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.stored import parse, read
-from tfstate_guard.text import counted, with_deposed
+from tfstate_guard.text import counted, some_of, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.past import KeyHistory
@@ -23,8 +23,6 @@ from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
 from tfstate_guard_cli.history.standing import still_open, still_wrong
 from tfstate_guard_cli.history.wording import FATES, fates, tally, when
-
-_MOST_NAMED = 5
 
 
 def show(words: list[str], *, as_json: bool) -> None:
@@ -65,8 +63,7 @@ def _guards_of_region() -> list[GuardedBucket]:
 
 def _refuse_several(start: str, matches: list[str]) -> None:
     if len(matches) > 1:
-        some = ", ".join(sorted(matches)[:_MOST_NAMED])
-        raise UserError(f"{len(matches)} ids start with {start}, such as {some}. Give more of it.")
+        raise UserError(f"{len(matches)} ids start with {start}: {some_of(sorted(matches))}. Give more.")
 
 
 def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:

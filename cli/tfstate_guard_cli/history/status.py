@@ -61,16 +61,8 @@ def status(text: str, *, as_json: bool) -> None:
         raise no_state_under(guard.bucket, address.key)
     opened = still_wrong(guard, about_bucket) + opened
     if as_json:
-        guarded = guard.deployed is not None
-        print_json(
-            {
-                "bucket": address.bucket,
-                "prefix": address.key,
-                "guarded": guarded,
-                "states": states,
-                "open": opened,
-            }
-        )
+        where = {"bucket": address.bucket, "prefix": address.key, "guarded": guard.deployed is not None}
+        print_json({**where, "states": states, "open": opened})
     else:
         say(*_table(states), *_open_incidents(opened), _summary(guard, address, states, opened))
 
@@ -157,9 +149,5 @@ def _summary(guard: GuardedBucket, address: Address, states: list[Standing], ope
         return f"{counts}. No guard watches {address.bucket}, so there is no record of incidents."
     modes = [state.mode for state in states]
     exceptions = ((modes.count("alert"), "in alert mode"), (modes.count(None), "left out of the guard"))
-    return (
-        ", ".join(
-            [counts, *(f"{n} {how}" for n, how in exceptions if n), counted(len(opened), "open incident")]
-        )
-        + "."
-    )
+    apart = "".join(f", {number} {how}" for number, how in exceptions if number)
+    return f"{counts}{apart}, {counted(len(opened), 'open incident')}."

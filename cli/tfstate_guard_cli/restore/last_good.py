@@ -6,8 +6,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.table import RULES_BY_NAME
-from tfstate_guard.rules.verdict import LOUD
+from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Encrypted, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -84,12 +83,8 @@ class LossSearch:
 
     def _loss_in(self, found: Assessment) -> Loss | None:
         verdict, change, source = found.verdict, found.change, found.last_good
-        name, severity, reason, unsure = (
-            str(verdict.name),
-            str(verdict.severity),
-            verdict.reason,
-            verdict.rule.unsure,
-        )
+        name, severity = str(verdict.name), str(verdict.severity)
+        reason, unsure = verdict.reason, verdict.rule.unsure
         # The guard could ask accounts that the caller can't, and saw the locks that a table has forgotten.
         if unsure and (alert := self._past.recorded.get(found.after.version.id)):
             name, severity, reason = alert.verdict, alert.severity, alert.reason

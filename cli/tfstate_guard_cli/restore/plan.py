@@ -8,15 +8,7 @@ from msgspec import Struct
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.header import with_serial
-from tfstate_guard.state.model import (
-    Absent,
-    Encrypted,
-    NotAState,
-    State,
-    StateObject,
-    Unreadable,
-    surely_a_state,
-)
+from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable, surely_a_state
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
 
@@ -64,14 +56,11 @@ class Plan:
 
 
 def why_no_state(snapshot: Snapshot) -> str | None:
-    match snapshot.content:
-        case Absent.DELETED:
-            return "it is a delete marker"
-        case Absent.ZERO_BYTES:
-            return "it has zero bytes"
-        case NotAState(cause) | Unreadable(cause):
-            return str(cause)
-    return None if surely_a_state(snapshot.content) else "it is JSON with no lineage and no objects"
+    if isinstance(content := snapshot.content, Absent):
+        return "it is a delete marker" if content is Absent.DELETED else "it has zero bytes"
+    if isinstance(content, State | Encrypted):
+        return None if surely_a_state(content) else "it is JSON with no lineage and no objects"
+    return content.cause
 
 
 def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> None:
@@ -86,8 +75,7 @@ def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> 
         )
         return
     if isinstance(now, Encrypted | Unreadable):
-        cause = why_no_state(head) or "it is encrypted"
-        plan.warnings.append(f"What this drops from the current version can't be shown: {cause}.")
+        plan.warnings.append(f"What this drops from the current version can't be shown: {now.cause}.")
     change = diff(head.objects, source.objects)
     plan.comes_back = [Listed.of(o) for o in change.arrived]
     plan.dropped = [Listed.of(o) for o in change.departed]

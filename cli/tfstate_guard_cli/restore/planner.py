@@ -9,7 +9,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.text import counted
+from tfstate_guard.text import VERSIONING_FIX, counted
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
@@ -38,11 +38,8 @@ class Request:
 
 def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Plan]:
     if not guard.bucket.versioned():
-        raise UserError(
-            f"Versioning is off in {guard.bucket.name}, so a restore could erase a version. Turn it on: "
-            f"aws s3api put-bucket-versioning --bucket {guard.bucket.name} "
-            "--versioning-configuration Status=Enabled"
-        )
+        fix = VERSIONING_FIX.format(bucket=guard.bucket.name)
+        raise UserError(f"Versioning is off, so a restore could erase a version. Turn it on: {fix}")
     if request.prefix and request.at:
         return _plan_prefix(guard, request.address, request.at, meter)
     return [_plan_key(guard, request, meter)]

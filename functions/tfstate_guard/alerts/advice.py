@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.rules.table import RULES_BY_NAME
+from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.text import printable
 
 _LONGEST_ADDRESS_LIST = 2000

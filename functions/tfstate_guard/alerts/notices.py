@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from tfstate_guard.text import VERSIONING_FIX
+
 
 class Notice(Struct, frozen=True):
     headline: str
@@ -14,10 +16,7 @@ NOTICES = {
     "unversioned": Notice(
         "Versioning is off",
         "Versioning is off, so the guard can neither compare nor restore any state.",
-        fix=(
-            "Turn versioning on",
-            "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled",
-        ),
+        fix=("Turn versioning on", VERSIONING_FIX),
     ),
     "no-events": Notice(
         "Events are off",

@@ -81,10 +81,8 @@ def _departures(alert: Alert) -> list[str]:
     by_status = {status: counts.of(status) for status in _FATES}
     arrived = f" {counts.arrived} arrived." if counts.arrived else ""
     lines = [_line(departed) for departed in alert.departed[:_LISTED]]
-    return [
-        f"{_summary({'departed': counts.departed} | by_status)}.{arrived}",
-        *_list(lines, counts.departed),
-    ]
+    summary = _summary({"departed": counts.departed} | by_status)
+    return [f"{summary}.{arrived}", *_list(lines, counts.departed)]
 
 
 def _types(alert: Alert) -> list[str]:

@@ -37,9 +37,8 @@ class Bucket:
     ) -> Iterator[tuple[list[tuple[str, Version]], bool]]:
         """Each page of `keys`, and whether another follows."""
         start: Any = {"StartAfter": after} if after else {}
-        for page in self.s3.get_paginator("list_objects_v2").paginate(
-            Bucket=self.name, Prefix=prefix, **start
-        ):
+        pages = self.s3.get_paginator("list_objects_v2")
+        for page in pages.paginate(Bucket=self.name, Prefix=prefix, **start):
             yield [(item["Key"], listed(item)) for item in page.get("Contents", [])], page["IsTruncated"]
 
     def keys(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
@@ -50,9 +49,7 @@ class Bucket:
         """Of all but lock files. A key's come newest first, but its deletes are not in their place."""
         for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=prefix):
             items: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
-            yield from (
-                (item["Key"], listed(item)) for item in items if not item["Key"].endswith(LOCK_SUFFIX)
-            )
+            yield from ((i["Key"], listed(i)) for i in items if not i["Key"].endswith(LOCK_SUFFIX))
 
     def versions(self, key: str, before: Version | None = None) -> Iterator[Version]:
         return list_versions(self.s3, self.name, key, before)
@@ -93,9 +90,8 @@ class Bucket:
         found: Any = self.s3.get_object(Bucket=self.name, Key=key, **options)
         data = found["Body"].read()
         encryption = {name: found[name] for name in _ENCRYPTION if name in found}
-        return data, VersionMetadata(
-            glimpse(data), found.get("ContentType"), mark_in(found["Metadata"]), encryption
-        )
+        mark = mark_in(found["Metadata"])
+        return data, VersionMetadata(glimpse(data), found.get("ContentType"), mark, encryption)
 
     def put_over(
         self, key: str, head: Version, data: Pieces, like: Version, metadata: VersionMetadata, mark: Mark

@@ -1,7 +1,7 @@
-"""Taking and freeing Terraform's two kinds of lock, and the digest beside the table's."""
+"""Finding, taking and freeing Terraform's two kinds of lock, and the digest beside the table's."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
@@ -154,3 +154,19 @@ class Locks:
         # Teams delete the table once they use lock files. That must not stop the guard.
         self._tables = [table for table in self._tables if table not in tables]
         return []
+
+
+class TableLocks(NamedTuple):
+    locks: list[tuple[str, Lock]]  # Each with its state's key.
+    missing_tables: list[str]
+
+
+def scan_tables(dynamodb: Any, names: Iterable[str], bucket: str) -> TableLocks:
+    found, prefix = TableLocks([], []), f"{bucket}/"
+    for table in (Table(dynamodb, name) for name in names):
+        with ignoring(NO_TABLE):
+            for item in table.scan("begins_with(LockID, :prefix) AND attribute_exists(Info)", prefix=prefix):
+                found.locks.append((item["LockID"].removeprefix(prefix), parse_lock(str(item["Info"]))))
+            continue
+        found.missing_tables.append(table.name)
+    return found

@@ -15,9 +15,8 @@ from tfstate_guard.evidence.writers import with_locks, with_writer
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.change import Evidence
-from tfstate_guard.rules.plan import Plan, plan
+from tfstate_guard.rules.plan import Circumstances, Plan, plan
 from tfstate_guard.rules.rule import Needs
-from tfstate_guard.rules.skip_reasons import Circumstances
 from tfstate_guard.state.model import surely_a_state
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Snapshot, Version
 

@@ -44,9 +44,6 @@ def unchecked_versions(reader: KeyReader, ledger: Ledger) -> UncheckedVersions:
     if not (fresh or head) and cursor.deleted:
         return UncheckedVersions([], cursor, unversioned)
     # With the last judged version erased, an older one may be the head again, or the key may have none.
-    fresh = [version for version in fresh if version.time >= cursor.time] or [
-        head or Version("erased", cursor.time)
-    ]
-    return UncheckedVersions(
-        fresh, Snapshot(cursor, Absent.DELETED if cursor.deleted else ERASED), unversioned
-    )
+    fresh = [v for v in fresh if v.time >= cursor.time] or [head or Version("erased", cursor.time)]
+    erased = Snapshot(cursor, Absent.DELETED if cursor.deleted else ERASED)
+    return UncheckedVersions(fresh, erased, unversioned)

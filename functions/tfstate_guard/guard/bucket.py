@@ -7,8 +7,7 @@ from functools import cached_property
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.locks import Locks
-from tfstate_guard.backend.table_locks import TableLocks, scan_tables
+from tfstate_guard.backend.locks import Locks, TableLocks, scan_tables
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.deliver import Delivery
@@ -53,9 +52,7 @@ class GuardedBucket:
         return Locks(self.bucket, self._dynamodb, self.policy.lock_tables, key)
 
     def table_locks(self) -> TableLocks:
-        return scan_tables(
-            (Table(self._dynamodb, name) for name in self.policy.lock_tables), self.bucket.name
-        )
+        return scan_tables(self._dynamodb, self.policy.lock_tables, self.bucket.name)
 
     def reader(self, key: str) -> KeyReader:
         def declarations(since: int) -> list[Declaration]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
-from tfstate_guard.backend.table_locks import TableLocks
+from tfstate_guard.backend.locks import TableLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.state.snapshot import Version

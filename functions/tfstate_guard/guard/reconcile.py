@@ -1,6 +1,7 @@
 """Bringing one key up to date. An event only names the key: the truth is its version list."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.evidence.assess import assess_history
@@ -40,9 +41,7 @@ def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float])
             notice_bucket(guard.ledger, guard.bucket.name, "unversioned", [], key=key)
             return
         if not unchecked.versions:
-            if isinstance(
-                unchecked.previous, Version
-            ):  # So that the sweep knows a key from before deployment.
+            if isinstance(unchecked.previous, Version):  # The sweep must know a key from before deployment.
                 record.cursor = unchecked.previous
             return
         track_table_locks(record, seen, unchecked.head)
@@ -61,12 +60,8 @@ def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float])
 def _in_time(
     sources: Sources, unchecked: UncheckedVersions, seconds_left: Callable[[], float]
 ) -> Iterator[Assessment]:
-    def hurry() -> bool:
-        return seconds_left() < _HURRY_SECONDS
-
-    for found in assess_history(
-        sources, unchecked.start(sources.reader.read), unchecked.versions, hurry=hurry
-    ):
+    start, hurry = partial(unchecked.start, sources.reader.read), lambda: seconds_left() < _HURRY_SECONDS
+    for found in assess_history(sources, start(), unchecked.versions, hurry=hurry):
         yield found
         if found.after.version != unchecked.head and seconds_left() < _RESERVE_SECONDS:
             raise RetryLater(_SHORT_OF_TIME)

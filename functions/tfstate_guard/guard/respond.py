@@ -88,10 +88,8 @@ class Response:
 
     def _hold(self) -> bool:
         alert = build_alert(self._writer, self._found, Plan())
-        reason = hold_reason(alert, restored=False)
-        return bool(
-            take_locks(self._writer, alert.id, self._head, self._found.before.metadata, reason).locking
-        )
+        reason, like = hold_reason(alert, restored=False), self._found.before.metadata
+        return bool(take_locks(self._writer, alert.id, self._head, like, reason).locking)
 
     def _write(self, plan: Plan) -> Plan:
         """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
@@ -101,10 +99,8 @@ class Response:
         pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
         if first.verdict.rule.recheck == "under lock":
             plan = self._recheck(plan)
-        if not plan.write or (self._found.verdict.rule, self._found.last_good) != (
-            first.verdict.rule,
-            new.source,
-        ):
+        same = self._found.verdict.rule == first.verdict.rule and self._found.last_good == new.source
+        if not (plan.write and same):
             give_up(writer, pending)
             if plan.write:
                 raise RetryLater("The evidence is still changing.")

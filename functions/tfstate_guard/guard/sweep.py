@@ -41,13 +41,9 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     queued = 0
     while queued < len(unseen) and seconds_left() > _RESERVE_SECONDS:
         batch = unseen[queued : queued + _SQS_BATCH]
+        entries = [{"Id": str(n), "MessageBody": sweep_event(bucket.name, k)} for n, k in enumerate(batch)]
         # One that SQS refuses is still unseen at the next sweep.
-        guard.aws("sqs").send_message_batch(
-            QueueUrl=guard.settings.events_queue_url,
-            Entries=[
-                {"Id": str(n), "MessageBody": sweep_event(bucket.name, key)} for n, key in enumerate(batch)
-            ],
-        )
+        guard.aws("sqs").send_message_batch(QueueUrl=guard.settings.events_queue_url, Entries=entries)
         queued += len(batch)
     ledger.notes.set("listed-until", listing.until)
     ledger.notes.set("versions-until", versions_until)
@@ -59,11 +55,7 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
 def _unseen(guard: GuardedBucket, listing: Listing) -> list[str]:
     """Those that have vanished first, then the latest writes: a first sweep finds every key new."""
     judged, heads = dict(guard.ledger.keys.heads()), listing.heads
-    vanished = [
-        key for key, head in judged.items() if listing.spans(key) and key not in heads and head != DELETED
-    ]
+    vanished = [k for k, head in judged.items() if listing.spans(k) and k not in heads and head != DELETED]
     changed = [key for key, head in heads.items() if judged.get(key) != fingerprint(head)]
     changed.sort(key=lambda key: heads[key].time, reverse=True)
-    return [
-        key for key in vanished + changed if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))
-    ]
+    return [k for k in vanished + changed if not (k.endswith(LOCK_SUFFIX) or guard.settings.excludes(k))]

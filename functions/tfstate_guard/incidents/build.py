@@ -15,20 +15,12 @@ from tfstate_guard.rules.plan import Plan
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
+from tfstate_guard.text import some_of
 
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 _DEPARTED_BYTES, _FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
 _LONGEST_TEXT = 2048
-_MOST_NAMED = 10
-_URGENCY = [
-    Status.ALIVE,
-    Status.UNKNOWN,
-    Status.STATE_ONLY,
-    Status.KEPT,
-    Status.MOVED,
-    Status.DECLARED,
-    Status.GONE,
-]
+_URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 
 T = TypeVar("T")
 Text = TypeVar("Text", str, str | None)
@@ -39,6 +31,9 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
     verdict, change, after, skipped = found.verdict, found.change, found.after.version, plan.skipped
     put_back = {departure.object for departure in plan.put_back}
     by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
+    # A whole restore leaves nothing to find.
+    findings = () if plan.write == "restore" else _findings(reader, found, put_back)
+    before = found.last_good if verdict.write == "restore" else found.before.version
     return Alert(
         id=alert_id(reader.bucket.name, reader.key, after.id),
         time=iso_time(after.time),
@@ -58,13 +53,8 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
         ),
         by_type=dict(_fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
         departed=_fitting(_DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
-        # A whole restore leaves nothing to find.
-        findings=[]
-        if plan.write == "restore"
-        else _fitting(_FINDINGS_BYTES, _findings(reader, found, put_back)),
-        versions=Versions(
-            (found.last_good if verdict.write == "restore" else found.before.version).id, after.id
-        ),
+        findings=_fitting(_FINDINGS_BYTES, findings),
+        versions=Versions(before.id, after.id),
         writer=found.writer,
     )
 
@@ -109,21 +99,15 @@ def _notes(found: Assessment) -> Iterator[str]:
     if coverage.skipped:
         yield f"The guard checked a sample of {coverage.checked}, and left out {coverage.skipped}."
     if coverage.missing_roles:
-        yield f"The probe role is missing, or doesn't trust the guard: {_named(coverage.missing_roles)}."
+        yield f"The probe role is missing, or doesn't trust the guard: {some_of(coverage.missing_roles)}."
     if coverage.unlisted_accounts:
-        accounts = _named(coverage.unlisted_accounts)
+        accounts = some_of(coverage.unlisted_accounts)
         yield f"To verify objects in {accounts}, add that to the setting `accounts`."
     keys = {found.evidence.renamed_to, *(departure.tracked_by for departure in found.change.departed)}
     if tracked_by := sorted(filter(None, keys)):
-        yield f"Now tracked by: {_named(tracked_by)}."
+        yield f"Now tracked by: {some_of(tracked_by)}."
     if not coverage.read_all_states:
         yield "The guard had time to look for these objects in only some of the bucket's states."
-
-
-def _named(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (
-        f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    )
 
 
 def _fitting(budget: int, items: Iterable[T]) -> list[T]:

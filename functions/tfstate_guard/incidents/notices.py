@@ -7,7 +7,7 @@ from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_ti
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
-from tfstate_guard.backend.table_locks import TableLocks
+from tfstate_guard.backend.locks import TableLocks
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.items import INCIDENT_DAYS
 from tfstate_guard.rules.assessment import Writer

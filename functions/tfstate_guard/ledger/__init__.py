@@ -4,8 +4,8 @@ from functools import cached_property
 
 from tfstate_guard.ledger.declarations import Declarations
 from tfstate_guard.ledger.incidents import Incidents
+from tfstate_guard.ledger.items import Notes
 from tfstate_guard.ledger.lease import Keys
-from tfstate_guard.ledger.notes import Notes
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.table import Table
 

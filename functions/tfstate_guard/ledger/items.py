@@ -1,4 +1,4 @@
-"""What all of the ledger's items share."""
+"""What all of the ledger's items share, and the plainest of them: notes about the bucket as a whole."""
 
 import time
 from collections.abc import Iterator
@@ -16,3 +16,15 @@ def in_days(days: int) -> int:
 
 def between(table: Table, partition: str, first: str, last: str) -> Iterator[Item]:
     return table.query("pk = :pk AND sk BETWEEN :first AND :last", pk=partition, first=first, last=last)
+
+
+class Notes:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, name: str) -> str:
+        return str((self._table.get({"pk": "bucket", "sk": f"note#{name}"}) or {}).get("value", ""))
+
+    def set(self, name: str, value: str, days: int | None = None) -> None:
+        expiry = {"expires": in_days(days)} if days else {}
+        self._table.put({"pk": "bucket", "sk": f"note#{name}", "value": value, **expiry})

@@ -11,7 +11,7 @@ from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import LockKinds, Locks
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.incidents import Incidents
-from tfstate_guard.rules.skip_reasons import PastRestore, recent
+from tfstate_guard.rules.plan import PastRestore, recent
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version

@@ -51,10 +51,8 @@ class Accounts:
         """Have credentials for another account. Raises if its role can't be assumed."""
         if account in self._assumed and self._assumed[account][1] - datetime.now(UTC) > _RENEW_BEFORE_EXPIRY:
             return
-        sts = self.client("sts", AccountRegion(self.own))
-        given = sts.assume_role(RoleArn=self.role_arn(account), RoleSessionName="tfstate-guard")[
-            "Credentials"
-        ]
+        sts, role = self.client("sts", AccountRegion(self.own)), self.role_arn(account)
+        given = sts.assume_role(RoleArn=role, RoleSessionName="tfstate-guard")["Credentials"]
         keys = _Keys(given["AccessKeyId"], given["SecretAccessKey"], given["SessionToken"])
         self._assumed[account] = keys, given["Expiration"]
 

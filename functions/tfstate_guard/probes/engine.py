@@ -66,9 +66,8 @@ class Prober:
         """Never raises for what AWS or a state does. What `progress` is told adds up to all subjects."""
         pool = ThreadPoolExecutor(PARALLEL_CALLS, thread_name_prefix="probe")
         try:
-            return _Run(self._accounts, pool, seconds, max_calls, progress or (lambda _: None)).survey(
-                targets
-            )
+            run = _Run(self._accounts, pool, seconds, max_calls, progress or (lambda _: None))
+            return run.survey(targets)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -136,9 +135,7 @@ class _Run:
                 result.missing_roles.append(accounts.role_arn(account))
             (closed if error else entered).add(account)
         result.missing_roles.sort()
-        self._settle(
-            {question.number: Status.UNKNOWN for question in questions if question.place.account in closed}
-        )
+        self._settle({q.number: Status.UNKNOWN for q in questions if q.place.account in closed})
         return entered
 
     def _read(self, requests: list[Request]) -> None:
@@ -156,13 +153,11 @@ class _Run:
                 if error := outcome.exception():
                     self._failures[f"{request.lookup.action} {cause(error)}"] += 1
                     self._settle({question.number: Status.UNKNOWN for question in request.questions})
-                elif (advanced := outcome.result()).token is None:
-                    self._settle(
-                        {q.number: advanced.seen.get(q.number, Status.GONE) for q in request.questions}
-                    )
+                elif (read := outcome.result()).token is None:
+                    self._settle({q.number: read.seen.get(q.number, Status.GONE) for q in request.questions})
                 else:
                     # Half a listing counts for nothing: it can show who is alive, but not who is gone.
-                    unfinished[request] = advanced
+                    unfinished[request] = read
             waiting.extendleft(unfinished[r.request] for r in reversed(readings) if r.request in unfinished)
 
     def _advance(self, reading: _Reading) -> _Reading:
@@ -183,10 +178,7 @@ class _Run:
             if is_among(error, request.lookup.found):
                 return _Reading(request, {q.number: once_found(q) for q in request.questions}, None)
             raise
-        seen = (
-            sightings(page, (question for question in request.questions if question.number not in seen))
-            | seen
-        )
+        seen = seen | sightings(page, (q for q in request.questions if q.number not in seen))
         following = next_page(request.lookup, page)
         if not following or len(seen) == len(request.questions):
             return _Reading(request, seen, None)

@@ -45,9 +45,8 @@ def question_about(
     number: int, target: ProbeTarget, partition: str, regions: frozenset[str]
 ) -> Question | None:
     """None if there is no safe way to ask."""
-    kind = CATALOGUE.get(target.object.type)
-    account, region = target.place
-    if not kind or not account:
+    name, (account, region) = target.object.type, target.place
+    if not (account and (kind := CATALOGUE.get(name))):
         return None
     values = {**target.values, "@partition": partition, "@account": account, "@region": region}
     for lookup in kind.lookups:
@@ -61,9 +60,7 @@ def question_about(
             continue
         place = AccountRegion(account, "" if is_global else region)
         same = dict(_known(lookup.same, values))
-        return Question(
-            number, target.object.type, place, lookup, params, batched, key, same, target.tracked_at
-        )
+        return Question(number, name, place, lookup, params, batched, key, same, target.tracked_at)
     return None
 
 
@@ -132,9 +129,7 @@ def _in_batches(questions: list[Question]) -> Iterable[Request]:
     for start in range(0, len(values), first.batched.size):
         batch = values[start : start + first.batched.size]
         params = map_templates(first.params, str, lambda _, batch=batch: batch)  # type: ignore[misc]
-        yield Request(
-            first.place, first.lookup, params, [asked for value in batch for asked in by_value[value]]
-        )
+        yield Request(first.place, first.lookup, params, [q for value in batch for q in by_value[value]])
 
 
 def _rotated(members: list[Any], offset: int) -> list[Any]:

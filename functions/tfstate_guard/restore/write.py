@@ -17,7 +17,7 @@ from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up
-from tfstate_guard.rules.skip_reasons import PastRestore
+from tfstate_guard.rules.plan import PastRestore
 from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import State
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Mark, Snapshot, Version, VersionMetadata

@@ -70,10 +70,9 @@ class Change(Struct, frozen=True, dict=True):
 
     @property
     def states(self) -> tuple[State | Encrypted, State | Encrypted] | None:
-        old, new = self.old, self.new
-        return (
-            (old, new) if isinstance(old, State | Encrypted) and isinstance(new, State | Encrypted) else None
-        )
+        if isinstance(self.old, State | Encrypted) and isinstance(self.new, State | Encrypted):
+            return self.old, self.new
+        return None
 
     @property
     def encrypted(self) -> bool:

@@ -1,24 +1,159 @@
-"""What to do about an assessment: the one decision behind the Lambda's writes and `backtest`'s findings."""
+"""What to do about an assessment, or why only to alert. The Lambda and `backtest` share this one decision."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.change import follows
 from tfstate_guard.rules.departure import Departure
-from tfstate_guard.rules.rule import Write
-from tfstate_guard.rules.skip_reasons import (
-    NEWER_WORK,
-    NOT_ALLOWED,
-    NOT_MERGEABLE,
-    REPEATED_LOSS,
-    Circumstances,
-    Situation,
-    SkipReason,
-)
+from tfstate_guard.rules.rule import Severity, Write
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.merge import fitting
+from tfstate_guard.state.merge import fitting, mergeable
+from tfstate_guard.state.model import Encrypted, State, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
+
+REPEAT_WINDOW_SECONDS = 3600
+_MOST_RESTORES = 3
+
+
+class PastRestore(Struct):
+    time: int
+    rule: str
+    deleted: bool  # The loss was a delete.
+
+
+def recent(restores: Sequence[PastRestore], time: int) -> list[PastRestore]:
+    return [past for past in restores if time - past.time < REPEAT_WINDOW_SECONDS]
+
+
+class Circumstances(Struct, frozen=True):
+    restores: Sequence[PastRestore] = ()
+    versioned: bool = True
+    has_lock: bool = True
+
+
+class Situation(Struct, frozen=True):
+    """A loss, and how far the key's history has been followed since."""
+
+    loss: Assessment
+    circumstances: Circumstances
+    previous: Snapshot  # Kept only for a repair.
+    latest: Snapshot
+
+    @property
+    def restores(self) -> list[PastRestore]:
+        return recent(self.circumstances.restores, self.loss.after.version.time)
+
+    @property
+    def tracks_them_again(self) -> bool:
+        missing = [departure.object for departure in self.loss.change.departed] or self.loss.before.objects
+        return bool(self.latest.objects) and not diff(missing, self.latest.objects).departed
+
+    @property
+    def lost_others(self) -> bool:
+        before, after = self.loss.before.objects, self.loss.after.objects
+        kept = diff(diff(before, after).departed, before).arrived
+        return isinstance(self.latest.content, State) and bool(diff(kept, self.latest.objects).departed)
+
+
+class SkipReason(Struct, frozen=True):
+    text: str
+    applies: Callable[[Situation], object]
+    severity: Severity | None = "critical"  # None: the verdict's own.
+
+
+# The guard never fights.
+REPEATED_LOSS = (
+    SkipReason(
+        "It was deleted again within an hour of a restore, so the delete stands.",
+        lambda s: s.loss.after.version.deleted and any(past.deleted for past in s.restores),
+        "warning",
+    ),
+    SkipReason(
+        "It was emptied again within an hour of a restore, so this stands.",
+        lambda s: (rule := s.loss.verdict.rule).unsure and any(past.rule == rule.name for past in s.restores),
+        "warning",
+    ),
+    SkipReason(
+        "The guard has restored this key three times within an hour, and now only alerts.",
+        lambda s: len(s.restores) >= _MOST_RESTORES,
+    ),
+)
+NEWER_WORK = {
+    # A restore replaces every version since the loss, so none of them may hold anything of value.
+    "restore": (
+        SkipReason(
+            "The emptied state has since been deleted, which looks deliberate.",
+            lambda s: s.latest.version.deleted and s.loss.change.emptied,
+            "warning",
+        ),
+        SkipReason(
+            "The guard can't see what a later version holds, and won't overwrite it.",
+            lambda s: (
+                isinstance(c := s.latest.content, Unreadable) or (isinstance(c, Encrypted) and not c.empty)
+            ),
+        ),
+        # Judged late, a destroy and a new apply look like this: the names are in use again.
+        SkipReason(
+            "A later version tracks these objects again, after an ordinary run.",
+            lambda s: (
+                s.tracks_them_again
+                and follows(s.loss.before, s.loss.after)
+                and follows(s.loss.after, s.latest)
+            ),
+            "info",
+        ),
+        SkipReason("A later version tracks these objects again.", lambda s: s.tracks_them_again, "warning"),
+        SkipReason(
+            "A later version has gained remote objects, which a restore would orphan.",
+            lambda s: any(o.remote for o in diff(s.loss.after.objects, s.latest.objects).arrived),
+        ),
+        SkipReason(
+            "More objects have left since, and a restore would bring those back too.", lambda s: s.lost_others
+        ),
+    ),
+    # A repair keeps them, so they may add whatever they like, and only add.
+    "repair": (
+        SkipReason(
+            "More has changed since, so the guard put nothing back.",
+            lambda s: (
+                not follows(s.previous, s.latest) or diff(s.previous.objects, s.latest.objects).departed
+            ),
+        ),
+    ),
+}
+NOT_MERGEABLE = SkipReason(
+    "The guard can put single objects back only in states of Terraform 0.12 and later.",
+    lambda s: not (mergeable(s.loss.before.content) and mergeable(s.latest.content)),
+)
+NO_LOCK = SkipReason(
+    "This key shows no lock, so there is none to hold.",
+    lambda s: not (s.loss.verdict.write or s.circumstances.has_lock),
+    None,
+)
+NOT_ALLOWED = (
+    SkipReason(
+        "The guard runs in alert mode. Otherwise it would have put back what was lost.",
+        lambda s: s.loss.verdict.write and s.loss.evidence.settings.mode != "restore",
+        None,
+    ),
+    SkipReason(
+        "The guard runs in alert mode. Otherwise it would have held the lock.",
+        lambda s: s.loss.evidence.settings.mode != "restore",
+        None,
+    ),
+    SkipReason(
+        "A newer tfstate-guard made a declaration for this key that the guard can't read. Deploy it.",
+        lambda s: s.loss.verdict.write and s.loss.evidence.unread_declaration,
+    ),
+    SkipReason(
+        "Versioning is off, so a restore could erase a version.",
+        lambda s: s.loss.verdict.write and not s.circumstances.versioned,
+    ),
+    NO_LOCK,
+)
+SKIP_REASONS = (*REPEATED_LOSS, *NEWER_WORK["restore"], *NEWER_WORK["repair"], NOT_MERGEABLE, *NOT_ALLOWED)
 
 
 class Plan(Struct, frozen=True):

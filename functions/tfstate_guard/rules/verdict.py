@@ -1,12 +1,308 @@
-"""From a change and its evidence to a verdict, by the table of rules."""
+"""The rules, and how they give a verdict. The first that fits wins. docs/verdicts.md has the same table."""
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.rule import Rule, Severity, Write
-from tfstate_guard.rules.table import RULES
+from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.rule import Needs, Outcome, Rule, Severity, Variant, Write
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, Unreadable, surely_a_state
+from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
+
+ALIVE, GONE, UNKNOWN, MOVED = Status.ALIVE, Status.GONE, Status.UNKNOWN, Status.MOVED
+DECLARED = Status.DECLARED
+_MANY_UNKNOWN, _SMALLEST_SAMPLE = 20, 20
+
+
+def _unguarded(c: Change, e: Evidence) -> str:
+    """Like the others that return text, it gives the reason if its rule fits, and else nothing."""
+    if e.by_guard:
+        return "The guard wrote this version."
+    if isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE:
+        return ""
+    if isinstance(c.new, NotAState):
+        return f"This object is no state: {c.new.cause}."
+    return "There was no state before."
+
+
+def _cant_read(c: Change, _: Evidence) -> str:
+    for which, content in (("new", c.new), ("previous", c.old)):
+        if isinstance(content, Unreadable):
+            return f"The guard can't read the {which} version: {content.cause}."
+    return ""
+
+
+def _corrupt(c: Change, _: Evidence) -> str:
+    if isinstance(c.new, NotAState) and not (c.encrypted and c.was_empty):
+        return f"Terraform can't read the new version: {c.new.cause}."
+    return ""
+
+
+def _meant(c: Change, e: Evidence) -> str:
+    if "state-rm" in e.operations:
+        return "Someone ran `state rm`."
+    wipe = c.wipe or (c.emptied and not c.departed)  # An encrypted state lists no departures.
+    if "state-push" in e.operations and not (c.other_lineage or wipe or isinstance(c.new, Absent)):
+        return "Someone ran `state push`."
+    if c.other_lineage and e.earlier_lineage:
+        return "Someone brought back a lineage that this key had before."
+    return ""
+
+
+def _overwritten(c: Change, _: Evidence) -> str:
+    if c.new is Absent.DELETED:
+        return "The state was deleted."
+    if c.new is Absent.ZERO_BYTES:
+        return "The state was overwritten with zero bytes."
+    if c.other_lineage:
+        return "A state of another lineage overwrote it."
+    what = "An empty state" if c.emptied else "A copy"
+    return f"{what} whose serial is not higher overwrote it." if c.stale else ""
+
+
+def _accounted_for(c: Change, _: Evidence) -> bool:
+    # A sample in which none is alive speaks for those that it left out.
+    presumed_gone = sum(d.unsampled for d in c.departed) if c.count(GONE) >= _SMALLEST_SAMPLE else 0
+    outweighed = c.count(GONE, MOVED) + presumed_gone > c.count(UNKNOWN) - presumed_gone
+    return outweighed and not c.count(ALIVE) and not (c.out_of_sequence and c.count(UNKNOWN))
+
+
+def _orphaned(c: Change, e: Evidence) -> str:
+    lost = f"The state no longer tracks {counted(c.count(ALIVE), 'object')} that AWS still has."
+    duplicates = f"A duplicate took the address of {c.duplicated}." if c.duplicated else ""
+    return f"{_overwritten(c, e)} {lost} {duplicates}"
+
+
+def _unverified_wipe(c: Change, e: Evidence) -> str:
+    # Only what takes time to destroy would have brought snapshots.
+    large = c.count(UNKNOWN) >= e.settings.large_wipe
+    unverified = c.count(UNKNOWN, Status.KEPT) and not c.count(GONE)
+    if not (c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform)):
+        return ""
+    how = "at once, with no snapshot on the way" if large else "in a write that Terraform didn't make"
+    return f"Every remote object left the state {how}. The guard could not verify that they still exist."
+
+
+def _doubt(c: Change, e: Evidence) -> str:
+    doubt = f"The guard could not verify what became of {counted(c.count(UNKNOWN), 'departed object')}."
+    nothing = "What departed leaves nothing in AWS to check."
+    return f"{_overwritten(c, e)} {doubt if c.count(UNKNOWN) else nothing}"
+
+
+def _shrank_to(c: Change) -> float | None:
+    return c.new.size / c.old.size if isinstance(c.old, Encrypted) and isinstance(c.new, Encrypted) else None
+
+
+def _collapsed(c: Change) -> bool:
+    return c.emptied or ((share := _shrank_to(c)) is not None and share < 1 / 2)
+
+
+def _in_order(c: Change) -> bool:
+    return not (c.replaced or _collapsed(c) or (c.stale and _shrank_to(c) != 1))
+
+
+def _why_in_order(c: Change, _: Evidence) -> str:
+    in_order = "The state is encrypted, and its lineage, serial and size are in order."
+    return "The previous state was empty." if c.was_empty else in_order
+
+
+def _encrypted_doubt(c: Change, e: Evidence) -> str:
+    seen = "Its size collapsed." if _collapsed(c) else _overwritten(c, e)
+    return f"The state is encrypted, so the guard can't see what departed. {seen}"
+
+
+_OK, _WARNING = Outcome("ok"), Outcome(severity="warning")
+_RESTORE = Outcome("lost", "critical", "restore")
+_RESTORE_AND_HOLD = Outcome("lost", "critical", "restore", hold=True)
+_REPAIR, _HOLD = Outcome(write="repair"), Outcome(hold=True)
+_PARTLY_MEANT = Variant("some were declared or moved", lambda c, e: c.count(DECLARED, MOVED), _REPAIR)
+
+RULES = (
+    Rule(
+        "unguarded",
+        "The guard wrote the new version, or the old one is no state, or has neither a lineage nor objects",
+        _unguarded,
+        _OK,
+        needs=Needs.NOTHING,
+    ),
+    Rule(
+        "unreadable",
+        "Either version is past a limit, in a newer format, expired, archived or denied",
+        _cant_read,
+        Outcome("unverified"),
+        variants=(Variant("the key looks like a state's", lambda c, e: e.looks_like_state, _WARNING),),
+        needs=Needs.NOTHING,
+    ),
+    Rule(
+        "corrupt",
+        "Terraform could not read the new version",
+        _corrupt,
+        Outcome("corrupt", "critical", "restore"),
+        needs=Needs.DECLARATIONS,
+    ),
+    Rule(
+        "declared",
+        "Every departure was declared, or any change was allowed",
+        lambda c, e: e.allowed or set(c.tally) == {DECLARED},
+        _OK,
+        "This change was declared beforehand.",
+        needs=Needs.NOTHING,
+    ),
+    Rule(
+        "no-departure",
+        "The state is encrypted, and was empty, or its lineage, serial and size are in order",
+        lambda c, e: c.encrypted and (c.was_empty or _in_order(c)),
+        _OK,
+        _why_in_order,
+    ),
+    Rule(
+        "no-departure",
+        "Nothing departed",
+        lambda c, e: not (c.departed or c.encrypted),
+        _OK,
+        "No object departed.",
+        variants=(
+            Variant(
+                "it is out of sequence and objects changed",
+                lambda c, e: c.out_of_sequence and (c.arrived or c.renamed),
+                _WARNING,
+                lambda c, e: f"{_overwritten(c, e)} Objects changed, but none departed.",
+            ),
+        ),
+        needs=Needs.DECLARATIONS,
+    ),
+    Rule(
+        "undeclared",
+        "A plan was declared for this run, and a departure is neither in it, gone nor moved, nor deliberate",
+        lambda c, e: e.planned and c.undeclared and not _meant(c, e),
+        Outcome("lost", "critical", "repair"),
+        lambda c, e: (
+            f"The declared plan does not account for {counted(len(c.undeclared), 'departed object')}."
+        ),
+        variants=(
+            Variant(
+                "all was lost",
+                lambda c, e: c.emptied and c.undeclared == c.departed,
+                Outcome(write="restore", hold=True),
+            ),
+        ),
+        recheck="first",
+        certain=True,
+    ),
+    Rule(
+        "accounted-for",
+        "The state is encrypted, and was copied to another key before it was deleted",
+        lambda c, e: c.encrypted and e.renamed_to,
+        Outcome("moved", "info"),
+        "The state was copied to another key, and then deleted.",
+    ),
+    Rule(
+        "accounted-for",
+        "None is alive, and more are gone or moved than unknown. Out of sequence, none may be unknown",
+        _accounted_for,
+        Outcome("destroyed"),
+        "AWS confirms that they were destroyed.",
+        variants=(
+            Variant("it is a wipe", lambda c, e: c.wipe, Outcome(severity="info")),
+            Variant(
+                "no more are gone than moved",
+                lambda c, e: c.count(MOVED) >= c.count(GONE),
+                Outcome("moved"),
+                "Another state tracks them now.",
+            ),
+            Variant(
+                "some moved to an idle state",
+                lambda c, e: c.count(MOVED) and e.moved_to_idle,
+                Outcome("moved", "warning"),
+                "Another state tracks them, but it has not been written for a while, "
+                "and may be the leftover of a migration.",
+            ),
+        ),
+        needs=Needs.OTHER_STATES,
+    ),
+    Rule(
+        "deliberate",
+        "The lock says `state-rm`; or `state-push`, in the same lineage and with no wipe; "
+        "or an earlier lineage returns that no restore replaced",
+        _meant,
+        Outcome("forgotten", "warning"),
+    ),
+    Rule(
+        "replaced",
+        "It was deleted, or overwritten by zero bytes or another lineage, or emptied with no higher serial",
+        lambda c, e: c.replaced,
+        _RESTORE,
+        _overwritten,
+    ),
+    Rule(
+        "doubt",
+        "The state is encrypted, and its size has halved or its serial is not higher",
+        lambda c, e: c.encrypted,
+        Outcome("unverified", "warning"),
+        _encrypted_doubt,
+        unsure=True,
+    ),
+    Rule(
+        "stale",
+        "The serial is not higher, and nothing remote arrived",
+        lambda c, e: c.stale and not c.remote_arrived,
+        _RESTORE_AND_HOLD,
+        _overwritten,
+    ),
+    Rule(
+        "wipe",
+        "It is a wipe, nothing remote arrived, and more are alive than gone, moved or declared",
+        lambda c, e: c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, DECLARED),
+        _RESTORE_AND_HOLD,
+        "Every remote object left the state, yet AWS shows that they were not destroyed.",
+        variants=(_PARTLY_MEANT,),
+        recheck="under lock",
+    ),
+    Rule(
+        "orphans",
+        "Some that departed are alive",
+        lambda c, e: c.count(ALIVE),
+        Outcome("orphaned", "warning"),
+        _orphaned,
+        variants=(
+            Variant(
+                "it is out of sequence or a duplicate took an address",
+                lambda c, e: c.out_of_sequence or c.duplicated,
+                Outcome(severity="critical"),
+            ),
+            Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD),
+            Variant('`partial_loss = "restore"`', lambda c, e: e.settings.partial_loss == "restore", _REPAIR),
+        ),
+        recheck="first",
+    ),
+    Rule(
+        "unverified-wipe",
+        "It is a sudden wipe, nothing remote arrived, none is gone, "
+        "and either `large_wipe` or more are unknown or Terraform didn't write it",
+        _unverified_wipe,
+        _RESTORE_AND_HOLD,
+        variants=(_PARTLY_MEANT,),
+        unsure=True,
+    ),
+    Rule(
+        "doubt",
+        "No other rule fits",
+        _doubt,
+        Outcome("unverified", "info"),
+        variants=(
+            Variant(
+                f"it is a wipe or out of sequence, or over {_MANY_UNKNOWN} are unknown",
+                lambda c, e: c.wipe or c.out_of_sequence or c.count(UNKNOWN) > _MANY_UNKNOWN,
+                _WARNING,
+            ),
+        ),
+        unsure=True,
+    ),
+)
+# For stored alerts, which have only the name. Of two rows with one name, the later is for a plain state.
+RULES_BY_NAME = {rule.name: rule for rule in RULES}
+
 
 LOUD = ("warning", "critical")
 

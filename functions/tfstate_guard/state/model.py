@@ -1,6 +1,7 @@
 """What one version of a key can hold."""
 
 from enum import Enum, auto
+from typing import ClassVar
 
 from msgspec import Raw, Struct
 
@@ -62,6 +63,7 @@ class Encrypted(Struct, frozen=True):
     lineage: str | None
     serial: int
     size: int
+    cause: ClassVar[str] = "it is encrypted"
 
     @property
     def empty(self) -> bool:

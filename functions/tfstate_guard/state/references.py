@@ -31,11 +31,8 @@ def references_to(targets: Sequence[StateObject], before: State, after: State) -
         return []
     found = []
     for holder, details in zip(after.objects, read_details(after), strict=True):
-        if (
-            holder.remote
-            and not holder.deposed
-            and not wanted.keys().isdisjoint(_words(bytes(details.attributes)))
-        ):
+        live = holder.remote and not holder.deposed
+        if live and not wanted.keys().isdisjoint(_words(bytes(details.attributes))):
             found += [
                 Reference(holder, path, wanted[word])
                 for path, text in _texts(_decoded(details.attributes))

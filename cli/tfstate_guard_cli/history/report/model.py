@@ -31,7 +31,5 @@ class Story(NamedTuple):
     @property
     def worst(self) -> int:
         """As an index of `SEVERITIES`, or past its end."""
-        return min(
-            (n for n, s in enumerate(SEVERITIES) for i in self.incidents if i.alert.severity == s),
-            default=len(SEVERITIES),
-        )
+        seen = {incident.alert.severity for incident in self.incidents}
+        return next((n for n, severity in enumerate(SEVERITIES) if severity in seen), len(SEVERITIES))
