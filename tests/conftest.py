@@ -11,6 +11,7 @@ from tests.support.watched import WatchedClients
 from tests.support.world import World
 from tfstate_guard.aws import Clients
 from tfstate_guard.evidence import assess
+from tfstate_guard.probes import engine
 from tfstate_guard.telemetry import metrics
 from tfstate_guard_cli.sandbox.cloud import isolate_environment, local_cloud
 from tfstate_guard_cli.sandbox.provision import provision
@@ -46,6 +47,11 @@ def endpoint():
 def _no_earlier_metrics():
     """Only the handler flushes them. At 100 values, Powertools prints them into some later test's output."""
     metrics.clear_metrics()
+
+
+@pytest.fixture(autouse=True)
+def _no_pause_before_a_retry(monkeypatch):
+    monkeypatch.setattr(engine, "RETRY_PAUSES", (0, 0))
 
 
 @pytest.fixture(scope="session")

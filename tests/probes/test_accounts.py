@@ -43,7 +43,11 @@ def test_an_object_is_looked_for_in_its_own_account(access, aws, wire):
 
 def test_an_account_that_is_not_listed_gets_no_call(wire):
     survey = Prober(wire.session, ACCOUNT, LISTED).survey(subjects_of(role_in(MANY[0])))
-    assert (survey.statuses, survey.unlisted_accounts, survey.skipped) == ([Status.UNKNOWN], [MANY[0]], set())
+    assert (survey.statuses, survey.unlisted_accounts, survey.why) == (
+        [Status.UNKNOWN],
+        [MANY[0]],
+        {0: "no-account"},
+    )
     assert wire.calls == []
 
 
@@ -51,7 +55,7 @@ def test_a_role_that_cannot_be_assumed_is_named(wire):
     wire.answers = {"AssumeRole": lambda _: {"Error": {"Code": "AccessDenied"}}, "GetRole": no_such_role}
     prober = Prober(wire.session, ACCOUNT, Policy(accounts=(OTHER,), probe_role="audit/probe"))
     survey = prober.survey(subjects_of(role_in(OTHER), role_in(ACCOUNT)))
-    assert (survey.statuses, survey.skipped) == ([Status.UNKNOWN, Status.GONE], set())
+    assert (survey.statuses, survey.why) == ([Status.UNKNOWN, Status.GONE], {0: "denied"})
     assert survey.missing_roles == [f"arn:aws:iam::{OTHER}:role/audit/probe"]
     assert wire.operations() == ["AssumeRole", "GetRole"]
 
@@ -74,7 +78,7 @@ def test_a_state_cannot_make_the_guard_try_many_accounts(wire):
     survey = Prober(wire.session, ACCOUNT, ORGANISATION).survey(targets, max_calls=None)
     assert wire.operations().count("AssumeRole") == 10
     assert survey.statuses[-3:] == [Status.GONE, Status.GONE, Status.UNKNOWN]  # The largest goes first.
-    assert len(survey.skipped) == 50
+    assert len(survey.unknown_for("no-account")) == 51
 
 
 def test_assuming_roles_counts_towards_the_limit_and_each_account_gets_its_share(wire):
@@ -83,5 +87,5 @@ def test_assuming_roles_counts_towards_the_limit_and_each_account_gets_its_share
     prober = Prober(wire.session, ACCOUNT, Policy(accounts=MANY))
     survey = prober.survey(targets)
     assert len(wire.calls) == 100
-    assert len({targets[n].place.account for n in range(180) if n not in survey.skipped}) == 50
+    assert len({targets[n].place.account for n in range(180) if n not in survey.why}) == 50
     assert prober.survey(targets) == survey

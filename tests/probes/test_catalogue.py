@@ -8,10 +8,10 @@ import jmespath
 import pytest
 from botocore.validate import ParamValidator
 
-from tfstate_guard.probes.catalogue import AREAS, CATALOGUE, how_known
-from tfstate_guard.probes.catalogue.entry import map_templates
+from tfstate_guard.catalogue import AREAS, CATALOGUE, how_known
+from tfstate_guard.catalogue.entry import map_templates
+from tfstate_guard.catalogue.template import fill
 from tfstate_guard.probes.paging import tokens_of
-from tfstate_guard.probes.template import fill
 
 MODELS = botocore.session.get_session()
 LOOKUPS = {

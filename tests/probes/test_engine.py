@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import boto3
 import pytest
+from botocore.exceptions import ReadTimeoutError
 
 from tests.probes.recipes import RECIPES
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.departure import Status, Why
 
 ALIVE, GONE, UNKNOWN = Status.ALIVE, Status.GONE, Status.UNKNOWN
 
@@ -85,7 +86,8 @@ def test_a_global_object_needs_no_region(aws, prober):
 def test_what_cannot_be_asked_safely_is_unknown_and_causes_no_call(found, prober, wire):
     wire.answers["*"] = error("Unexpected")
     survey = prober.survey(subjects_of(found))
-    assert (survey.statuses, survey.skipped, wire.calls) == ([UNKNOWN], set(), [])
+    assert (survey.statuses, wire.calls) == ([UNKNOWN], [])
+    assert survey.why[0] in (Why.NO_PROBE, Why.NO_ACCOUNT)
 
 
 def test_a_value_is_never_read_as_a_query_or_a_template(aws, prober):
@@ -96,16 +98,44 @@ def test_a_value_is_never_read_as_a_query_or_a_template(aws, prober):
 
 
 @pytest.mark.parametrize(
-    "code", ["AccessDenied", "Throttling", "PermanentRedirect", "InternalFailure", "404"]
+    ("code", "why"),
+    [
+        ("AccessDenied", Why.DENIED),
+        ("UnauthorizedOperation", Why.DENIED),
+        ("Throttling", Why.THROTTLED),
+        ("RequestLimitExceeded", Why.THROTTLED),
+        ("InternalFailure", Why.THROTTLED),
+        ("PermanentRedirect", Why.UNCLEAR),
+        ("404", Why.UNCLEAR),
+    ],
 )
-def test_a_refusal_is_unknown_and_only_its_code_is_logged(code, aws, prober, wire, caplog):
+def test_a_refusal_is_unknown_and_only_its_code_is_logged(code, why, aws, prober, wire, caplog):
     wire.answers["GetRole"] = error(code, "hunter2")
     targets = subjects_of(entry("aws_iam_role", id="hunter2"), entry("aws_vpc", id="vpc-00000000"))
     with caplog.at_level(logging.INFO):
         survey = prober.survey(targets)
-    assert (survey.statuses, survey.skipped) == ([UNKNOWN, GONE], set())
+    assert (survey.statuses, survey.why) == ([UNKNOWN, GONE], {0: why})
+    assert wire.operations().count("GetRole") == (3 if why is Why.THROTTLED else 1)
     assert f"iam:GetRole {code}" in caplog.text
     assert "hunter2" not in caplog.text
+
+
+@pytest.mark.parametrize("fault", ["throttled", "timed out"])
+def test_only_what_got_no_answer_is_asked_again(fault, prober, wire):
+    faults = [fault] * 2
+
+    def answer(params):
+        if params["RoleName"] == "role-0":
+            return error("NoSuchEntity")(params)
+        if not faults:
+            return {"Role": {"RoleName": "role-1"}}
+        if faults.pop() == "timed out":
+            raise ReadTimeoutError(endpoint_url="")
+        return error("Throttling")(params)
+
+    wire.answers["GetRole"] = answer
+    survey = prober.survey(subjects_of(*roles(2)))
+    assert (survey.statuses, survey.why, len(wire.calls)) == ([GONE, ALIVE], {}, 4)
 
 
 @pytest.mark.parametrize(("message", "status"), [("Macie is not enabled", GONE), ("not authorized", UNKNOWN)])
@@ -222,11 +252,11 @@ def test_a_stalled_call_is_left_behind(max_calls, aws, prober, wire):
     assert not answered.is_set()
     release.set()
     answered.wait(10)
-    assert (survey.statuses, survey.skipped) == ([UNKNOWN, GONE], {0})
+    assert (survey.statuses, survey.why) == ([UNKNOWN, GONE], {0: Why.THROTTLED})
 
 
 def test_with_no_time_there_is_no_call(prober, wire):
-    assert prober.survey(subjects_of(*roles(2)), seconds=0).skipped == {0, 1}
+    assert prober.survey(subjects_of(*roles(2)), seconds=0).unknown_for(Why.THROTTLED) == [0, 1]
     assert wire.calls == []
 
 
@@ -258,7 +288,7 @@ def test_half_a_listing_does_not_tip_the_count_towards_alive(prober, wire):
     wire.answers["ListAliases"] = aliases_in_pages(50)
     targets = subjects_of(entry("aws_kms_alias", id="alias/0"), entry("aws_kms_alias", id="alias/gone"))
     survey = prober.survey(targets, max_calls=7)
-    assert (survey.statuses, survey.skipped, len(wire.calls)) == ([UNKNOWN] * 2, {0, 1}, 7)
+    assert (survey.statuses, survey.unknown_for(Why.UNSAMPLED), len(wire.calls)) == ([UNKNOWN] * 2, [0, 1], 7)
 
 
 def test_ten_thousand_objects_take_a_hundred_calls_spread_evenly(prober, wire):
@@ -282,7 +312,7 @@ def test_ten_thousand_objects_take_a_hundred_calls_spread_evenly(prober, wire):
     assert len(spread) == 3
     assert min(spread.values()) >= 25
     assert survey.statuses.count(GONE) == 1095
-    assert survey.skipped == {n for n, status in enumerate(survey.statuses) if status is UNKNOWN}
+    assert survey.why == {n: Why.UNSAMPLED for n, status in enumerate(survey.statuses) if status is UNKNOWN}
     assert sum(done) == 10_000
     assert prober.survey(targets) == survey
 
@@ -291,4 +321,4 @@ def test_without_a_limit_all_are_checked(prober, wire):
     wire.answers["GetRole"] = error("NoSuchEntity")
     done = []
     survey = prober.survey(subjects_of(*roles(300)), max_calls=None, progress=done.append)
-    assert (survey.statuses, survey.skipped, done.count(1)) == ([GONE] * 300, set(), 300)
+    assert (survey.statuses, survey.why, done.count(1)) == ([GONE] * 300, {}, 300)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Departure, ProbeTarget, Status
+from tfstate_guard.rules.departure import Departure, ProbeTarget, Status, Why
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.identity import AccountRegion
@@ -296,5 +296,10 @@ def test_a_successor_that_gained_objects_is_never_replaced(what):
 @pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])
 def test_a_sample_speaks_for_the_rest_only_if_it_is_large_enough(gone, rule):
     what = change(gone=gone, unknown=3000)
-    what = replace(what, departed=[replace(d, unsampled=d.status is Status.UNKNOWN) for d in what.departed])
+    what = replace(
+        what,
+        departed=[
+            replace(d, why=Why.UNSAMPLED if d.status is Status.UNKNOWN else None) for d in what.departed
+        ],
+    )
     assert judge(what, Evidence()).rule.name == rule

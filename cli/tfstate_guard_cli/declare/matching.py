@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from tfstate_guard.catalogue.attributes import decoded
 from tfstate_guard.ledger.declarations import PlannedChange
-from tfstate_guard.probes.attributes import decoded
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state import formats
 from tfstate_guard.state.diff import diff

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.probes.engine import ProbeResults
 from tfstate_guard.rules.assessment import Assessment, Coverage
-from tfstate_guard.rules.departure import Departure, Status
+from tfstate_guard.rules.departure import Departure, Status, Why
 
 # Up to this many, every object is checked. More are sampled, in two looks of 50 calls each.
 _CHECKED_IN_FULL, _CALLS_PER_LOOK = 2000, 50
@@ -13,14 +13,11 @@ _CHECKED_IN_FULL, _CALLS_PER_LOOK = 2000, 50
 
 def probed(found: Assessment, sources: Sources) -> Assessment:
     asked = [d for d in found.change.departed if d.status is not Status.DECLARED]
-    results, sampling = _ask(found, sources, asked), len(found.change.departed) > _CHECKED_IN_FULL
-    answered = (
-        # No sample stands for one that time ran out on.
-        replace(departure, status=results.statuses[n], unsampled=sampling and n in results.skipped)
-        for n, departure in enumerate(asked)
-    )
+    results = _ask(found, sources, asked)
+    answered = (replace(d, status=results.statuses[n], why=results.why.get(n)) for n, d in enumerate(asked))
+    skipped = len(results.unknown_for(Why.UNSAMPLED))
     checked = sum(status in (Status.ALIVE, Status.GONE) for status in results.statuses)
-    coverage = Coverage(checked, len(results.skipped), results.missing_roles, results.unlisted_accounts)
+    coverage = Coverage(checked, skipped, results.missing_roles, results.unlisted_accounts)
     return replace(found.with_departures(answered), coverage=coverage)
 
 

@@ -34,7 +34,7 @@ def with_moves(found: Assessment, sources: Sources) -> Assessment:
     trust_idle = not found.change.out_of_sequence
     moves = find_moves(sources, found.before, loss, [d.object for d in sought], trust_idle=trust_idle)
     found = found.with_departures(
-        replace(departure, status=Status.MOVED, tracked_by=key, unsampled=False)
+        replace(departure, status=Status.MOVED, tracked_by=key, why=None)
         for departure in sought
         if (key := moves.tracked_by.get(departure.object))
     ).with_evidence(renamed_to=moves.renamed_to, moved_to_idle=moves.idle or found.evidence.moved_to_idle)

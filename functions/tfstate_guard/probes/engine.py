@@ -15,27 +15,33 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import cause
+from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
-from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings
-from tfstate_guard.rules.departure import ProbeTarget, Status
+from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings, why_failed
+from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard.settings import Policy
 
 # A state can name any number of accounts. Only so many that no setting lists are tried at a time.
 MOST_UNLISTED_ACCOUNTS = 10
+RETRY_PAUSES = (1, 2)  # In seconds. Each retry has a third of the time that the first try had.
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+_Progress = Callable[[int], None]
 
 
 @dataclass
 class ProbeResults:
     statuses: list[Status]
-    skipped: set[int] = field(default_factory=set)  # Left unknown for lack of calls or time.
+    why: dict[int, Why] = field(default_factory=dict)  # For each that is unknown.
     missing_roles: list[str] = field(default_factory=list)  # The ARNs of those that couldn't be assumed.
     unlisted_accounts: list[str] = field(default_factory=list)  # No setting allows asking them.
+
+    def unknown_for(self, why: Why) -> list[int]:
+        return sorted(number for number, cause in self.why.items() if cause == why)
 
 
 class Prober:
@@ -61,13 +67,28 @@ class Prober:
         *,
         seconds: float = 20,
         max_calls: int | None = 100,
-        progress: Callable[[int], None] | None = None,
+        progress: _Progress | None = None,
     ) -> ProbeResults:
         """Never raises for what AWS or a state does. What `progress` is told adds up to all subjects."""
+        results = self._once(targets, seconds, max_calls, progress or (lambda _: None))
+        for pause in RETRY_PAUSES:
+            if not (numbers := results.unknown_for(Why.THROTTLED)):
+                break
+            time.sleep(pause)
+            again = self._once([targets[n] for n in numbers], seconds / 3, max_calls, lambda _: None)
+            for position, number in enumerate(numbers):
+                results.statuses[number] = again.statuses[position]
+                del results.why[number]
+            results.why |= {numbers[position]: why for position, why in again.why.items()}
+            results.missing_roles = sorted({*results.missing_roles, *again.missing_roles})
+        return results
+
+    def _once(
+        self, targets: Sequence[ProbeTarget], seconds: float, max_calls: int | None, progress: _Progress
+    ) -> ProbeResults:
         pool = ThreadPoolExecutor(PARALLEL_CALLS, thread_name_prefix="probe")
         try:
-            run = _Run(self._accounts, pool, seconds, max_calls, progress or (lambda _: None))
-            return run.survey(targets)
+            return _Run(self._accounts, pool, seconds, max_calls, progress).survey(targets)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -87,12 +108,12 @@ class _Run:
         pool: ThreadPoolExecutor,
         seconds: float,
         max_calls: int | None,
-        progress: Callable[[int], None],
+        progress: _Progress,
     ) -> None:
         self._accounts, self._pool, self._progress = accounts, pool, progress
         self._deadline = time.monotonic() + seconds
         self._calls_left = max_calls
-        self._result = ProbeResults([])
+        self._result, self._open = ProbeResults([]), set[int]()
         self._failures: Counter[str] = Counter()
 
     def survey(self, targets: Sequence[ProbeTarget]) -> ProbeResults:
@@ -104,11 +125,16 @@ class _Run:
             if not _without_asking(target)
             and (question := question_about(number, target, accounts.partition, accounts.regions))
         ]
-        result.skipped = {question.number for question in questions}
+        self._open = {question.number for question in questions}
+        result.why = {
+            number: _why_unasked(target)
+            for number, target in enumerate(targets)
+            if not (_without_asking(target) or number in self._open)
+        }
         self._progress(len(targets) - len(questions))
         entered = self._enter_accounts(questions)
         self._read(requests_for(question for question in questions if question.place.account in entered))
-        self._progress(len(result.skipped))
+        self._give_up(self._open, Why.THROTTLED if time.monotonic() >= self._deadline else Why.UNSAMPLED)
         if self._failures:
             _log.warning("Some probes failed, so their objects are unknown: %s", dict(self._failures))
         return result
@@ -128,14 +154,20 @@ class _Run:
             wanted = wanted[: self._calls_left // 2]
             self._calls_left -= len(wanted)
 
-        entered, closed = {accounts.own}, set(result.unlisted_accounts)
+        entered, closed = {accounts.own}, dict.fromkeys(result.unlisted_accounts, Why.NO_ACCOUNT)
+        if self._calls_left is None:  # Where all are to be checked, no sample speaks for those left out.
+            closed |= dict.fromkeys(unlisted[MOST_UNLISTED_ACCOUNTS:], Why.NO_ACCOUNT)
         for account, outcome in self._in_parallel(accounts.enter, wanted):
             if error := outcome.exception():
                 self._failures[f"sts:AssumeRole {cause(error)}"] += 1
-                result.missing_roles.append(accounts.role_arn(account))
-            (closed if error else entered).add(account)
+                closed[account] = why_failed(error)
+                result.missing_roles += [accounts.role_arn(account)] * (closed[account] is not Why.THROTTLED)
+            else:
+                entered.add(account)
         result.missing_roles.sort()
-        self._settle({q.number: Status.UNKNOWN for q in questions if q.place.account in closed})
+        for question in questions:
+            if why := closed.get(question.place.account):
+                self._give_up([question.number], why)
         return entered
 
     def _read(self, requests: list[Request]) -> None:
@@ -152,7 +184,7 @@ class _Run:
                 request = reading.request
                 if error := outcome.exception():
                     self._failures[f"{request.lookup.action} {cause(error)}"] += 1
-                    self._settle({question.number: Status.UNKNOWN for question in request.questions})
+                    self._give_up((question.number for question in request.questions), why_failed(error))
                 elif (read := outcome.result()).token is None:
                     self._settle({q.number: read.seen.get(q.number, Status.GONE) for q in request.questions})
                 else:
@@ -195,11 +227,21 @@ class _Run:
             for future in as_completed(started, None if math.isinf(left) else left):
                 yield started[future], future
 
-    def _settle(self, statuses: dict[int, Status]) -> None:
+    def _give_up(self, numbers: Iterable[int], why: Why) -> None:
+        self._settle(dict.fromkeys(numbers, Status.UNKNOWN), why)
+
+    def _settle(self, statuses: dict[int, Status], why: Why = Why.NO_PROBE) -> None:
         for number, status in statuses.items():
             self._result.statuses[number] = status
-        self._result.skipped.difference_update(statuses)
+            if status is Status.UNKNOWN:
+                self._result.why[number] = why
+        self._open.difference_update(statuses)
         self._progress(len(statuses))
+
+
+def _why_unasked(target: ProbeTarget) -> Why:
+    nowhere = target.object.type in CATALOGUE and not target.place.account
+    return Why.NO_ACCOUNT if nowhere else Why.NO_PROBE
 
 
 def _without_asking(target: ProbeTarget) -> Status | None:

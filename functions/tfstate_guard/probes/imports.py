@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from tfstate_guard.probes.attributes import decoded, members_of, text_of
-from tfstate_guard.probes.catalogue import CATALOGUE
-from tfstate_guard.probes.template import attributes_in, fill
+from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
+from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.model import Details, StateObject
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])

@@ -8,7 +8,7 @@ import botocore.session
 import jmespath
 from botocore.exceptions import DataNotFoundError
 
-from tfstate_guard.probes.catalogue.entry import Lookup
+from tfstate_guard.catalogue.entry import Lookup
 
 _models = functools.cache(botocore.session.get_session)
 

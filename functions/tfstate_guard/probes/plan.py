@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tfstate_guard.probes.catalogue import CATALOGUE, GLOBAL_SERVICES
-from tfstate_guard.probes.catalogue.entry import Batch, Lookup, map_templates
-from tfstate_guard.probes.template import fill
+from tfstate_guard.catalogue import CATALOGUE, GLOBAL_SERVICES
+from tfstate_guard.catalogue.entry import Batch, Lookup, map_templates
+from tfstate_guard.catalogue.template import fill
 from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 

@@ -1,20 +1,28 @@
 """What a page of AWS's reply says about the objects that were asked for. Pure."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import jmespath
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as NotConnected
 
 from tfstate_guard.aws import error_code
-from tfstate_guard.probes.catalogue.entry import Lookup
+from tfstate_guard.catalogue.entry import Lookup
 from tfstate_guard.probes.plan import Question
-from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.departure import Status, Why
 
 # S3 rounds a version's time down to the second, and AWS's clocks are not one clock.
 _CLOCK_MARGIN = timedelta(seconds=5)
+# Each service has its own codes.
+_PASSING = re.compile(
+    "Throttl|LimitExceeded|TooManyRequests|SlowDown|ThroughputExceeded|PriorRequestNotComplete"
+    "|Timeout|Unavailable|Internal|ServiceFailure"
+)
+_DENIAL = re.compile("Denied|Unauthorized|NotAuthorized|Authorization|AuthFailure|Forbidden")
 
 
 class DoubtfulReplyError(Exception):
@@ -44,6 +52,15 @@ def is_among(error: ClientError, entries: Iterable[str]) -> bool:
     message = error.response.get("Error", {}).get("Message") or ""
     known = (entry.partition(": ") for entry in entries)
     return any(code == error_code(error) and words in message for code, _, words in known)
+
+
+def why_failed(error: BaseException) -> Why:
+    if not isinstance(error, ClientError):
+        return Why.THROTTLED if isinstance(error, NotConnected | HTTPClientError) else Why.UNCLEAR
+    code, status = error_code(error), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    if status == 429 or status >= 500 or _PASSING.search(code):
+        return Why.THROTTLED
+    return Why.DENIED if status in (401, 403) or _DENIAL.search(code) else Why.UNCLEAR
 
 
 def _items_by_key(page: Mapping[str, Any], lookup: Lookup) -> dict[tuple[str, ...], list[Any]]:

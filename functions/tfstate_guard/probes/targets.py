@@ -8,9 +8,9 @@ from datetime import datetime
 
 import msgspec
 
-from tfstate_guard.probes.attributes import Reader, text_of
-from tfstate_guard.probes.catalogue import KEEPING_SETTINGS, kind_of
-from tfstate_guard.probes.catalogue.entry import ResourceType
+from tfstate_guard.catalogue import KEEPING_SETTINGS, kind_of
+from tfstate_guard.catalogue.attributes import Reader, text_of
+from tfstate_guard.catalogue.entry import ResourceType
 from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 from tfstate_guard.state.model import Details, State, StateObject

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from tfstate_guard.rules.departure import Departure, Status
+from tfstate_guard.rules.departure import Departure, Status, Why
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
 from tfstate_guard.state.references import Reference
@@ -41,6 +41,9 @@ class Change(Struct, frozen=True, dict=True):
 
     def count(self, *statuses: Status) -> int:
         return sum(self.tally[status] for status in statuses)
+
+    def unknown_for(self, why: Why) -> int:
+        return sum(departure.why is why for departure in self.departed)
 
     @cached_property
     def unexplained(self) -> list[Departure]:

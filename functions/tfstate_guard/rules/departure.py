@@ -22,6 +22,17 @@ class Status(StrEnum):
     DECLARED = "declared"  # A plan or a person said that it would depart, so AWS wasn't asked.
 
 
+class Why(StrEnum):
+    """Why an object is unknown."""
+
+    NO_PROBE = "no-probe"  # For its type, or none that can show it alive.
+    NO_ACCOUNT = "no-account"  # The state doesn't say where it is, or no setting allows asking there.
+    DENIED = "denied"
+    THROTTLED = "throttled"  # Or timed out, or AWS failed: asking again can help.
+    UNCLEAR = "unclear"
+    UNSAMPLED = "unsampled"
+
+
 # "unsure": the plan found it deleted, or may change its id. That is neither declared nor surely a loss.
 PlannedAction = Literal["delete", "forget", "unsure"]
 
@@ -43,7 +54,7 @@ class Departure(Struct, frozen=True, gc=False):
     target: ProbeTarget
     last_seen: Version
     status: Status = Status.UNKNOWN
-    unsampled: bool = False  # Unknown only because the sample left it out.
+    why: Why | None = None  # Only if it is unknown.
     planned: PlannedAction | None = None
     tracked_by: str | None = None  # The key that tracks it now.
     created_during_run: bool = False  # So the version before the run doesn't have it.

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Needs, Outcome, Rule, Severity, Variant, Write
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, Unreadable, surely_a_state
 from tfstate_guard.state.read import TOO_LARGE
@@ -63,7 +63,7 @@ def _overwritten(c: Change, _: Evidence) -> str:
 
 def _accounted_for(c: Change, _: Evidence) -> bool:
     # A sample in which none is alive speaks for those that it left out.
-    presumed_gone = sum(d.unsampled for d in c.departed) if c.count(GONE) >= _SMALLEST_SAMPLE else 0
+    presumed_gone = c.unknown_for(Why.UNSAMPLED) if c.count(GONE) >= _SMALLEST_SAMPLE else 0
     outweighed = c.count(GONE, MOVED) + presumed_gone > c.count(UNKNOWN) - presumed_gone
     return outweighed and not c.count(ALIVE) and not (c.out_of_sequence and c.count(UNKNOWN))
 

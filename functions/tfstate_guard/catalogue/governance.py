@@ -1,6 +1,6 @@
 """Organizations, and the services that watch accounts."""
 
-from tfstate_guard.probes.catalogue.entry import NOT_FOUND, Entries, Lookup, find, get, kept, kind, parent
+from tfstate_guard.catalogue.entry import NOT_FOUND, Entries, Lookup, find, get, kept, kind, parent
 
 _NO_ORGANIZATION = "AWSOrganizationsNotInUseException"
 _NO_HUB = "InvalidAccessException: not subscribed to AWS Security Hub"

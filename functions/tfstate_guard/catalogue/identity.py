@@ -1,6 +1,6 @@
 """IAM, keys, secrets and sign-in."""
 
-from tfstate_guard.probes.catalogue.entry import (
+from tfstate_guard.catalogue.entry import (
     NOT_FOUND,
     Batch,
     Entries,

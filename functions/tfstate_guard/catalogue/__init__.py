@@ -1,6 +1,6 @@
 """The resource types that the guard knows. A new type is one entry, in the file of its area."""
 
-from tfstate_guard.probes.catalogue import (
+from tfstate_guard.catalogue import (
     compute,
     data,
     edge,
@@ -10,7 +10,7 @@ from tfstate_guard.probes.catalogue import (
     network,
     operations,
 )
-from tfstate_guard.probes.catalogue.entry import Lookup, ResourceType, kind
+from tfstate_guard.catalogue.entry import Lookup, ResourceType, kind
 
 AREAS = (compute, data, edge, governance, identity, left_in_place, network, operations)
 CATALOGUE: dict[str, ResourceType] = {

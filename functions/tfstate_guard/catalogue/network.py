@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tfstate_guard.probes.catalogue.entry import (
+from tfstate_guard.catalogue.entry import (
     DELETED,
     Batch,
     Entries,

@@ -1,6 +1,6 @@
 """Other types for which the provider's delete changes nothing in AWS."""
 
-from tfstate_guard.probes.catalogue.entry import kept
+from tfstate_guard.catalogue.entry import kept
 
 _NAMES = (
     "aws_account_primary_contact",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfstate_guard.probes.catalogue.entry import (
+from tfstate_guard.catalogue.entry import (
     DELETED,
     NOT_FOUND,
     Batch,

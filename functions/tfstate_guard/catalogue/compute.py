@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tfstate_guard.probes.catalogue.entry import (
+from tfstate_guard.catalogue.entry import (
     DELETED,
     NOT_FOUND,
     Batch,
@@ -13,7 +13,7 @@ from tfstate_guard.probes.catalogue.entry import (
     parent,
     using,
 )
-from tfstate_guard.probes.catalogue.network import ec2
+from tfstate_guard.catalogue.network import ec2
 
 _ECS_FAILURES = "failures[?reason != 'MISSING']"
 

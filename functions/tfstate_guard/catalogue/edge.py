@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tfstate_guard.probes.catalogue.entry import (
+from tfstate_guard.catalogue.entry import (
     NOT_FOUND,
     Entries,
     Lookup,

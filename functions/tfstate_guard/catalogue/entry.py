@@ -1,10 +1,10 @@
-"""What an entry of the catalogue can say. Strings with braces are templates: see `probes.template`."""
+"""What an entry of the catalogue can say. Strings with braces are templates: see `catalogue.template`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tfstate_guard.probes.template import attributes_in
+from tfstate_guard.catalogue.template import attributes_in
 
 # Where IAM's name for a service is not botocore's.
 _IAM_PREFIXES = {

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tfstate_guard.probes.catalogue.entry import NOT_FOUND, Batch, Entries, find, get, kind, parent, using
+from tfstate_guard.catalogue.entry import NOT_FOUND, Batch, Entries, find, get, kind, parent, using
 
 _STACK_INSTANCE = find(
     "cloudformation:ListStackInstances",
