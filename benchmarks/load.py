@@ -14,7 +14,7 @@ TARGET_SLOWDOWN = 1.5
 
 
 def backlog(box: Sandbox, url: str) -> int:
-    names = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "NotVisible", "Delayed")]
+    names = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "NotVisible")]
     return sum(
         map(
             int,

@@ -41,7 +41,7 @@ def sealed(size, serial=6, lineage="a"):
 
 
 FULL, PLAIN = sealed(9000, 5), change(stay=3).old
-NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"restore", "partial"}
+NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"restore", "partial", "hold"}
 PLANNED = {"planned": True}
 
 CASES = {

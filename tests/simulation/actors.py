@@ -84,7 +84,7 @@ class Terraform:
         if what in ("destroy", "replace"):
             doomed = names if what == "destroy" else names[:1]
             for number, name in enumerate(doomed, 1):
-                self.cloud.roles.discard(name)
+                self.cloud.delete_role(name)
                 kept = names[number:] + ([self.create()] if what == "replace" else [])
                 self.save(kept, serial + number, lineage)
                 self.scheduler.sleep(self.scheduler.random.choice([0, 20]))
@@ -115,6 +115,7 @@ class Terraform:
         ]
         data = state([*roles, password()] if roles else [], serial, lineage)
         self.aws.put_object(Bucket=BUCKET, Key=KEY, Body=data, ContentType="application/json")
+        self.cloud.faults_until = self.cloud.now + self.cloud.probe_faults[1]
         if self.uses_table:
             self.aws.put_item(
                 TableName=LOCK_TABLE, Item={"LockID": {"S": DIGEST_ITEM}, "Digest": {"S": md5(data)}}
@@ -190,6 +191,8 @@ class Queue:
             for _ in range(random.choices([0, 1, 2], [1, 7, 2])[0] if self.unreliable else 1):
                 late = self.unreliable and random.random() < 0.15
                 self.messages.append(Message(body, self.cloud.now + random.uniform(0, 90 if late else 1)))
+        while self.cloud.delayed:
+            self.messages.append(Message(*self.cloud.delayed.pop()))
         return self.messages
 
     def _deliver(self, guarded, message):

@@ -7,9 +7,12 @@ import hashlib
 import io
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from random import Random
+
+from botocore.exceptions import ReadTimeoutError
 
 from tests.support.world import aws_error
 
@@ -46,6 +49,14 @@ class Cloud:
         self.tables = defaultdict(dict)
         self.topics_down = set()
         self.events, self.published, self.roles = [], [], set()
+        self.delayed = []  # Messages, each with when it shows.
+        self.lag, self.shown_until = 0, {}  # How long IAM still shows a deleted role.
+        # After each of Terraform's writes, this share of probes fails, for so many seconds.
+        self.probe_faults, self.faults_until, self.probes = (0, 0), 0, Counter()
+
+    def delete_role(self, name):
+        self.roles.discard(name)
+        self.shown_until[name] = self.now + self.lag
 
     def head(self, key):
         versions = self.objects.get(key)
@@ -184,14 +195,20 @@ class Cloud:
         return {}
 
     def send_message_batch(self, Entries, **_):
-        self.events += [entry["MessageBody"] for entry in Entries]
+        self.events += [entry["MessageBody"] for entry in Entries if "DelaySeconds" not in entry]
+        delayed = (entry for entry in Entries if "DelaySeconds" in entry)
+        self.delayed += [(entry["MessageBody"], self.now + entry["DelaySeconds"]) for entry in delayed]
         return {}
 
     def change_message_visibility(self, **_):
         return {}
 
     def get_role(self, RoleName):
-        if RoleName not in self.roles:
+        self.probes[RoleName] += 1  # Probes run in threads, so each role throws dice of its own.
+        dice = Random(f"{RoleName} {self.probes[RoleName]} {self.now}")
+        if self.now < self.faults_until and dice.random() < self.probe_faults[0]:
+            raise dice.choice([aws_error("Throttling", "GetRole"), ReadTimeoutError(endpoint_url="")])
+        if RoleName not in self.roles and self.now >= self.shown_until.get(RoleName, 0):
             raise aws_error("NoSuchEntity", "GetRole")
         return {"Role": {"RoleName": RoleName}}
 

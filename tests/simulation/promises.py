@@ -11,6 +11,7 @@ class Promises:
     def __init__(self, cloud):
         self.cloud, self.broken = cloud, []
         self.writes = []  # The guard's own, as (version, mark).
+        self.undone = []  # Those versions that it took back by itself.
         self._head_by = self._digest_by = self.at_end_of_outage = None
 
     def locks(self):
@@ -40,7 +41,7 @@ class Promises:
             if target == KEY:
                 self._require(not foreign, "wrote under another's lock")
                 if "Metadata" in params:
-                    self._check_put(json.loads(params["Metadata"]["tfstate-guard"]), history)
+                    self._check_put(json.loads(params["Metadata"]["tfstate-guard"]), history, actor)
             elif target in (LOCK_FILE, LOCK_ITEM):
                 self._require(
                     ("file" if target == LOCK_FILE else "table") not in foreign, "broke another's lock"
@@ -48,7 +49,7 @@ class Promises:
 
         return check
 
-    def _check_put(self, mark, history):
+    def _check_put(self, mark, history, actor):
         by_id, written = {version.id: version for version in history}, self.cloud.objects[KEY][-1]
         # An ETag can't tell the judged head from a second copy of the same bytes, and needn't.
         self._require(history[-1].data == by_id[mark["over"]].data, "overwrote a newer write unjudged")
@@ -58,6 +59,10 @@ class Promises:
             )
         if mark["kind"] != "undo":
             self.writes.append((written.id, mark))
+        elif actor != "operator":
+            self.undone.append(mark["over"])
+            dropped = set(names_in(history[-1].data)) - set(names_in(written.data) or ())
+            self._require(not dropped & self.cloud.roles, "undid the restore of a living object")
 
     def _stored(self, sort_key):
         return {sk: item for (_, sk), item in self.cloud.tables[LEDGER].items() if sk.startswith(sort_key)}
@@ -70,6 +75,8 @@ class Promises:
 
     def _check_delivery(self, struck):
         recorded = [json.loads(item["alert"]["S"]) for item in self._stored("incident#").values()]
+        for alert in (alert for alert in recorded if alert["corrects"]):
+            alert["action"] = "undone" if alert["versions"]["restored"] else "released"
         mails = [message for topic, message in self.cloud.published if topic == "text"]
         sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in recorded)
         self._require(sent, "lost an alert")
@@ -97,6 +104,10 @@ class Promises:
         ):
             digest = self.cloud.tables[LOCK_TABLE].get((DIGEST_ITEM,), {}).get("Digest", {}).get("S")
             self._require(digest == (head and md5(head.data)), "left a wrong digest")
+        undone = {alert["id"] for alert in alerts if alert["action"] == "undone"}
+        self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
+        repairs = (alert for alert in alerts if alert["action"] == "repaired")
+        self._require(all(alert["held"] for alert in repairs), "repaired without a hold")
         incidents = [mark["incident"] for _, mark in self.writes]
         self._require(len(incidents) == len(set(incidents)), "restored one loss twice")
         for version, mark in self.writes:

@@ -42,7 +42,8 @@ class Schedule:
             self.scheduler.run()
             # An SNS outage outlasts the first sweep, by when all else must be done.
             recovery = [{"sweep": self._end_outage}] if self.cloud.topics_down else []
-            for phase in (*phases, {"sweep": self._sweep}, *recovery):
+            later = [{"sweep": self._next_sweep}] if self.cloud.lag else []
+            for phase in (*phases, {"sweep": self._sweep}, *later, *recovery):
                 self.queue.writers = len(phase)
                 for name, work in phase.items():
                     self.scheduler.start(name, partial(self._as_writer, work))
@@ -65,13 +66,16 @@ class Schedule:
             reconcile(self.deployment(), KEY, lambda: 180)
 
     def _sweep(self):
-        self.scheduler.fault = lambda operation: None
+        self.scheduler.fault, self.cloud.probe_faults = lambda operation: None, (0, 0)
         self.scheduler.sleep(0)
         self.queue.sweep(self.deployment())
 
     def _end_outage(self):
         self.promises.outage_ends()
         self.cloud.topics_down = set()
+        self._next_sweep()
+
+    def _next_sweep(self):
         self.scheduler.sleep(SWEEP_MINUTES * 60)
         self._sweep()
 
@@ -97,6 +101,9 @@ def play(seed):
     terraform, rate = schedule.terraform, choose.choice([0, 0.01, 0.04])
     schedule.scheduler.fault = lambda _: choose.choice(FAULTS) if choose.random() < rate else None
     schedule.cloud.topics_down = choose.choice([set()] * 5 + OUTAGES)
+    schedule.cloud.probe_faults = choose.choice([(0, 0), (0, 0), (0.5, 40), (1, 5), (1, 40)])
+    # With no lock to hold, only the second look makes up for a late deletion.
+    schedule.cloud.lag = lag = choose.choice([0, 0, 0, *[30, 600] * (locking != "none")])
 
     def runs(steps, **options):
         return schedule.at_random(steps, partial(terraform.do, **options))
@@ -104,11 +111,16 @@ def play(seed):
     if kind == "harmless":
         pipelines = range(1 if locking == "none" else 2)
         broken = schedule.play({f"terraform {n}": runs(choose.choices(HARMLESS, k=2)) for n in pipelines})
-        broken += ["restored a harmless history"] * bool(schedule.promises.writes)
+        standing = {version for version, _ in schedule.promises.writes} - set(schedule.promises.undone)
+        broken += ["restored a harmless history"] * bool(standing if lag else schedule.promises.writes)
+        # Under a table's lock, `state rm` can pass for a loss.
+        broken += ["still holds a destroy"] * bool(schedule.promises.locks() and terraform.uses_file)
     elif kind == "one loss":
         loss = choose.choice(LOSSES)
         broken = schedule.play({"terraform": runs(["add", loss])})
-        broken += _one_loss(schedule, restores=loss != "drop" or partial_loss == "restore")
+        broken += _one_loss(
+            schedule, restores=loss != "drop" or (partial_loss == "restore" and locking != "none")
+        )
     else:
         anything, guarded = HARMLESS + LOSSES, schedule.deployment()
         actors = {
@@ -140,6 +152,7 @@ def _tally(seeds):
         tally.update(
             {kind: 1, "calls": len(schedule.scheduler.trace), "restores": len(schedule.promises.writes)}
         )
+        tally["undone"] += len(schedule.promises.undone)
         tally["outages"] += schedule.promises.at_end_of_outage is not None
         if broken:
             failures[seed] = broken

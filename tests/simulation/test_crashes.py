@@ -13,14 +13,14 @@ PATHS = {
     "restore": ("delete", "alert", ("restored", 3, False)),
     "restore and hold": ("wipe", "alert", ("restored", 3, True)),
     "hold": ("drop", "hold", ("held", 2, True)),
-    "partial repair": ("drop", "restore", ("repaired", 3, False)),
+    "partial repair": ("drop", "restore", ("repaired", 3, True)),
     "alert": ("drop", "alert", ("none", 2, False)),
 }
 
 
-def play(loss, choice, topics_down, fault, at_call):
+def play(loss, choice, topics_down, fault, at_call, lag=0):
     schedule = Schedule(seed=1, locking="both", partial_loss=choice)
-    schedule.cloud.topics_down = topics_down
+    schedule.cloud.topics_down, schedule.cloud.lag = topics_down, lag
 
     def lose():
         first = schedule.scheduler.guard_calls
@@ -43,3 +43,20 @@ def test_the_retry_finishes_the_job(path, topics_down):
         [(_, action)] = {(alert["id"], alert["action"]) for alert in alerts}
         outcome = action, len(names_in(schedule.cloud.head(KEY).data)), bool(locks)
         assert (broken, outcome) == ([], expected), f"{fault} at call {at_call}"
+
+
+@pytest.mark.parametrize(
+    ("run", "choice", "last"), [("destroy", "alert", "undone"), ("replace", "hold", "released")]
+)
+def test_a_hold_on_a_late_deletion_ends_whatever_stops_the_guard(run, choice, last):
+    def late(fault, at_call):
+        return play(run, choice, set(), fault, at_call, lag=600 if fault == "throttle" else 55)
+
+    calls = late(None, 0)[0].scheduler.guard_calls
+    for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
+        schedule, broken = late(fault, at_call)
+        actions = [alert["action"] for alert in schedule.promises.alerts()]
+        tracked = set(names_in(schedule.cloud.head(KEY).data))
+        outcome = broken, schedule.promises.locks(), tracked
+        assert outcome == ([], {}, schedule.cloud.roles), f"{fault} at call {at_call}"
+        assert last in actions or fault != "throttle", f"{fault} at call {at_call}"

@@ -6,6 +6,7 @@ from tests.simulation.actors import KEY
 from tests.simulation.cloud import Cloud
 from tests.simulation.schedule import play
 from tfstate_guard.backend.locks import Locks
+from tfstate_guard.guard import reconcile, respond
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.restore import write
 
@@ -43,12 +44,22 @@ def without_noting_what_was_sent(monkeypatch):
     monkeypatch.setattr(Outbox, "release", lambda self, item, sent, done: release(self, item, [], done=done))
 
 
+def without_the_holds_own_check(monkeypatch):
+    monkeypatch.setattr(reconcile, "check_hold", lambda *_: None)
+
+
+def without_waiting_for_answers(monkeypatch):
+    monkeypatch.setattr(respond, "_PATIENCE_SECONDS", 0)
+
+
 @pytest.mark.parametrize(
     ("remove", "promise"),
     [
         (without_the_conditional_write, "overwrote a newer write unjudged"),
         (without_the_lock, "wrote under another's lock"),
         (without_the_digest, "left a wrong digest"),
+        (without_the_holds_own_check, "restored a harmless history"),
+        (without_waiting_for_answers, "restored one loss 0 times"),
         (without_the_outbox, "lost an alert"),
         (without_noting_what_was_sent, "sent an alert twice with no fault to excuse it"),
     ],

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfstate_guard.state.diff import Diff, diff
-from tfstate_guard.state.identity import AccountRegion, place_in, same_object
+from tfstate_guard.state.identity import AccountRegion, place_in, same_object, surely_one_object
 from tfstate_guard.state.model import StateObject
 
 HERE = "arn:aws:logs:us-east-1:111111111111:log-group:app"
@@ -117,7 +117,9 @@ state_with_ids = states(["1", "2", "3"], [None])
 @given(any_state, any_state)
 def test_counts_add_up_and_nothing_that_stayed_is_reported(old, new):
     found = diff(old, new)
-    assert len(old) - len(found.departed) == len(new) - len(found.arrived)
+    twins = [was for was in old if any(surely_one_object(was, now) for now in new)]
+    assert 0 <= (len(old) - len(found.departed)) - (len(new) - len(found.arrived)) <= len(twins)
+    assert not set(twins) & set(found.departed)
     assert not any(same_object(was, now) for was in found.departed for now in found.arrived)
     assert all(same_object(was, now) and was.address != now.address for was, now in found.moved)
 
@@ -135,4 +137,5 @@ def test_twins_are_counted_not_merged(old, new):
 @given(any_state, st.data())
 def test_exactly_what_was_removed_departs_whatever_the_order(old, data):
     kept = data.draw(st.permutations(old))[: data.draw(st.integers(0, len(old)))]
-    assert diff(old, kept) == Diff([o for o in old if o not in kept], [], [])
+    lost = [o for o in old if o not in kept and not any(surely_one_object(o, twin) for twin in kept)]
+    assert diff(old, kept) == Diff(lost, [], [])

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tfstate_guard.aws import Clients
 from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.rules.departure import ProbeTarget, Status
+from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard_cli.audit.history import Leftover
 from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.terminal import UserError
@@ -38,26 +38,30 @@ def check(leftovers: Sequence[Leftover], probers: dict[str, Prober], progress: C
         by_account[leftover.target.place.account].append(leftover)
     for account, group in by_account.items():
         statuses = [Status.UNKNOWN if each.object.remote else Status.STATE_ONLY for each in group]
+        why: dict[int, Why] = {}
         if prober := probers.get(account):
             # What a destroy leaves in place is no evidence for the guard, but is just what an audit is for.
             targets = [replace(each.target, kept=False) for each in group]
-            statuses = prober.survey(targets, seconds=math.inf, max_calls=None, progress=progress).statuses
+            results = prober.survey(targets, seconds=math.inf, max_calls=None, progress=progress)
+            statuses, why = results.statuses, results.why
         else:
             progress(len(group))
-        for leftover, status in zip(group, statuses, strict=True):
+        for number, (leftover, status) in enumerate(zip(group, statuses, strict=True)):
             leftover.status = Status.KEPT if status is Status.UNKNOWN and leftover.target.kept else status
             if leftover.status is Status.UNKNOWN:
-                leftover.why = _why_unknown(leftover.target, asked=prober is not None)
+                leftover.why = _why_unknown(leftover.target, why.get(number))
 
 
-def _why_unknown(target: ProbeTarget, *, asked: bool) -> str:
+def _why_unknown(target: ProbeTarget, why: Why | None) -> str:
     kind, account = CATALOGUE.get(target.object.type), target.place.account
     if kind is None:
         return "the guard has no probe for the type"
     if not account:
         return "the state doesn't show the account"
-    if not asked:
+    if why is None:
         return f"no credentials for account {account}; give them with --probe-profile"
+    if why in (Why.DENIED, Why.THROTTLED):
+        return f"AWS {why} the probe"
     if kind.how == "parent":
         return "only the parent can be checked, and it isn't known to be gone"
-    return "AWS refused or gave no clear answer, or the state lacks the region or a name to ask by"
+    return "AWS gave no clear answer, or the state lacks the region or a name to ask by"

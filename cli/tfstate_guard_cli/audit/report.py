@@ -73,7 +73,7 @@ class Report:
         lines = [f"# {line}".rstrip() for line in self.summary()]
         for each in self._alive:
             lines += ["", *(f"# {printable(line)}" for line in _about(each))]
-            block = self._blocks[id(each)] or "# It can't be imported."
+            block = self._blocks[id(each)] or "# It can't be imported, or only by a sensitive value."
             lines += map(_printable_hcl, block.split("\n"))
         return "\n".join(lines) + "\n"
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from tfstate_guard.catalogue.attributes import decoded
 from tfstate_guard.ledger.declarations import PlannedChange
@@ -86,7 +87,9 @@ def foresee(view: PlanView, state: State) -> Outlook:
         raise Mismatch(faults[0] + more)
     for planned in view.objects:
         if planned.imported and (fate := _declared(planned)):
-            outlook.aliases.append((fate, _as_object(planned, planned.refreshed, planned.address)))
+            # No state has said yet whether its id is sensitive.
+            imported = _as_object(planned, planned.refreshed, planned.address)
+            outlook.aliases.append((fate, replace(imported, sensitive=True)))
     return outlook
 
 
@@ -126,7 +129,7 @@ def _pair(
 
 def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: bool) -> None:
     moved = planned.address != found.address
-    now = _as_object(planned, planned.refreshed, planned.address)
+    now = replace(_as_object(planned, planned.refreshed, planned.address), sensitive=found.sensitive)
     vanished = planned.refreshed == formats.NULL
     fate: PlannedAction | None
     if vanished or not (verified or planned.type != found.type):
@@ -143,7 +146,7 @@ def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: b
     if fate and not vanished:
         outlook.aliases.append((fate, now))
         if moved:
-            outlook.aliases.append((fate, msgspec.structs.replace(found, address=now.address)))
+            outlook.aliases.append((fate, replace(found, address=now.address)))
     # The guard can't follow a move to another type, or that of an object with no id. It sees a departure.
     if (
         moved
@@ -172,7 +175,7 @@ def _as_object(planned: Planned, attributes: Raw, address: str, position: int = 
         "managed", type=planned.type, instances=[formats.Instance(attributes=identifiers)]
     )
     (found,) = formats.objects_in(formats.Outline(version=4, resources=[resource]))
-    return msgspec.structs.replace(found, address=address, deposed=planned.deposed, position=position)
+    return replace(found, address=address, deposed=planned.deposed, position=position)
 
 
 def _schema_versions(state: State) -> list[int | None]:

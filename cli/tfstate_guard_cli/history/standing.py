@@ -9,13 +9,13 @@ from tfstate_guard.state.snapshot import Version
 
 def still_open(alerts: list[Alert], head: Version | None, seen: CurrentLocks) -> list[Alert]:
     """Of one key's incidents: the one that it is held for, and a warning that its latest version drew."""
-    alerts = sorted(alerts, key=lambda alert: (alert.time, alert.action != "blocked"))
+    alerts = sorted(alerts, key=lambda alert: (alert.time, alert.finality))
     held = [alert for alert in alerts if alert.held and seen.hold]
     on_head = [alert for alert in alerts if head and alert.versions.after == head.id]
     stuck = [a for a in alerts if seen.foreign and a.id == stuck_lock_id(a.bucket, a.key, seen.foreign)]
     wanted = [
         *([alert for alert in held if seen.hold and alert.id in seen.hold.info] or held[-1:]),
-        *(alert for alert in on_head[-1:] if alert.severity != "info" and not alert.wrote),
+        *(a for a in on_head[-1:] if a.severity != "info" and not (a.wrote or a.corrects)),
         *stuck[-1:],
     ]
     return [alert for alert in alerts if alert in wanted]

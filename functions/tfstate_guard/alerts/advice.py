@@ -26,13 +26,14 @@ def hold_reason(alert: Alert, *, restored: bool) -> str:
     """For the lock's `Info`, which Terraform prints. It gives both ways out."""
     did = "restored this state and holds it" if restored else "holds this state"
     release = shlex.join(_guard("release", alert))
+    risk = ", an apply can now destroy what was forgotten. To prevent that" if restored else ""
     if restored:
         accident, meant = f"fix the cause and run: {release}", shlex.join(_guard("undo", alert))
     else:
         accident, meant = f"run: {' && '.join(map(shlex.join, _put_back(alert)))}", release
     return printable(
         f"tfstate-guard {did} (alert {alert.id}). {alert.reason} "
-        f"If that was an accident, {accident} -- If it was meant, run: {meant}"
+        f"If that was an accident, {accident} -- If it was meant{risk}, run: {meant}"
     )
 
 
@@ -48,11 +49,13 @@ def _steps(alert: Alert) -> Iterator[tuple[str, list[str]]]:
         yield "See what changed", ["tfstate-guard", "diff", *both]
     else:
         yield "See the latest versions", _guard("history", alert)
+    if alert.corrects:
+        return
     go_back = [*_guard("restore", alert), f"--version={versions.before}"]
     if alert.wrote:
         if alert.held:
             yield "If it was an accident, fix the cause, then unlock", _guard("release", alert)
-        yield "If the change was meant, put it back", _guard("undo", alert)
+        yield "If the change was meant, undo what the guard did", _guard("undo", alert)
         return
     # Going back whole would undo what was meant, or what the guard would have kept in a repair.
     rule = RULES_BY_NAME.get(alert.rule)

@@ -40,6 +40,7 @@ class Departed(Struct, omit_defaults=True):
     tracked_by: str | None = None
     put_back: bool = False
     version: str | None = None  # The last that had it, if the version before the run didn't.
+    why: str | None = None  # It is unknown.
 
 
 class Finding(Struct, omit_defaults=True):
@@ -49,6 +50,8 @@ class Finding(Struct, omit_defaults=True):
     path: str | None = None
     target: str | None = None
     import_block: str | None = None
+    account: str | None = None
+    region: str | None = None
 
 
 class Versions(Struct):
@@ -78,10 +81,16 @@ class Alert(Struct, kw_only=True):
     writer: Writer | None = None
     digest: str | None = None
     next: list[str] = []
+    corrects: str | None = None  # The id of the alert that this one takes back.
 
     @property
     def about_bucket(self) -> bool:
         return not self.key or (self.rule in NOTICES and NOTICES[self.rule].about_bucket)
+
+    @property
+    def finality(self) -> int:
+        """Of several alerts on one version, the highest is the guard's last word."""
+        return 2 if self.corrects else self.action != "blocked"
 
     @property
     def wrote(self) -> bool:

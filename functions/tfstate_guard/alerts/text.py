@@ -55,6 +55,8 @@ def _headline(alert: Alert) -> str:
     if alert.rule in NOTICES:
         return NOTICES[alert.rule].headline
     headline = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
+    if alert.corrects:
+        return f"{headline} after all, and unlocked"
     if alert.wrote:
         return f"{headline} {alert.action}{' and held' if alert.held else ''}"
     if alert.verdict in ("lost", "corrupt"):
@@ -66,6 +68,9 @@ def _headline(alert: Alert) -> str:
 
 def _what_the_guard_did(alert: Alert) -> str:
     held = " It holds the lock, so no run can start until a person decides." if alert.held else ""
+    if alert.corrects:
+        undid = "made Terraform's own version the current one again, and " * (alert.action == "undone")
+        return f"The guard {undid}ended its hold. There is nothing to do."
     if alert.action == "repaired":
         put_back = counted(alert.counts.put_back, "object")
         return f"The guard put {put_back} back, and kept the rest of the change.{held}"
@@ -80,7 +85,8 @@ def _departures(alert: Alert) -> list[str]:
         return []
     by_status = {status: counts.of(status) for status in _FATES}
     arrived = f" {counts.arrived} arrived." if counts.arrived else ""
-    lines = [_line(departed) for departed in alert.departed[:_LISTED]]
+    places = {(f.address, f.id): " ".join(filter(None, (f.account, f.region))) for f in alert.findings}
+    lines = [_line(d, places.get((d.address, d.id))) for d in alert.departed[:_LISTED]]
     summary = _summary({"departed": counts.departed} | by_status)
     return [f"{summary}.{arrived}", *_list(lines, counts.departed)]
 
@@ -96,9 +102,10 @@ def _summary(counts: dict[str, int]) -> str:
     return ", ".join([f"{counts['departed']} left the state", *fates])
 
 
-def _line(departed: Departed) -> str:
+def _line(departed: Departed, place: str | None) -> str:
     status = "put back" if departed.put_back else departed.status
-    return f"{status:<10}  {with_deposed(departed.address, departed.deposed)}  {departed.id or ''}".rstrip()
+    name = with_deposed(departed.address, departed.deposed)
+    return "  ".join(filter(None, [f"{status:<10}", name, departed.id, place and f"in {place}"]))
 
 
 def _dangling(alert: Alert) -> list[str]:

@@ -29,6 +29,7 @@ _FUNCTIONS: dict[str, Callable[[str], str]] = {
     "self": lambda flag: "_self" if flag == "true" else "",
     "bus": lambda name: name or "default",
     "protocol": lambda name: "all" if name == "-1" else name,
+    "port": lambda number: "" if number in ("0", "-1") else number,  # Each also stands for none.
     "scope": lambda arn: "CLOUDFRONT" if ":global/" in arn else "REGIONAL" if ":regional/" in arn else "",
     "function": _part(r"(?:.*:function:)?([\w-]+)(?::[\w$-]+)?"),
     # Not an access point or a directory bucket, which would send the call to another host.

@@ -53,10 +53,10 @@ class OtherStates:
 
         Raises `TimeoutError` after the last one that it had time for.
         """
-        types, index = {o.type for o in search.objects}, None
+        families, index = {o.family for o in search.objects}, None
         for other in self._states(search):
             like = []
-            if there := [o for o in other.objects if o.type in types]:
+            if there := [o for o in other.objects if o.family in families]:
                 index = index or ObjectIndex(search.objects)
                 like = [o for o in index.like(there) if o not in placed]
             absent = set(diff(like, there).departed) if like else set()

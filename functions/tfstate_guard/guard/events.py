@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.aws import Clients
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.settings import Settings
 
@@ -42,6 +43,14 @@ class KeyEvent(NamedTuple):
 
 def sweep_event(bucket: str, key: str) -> str:
     return msgspec.json.encode(_Event(_SWEEP, _Detail(_Bucket(bucket), _Object(key)))).decode()
+
+
+def queue_looks(aws: Clients, settings: Settings, keys: list[str], delay: int = 0) -> None:
+    """Up to ten. One that SQS refuses is left to the next sweep."""
+    later = {"DelaySeconds": delay} if delay else {}
+    bodies = (sweep_event(settings.bucket, key) for key in keys)
+    entries = [{"Id": str(number), "MessageBody": body, **later} for number, body in enumerate(bodies)]
+    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
 
 
 def key_event(body: str, settings: Settings) -> KeyEvent | None:

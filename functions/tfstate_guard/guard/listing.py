@@ -9,8 +9,10 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
 from tfstate_guard.backend.locks import TableLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due
 from tfstate_guard.state.snapshot import Version
 
+_STUCK_SECONDS = 3600
 _MARKER_PAGES = 10
 _MARKER_DAYS = 14  # Under the time that the ledger keeps a deleted key that was never a state.
 
@@ -55,7 +57,14 @@ def list_deleted(guard: GuardedBucket) -> tuple[dict[str, Version], str]:
     return deleted, after
 
 
-_STUCK_SECONDS = 3600
+def recent_holds(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -> Iterator[str]:
+    """The keys whose hold is due to check itself."""
+    since, locks = time.time() - LAST_CHECK_SECONDS, list(in_tables.locks)
+    for name, file in listing.heads.items():
+        key = name.removesuffix(LOCK_SUFFIX)
+        if key != name and file.time >= since and (hold := guard.locks(key).look().hold):
+            locks.append((key, hold))
+    return (key for key, lock in locks if lock.ours and is_due(lock))
 
 
 def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -> Iterator[tuple[str, Lock]]:

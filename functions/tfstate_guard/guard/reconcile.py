@@ -8,6 +8,7 @@ from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.evidence.unchecked import UncheckedVersions, unchecked_versions
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.holds import check_hold, check_later, is_due
 from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.waiting import Locked, report_if_stuck, track_table_locks
 from tfstate_guard.incidents.notices import notice_bucket
@@ -18,7 +19,7 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard.telemetry import logger
 
-_RESERVE_SECONDS = 70  # What judging and restoring one run can take.
+_RESERVE_SECONDS = 90  # What judging and restoring one run can take.
 _HURRY_SECONDS = _RESERVE_SECONDS + 20
 _SHORT_OF_TIME = "This invocation is short of time."
 
@@ -43,6 +44,8 @@ def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float])
         if not unchecked.versions:
             if isinstance(unchecked.previous, Version):  # The sweep must know a key from before deployment.
                 record.cursor = unchecked.previous
+                if seen.hold and not seen.foreign and is_due(seen.hold):
+                    check_hold(guard, writer, seen.hold, unchecked.previous)
             return
         track_table_locks(record, seen, unchecked.head)
         sources = guard.sources(writer, unchecked.versions[0].time)
@@ -52,7 +55,10 @@ def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float])
             raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
         for found in assessments:
             response = Response(writer, sources, found, unchecked.after(found.after.version))
-            if response.carry_out(incidents, held=seen.hold is not None):
+            wrote = response.carry_out(incidents, held=seen.hold is not None)
+            if response.holds_on_a_probe:
+                check_later(guard, key)
+            if wrote:
                 break
         record.table_spans = []
 

@@ -1,5 +1,6 @@
 """From one assessment to its plan, the plan's writes, and its incident."""
 
+import time
 from collections.abc import Sequence
 
 import msgspec
@@ -9,6 +10,7 @@ from tfstate_guard.alerts.advice import hold_reason
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.evidence.assess import plan_for, recheck
+from tfstate_guard.evidence.existence import gone_so_far
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.incidents import Incidents
@@ -17,12 +19,15 @@ from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up, take_locks
 from tfstate_guard.restore.write import Prepared, finish_pending, prepare, write
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.merge import merge
 from tfstate_guard.state.model import State, surely_a_state
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard.telemetry import count, logger
+
+_PATIENCE_SECONDS = 300
 
 
 class Response:
@@ -33,10 +38,12 @@ class Response:
     ) -> None:
         self._writer, self._sources, self._found, self._later = writer, sources, found, later
         self._head = later[-1] if later else found.after.version
+        self.holds_on_a_probe = False
 
     def carry_out(self, incidents: Incidents, *, held: bool) -> bool:
         """Returns whether it wrote a version, which settles every later one too."""
         writer, when = self._writer, self._found.verdict.rule.recheck
+        self._wait_for_answers()
         if when == "first":
             self._found = recheck(self._found, self._sources)
         plan = plan_for(writer, self._found, self._later)
@@ -46,9 +53,11 @@ class Response:
         try:
             if plan.write:
                 plan = self._write(plan)
+            if plan.hold and not plan.write:
+                held = self._hold()
+            self.holds_on_a_probe = plan.hold and self._found.verdict.rule.recheck is not None
             if plan.write:
                 return True
-            held = self._hold() if plan.hold else held
         except ClientError as error:
             if not refused_for_good(error):
                 raise
@@ -70,10 +79,19 @@ class Response:
         log_verdict(writer.key, found.verdict, alert)
         # A hold stays pending until its incident is recorded, so that no lock is left that nobody knows of.
         record.cursor, record.was_state = found.after.version, surely_a_state(found.after.content)
-        record.last_departure, record.pending = found.last_departure, None
+        record.last_departure, record.pending, record.gone = found.last_departure, None, {}
         if alert:
             writer.save()
         return False
+
+    def _wait_for_answers(self) -> None:
+        """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""
+        verdict, change = self._found.verdict, self._found.change
+        pressing = verdict.write or verdict.hold or change.count(Status.ALIVE) or self._later
+        is_recent = time.time() - self._head.time < _PATIENCE_SECONDS
+        if change.unknown_for(Why.THROTTLED) and is_recent and not pressing:
+            self._writer.record.gone = gone_so_far(self._found)
+            raise RetryLater("AWS is throttling the probes, or not answering.")
 
     def _recheck(self, plan: Plan) -> Plan:
         first, self._found = self._found, recheck(self._found, self._sources)
@@ -117,7 +135,7 @@ def log_verdict(key: str, verdict: Verdict, alert: Alert | None) -> None:
     count("Verdicts")
     if alert:
         count("Alerts")
-        if alert.wrote:
+        if alert.versions.restored:
             count("Restores")
     logger.info(
         "verdict",

@@ -1,4 +1,4 @@
-"""One sweep. It judges nothing itself: it queues the keys whose head the ledger hasn't seen."""
+"""One sweep. It judges nothing itself: it queues the keys whose head is unjudged, or newly held."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,8 +6,8 @@ from functools import cache
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.events import sweep_event
-from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, stuck_locks
+from tfstate_guard.guard.events import queue_looks
+from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, recent_holds, stuck_locks
 from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
 from tfstate_guard.ledger.lease import DELETED, fingerprint
 from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, SWEEPS_METRIC
@@ -34,6 +34,7 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     deleted, versions_until = list_deleted(guard)
     heads = Listing(listing.after, listing.until, deleted | listing.heads)
     unseen = _unseen(guard, heads) if "unversioned" not in faults else []
+    unseen = list(dict.fromkeys([*recent_holds(guard, listing, in_tables()), *unseen]))
     for key, lock in stuck_locks(guard, listing, in_tables()):
         if notice_stuck_lock(ledger, bucket.name, key, lock):
             delivery.send(key, lambda: seconds_left() > _RESERVE_SECONDS)
@@ -41,9 +42,7 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     queued = 0
     while queued < len(unseen) and seconds_left() > _RESERVE_SECONDS:
         batch = unseen[queued : queued + _SQS_BATCH]
-        entries = [{"Id": str(n), "MessageBody": sweep_event(bucket.name, k)} for n, k in enumerate(batch)]
-        # One that SQS refuses is still unseen at the next sweep.
-        guard.aws("sqs").send_message_batch(QueueUrl=guard.settings.events_queue_url, Entries=entries)
+        queue_looks(guard.aws, guard.settings, batch)
         queued += len(batch)
     ledger.notes.set("listed-until", listing.until)
     ledger.notes.set("versions-until", versions_until)

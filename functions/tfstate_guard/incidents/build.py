@@ -10,17 +10,25 @@ from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Version
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.departure import Departure, Status
+from tfstate_guard.rules.departure import Departure, Status, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
+from tfstate_guard.state.sensitive import marked_values
 from tfstate_guard.text import some_of
 
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 _DEPARTED_BYTES, _FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
 _LONGEST_TEXT = 2048
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
+_WHY = {
+    Why.NO_PROBE: "with no probe",
+    Why.NO_ACCOUNT: "in an account that the state doesn't show, or the guard may not ask",
+    Why.DENIED: "because AWS denied the probe",
+    Why.THROTTLED: "because the probe was throttled or timed out, every time",
+    Why.UNCLEAR: "because AWS's answer was unclear",
+}
 
 T = TypeVar("T")
 Text = TypeVar("Text", str, str | None)
@@ -43,7 +51,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
         rule=verdict.rule.name,
         reason=_clip(verdict.reason),
         severity=(skipped and skipped.severity) or verdict.severity or "info",
-        notes=[*map(_clip, _notes(found)), *([skipped.text] if skipped else [])],
+        notes=[*map(_clip, _notes(found, plan)), *([skipped.text] if skipped else [])],
         counts=Counts(
             departed=len(change.departed),
             arrived=len(change.arrived),
@@ -59,10 +67,21 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
     )
 
 
+def build_correction(reader: KeyReader, found: Assessment, earlier: Alert) -> Alert:
+    """It must reach those who got the earlier one, so it is as severe."""
+    alert = build_alert(reader, found, Plan())
+    alert.id, alert.corrects, alert.time = alert_id(earlier.id, "corrected"), earlier.id, earlier.time
+    alert.verdict, alert.severity = "destroyed", earlier.severity
+    alert.versions = Versions(earlier.versions.before, earlier.versions.after)
+    alert.reason = f"What AWS still showed for the alert {earlier.id} is now gone: it was destroyed."
+    return alert
+
+
 def _shown(departure: Departure, put_back: bool) -> Departed:
     o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
+    why = departure.why and departure.why.value
     names = _clip(o.address), _clip(o.deposed), _clip(o.type), _clip(o.shown_id)
-    return Departed(*names, departure.status.value, departure.tracked_by, put_back, version)
+    return Departed(*names, departure.status.value, departure.tracked_by, put_back, version, why)
 
 
 def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
@@ -84,18 +103,29 @@ def _findings(reader: KeyReader, found: Assessment, put_back: set[StateObject]) 
         and (d.status is Status.ALIVE or (found.verdict.rule.certain and d.object.remote and not d.planned))
     )
     blocks, taken = ImportBlocks([*found.after.objects, *put_back]), {o.address for o in found.change.arrived}
+    places = {d.object: d.target.place for d in found.change.departed}
     for state, objects in found.by_last_state(orphans, reader.read):
         details = read_details(state)
         for o in objects:
             kind = "duplicate" if o.address in taken and not o.deposed else "orphan"
             block = blocks.block(o, import_id(o, details[o.position]))
-            yield Finding(kind, _clip(o.address), _clip(o.shown_id), import_block=block)
+            marked = marked_values(details[o.position])
+            account, region = (None if part in marked else part or None for part in places[o])
+            names = _clip(o.address), _clip(o.shown_id)
+            yield Finding(kind, *names, import_block=block, account=account, region=region)
 
 
-def _notes(found: Assessment) -> Iterator[str]:
+def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
     coverage = found.coverage
+    if plan.write == "repair" or (plan.write and not found.change.replaced and found.change.departed):
+        yield (
+            "If these objects were forgotten on purpose, by a `removed` block or `state rm`, run `undo`. "
+            "Otherwise an apply will DESTROY them once their configuration is gone."
+        )
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."
+    if causes := [f"{n} {words}" for why, words in _WHY.items() if (n := found.change.unknown_for(why))]:
+        yield f"Unknown: {'; '.join(causes)}."
     if coverage.skipped:
         yield f"The guard checked a sample of {coverage.checked}, and left out {coverage.skipped}."
     if coverage.missing_roles:

@@ -17,7 +17,7 @@ class PlannedChange(Struct, frozen=True, array_like=True):
     action: str
     address: str
     type: str
-    id: str | None  # As `StateObject.shown_id`: never that of a state-only object.
+    id: str | None  # As `StateObject.shown_id`: never one that could be a secret.
 
 
 class Declaration(Struct, frozen=True, kw_only=True, tag_field="kind"):
@@ -60,7 +60,9 @@ class PlannedChanges:
         self._actions = {(change.address, change.type, change.id): change.action for change in changes}
 
     def action(self, departed: StateObject) -> PlannedAction | None:
-        action = self._actions.get((departed.address, departed.type, departed.shown_id))
+        # A sensitive id is left out, but was not by earlier releases.
+        slots = ((departed.address, departed.type, id) for id in (departed.id or departed.arn, None))
+        action = next((self._actions[slot] for slot in slots if slot in self._actions), None)
         # An action that only a newer release knows declares nothing, and proves no loss either.
         return cast("PlannedAction | None", action if action in (None, "delete", "forget") else "unsure")
 

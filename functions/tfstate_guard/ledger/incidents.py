@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert
@@ -27,10 +28,11 @@ class Incidents:
 
     def record(self, alert: Alert, stored: Stored | None = None) -> str:
         """Tells nobody. Returns the JSON."""
-        text = rewritten(stored or {}, alert)
+        # The first release's commands fail on a new action. A correction's follows from its other fields.
+        text = rewritten(stored or {}, replace(alert, action="none") if alert.corrects else alert)
         key = {"pk": f"key#{alert.key}", "sk": f"incident#{alert.time}#{alert.id}"}
         self._table.put({**key, "alert": text, "expires": in_days(INCIDENT_DAYS)})
-        return text
+        return rewritten(stored or {}, alert) if alert.corrects else text
 
     def of(self, key: str) -> Iterator[Alert]:
         """Oldest first."""
@@ -38,7 +40,7 @@ class Incidents:
 
     def by_version(self, key: str) -> dict[str, Alert]:
         """The guard's last word on each version that it alerted on."""
-        in_order = sorted(self.of(key), key=lambda alert: alert.action != "blocked")
+        in_order = sorted(self.of(key), key=lambda alert: alert.finality)
         return {alert.versions.after: alert for alert in in_order if alert.versions.after}
 
     def scan(self, prefix: str = "", id_start: str = "") -> Iterator[Alert]:
@@ -53,7 +55,10 @@ class Incidents:
 def _alerts(items: Iterable[Item]) -> Iterator[Alert]:
     for item in items:
         try:
-            yield read(parse(item.get("alert", "")), Alert, "It")
+            alert = read(parse(item.get("alert", "")), Alert, "It")
+            if alert.corrects:
+                alert.action = "undone" if alert.versions.restored else "released"
+            yield alert
         except (NewerFormat, msgspec.DecodeError):
             logging.getLogger(__name__).warning(
                 "warning: %s is left out. A newer tfstate-guard may be able to read it.", item["sk"]

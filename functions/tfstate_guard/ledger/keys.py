@@ -45,6 +45,8 @@ class KeyRecord(Struct, kw_only=True):
     restores: list[PastRestore] = []  # Those of the last hour.
     checked_under_lock: str | None = None  # So that a long wait probes and alerts once.
     pending: Pending | None = None
+    # While probes are throttled: by version, the positions of what is gone. If it is dropped, they are asked.
+    gone: dict[str, list[int]] = {}
 
     def saw_serial(self, serial: int | None) -> None:
         if serial is not None and serial < SERIAL_LIMIT:

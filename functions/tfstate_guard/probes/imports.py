@@ -9,12 +9,19 @@ from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.model import Details, StateObject
+from tfstate_guard.state.sensitive import marked_values, reveals
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 def import_id(object: StateObject, details: Details) -> str | None:
-    """None if the object can't be imported. For a type outside the catalogue, its id: the usual form."""
+    """None if the object can't be imported, or only by a value that the state marks sensitive."""
+    found = _import_id(object, details)
+    return None if object.sensitive or (found and reveals(found, marked_values(details))) else found
+
+
+def _import_id(object: StateObject, details: Details) -> str | None:
+    """For a type outside the catalogue, its id: the usual form."""
     if not object.remote:
         return None
     if object.type not in CATALOGUE:

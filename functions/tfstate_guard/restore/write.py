@@ -85,14 +85,16 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         writer.locks.free(pending.lock)
     if pending.alert and writer.incidents:
         alert = alert or read(pending.alert, Alert, "The pending alert")
-        alert.action = "repaired" if pending.mark.kind == "repair" else "restored"
+        alert.action = {"repair": "repaired", "undo": "undone"}.get(pending.mark.kind, "restored")
         alert.held, alert.versions.restored = pending.keep_lock and bool(pending.locking), written.id
         if by_hand and by_hand not in alert.notes:
             alert.notes, alert.digest = [*alert.notes, by_hand], pending.md5
         writer.incidents.report(alert, pending.alert)
-        record.add_restore(PastRestore(written.time, alert.rule, pending.deleted))
+        if alert.wrote:
+            record.add_restore(PastRestore(written.time, alert.rule, pending.deleted))
     record.saw_serial(pending.serial)
     record.cursor, record.was_state, record.pending = written, not written.deleted, None
+    record.gone = {}
     writer.save()
     return written
 

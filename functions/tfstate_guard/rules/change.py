@@ -21,6 +21,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     unread_declaration: bool = False  # A newer release declared something, and this one can't tell what.
     operations: frozenset[str] = frozenset()  # Of every lock that could cover the write.
     earlier_lineage: bool = False  # The key had this lineage before, and the guard didn't replace it.
+    new_work: bool = False  # Terraform pushed it out of sequence, but it only adds what the key never had.
     renamed_to: str | None = None  # The state was copied to that key, and then deleted.
     moved_to_idle: bool = False  # Some moved to a state that has long been idle.
     sudden: bool = True  # No remote object departed in the ten minutes before.

@@ -51,6 +51,10 @@ class Situation(Struct, frozen=True):
         return bool(self.latest.objects) and not diff(missing, self.latest.objects).departed
 
     @property
+    def is_partial_repair(self) -> bool:
+        return self.loss.verdict.write == "repair" and not self.loss.change.wipe
+
+    @property
     def lost_others(self) -> bool:
         before, after = self.loss.before.objects, self.loss.after.objects
         kept = diff(diff(before, after).departed, before).arrived
@@ -152,6 +156,10 @@ NOT_ALLOWED = (
         lambda s: s.loss.verdict.write and not s.circumstances.versioned,
     ),
     NO_LOCK,
+    SkipReason(
+        "They may have been forgotten on purpose, and this key shows no lock to hold, so nothing went back.",
+        lambda s: s.is_partial_repair and s.loss.verdict.hold and not s.circumstances.has_lock,
+    ),
 )
 SKIP_REASONS = (*REPEATED_LOSS, *NEWER_WORK["restore"], *NEWER_WORK["repair"], NOT_MERGEABLE, *NOT_ALLOWED)
 

@@ -76,7 +76,7 @@ def _orphaned(c: Change, e: Evidence) -> str:
 
 def _unverified_wipe(c: Change, e: Evidence) -> str:
     # Only what takes time to destroy would have brought snapshots.
-    large = c.count(UNKNOWN) >= e.settings.large_wipe
+    large = c.count(UNKNOWN) >= e.settings.large_wipe and not c.unknown_for(Why.THROTTLED)
     unverified = c.count(UNKNOWN, Status.KEPT) and not c.count(GONE)
     if not (c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform)):
         return ""
@@ -116,6 +116,7 @@ _OK, _WARNING = Outcome("ok"), Outcome(severity="warning")
 _RESTORE = Outcome("lost", "critical", "restore")
 _RESTORE_AND_HOLD = Outcome("lost", "critical", "restore", hold=True)
 _REPAIR, _HOLD = Outcome(write="repair"), Outcome(hold=True)
+_REPAIR_AND_HOLD = Outcome(write="repair", hold=True)
 _PARTLY_MEANT = Variant("some were declared or moved", lambda c, e: c.count(DECLARED, MOVED), _REPAIR)
 
 RULES = (
@@ -164,19 +165,19 @@ RULES = (
         "No object departed.",
         variants=(
             Variant(
-                "it is out of sequence and objects changed",
-                lambda c, e: c.out_of_sequence and (c.arrived or c.renamed),
+                "it is out of sequence and objects changed, other than by a push that adds new ones",
+                lambda c, e: c.out_of_sequence and (c.arrived or c.renamed) and not e.new_work,
                 _WARNING,
                 lambda c, e: f"{_overwritten(c, e)} Objects changed, but none departed.",
             ),
         ),
-        needs=Needs.DECLARATIONS,
+        needs=Needs.DECLARATIONS | Needs.LOCKS,
     ),
     Rule(
         "undeclared",
         "A plan was declared for this run, and a departure is neither in it, gone nor moved, nor deliberate",
         lambda c, e: e.planned and c.undeclared and not _meant(c, e),
-        Outcome("lost", "critical", "repair"),
+        Outcome("lost", "critical", "repair", hold=True),
         lambda c, e: (
             f"The declared plan does not account for {counted(len(c.undeclared), 'departed object')}."
         ),
@@ -184,7 +185,7 @@ RULES = (
             Variant(
                 "all was lost",
                 lambda c, e: c.emptied and c.undeclared == c.departed,
-                Outcome(write="restore", hold=True),
+                Outcome(write="restore"),
             ),
         ),
         recheck="first",
@@ -272,14 +273,18 @@ RULES = (
                 Outcome(severity="critical"),
             ),
             Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD),
-            Variant('`partial_loss = "restore"`', lambda c, e: e.settings.partial_loss == "restore", _REPAIR),
+            Variant(
+                '`partial_loss = "restore"`',
+                lambda c, e: e.settings.partial_loss == "restore",
+                _REPAIR_AND_HOLD,
+            ),
         ),
         recheck="first",
     ),
     Rule(
         "unverified-wipe",
         "It is a sudden wipe, nothing remote arrived, none is gone, "
-        "and either `large_wipe` or more are unknown or Terraform didn't write it",
+        "and either `large_wipe` or more are unknown, none for throttling, or Terraform didn't write it",
         _unverified_wipe,
         _RESTORE_AND_HOLD,
         variants=(_PARTLY_MEANT,),

@@ -1,24 +1,26 @@
-"""Which objects departed, arrived and moved. Each object pairs with at most one, so twins are counted."""
+"""Which objects departed, arrived and moved. Each pairs with at most one, so mere namesakes are counted."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
 
 from msgspec import Struct
 
-from tfstate_guard.state.identity import place_in, same_object
+from tfstate_guard.state.identity import place_of, same_object, surely_one_object
 from tfstate_guard.state.model import StateObject
 
 Pair = tuple[StateObject, StateObject]
+_Clues = Callable[[StateObject], Iterable[Hashable]]
 
 # What a pair may share once it no longer shares a slot, the surest first.
-_CLUES: tuple[Callable[[StateObject], Hashable], ...] = (
-    lambda o: o.arn and (o.arn, o.address),
-    lambda o: o.id and (o.id, o.address),
-    lambda o: o.arn,
-    lambda o: o.id and (o.id, place_in(o.arn)),
-    lambda o: o.id,
-    lambda o: o.address,
+_CLUES: tuple[_Clues, ...] = (
+    lambda o: [o.arn and (o.arn, o.address)],
+    lambda o: [o.id and (o.id, o.address)],
+    lambda o: [o.arn],
+    lambda o: sorted(o.names),
+    lambda o: [o.id and (o.id, place_of(o))],
+    lambda o: [o.id],
+    lambda o: [o.address],
 )
 # Keeps namesakes in thousands of accounts linear. One with the same place, or with none, is found first.
 _MOST_PLACES_TRIED = 20
@@ -36,7 +38,24 @@ def diff(old: Sequence[StateObject], new: Sequence[StateObject]) -> Diff:
     for clue in _CLUES:
         if departed and arrived:
             departed, arrived = _pair_by(clue, departed, arrived, pairs)
-    return Diff(departed, arrived, [(was, now) for was, now in pairs if was.address != now.address])
+    moved = [(was, now) for was, now in pairs if was.address != now.address]
+    return Diff(departed and _not_tracked(departed, new), arrived, moved)
+
+
+def _not_tracked(departed: list[StateObject], new: Sequence[StateObject]) -> list[StateObject]:
+    """A state can track one object twice, or merge several entries into one. It has then lost nothing."""
+    ids, names = {o.id or o.arn for o in departed}, {name for o in departed for name in o.names}
+    like: dict[Hashable, list[StateObject]] = defaultdict(list)
+    for now in new:
+        if now.names or (now.id or now.arn) in ids:
+            for clue in (now.id or now.arn, *(now.names & names)):
+                like[now.family, clue].append(now)
+
+    def tracked(was: StateObject) -> bool:
+        lists = (like.get((was.family, clue), ()) for clue in (was.id or was.arn, *was.names))
+        return any(surely_one_object(was, now) for each in lists for now in each[:_MOST_PLACES_TRIED])
+
+    return [was for was in departed if not tracked(was)] if like else departed
 
 
 def _unmatched_in_place(
@@ -58,26 +77,31 @@ def _unmatched_in_place(
 
 
 def _pair_by(
-    clue: Callable[[StateObject], Hashable],
-    departed: list[StateObject],
-    arrived: list[StateObject],
-    pairs: list[Pair],
+    clues: _Clues, departed: list[StateObject], arrived: list[StateObject], pairs: list[Pair]
 ) -> tuple[list[StateObject], list[StateObject]]:
     # Candidates that `same_object` can't tell apart share a queue, so thousands of twins cost no more each.
     candidates: dict[Hashable, dict[Hashable, deque[int]]] = defaultdict(lambda: defaultdict(deque))
     for index, now in sorted(enumerate(arrived), key=lambda each: each[1].arn is not None):
-        if shared := clue(now):
-            candidates[now.type, shared][now.arn and place_in(now.arn), now.id is None].append(index)
-    unpaired, taken = [], set()
-    for was in departed:
-        queues = candidates.get((was.type, clue(was)), {})
-        for kind, queue in islice(queues.items(), _MOST_PLACES_TRIED):
-            if same_object(was, arrived[queue[0]]):
-                taken.add(queue[0])
-                pairs.append((was, arrived[queue.popleft()]))
+        for shared in filter(None, clues(now)):
+            candidates[now.family, shared][place_of(now), not now.arn, not now.id, now.names].append(index)
+    unpaired, taken = [], set[int]()
+
+    def partner(was: StateObject) -> int | None:
+        for shared in clues(was):
+            queues = candidates.get((was.family, shared), {})
+            for kind, queue in list(islice(queues.items(), _MOST_PLACES_TRIED)):
+                while queue and queue[0] in taken:
+                    queue.popleft()
                 if not queue:
                     del queues[kind]
-                break
-        else:
+                elif same_object(was, arrived[queue[0]]):
+                    return queue[0]
+        return None
+
+    for was in departed:
+        if (found := partner(was)) is None:
             unpaired.append(was)
+        else:
+            taken.add(found)
+            pairs.append((was, arrived[found]))
     return unpaired, [now for index, now in enumerate(arrived) if index not in taken]

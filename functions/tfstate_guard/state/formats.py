@@ -11,6 +11,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
+from tfstate_guard.catalogue.sameness import FOREIGN_ARN, NAMES
 from tfstate_guard.state.model import Details, StateObject
 
 NULL = Raw(b"null")
@@ -33,12 +34,14 @@ class Instance(Struct, gc=False):
     deposed: str | None = None
     attributes: Identifiers | None = None
     attributes_flat: Identifiers | None = None
+    sensitive_attributes: Raw = NULL
 
 
 class RawInstance(Struct, gc=False):
     attributes: Raw = NULL
     attributes_flat: Raw = NULL
     identity: Raw = NULL
+    sensitive_attributes: Raw = NULL
 
 
 InstanceT = TypeVar("InstanceT")
@@ -113,12 +116,28 @@ def objects_in(document: Outline) -> list[StateObject]:
     return _objects(document) if document.version == 4 else _legacy_objects(document)
 
 
+def needs_refining(document: Outline, objects: list[StateObject]) -> bool:
+    """It takes a second pass."""
+    instances = (instance for resource in document.resources or () for instance in resource.instances or ())
+    return not NAMES.keys().isdisjoint({o.type for o in objects}) or any(
+        map(marks_any, (instance.sensitive_attributes for instance in instances))
+    )
+
+
+def marks_any(paths: Raw) -> bool:
+    return len(paths) > len(NULL)
+
+
 def details_in(document: Detailed) -> list[Details]:
     """In the order of `objects_in`."""
     if document.version != 4:
-        return [Details(found.attributes or NULL, NULL) for *_, found in _legacy_instances(document)]
+        return [Details(found.attributes or NULL, NULL, NULL) for *_, found in _legacy_instances(document)]
     return [
-        Details(found.attributes_flat if found.attributes == NULL else found.attributes, found.identity)
+        Details(
+            found.attributes_flat if found.attributes == NULL else found.attributes,
+            found.identity,
+            found.sensitive_attributes,
+        )
         for resource in document.resources or ()
         if resource.mode == "managed"
         for found in resource.instances or ()
@@ -132,6 +151,7 @@ def _objects(document: Outline) -> list[StateObject]:
             continue
         kind, provider = resource.type or "", resource.provider or ""
         name = f"{resource.module}.{kind}.{resource.name}" if resource.module else f"{kind}.{resource.name}"
+        own_arn = kind not in FOREIGN_ARN
         for instance in resource.instances or ():
             # The usual cases come first and make no call: this loop is a quarter of a diff's time.
             key = instance.index_key
@@ -145,7 +165,7 @@ def _objects(document: Outline) -> list[StateObject]:
                     instance.deposed or None,
                     kind,
                     id if type(id) is str and id not in _PLACEHOLDER_IDS else _real_id(id),
-                    arn if type(arn) is str and arn[:4] == "arn:" else None,
+                    arn if own_arn and type(arn) is str and arn[:4] == "arn:" else None,
                     provider,
                     instance.status == "tainted",
                     len(objects),
@@ -164,7 +184,7 @@ def _legacy_objects(document: Outline) -> list[StateObject]:
                 deposed,
                 resource.type or "",
                 _real_id(instance.id or found.id),
-                _real_arn(found.arn),
+                None if resource.type in FOREIGN_ARN else _real_arn(found.arn),
                 resource.provider or "",
                 tainted,
                 len(objects),

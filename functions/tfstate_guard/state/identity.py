@@ -13,6 +13,7 @@ GENERATED_ID = re.compile(
     r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"|(arn:|/subscriptions/|projects/|https://sqs\.).+"
 )
+_MADE_UP = re.compile(r"[0-9]{18}[0-9a-f]{8}$")  # By the provider, from the time and a counter.
 
 
 class AccountRegion(NamedTuple):
@@ -30,16 +31,33 @@ def place_in(arn: str | None) -> AccountRegion:
     return AccountRegion(account=parts[4], region=parts[3]) if len(parts) == 6 else AccountRegion()
 
 
+def place_of(found: StateObject) -> AccountRegion:
+    return place_in(found.arn) if found.arn else AccountRegion(*found.place or ())
+
+
 def same_object(old: StateObject, new: StateObject) -> bool:
-    if old.type != new.type:
+    if old.type != new.type and old.family != new.family:
         return False
     if old.arn and old.arn == new.arn:
         return True
-    if old.id and new.id:
-        return old.id == new.id and not (
-            old.arn and new.arn and place_in(old.arn).conflicts_with(place_in(new.arn))
-        )
-    return old.address == new.address and not (old.arn and new.arn)
+    if old.names and new.names:
+        # What it is known by can also change in place.
+        kept_its_id = old.id and old.id == new.id and (old.address == new.address or _MADE_UP.search(old.id))
+        alike = bool(kept_its_id) or not old.names.isdisjoint(new.names)
+    elif old.id and new.id:
+        alike = old.id == new.id
+    else:
+        return old.address == new.address and not (old.arn and new.arn)
+    return alike and not place_of(old).conflicts_with(place_of(new))
+
+
+def surely_one_object(one: StateObject, other: StateObject) -> bool:
+    """Of two entries in one state. With a mere name, they can be twins in two clusters or accounts."""
+    if not same_object(one, other):
+        return False
+    if not one.names.isdisjoint(other.names):
+        return one.provider == other.provider
+    return one.id == other.id and one.arn == other.arn and has_unique_name(one)
 
 
 def has_unique_name(found: StateObject) -> bool:
@@ -61,7 +79,7 @@ def sought_under(found: StateObject) -> list[Clue]:
 
 
 def _identifiers(found: StateObject) -> list[Clue]:
-    return [(found.type, name) for name in dict.fromkeys((found.id, found.arn)) if name]
+    return [(found.family, name) for name in dict.fromkeys((found.id, found.arn, *found.names)) if name]
 
 
 class ObjectIndex:

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from msgspec import Raw, Struct
 
+from tfstate_guard.catalogue.sameness import family
+
 _STATE_ONLY_PREFIXES = ("random_", "tls_", "time_", "local_")
 _STATE_ONLY_TYPES = ("null_resource", "terraform_data")
 # A credential can be its own id, as an AppSync key is.
@@ -20,10 +22,21 @@ class StateObject(Struct, frozen=True, gc=False):
     deposed: str | None
     type: str
     id: str | None  # None if there is none, or only a placeholder.
-    arn: str | None
+    arn: str | None  # Its own.
     provider: str
     tainted: bool
     position: int  # Its index among the objects of the state that it came from.
+    # What AWS knows it by, and in which account and region, if its type is in the catalogue's `NAMES`.
+    names: frozenset[str] = frozenset()
+    place: tuple[str, str] | None = None
+    sensitive: bool = False  # Its id would show what the state marks so.
+
+    def __repr__(self) -> str:
+        return f"StateObject({self.address!r}, {self.deposed!r}, {self.shown_id!r})"
+
+    @property
+    def family(self) -> str:
+        return family(self.type)
 
     @property
     def remote(self) -> bool:
@@ -32,14 +45,16 @@ class StateObject(Struct, frozen=True, gc=False):
     @property
     def shown_id(self) -> str | None:
         """The id that may leave the state. That of a state-only object or a credential can be secret."""
-        return (self.id or self.arn) if self.remote and not self.type.endswith(_CREDENTIAL_SUFFIXES) else None
+        secret = self.sensitive or not self.remote or self.type.endswith(_CREDENTIAL_SUFFIXES)
+        return None if secret else self.id or self.arn
 
 
 class Details(Struct, frozen=True, gc=False):
-    """An object's attributes and identity, as undecoded JSON. Either can be `null`. They hold secrets."""
+    """An object's parts, as undecoded JSON. Each can be `null`. They hold secrets."""
 
     attributes: Raw
     identity: Raw
+    sensitive_paths: Raw
 
 
 class State(Struct, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 
 from tfstate_guard.state import formats
 from tfstate_guard.state.model import Absent, Content, Details, Encrypted, NotAState, State, Unreadable
+from tfstate_guard.state.refine import refined
 
 SIZE_LIMIT = 200 * 1024 * 1024
 TOO_LARGE = Unreadable("it is over the limit of 200 MB")
@@ -42,17 +43,14 @@ def read_state(data: bytes) -> Content:
         return Unreadable(f"it holds over {_MOST_OBJECTS:,} objects")
     if address_text > _MOST_ADDRESS_TEXT:
         return Unreadable("its addresses are over 100 MB together")
-    return State(
-        format=document.version or 0,
-        lineage=document.lineage or None,
-        serial=document.serial or 0,
-        objects=formats.objects_in(document),
-        data=data,
-    )
+    found = formats.objects_in(document)
+    if formats.needs_refining(document, found):
+        found = refined(found, formats.details_in(_detailed.decode(data)))
+    return State(document.version or 0, document.lineage or None, document.serial or 0, found, data)
 
 
 def read_details(state: State) -> list[Details]:
-    """Every object's attributes, by position. A second pass, which an ordinary write never needs."""
+    """Every object's attributes, by position. It takes a second pass."""
     return formats.details_in(_detailed.decode(state.data))
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tfstate_guard.catalogue.mirrors import kept_by_aws, manager_of
 from tfstate_guard.state.identity import GENERATED_ID
-from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.model import Details, State, StateObject
 from tfstate_guard.state.read import read_details
 
 # Policies are JSON inside a string, so an identifier ends at any of these.
@@ -34,24 +35,43 @@ def references_to(targets: Sequence[StateObject], before: State, after: State) -
         live = holder.remote and not holder.deposed
         if live and not wanted.keys().isdisjoint(_words(bytes(details.attributes))):
             found += [
-                Reference(holder, path, wanted[word])
+                # The keys of a sensitive map are sensitive too.
+                Reference(holder, _root(path) if _marked(details, path) else path, wanted[word])
                 for path, text in _texts(_decoded(details.attributes))
                 for word in dict.fromkeys(_words(text.encode()))
                 if word in wanted
             ]
+    found = [r for r in found if not kept_by_aws(r.holder.type, _root(r.path))]
     unlinked = _unlinked(before, after, found) if found else set()
-    return [r for r in found if (id(r.holder), id(r.target)) not in unlinked]
+    copies = _copies(after, found) if found else set()
+    return [r for r in found if (r.holder, r.target) not in unlinked and r not in copies]
 
 
-def _unlinked(before: State, after: State, found: list[Reference]) -> set[tuple[int, int]]:
+def _root(path: str) -> str:
+    return path.partition(".")[0].partition("[")[0]
+
+
+def _marked(details: Details, path: str) -> bool:
+    return msgspec.json.encode(_root(path)) in bytes(details.sensitive_paths)
+
+
+def _copies(after: State, found: list[Reference]) -> set[Reference]:
+    """Where a resource of its own manages the attribute, only what that one says counts."""
+    managers = {r: manager_of(r.holder.type, _root(r.path)) for r in found}
+    types, named = set(managers.values()), set[tuple[str, bytes]]()
+    for each, details in zip(after.objects, read_details(after), strict=True):
+        if each.type in types:
+            named.update((each.type, word) for word in _words(bytes(details.attributes)))
+    return {r for r, kind in managers.items() if any((kind, name) in named for name in _called(r.holder))}
+
+
+def _unlinked(before: State, after: State, found: list[Reference]) -> set[tuple[StateObject, StateObject]]:
     """An apply leaves computed attributes stale: a table still lists the `aws_route` that it just lost.
 
     So a pair doesn't count if an object that departed had named both.
     """
-    holders = {
-        name: id(r.holder) for r in found for name in (*_names(r.holder), (r.holder.id or "").encode())
-    }
-    targets = {name: id(r.target) for r in found for name in _names(r.target)}
+    holders = {name: r.holder for r in found for name in _called(r.holder)}
+    targets = {name: r.target for r in found for name in _names(r.target)}
     surviving = {(o.type, o.id, o.arn) for o in after.objects}
     pairs = set()
     for link, details in zip(before.objects, read_details(before), strict=True):
@@ -59,8 +79,13 @@ def _unlinked(before: State, after: State, found: list[Reference]) -> set[tuple[
             texts = (text for _, text in _texts(_decoded(details.attributes)))
             words = {word for text in texts for word in _words(text.encode())}
             linked = [targets[word] for word in words if word in targets]
+            words.add((link.id or "").encode())  # A topic's policy names the topic only there.
             pairs |= {(holders[word], target) for word in words if word in holders for target in linked}
     return pairs
+
+
+def _called(holder: StateObject) -> list[bytes]:
+    return [*_names(holder), (holder.id or "").encode()]
 
 
 def _names(found: StateObject) -> list[bytes]:

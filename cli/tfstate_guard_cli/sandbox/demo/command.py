@@ -18,7 +18,8 @@ from tfstate_guard_cli.sandbox.running import Sandbox, running_sandbox
 
 _BETWEEN_RUNS_SECONDS = 1.2  # S3 timestamps count whole seconds.
 _PATIENCE_SECONDS = 120
-_BACKLOG = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "NotVisible", "Delayed")]
+# Not the delayed ones, which are the holds' later checks.
+_BACKLOG = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "NotVisible")]
 
 
 def play(mode: Mode = "restore") -> bool:

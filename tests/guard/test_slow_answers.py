@@ -1,0 +1,155 @@
+"""AWS throttles probes, and shows deleted things for a while."""
+
+import json
+
+import pytest
+
+from tests.support.cli import data, deny, intercept, run
+from tests.support.world import aws_error, md5, state, unprobeable
+from tfstate_guard.guard.sweep import sweep
+
+
+def throttle(monkeypatch, when=lambda params: True):
+    deny(monkeypatch, "GetRole", "Throttling", when=when)
+
+
+def queued(world):
+    return [message["detail"]["object"]["key"] for message in world.drain(world.settings.events_queue_url)]
+
+
+def test_a_throttled_second_look_cancels_no_restore(world, monkeypatch):
+    key, calls = world.tracking(world.roles("a", "b")), []
+    key.run(state([], 6))
+    throttle(monkeypatch, lambda params: calls.append(params) or len(calls) > 2)
+    [alert] = key.look()
+    assert (alert["action"], alert["counts"]["alive"], len(calls)) == ("restored", 2, 8)
+
+
+def test_a_throttled_destroy_waits_for_its_answers_and_keeps_those_that_it_has(world, monkeypatch):
+    roles = world.roles(*(f"{half}{n}" for half in "ab" for n in range(30)))
+    key = world.tracking(roles)
+    world.destroy(roles)
+    key.run(state([], 6))
+    for answered in ("", "a"):
+        with monkeypatch.context() as throttled:
+            throttle(throttled, lambda params, answered=answered: params["RoleName"][0] != answered)
+            assert (key.waits(), world.alerts()) == (True, [])
+
+    throttle(monkeypatch, lambda params: params["RoleName"][0] == "a")
+    [alert] = key.look()
+
+    assert (alert["verdict"], alert["severity"], alert["counts"]["gone"]) == ("destroyed", "info", 60)
+
+
+def test_a_throttled_wipe_is_restored_once_aws_answers(world, monkeypatch):
+    key = world.tracking(world.roles("a", "b"))
+    key.run(state([], 6))
+    with monkeypatch.context() as throttled:
+        throttle(throttled)
+        assert key.waits()
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+
+
+@pytest.mark.parametrize(
+    ("code", "why", "action"), [("Throttling", "throttled", "none"), ("AccessDenied", "denied", "restored")]
+)
+def test_lasting_throttling_is_no_ground_for_a_restore(world, monkeypatch, code, why, action):
+    key = world.tracking([*world.roles(*(f"r{n}" for n in range(60))), *unprobeable(1)])
+    key.run(state([], 6))
+    deny(monkeypatch, "GetRole", code)
+    world.later(300)
+
+    [alert] = key.look()
+
+    assert (alert["action"], {d["why"] for d in alert["departed"]}) == (action, {why, "no-probe"})
+    [note] = (note for note in alert["notes"] if note.startswith("Unknown"))
+    assert ("1 with no probe" in note, why in note) == (True, True)
+
+
+@pytest.mark.parametrize("loss", ["a delete", "a later delete"])
+def test_throttling_holds_up_no_restore_that_needs_no_probe(world, monkeypatch, loss):
+    roles = world.roles("a", "b")
+    key = world.tracking(roles)
+    if "later" in loss:
+        key.run(state(roles[1:], 6))
+    key.delete()
+    throttle(monkeypatch)
+    assert key.look()[-1]["action"] == "restored"
+
+
+@pytest.fixture
+def held(world):
+    """AWS still showed both roles at the second look."""
+    roles = world.roles("a", "b")
+    key = world.tracking(roles, locking="both")
+    key.run(state([], 6))
+    [key.alert], key.roles = key.look(), roles
+    assert (key.alert["action"], key.alert["held"]) == ("restored", True)
+    return key
+
+
+def test_a_hold_on_a_late_deletion_takes_itself_back(world, held):
+    inbox = world.inbox()
+    world.destroy(held.roles)
+    queued(world)
+    world.later(50)
+    assert (queued(world), held.look()) == ([], [])
+    world.later(11)
+    assert queued(world) == [held.name]
+
+    [alert] = held.look()
+
+    assert (alert["action"], alert["verdict"], alert["corrects"]) == ("undone", "destroyed", held.alert["id"])
+    assert (held.head(), held.locks(), held.digest()) == (state([], 8), {}, md5(state([], 8)))
+    assert "Destroyed after all" in world.drain(inbox)[0]["Subject"]
+    assert (held.look(), data("status", held.address)["open"]) == ([], [])
+    assert "destroyed, undone" in run("history", held.address).stdout
+    assert data("restore", held.address, "--last-good", "--dry-run")["keys"][0]["outcome"] == "unchanged"
+    stored = [json.loads(item["alert"]["S"])["action"] for item in world.ledger() if "alert" in item]
+    assert sorted(stored) == ["none", "restored"]  # All that the first release's commands can read.
+
+
+@pytest.mark.parametrize("locking", ["file", "table"])
+@pytest.mark.parametrize(("minutes", "checked"), [(45, True), (75, False)])
+def test_sweeps_check_a_hold_for_an_hour(world, locking, minutes, checked):
+    roles = world.roles("a")
+    key = world.tracking(roles, locking=locking)
+    key.run(state([], 6))
+    key.look()
+    world.destroy(roles)
+    world.later(minutes * 60)
+    assert sweep(world.deployment, lambda: 180) == checked
+    assert (len(key.look()), bool(key.locks())) == (checked, not checked)
+
+
+@pytest.mark.parametrize("doubt", ["one lives", "Throttling", "AccessDenied", "released", "a later write"])
+def test_a_hold_stays_unless_all_are_shown_gone_and_nobody_has_acted(world, held, monkeypatch, doubt):
+    def refuse():
+        raise aws_error(doubt, "GetRole")
+
+    world.destroy(held.roles[doubt == "one lives" :])
+    if doubt in ("Throttling", "AccessDenied"):
+        intercept(monkeypatch, "GetRole", refuse, when=lambda params: params["RoleName"] == "a")
+    if doubt == "released":
+        run("release", held.address)
+    if doubt == "a later write":
+        held.save(state([*held.roles, *unprobeable(1)], 8))
+    world.later(61)
+    assert (held.look(), held.look(), len(held.guard_writes())) == ([], [], 1)
+    assert bool(held.locks()) == (doubt != "released")
+
+
+@pytest.mark.parametrize(("choice", "action"), [("restore", "undone"), ("hold", "released")])
+def test_so_does_the_hold_of_a_partial_loss(world, choice, action):
+    world.configure(partial_loss=choice)
+    roles = world.roles("a", "b")
+    key = world.tracking(roles)
+    key.run(state(roles[1:], 6))
+    assert key.look()[0]["held"]
+    world.destroy(roles[:1])
+    world.later(61)
+
+    assert [alert["action"] for alert in key.look()] == [action]
+
+    assert (key.head(), key.locks()) == (state(roles[1:], 8 if choice == "restore" else 6), {})
+    assert data("status", key.address)["open"] == []
