@@ -253,7 +253,7 @@ CASES = {
 @pytest.mark.parametrize(("what", "evidence", "rule", "severity", "action"), CASES.values(), ids=CASES)
 def test_the_first_rule_that_fits_wins(what, evidence, rule, severity, action):
     verdict = judge(what, Evidence(**evidence))
-    taken = {None: NOTHING, "restore": RESTORE, "repair": REPAIR}[verdict.write] | (
+    taken = {None: NOTHING, "restore": RESTORE, "repair": REPAIR - {"hold"}}[verdict.write] | (
         {"hold"} if verdict.hold else set()
     )
     assert (verdict.rule.name, verdict.severity, taken) == (rule, severity, action)
