@@ -12,7 +12,7 @@ MARK = "<!-- Generated from the catalogue: python -m tests.probes.reference -->\
 
 
 def _row(name, kind):
-    calls = ", ".join(dict.fromkeys(f"`{lookup.service}:{lookup.operation}`" for lookup in kind.lookups))
+    calls = ", ".join(dict.fromkeys(f"`{lookup.service}:{lookup.operation}`" for lookup in kind.calls))
     how = f"kept, unless `{kind.unless}`" if kind.unless else kind.how
     return f"| `{name}` | {how} | {calls} | {'moto' if name in RECIPES else 'model'} |"
 

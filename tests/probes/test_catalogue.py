@@ -15,13 +15,18 @@ from tfstate_guard.probes.paging import tokens_of
 
 MODELS = botocore.session.get_session()
 LOOKUPS = {
-    f"{name}-{number}": lookup
-    for name, kind in CATALOGUE.items()
-    for number, lookup in enumerate(kind.lookups)
+    f"{name}-{number}": lookup for name, kind in CATALOGUE.items() for number, lookup in enumerate(kind.calls)
 }
 each_lookup = pytest.mark.parametrize("lookup", LOOKUPS.values(), ids=LOOKUPS)
-# Sent by the service, but not in its model: moto gives each of them in test_on_moto.py.
-UNMODELLED_ERRORS = {"AWS.SimpleQueueService.NonExistentQueue", "NoSuchBucket"}
+# Sent by the service, but not in its model. Each is one that the AWS provider's source tests for.
+UNMODELLED_ERRORS = set(
+    """
+    AWS.SimpleQueueService.NonExistentQueue InvalidIpamPoolId.NotFound MetadataConfigurationNotFound
+    NoSuchBucket NoSuchBucketPolicy NoSuchConfiguration NoSuchCORSConfiguration NoSuchLifecycleConfiguration
+    NoSuchPublicAccessBlockConfiguration NoSuchWebsiteConfiguration OwnershipControlsNotFoundError
+    ReplicationConfigurationNotFoundError ServerSideEncryptionConfigurationNotFoundError
+    """.split()  # noqa: SIM905
+)
 
 
 def model_of(lookup):
@@ -78,10 +83,12 @@ def test_the_call_and_its_reply_fit_the_model(lookup):
     item = example_item(lookup)
     assert item is not None
     for path in [*lookup.match, *lookup.same]:
-        assert jmespath.search(path, item).type_name == "string"
+        assert jmespath.search(path, item).type_name in ("string", "integer", "long", "boolean")
     if lookup.status:
         assert jmespath.search(lookup.status, item) is not None
         assert lookup.dead
+    if lookup.unsure:
+        assert set(lookup.unsure) <= set(jmespath.search(lookup.status, item).enum)
     if lookup.created:
         assert jmespath.search(lookup.created, item).type_name in ("timestamp", "long")
     if lookup.doubt:
@@ -112,7 +119,8 @@ def test_a_call_that_is_not_for_one_object_says_how_to_find_it():
 def test_entries_that_share_a_call_read_its_errors_alike():
     readings = defaultdict(set)
     for lookup in LOOKUPS.values():
-        readings[lookup.service, lookup.operation].add((lookup.not_found, lookup.found, lookup.next_page))
+        call = lookup.action, lookup.operation
+        readings[call].add((lookup.not_found, lookup.found, lookup.next_page, lookup.one_page))
     assert {call for call, ways in readings.items() if len(ways) > 1} == set()
 
 
@@ -122,6 +130,7 @@ def test_every_template_can_be_filled():
         fields = [lookup.params, lookup.match, lookup.same]
         map_templates(fields, templates.append, lambda batch: templates.append(batch.template))
     samples = ["a1", "arn:x:regional/y", "eipalloc-1", "https://host/123456789012/queue"]
+    samples += ["arn:x:table/t", "arn:x:loadbalancer/app/b", "b--x-s3"]
 
     def filled(template, sample):
         try:
@@ -139,7 +148,7 @@ def test_no_type_is_entered_twice():
 def test_every_type_is_known_in_one_of_three_ways():
     assert all(kind.lookups or kind.kept for kind in CATALOGUE.values())
     known = how_known()
-    assert [known[name] for name in ("aws_vpc", "aws_s3_bucket_policy", "aws_default_vpc")] == [
+    assert [known[name] for name in ("aws_vpc", "aws_glue_catalog_table", "aws_default_vpc")] == [
         "probed",
         "parent",
         "kept",

@@ -178,17 +178,12 @@ def test_a_namesake_made_after_the_state_was_written_is_not_the_object(kind, aws
     assert prober.survey(targets + subjects_of(found), max_calls=None).statuses == [GONE, ALIVE, ALIVE]
 
 
-def test_a_rule_without_an_id_of_its_own_is_gone_with_its_group_and_otherwise_unknown(aws, prober, wire):
-    groups = [made(aws, "aws_security_group")["id"], "sg-00000000"]
-    rules = [entry("aws_security_group_rule", id="sgrule-1", security_group_id=group) for group in groups]
-    assert prober.survey(
-        subjects_of(*rules, entry("aws_security_group", id=groups[0])), max_calls=None
-    ).statuses == [
-        UNKNOWN,
-        GONE,
-        ALIVE,
-    ]
-    assert wire.operations() == ["DescribeSecurityGroups"]
+def test_a_child_is_gone_with_its_parent_and_otherwise_unknown(aws, prober, wire):
+    apis = [made(aws, "aws_apigatewayv2_api")["id"], "deleted"]
+    routes = [entry("aws_apigatewayv2_route", id="r", api_id=api) for api in apis]
+    survey = prober.survey(subjects_of(*routes, entry("aws_apigatewayv2_api", id=apis[0])))
+    assert (survey.statuses, survey.why) == ([UNKNOWN, GONE, ALIVE], {0: Why.NO_PROBE})
+    assert wire.operations() == ["GetApis"]
 
 
 def test_a_route_is_not_confused_with_one_in_another_table(aws, prober):

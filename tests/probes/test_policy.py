@@ -24,7 +24,8 @@ READS_SECRETS = """
     ecr:BatchGetImage ecs:DescribeTask* eks:DescribeAddon eks:DescribeCluster
     elasticloadbalancing:DescribeRules events:ListTargetsByRule glue:GetConnection* glue:GetJob*
     glue:GetTable* kinesis:GetRecords kms:Decrypt lambda:GetFunction* lambda:ListFunctions
-    lambda:ListVersionsByFunction logs:FilterLogEvents logs:GetLogEvents s3:GetObject* s3:ListBucket
+    lambda:ListVersionsByFunction logs:FilterLogEvents logs:GetLogEvents s3:GetObject* s3:GetBucketPolicy
+    s3express:CreateSession events:*ApiDestination* events:DescribeConnection pipes:DescribePipe
     scheduler:GetSchedule secretsmanager:*GetSecretValue sns:GetSubscriptionAttributes
     sns:ListSubscriptions* sqs:ReceiveMessage ssm:DescribeAssociation ssm:GetDocument ssm:GetParameter*
     sts:* wafv2:Get*
@@ -38,7 +39,8 @@ def test_it_allows_every_call_of_the_catalogue_and_no_other():
 def test_each_action_is_under_the_name_that_its_service_signs_with():
     for lookup in LOOKUPS.values():
         signed_as = model_of(lookup).service_model.signing_name
-        assert lookup.action.partition(":")[0] == {"monitoring": "cloudwatch"}.get(signed_as, signed_as)
+        prefix = lookup.action.partition(":")[0].replace("s3express", "s3")  # Chosen by the bucket's name.
+        assert prefix == {"monitoring": "cloudwatch"}.get(signed_as, signed_as)
 
 
 def test_iam_knows_every_action():

@@ -6,6 +6,10 @@ from types import SimpleNamespace
 from typing import Any
 from xml.etree import ElementTree
 
+from moto.cloudfront.exceptions import CloudFrontException
+from moto.cloudfront.models import CloudFrontBackend
+from moto.elbv2.exceptions import RuleNotFoundError
+from moto.elbv2.models import ELBv2Backend
 from moto.s3 import notifications
 from moto.s3.models import S3Backend
 from moto.s3.responses import S3Response
@@ -17,6 +21,8 @@ Method = Callable[..., Any]
 @functools.cache
 def correct_moto() -> None:
     for backend, name, correction in (
+        (CloudFrontBackend, "list_tags_for_resource", _of_living_distributions),
+        (ELBv2Backend, "describe_tags", _of_living_rules),
         (S3Backend, "delete_object", _notifying),
         (S3Backend, "list_object_versions", _without_copying),
         (S3Response, "get_bucket_notification", _with_the_eventbridge_flag),
@@ -25,6 +31,32 @@ def correct_moto() -> None:
         (SQSBackend, "change_message_visibility", _alone_in_the_queue),
     ):
         setattr(backend, name, correction(getattr(backend, name)))
+
+
+def _of_living_distributions(list_tags: Method) -> Method:
+    """moto gives tags for any ARN."""
+
+    def tags(self: CloudFrontBackend, resource: str) -> Any:
+        if ":distribution/" in resource and resource.rpartition("/")[2] not in self.distributions:
+            raise CloudFrontException("NoSuchResource", "There is no such distribution.")
+        return list_tags(self, resource)
+
+    return tags
+
+
+def _of_living_rules(describe_tags: Method) -> Method:
+    """moto gives tags for any ARN."""
+
+    def tags(self: ELBv2Backend, resource_arns: list[str]) -> Any:
+        listeners = [
+            each for balancer in self.load_balancers.values() for each in balancer.listeners.values()
+        ]
+        rules = {rule.arn for listener in listeners for rule in listener.rules.values()}
+        if any(":listener-rule/" in arn and arn not in rules for arn in resource_arns):
+            raise RuleNotFoundError
+        return describe_tags(self, resource_arns)
+
+    return tags
 
 
 def _notifying(delete_object: Method) -> Method:

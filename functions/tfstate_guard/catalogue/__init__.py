@@ -1,6 +1,7 @@
 """The resource types that the guard knows. A new type is one entry, in the file of its area."""
 
 from tfstate_guard.catalogue import (
+    buckets,
     compute,
     data,
     edge,
@@ -12,7 +13,7 @@ from tfstate_guard.catalogue import (
 )
 from tfstate_guard.catalogue.entry import Lookup, ResourceType, kind
 
-AREAS = (compute, data, edge, governance, identity, left_in_place, network, operations)
+AREAS = (buckets, compute, data, edge, governance, identity, left_in_place, network, operations)
 CATALOGUE: dict[str, ResourceType] = {
     name: kind(entry) if isinstance(entry, Lookup) else entry
     for name, entry in sorted(each for area in AREAS for each in area.TYPES.items())
@@ -29,7 +30,7 @@ KEEPING_SETTINGS = (
 
 # These answer for the whole partition, so an object's region doesn't matter.
 GLOBAL_SERVICES = frozenset(
-    {"cloudfront", "globalaccelerator", "iam", "organizations", "route53", "s3", "shield"}
+    {"cloudfront", "globalaccelerator", "iam", "organizations", "route53", "s3", "s3control", "shield"}
 )
 
 

@@ -13,7 +13,8 @@ class Reader:
 
     def __init__(self, names: Iterable[str]) -> None:
         names = set(names)
-        self._nested = {name for name in names if "." in name}  # Such as `table.0.name`.
+        self._nested = {name for name in names if "." in name}  # Such as `table.0.name` or `users.*`.
+        self._lists = {name for name in names if name.endswith(".*")}
         self._roots = {name.partition(".")[0] for name in self._nested}
         typed_dict: Any = TypedDict
         fields = dict.fromkeys(names | self._roots, Any)
@@ -23,7 +24,14 @@ class Reader:
         found = decoded(self._decoder, raw)
         for name in self._nested:
             found.setdefault(name, _nested_value(found, name))
-        return {name: text for name, value in found.items() if (text := text_of(value))}
+        texts = {name: text_of(value) for name, value in found.items()}
+        texts |= {name: "\n".join(members_of(found, name[:-2])) for name in self._lists}
+        return {name: text for name, text in texts.items() if text}
+
+
+def listed(values: Mapping[str, str], name: str) -> list[str]:
+    """The members that a `Reader` found for `name.*`. It finds none in a flat state."""
+    return values.get(f"{name}.*", "").splitlines()
 
 
 def decoded(decoder: msgspec.json.Decoder[Any], raw: msgspec.Raw) -> dict[str, Any]:

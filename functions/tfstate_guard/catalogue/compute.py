@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from tfstate_guard.catalogue.checks import STATEMENT
 from tfstate_guard.catalogue.entry import (
     DELETED,
     NOT_FOUND,
     Batch,
     Entries,
+    Lookup,
     find,
     get,
+    kept,
     kind,
     parent,
     using,
@@ -46,14 +49,49 @@ _FUNCTION = get(
     {"Resource": "arn:{@partition}:lambda:{@region}:{@account}:function:{function_name|function}"},
     not_found=NOT_FOUND,
 )
+_PERMISSION = get(
+    "lambda:GetPolicy",
+    {"FunctionName": "{function_name}"},
+    "Policy",
+    not_found=NOT_FOUND,
+    check=STATEMENT,
+)
+_ECS_CLUSTER = find(
+    "ecs:DescribeClusters",
+    "clusters",
+    {"clusterName": "{name}"},
+    {"clusters": Batch("{name}", 100)},
+    dead={"status": ("INACTIVE", "DEPROVISIONING")},
+    doubt=_ECS_FAILURES,
+)
+_SCALABLE = find(
+    "application-autoscaling:DescribeScalableTargets",
+    "ScalableTargets",
+    {"ResourceId": "{resource_id}", "ScalableDimension": "{scalable_dimension}"},
+    {"ServiceNamespace": "{service_namespace}"},
+)
+_SCALABLE_ID = "{service_namespace}/{resource_id}/{scalable_dimension}"
+
+
+def _of_repository(name: str) -> Lookup:
+    missing = ("RepositoryNotFoundException", f"{name}NotFoundException")
+    return get(f"ecr:Get{name}", {"repositoryName": "{repository}"}, not_found=missing)
+
 
 TYPES: Entries = {
     "aws_ami": _IMAGE,
     "aws_ami_copy": kind(_IMAGE, import_id=()),
     "aws_ami_from_instance": kind(_IMAGE, import_id=()),
+    "aws_appautoscaling_policy": kind(parent(_SCALABLE), import_id=f"{_SCALABLE_ID}/{{name}}"),
+    "aws_appautoscaling_scheduled_action": kind(parent(_SCALABLE), import_id=()),
+    "aws_appautoscaling_target": kind(_SCALABLE, import_id=_SCALABLE_ID),
     "aws_autoscaling_group": _SCALING_GROUP,
     "aws_autoscaling_lifecycle_hook": kind(_IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{name}"),
     "aws_autoscaling_policy": kind(_IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{name}"),
+    "aws_autoscaling_schedule": kind(
+        _IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{scheduled_action_name}"
+    ),
+    "aws_autoscaling_traffic_source_attachment": kind(_IN_SCALING_GROUP, import_id=()),
     "aws_ebs_volume": _VOLUME,
     "aws_ec2_tag": find(
         "ec2:DescribeTags",
@@ -61,20 +99,12 @@ TYPES: Entries = {
         {"ResourceId": "{resource_id}", "Key": "{key}"},
         {"Filters": [{"Name": "resource-id", "Values": Batch("{resource_id}", 200)}]},
     ),
-    "aws_ecr_lifecycle_policy": parent(_REPOSITORY, id="{repository}"),
+    "aws_ecr_lifecycle_policy": kind(_of_repository("LifecyclePolicy"), account="{registry_id|account?}"),
+    "aws_ecr_registry_scanning_configuration": kept(),  # A destroy only resets it.
     "aws_ecr_repository": _REPOSITORY,
-    "aws_ecr_repository_policy": parent(_REPOSITORY, id="{repository}"),
-    "aws_ecs_cluster": kind(
-        find(
-            "ecs:DescribeClusters",
-            "clusters",
-            {"clusterName": "{name}"},
-            {"clusters": Batch("{name}", 100)},
-            dead={"status": ("INACTIVE", "DEPROVISIONING")},
-            doubt=_ECS_FAILURES,
-        ),
-        import_id="{name}",
-    ),
+    "aws_ecr_repository_policy": kind(_of_repository("RepositoryPolicy"), account="{registry_id|account?}"),
+    "aws_ecs_cluster": kind(_ECS_CLUSTER, import_id="{name}"),
+    "aws_ecs_cluster_capacity_providers": parent(_ECS_CLUSTER, name="{cluster_name|last}"),
     "aws_ecs_service": kind(
         find(
             "ecs:DescribeServices",
@@ -134,25 +164,37 @@ TYPES: Entries = {
         dead={"State.Name": ("terminated", "shutting-down")},
     ),
     "aws_key_pair": _KEY_PAIR,
+    "aws_lambda_alias": kind(
+        get(
+            "lambda:GetAlias",
+            {"FunctionName": "{function_name}", "Name": "{name}"},
+            not_found=NOT_FOUND,
+        ),
+        import_id="{function_name|function}/{name}",
+    ),
     "aws_lambda_event_source_mapping": get(
         "lambda:GetEventSourceMapping", "UUID", not_found=NOT_FOUND, dead={"State": "Deleting"}
     ),
     "aws_lambda_function": _FUNCTION,
+    "aws_lambda_function_event_invoke_config": parent(_FUNCTION),
+    "aws_lambda_function_recursion_config": kept(import_id="{function_name}"),  # A destroy only resets it.
     "aws_lambda_function_url": kind(parent(_FUNCTION), arn="function_arn"),
     "aws_lambda_permission": kind(
-        parent(_FUNCTION),
+        replace(_PERMISSION, params={**_PERMISSION.params, "Qualifier": "{qualifier}"}),
+        _PERMISSION,
         arn="function_name",
         import_id=(
             "{function_name|function}:{qualifier}/{statement_id}",
             "{function_name|function}/{statement_id}",
         ),
     ),
+    "aws_lambda_provisioned_concurrency_config": parent(_FUNCTION),
     "aws_launch_template": find("ec2:DescribeLaunchTemplates", "LaunchTemplates", "LaunchTemplateId"),
     "aws_volume_attachment": kind(
         replace(
             using(_VOLUME, id="{volume_id}"),
             items="Volumes[].Attachments[]",
-            match={"VolumeId": "{volume_id}", "InstanceId": "{instance_id}"},
+            match={"VolumeId": "{volume_id}", "InstanceId": "{instance_id}", "Device": "{device_name}"},
             dead=("detached", "detaching"),
         ),
         import_id="{device_name}:{volume_id}:{instance_id}",

@@ -1,4 +1,4 @@
-"""Storage, databases and analytics."""
+"""File systems, databases and analytics."""
 
 from typing import Any
 
@@ -22,11 +22,6 @@ def _listed(call: str, items: str, key: str, **options: Any) -> Lookup:
     return find(call, items, key, fold=str.lower, **options)
 
 
-# Not the account's listing: a bucket that is only written to may belong to another.
-_IN_BUCKET = parent(get("s3:GetBucketLocation", {"Bucket": "{bucket|bucket}"}, not_found="NoSuchBucket"))
-_BUCKET_SETTING = kind(_IN_BUCKET)
-_BUCKET_OBJECT = kind(_IN_BUCKET, import_id="{bucket}/{key}")
-
 # DocumentDB shares RDS's API and its permissions.
 _DB_INSTANCE = _listed(
     "rds:DescribeDBInstances",
@@ -47,6 +42,14 @@ _DB_CLUSTER = _listed(
 _DB_SUBNET_GROUP = _listed("rds:DescribeDBSubnetGroups", "DBSubnetGroups", "DBSubnetGroupName")
 _DB_CLUSTER_PARAMETERS = _listed(
     "rds:DescribeDBClusterParameterGroups", "DBClusterParameterGroups", "DBClusterParameterGroupName"
+)
+_TABLE = get(
+    "dynamodb:DescribeTable",
+    "TableName",
+    "Table",
+    not_found=NOT_FOUND,
+    dead={"TableStatus": DELETED},
+    created="CreationDateTime",
 )
 _DOMAIN = find("opensearch:ListDomainNames", "DomainNames", {"DomainName": "{domain_name}"})
 _GLUE_DATABASE = get(
@@ -78,6 +81,19 @@ TYPES: Entries = {
         using(_DB_INSTANCE, id="{identifier}"),
         import_id="{identifier}",
     ),
+    "aws_db_instance_role_association": find(
+        "rds:DescribeDBInstances",
+        "DBInstances",
+        {"DBInstanceIdentifier": "{db_instance_identifier}", "RoleArn": "{role_arn}"},
+        nested="AssociatedRoles",
+        fold=str.lower,
+    ),
+    "aws_db_option_group": get(
+        "rds:DescribeOptionGroups",
+        "OptionGroupName",
+        "OptionGroupsList[0]",
+        not_found="OptionGroupNotFoundFault",
+    ),
     "aws_db_parameter_group": _listed(
         "rds:DescribeDBParameterGroups", "DBParameterGroups", "DBParameterGroupName"
     ),
@@ -86,14 +102,10 @@ TYPES: Entries = {
     "aws_docdb_cluster_instance": _DB_INSTANCE,
     "aws_docdb_cluster_parameter_group": _DB_CLUSTER_PARAMETERS,
     "aws_docdb_subnet_group": _DB_SUBNET_GROUP,
-    "aws_dynamodb_table": get(
-        "dynamodb:DescribeTable",
-        "TableName",
-        "Table",
-        not_found=NOT_FOUND,
-        dead={"TableStatus": DELETED},
-        created="CreationDateTime",
+    "aws_dynamodb_resource_policy": kind(
+        parent(_TABLE, id="{resource_arn|table}"), arn="resource_arn", import_id="{resource_arn}"
     ),
+    "aws_dynamodb_table": _TABLE,
     "aws_efs_file_system": get(
         "efs:DescribeFileSystems",
         "FileSystemId",
@@ -171,6 +183,9 @@ TYPES: Entries = {
     "aws_rds_cluster": _DB_CLUSTER,
     "aws_rds_cluster_instance": _DB_INSTANCE,
     "aws_rds_cluster_parameter_group": _DB_CLUSTER_PARAMETERS,
+    "aws_redshift_subnet_group": _listed(
+        "redshift:DescribeClusterSubnetGroups", "ClusterSubnetGroups", "ClusterSubnetGroupName"
+    ),
     "aws_redshiftdata_statement": kept(),
     "aws_redshiftserverless_endpoint_access": get(
         "redshift-serverless:GetEndpointAccess",
@@ -196,23 +211,4 @@ TYPES: Entries = {
         dead={"status": DELETED},
         same={"workgroupId": "{workgroup_id}"},
     ),
-    # HeadBucket needs s3:ListBucket, which lists keys. CreationDate moves when a policy is edited.
-    "aws_s3_bucket": find(
-        "s3:ListBuckets", "Buckets", "Name", {"MaxBuckets": 10000}, iam_action="s3:ListAllMyBuckets"
-    ),
-    "aws_s3_bucket_acl": kept(),
-    "aws_s3_bucket_cors_configuration": _BUCKET_SETTING,
-    "aws_s3_bucket_lifecycle_configuration": _BUCKET_SETTING,
-    "aws_s3_bucket_logging": _BUCKET_SETTING,
-    "aws_s3_bucket_notification": _BUCKET_SETTING,
-    "aws_s3_bucket_object": _BUCKET_OBJECT,
-    "aws_s3_bucket_object_lock_configuration": _BUCKET_SETTING,
-    "aws_s3_bucket_ownership_controls": _BUCKET_SETTING,
-    "aws_s3_bucket_policy": _BUCKET_SETTING,
-    "aws_s3_bucket_public_access_block": _BUCKET_SETTING,
-    "aws_s3_bucket_replication_configuration": _BUCKET_SETTING,
-    "aws_s3_bucket_server_side_encryption_configuration": _BUCKET_SETTING,
-    "aws_s3_bucket_versioning": kept(),
-    "aws_s3_bucket_website_configuration": _BUCKET_SETTING,
-    "aws_s3_object": _BUCKET_OBJECT,
 }

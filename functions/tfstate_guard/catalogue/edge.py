@@ -47,11 +47,23 @@ def _cloudfront(name: str) -> Lookup:
 _ZONE = get("route53:GetHostedZone", "Id", "HostedZone", not_found="NoSuchHostedZone")
 _REST_API = _gateway("apigateway", "GetRestApis", "/restapis", "items", "id")
 _IN_REST_API = parent(_REST_API, id="{rest_api_id}")
-_API_DOMAIN = _gateway("apigateway", "GetDomainNames", "/domainnames", "items", "domainName")
+# Private domains can share a name with each other and with a public one.
+_API_DOMAIN = replace(
+    _gateway("apigateway", "GetDomainNames", "/domainnames", "items", "domainName"),
+    match={"domainName": "{id}", "domainNameId": "{domain_name_id?}"},
+)
 _API = _gateway("apigatewayv2", "GetApis", "/apis", "Items", "ApiId")
 _IN_API = kind(parent(_API, id="{api_id}"), import_id="{api_id}/{id}")
 _WEB_ACL = _firewall("WebACLs")
 _FIREWALL_ID = "{id}/{name}/{scope}"
+# Asking a resource for its web ACL shows the rules. Unless told otherwise, this lists load balancers.
+_PROTECTED_BALANCER = find(
+    "wafv2:ListResourcesForWebACL",
+    "ResourceArns",
+    {"@": "{resource_arn|balancer}"},
+    {"WebACLArn": "{web_acl_arn}"},
+    not_found="WAFNonexistentItemException",
+)
 _NAMESPACE = get("servicediscovery:GetNamespace", "Id", "Namespace", not_found="NamespaceNotFound")
 
 
@@ -84,11 +96,17 @@ TYPES: Entries = {
     "aws_cloudfront_cache_policy": _cloudfront("CachePolicy"),
     # Getting or listing distributions shows the headers that they send to their origins.
     # So ask for an invalidation that isn't there, and see which of the two AWS misses.
+    # AWS doesn't say which it looks for first, so only the second call shows a distribution alive.
     "aws_cloudfront_distribution": get(
         "cloudfront:GetInvalidation",
         {"DistributionId": "{id}", "Id": "I0000000000000"},
         not_found="NoSuchDistribution",
         found=("NoSuchInvalidation",),
+        confirm_found=get(
+            "cloudfront:ListTagsForResource",
+            {"Resource": "arn:{@partition}:cloudfront::{@account}:distribution/{id}"},
+            not_found="NoSuchResource",
+        ),
     ),
     "aws_cloudfront_origin_access_control": _cloudfront("OriginAccessControl"),
     "aws_cloudfront_origin_request_policy": _cloudfront("OriginRequestPolicy"),
@@ -98,6 +116,8 @@ TYPES: Entries = {
         "EndpointGroup",
         not_found="EndpointGroupNotFoundException",
     ),
+    "aws_route53_hosted_zone_dnssec": parent(_ZONE, id="{hosted_zone_id}"),
+    "aws_route53_key_signing_key": parent(_ZONE, id="{hosted_zone_id}"),
     "aws_route53_record": kind(
         find(
             "route53:ListResourceRecordSets",
@@ -110,6 +130,7 @@ TYPES: Entries = {
         parent(_ZONE, id="{zone_id}"),
         import_id=("{zone_id}_{name}_{type}_{set_identifier}", "{zone_id}_{name?}_{type}"),
     ),
+    "aws_route53_vpc_association_authorization": parent(_ZONE, id="{zone_id}"),
     "aws_route53_zone": _ZONE,
     "aws_route53_zone_association": kind(
         # By the VPC, since the zone may belong to another account.
@@ -135,7 +156,10 @@ TYPES: Entries = {
     "aws_wafv2_regex_pattern_set": kind(_firewall("RegexPatternSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_web_acl": kind(_WEB_ACL, import_id=_FIREWALL_ID),
     "aws_wafv2_web_acl_association": kind(
-        _of_web_acl("web_acl_arn"), arn="web_acl_arn", import_id="{web_acl_arn},{resource_arn}"
+        replace(_of_web_acl("web_acl_arn"), of_parent=False, confirm_found=_PROTECTED_BALANCER),
+        _of_web_acl("web_acl_arn"),
+        arn="web_acl_arn",
+        import_id="{web_acl_arn},{resource_arn}",
     ),
     "aws_wafv2_web_acl_logging_configuration": kind(_of_web_acl("resource_arn"), arn="resource_arn"),
 }

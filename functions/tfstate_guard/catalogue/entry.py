@@ -1,6 +1,6 @@
 """What an entry of the catalogue can say. Strings with braces are templates: see `catalogue.template`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +21,15 @@ _NONE: Mapping[str, Any] = {}
 
 Names = str | tuple[str, ...]
 Fields = str | Mapping[str, Any]  # A lone name stands for `{name: "{id}"}`.
+Values = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Check:
+    """For an object that is no single item: whether those that match amount to it, or None if unclear."""
+
+    decide: Callable[[list[Any], Values], bool | None]
+    reads: tuple[str, ...] = ()  # The attributes that it needs. `name.*` is a list: see `attributes.listed`.
 
 
 @dataclass(frozen=True)
@@ -47,10 +56,15 @@ class Lookup:
     fold: Callable[[str], str] = str  # Applied to both sides of `match`.
     status: str | None = None
     dead: tuple[str, ...] = ()  # Statuses, in any case, of what is deleted but still listed.
+    unsure: tuple[str, ...] = ()  # Statuses that a living object and a deleted one can both have.
     same: Mapping[str, str] = field(default_factory=dict)  # As `match`; tells the object from a namesake.
     created: str | None = None  # The item's creation time, which does so too.
+    check: Check | None = None
+    confirm_found: "Lookup | None" = None  # What this call finds may be deleted, so that one decides.
+    confirm_missing: "Lookup | None" = None  # `not_found` may be a denial, unless that one misses it too.
     doubt: str | None = None  # If this finds anything in a reply, the reply can't be trusted.
     next_page: str | None = None  # What names the next page, if botocore has no paginator.
+    one_page: bool = False  # The object is on the first page or on none.
     iam_action: str | None = None  # If it isn't named after the call.
     iam_resource: str = "*"
     of_parent: bool = False  # It finds what the object can't outlive, so it can only show it gone.
@@ -59,12 +73,17 @@ class Lookup:
     def action(self) -> str:
         return self.iam_action or f"{_IAM_PREFIXES.get(self.service, self.service)}:{self.operation}"
 
+    def with_confirmations(self) -> Iterator["Lookup"]:
+        yield self
+        yield from filter(None, (self.confirm_found, self.confirm_missing))
+
     @property
     def attributes(self) -> set[str]:
         templates: list[str] = []
-        fields = [self.params, self.match, self.same]
+        fields = [[each.params, each.match, each.same] for each in self.with_confirmations()]
         map_templates(fields, templates.append, lambda batch: templates.append(batch.template))
-        return {name for template in templates for name in attributes_in(template)}
+        checked = self.check.reads if self.check else ()
+        return {name for template in templates for name in attributes_in(template)}.union(checked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +93,15 @@ class ResourceType:
     unless: str | None = None  # ...unless this attribute is true.
     kept_if: Mapping[str, str] = field(default_factory=dict)  # Attribute -> the value that makes it so.
     arn: str | None = "arn"  # The attribute whose ARN, if it holds one, says where the object is.
+    account: str = "{owner_id|account?}"
     region: str | None = "region"  # None where that attribute means some other region.
     import_ids: tuple[str, ...] = ("{id}",)  # The first that can be filled is used.
+    # The probe goes by this attribute, though another object can have the same values. It is then not used.
+    ambiguous: str | None = None
+
+    @property
+    def calls(self) -> list[Lookup]:
+        return [each for lookup in self.lookups for each in lookup.with_confirmations()]
 
     @property
     def how(self) -> str:
@@ -107,6 +133,11 @@ def find(call: str, items: str, match: Fields, params: Fields = _NONE, **options
     return get(call, params, items, match=_fields(match), **options)
 
 
+def holding(path: str) -> str:
+    """The `items` of a setting that a reply leaves out, or leaves empty, once it is deleted."""
+    return f"[{path}][?@]"
+
+
 def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
@@ -135,12 +166,15 @@ def using(lookup: Lookup, **fields: str) -> Lookup:
     params, match = map_templates(
         [lookup.params, lookup.match], renamed, lambda batch: Batch(renamed(batch.template), batch.size)
     )
-    return replace(lookup, params=params, match=match)
+    confirming = [each and using(each, **fields) for each in (lookup.confirm_found, lookup.confirm_missing)]
+    return replace(
+        lookup, params=params, match=match, confirm_found=confirming[0], confirm_missing=confirming[1]
+    )
 
 
 def parent(lookup: Lookup, **fields: str) -> Lookup:
     """A lookup of the object's parent. `fields` say which of the child's attributes name it."""
-    return replace(using(lookup, **fields), same={}, of_parent=True)
+    return replace(using(lookup, **fields), same={}, confirm_found=None, of_parent=True)
 
 
 def map_templates(value: Any, on_text: Callable[[str], Any], on_batch: Callable[[Batch], Any]) -> Any:

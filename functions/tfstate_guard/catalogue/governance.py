@@ -115,6 +115,7 @@ TYPES: Entries = {
         "StandardsSubscriptions",
         "StandardsSubscriptionArn",
         not_found=_NO_HUB,
-        dead={"StandardsStatus": "DELETING"},
+        dead={"StandardsStatus": ("DELETING", "FAILED")},
+        unsure=("INCOMPLETE",),  # The provider takes it for the end of both a create and a delete.
     ),
 }

@@ -1,5 +1,8 @@
 """IAM, keys, secrets and sign-in."""
 
+from dataclasses import replace
+
+from tfstate_guard.catalogue.checks import members
 from tfstate_guard.catalogue.entry import (
     NOT_FOUND,
     Batch,
@@ -7,6 +10,8 @@ from tfstate_guard.catalogue.entry import (
     Lookup,
     find,
     get,
+    holding,
+    kept,
     kind,
     parent,
     using,
@@ -47,14 +52,6 @@ def _in_user_pool(operation: str, items: str, match: dict[str, str], page: int =
     return find(f"cognito-idp:{operation}", items, match, params, not_found=NOT_FOUND)
 
 
-_POLICY = get(
-    "iam:GetPolicy",
-    "PolicyArn",
-    "Policy",
-    not_found=_NO_ENTITY,
-    same={"PolicyId": "{policy_id}"},
-    created="CreateDate",
-)
 _KEY = get(
     "kms:DescribeKey",
     "KeyId",
@@ -98,23 +95,77 @@ TYPES: Entries = {
     ),
     "aws_cognito_user_pool_domain": parent(_USER_POOL, id="{user_pool_id}"),
     "aws_iam_access_key": _held_by("User", "ListAccessKeys", "AccessKeyMetadata", {"AccessKeyId": "{id}"}),
+    "aws_iam_account_alias": find("iam:ListAccountAliases", "AccountAliases", "@"),
+    "aws_iam_account_password_policy": get(
+        "iam:GetAccountPasswordPolicy", items="PasswordPolicy", not_found=_NO_ENTITY
+    ),
     "aws_iam_group": _entity("Group"),
+    "aws_iam_group_membership": kind(
+        get(
+            "iam:GetGroup",
+            {"GroupName": "{group}"},
+            not_found=_NO_ENTITY,
+            check=members(users=("Users", "UserName")),
+        ),
+        import_id=(),
+    ),
     "aws_iam_group_policy": _inline_policy("Group"),
     "aws_iam_group_policy_attachment": kind(_attached_policy("Group"), import_id="{group}/{policy_arn}"),
     "aws_iam_instance_profile": _entity("InstanceProfile"),
     "aws_iam_openid_connect_provider": find(
         "iam:ListOpenIDConnectProviders", "OpenIDConnectProviderList", "Arn"
     ),
-    "aws_iam_policy": _POLICY,
-    "aws_iam_policy_attachment": kind(parent(_POLICY, id="{policy_arn}"), import_id=()),
+    "aws_iam_policy": get(
+        "iam:GetPolicy",
+        "PolicyArn",
+        "Policy",
+        not_found=_NO_ENTITY,
+        same={"PolicyId": "{policy_id}"},
+        created="CreateDate",
+    ),
+    "aws_iam_policy_attachment": kind(
+        get(
+            "iam:ListEntitiesForPolicy",
+            {"PolicyArn": "{policy_arn}", "PolicyUsageFilter": "PermissionsPolicy"},
+            not_found=_NO_ENTITY,
+            check=members(
+                groups=("PolicyGroups", "GroupName"),
+                roles=("PolicyRoles", "RoleName"),
+                users=("PolicyUsers", "UserName"),
+            ),
+        ),
+        import_id=(),
+    ),
     "aws_iam_role": _entity("Role"),
     "aws_iam_role_policy": _inline_policy("Role"),
     "aws_iam_role_policy_attachment": kind(_attached_policy("Role"), import_id="{role}/{policy_arn}"),
     "aws_iam_saml_provider": find("iam:ListSAMLProviders", "SAMLProviderList", "Arn", created="CreateDate"),
     "aws_iam_service_linked_role": using(_entity("Role"), id="{id|last}"),
     "aws_iam_user": _entity("User"),
+    "aws_iam_user_group_membership": kind(
+        get(
+            "iam:ListGroupsForUser",
+            {"UserName": "{user}"},
+            not_found=_NO_ENTITY,
+            check=members(groups=("Groups", "GroupName")),
+        ),
+        import_id=(),
+    ),
+    "aws_iam_user_login_profile": get(
+        "iam:GetLoginProfile", "UserName", "LoginProfile", not_found=_NO_ENTITY
+    ),
     "aws_iam_user_policy": _inline_policy("User"),
     "aws_iam_user_policy_attachment": kind(_attached_policy("User"), import_id="{user}/{policy_arn}"),
+    "aws_iam_user_ssh_key": kind(
+        find(
+            "iam:ListSSHPublicKeys",
+            "SSHPublicKeys",
+            "SSHPublicKeyId",
+            {"UserName": "{username}"},
+            not_found=_NO_ENTITY,
+        ),
+        import_id="{username}:{id}:{encoding}",
+    ),
     "aws_identitystore_group": get(
         "identitystore:DescribeGroup",
         {"IdentityStoreId": "{identity_store_id}", "GroupId": "{group_id}"},
@@ -127,10 +178,23 @@ TYPES: Entries = {
         {"Limit": 100},
         same={"TargetKeyId": "{target_key_id|last}"},
     ),
+    "aws_kms_external_key": _KEY,
+    "aws_kms_grant": find(
+        "kms:ListGrants",
+        "Grants",
+        {"GrantId": "{grant_id}"},
+        {"KeyId": "{key_id}", "Limit": 100},
+        not_found="NotFoundException",
+    ),
     "aws_kms_key": _KEY,
-    "aws_kms_key_policy": kind(parent(_KEY, id="{key_id}"), arn="key_id"),
+    "aws_kms_key_policy": kept(arn="key_id"),  # A destroy only resets it.
+    "aws_kms_replica_external_key": _KEY,
+    "aws_kms_replica_key": _KEY,
     "aws_secretsmanager_secret": _SECRET,
     "aws_secretsmanager_secret_policy": kind(parent(_SECRET, id="{secret_arn}"), arn="secret_arn"),
+    "aws_secretsmanager_secret_rotation": kind(
+        replace(using(_SECRET, id="{secret_id}"), items=holding("RotationEnabled && @")), arn="secret_id"
+    ),
     "aws_secretsmanager_secret_version": parent(_SECRET, id="{secret_id}"),
     "aws_ssm_parameter": find(
         "ssm:DescribeParameters",

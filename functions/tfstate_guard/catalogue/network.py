@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from tfstate_guard.catalogue.checks import NOT_DEFAULT, PROTOCOL, RULE_SOURCES
 from tfstate_guard.catalogue.entry import (
     DELETED,
     Batch,
@@ -31,9 +32,18 @@ def _route(destination: str, attribute: str) -> Lookup:
     )
 
 
+def _block(associations: str, state: str) -> Lookup:
+    return replace(
+        using(_VPC, id="{vpc_id}"),
+        items=f"Vpcs[].{associations}[]",
+        match={"AssociationId": "{id}"},
+        status=f"{state}.State",
+        dead=("disassociated", "disassociating"),
+    )
+
+
 _VPC = ec2("DescribeVpcs", "vpc-id", "Vpcs", "VpcId")
 _SUBNET = ec2("DescribeSubnets", "subnet-id", "Subnets", "SubnetId")
-_GROUP = ec2("DescribeSecurityGroups", "group-id", "SecurityGroups", "GroupId")
 _RULE = ec2(
     "DescribeSecurityGroupRules", "security-group-rule-id", "SecurityGroupRules", "SecurityGroupRuleId"
 )
@@ -59,6 +69,25 @@ _PEERING = ec2(
     "TransitGatewayAttachmentId",
     dead={"State": (*DELETED, "failed", "rejected")},
 )
+_VPN_GATEWAY = ec2(
+    "DescribeVpnGateways", "vpn-gateway-id", "VpnGateways", "VpnGatewayId", dead={"State": DELETED}
+)
+_DELETE_STARTED = {"State": ("delete-in-progress", "delete-complete")}
+_TARGET = find(
+    "elbv2:DescribeTargetHealth",
+    "TargetHealthDescriptions",
+    {"Target.Id": "{target_id}", "Target.Port": "{port|port}"},
+    {"TargetGroupArn": "{target_group_arn}"},
+    not_found=("TargetGroupNotFound", "InvalidTarget"),
+    dead={"TargetHealth.Reason": ("Target.NotRegistered", "Target.DeregistrationInProgress")},
+)
+# Describing a rule shows the header values that it matches, which are often shared secrets.
+_TAGGED = get(
+    "elbv2:DescribeTags",
+    {"ResourceArns": ["{id}"]},
+    "TagDescriptions[0]",
+    not_found=("RuleNotFound", "TrustStoreNotFound"),
+)
 _BALANCER = find("elbv2:DescribeLoadBalancers", "LoadBalancers", "LoadBalancerArn")
 _TARGET_GROUP = find("elbv2:DescribeTargetGroups", "TargetGroups", "TargetGroupArn")
 _LISTENER = get(
@@ -68,12 +97,28 @@ _LISTENER = get(
 _BALANCING: Entries = {
     "aws_lb": _BALANCER,
     "aws_lb_listener": _LISTENER,
-    "aws_lb_listener_certificate": kind(parent(_LISTENER, id="{listener_arn}"), arn="listener_arn"),
-    # Describing a rule shows the header values that it matches, which are often shared secrets.
-    "aws_lb_listener_rule": parent(_LISTENER, id="{listener_arn}"),
+    "aws_lb_listener_certificate": kind(
+        find(
+            "elbv2:DescribeListenerCertificates",
+            "Certificates",
+            {"CertificateArn": "{certificate_arn}"},
+            {"ListenerArn": "{listener_arn}"},
+            not_found="ListenerNotFound",
+            check=NOT_DEFAULT,
+        ),
+        arn="listener_arn",
+    ),
+    # One call settles all the rules of a deleted listener.
+    "aws_lb_listener_rule": replace(using(_LISTENER, id="{listener_arn}"), confirm_found=_TAGGED),
     "aws_lb_target_group": _TARGET_GROUP,
     "aws_lb_target_group_attachment": kind(
-        parent(_TARGET_GROUP, id="{target_group_arn}"),
+        _TARGET,
+        # Named without a port, as it was registered, so that the same target on another port doesn't answer.
+        replace(
+            _TARGET,
+            params={**_TARGET.params, "Targets": [{"Id": "{target_id}"}]},
+            match={"Target.Id": "{target_id}"},
+        ),
         arn="target_group_arn",
         import_id=(
             "{target_group_arn},{target_id},{port},{availability_zone}",
@@ -86,11 +131,21 @@ _BALANCING: Entries = {
 TYPES: Entries = {
     **_BALANCING,
     **{name.replace("aws_lb", "aws_alb"): entry for name, entry in _BALANCING.items()},
+    "aws_customer_gateway": ec2(
+        "DescribeCustomerGateways",
+        "customer-gateway-id",
+        "CustomerGateways",
+        "CustomerGatewayId",
+        dead={"State": DELETED},
+    ),
     "aws_default_network_acl": kept(),
     "aws_default_route_table": kept(import_id="{vpc_id}"),
     "aws_default_security_group": kept(),
     "aws_default_subnet": kept(_SUBNET, unless="force_destroy"),
     "aws_default_vpc": kept(_VPC, unless="force_destroy"),
+    "aws_ec2_managed_prefix_list": ec2(
+        "DescribeManagedPrefixLists", "prefix-list-id", "PrefixLists", "PrefixListId", dead=_DELETE_STARTED
+    ),
     "aws_ec2_transit_gateway": ec2(
         "DescribeTransitGateways",
         "transit-gateway-id",
@@ -104,6 +159,9 @@ TYPES: Entries = {
     "aws_ec2_transit_gateway_route_table": _TRANSIT_ROUTE_TABLE,
     "aws_ec2_transit_gateway_route_table_association": _IN_TRANSIT_ROUTE_TABLE,
     "aws_ec2_transit_gateway_route_table_propagation": _IN_TRANSIT_ROUTE_TABLE,
+    "aws_egress_only_internet_gateway": find(
+        "ec2:DescribeEgressOnlyInternetGateways", "EgressOnlyInternetGateways", "EgressOnlyInternetGatewayId"
+    ),
     "aws_eip": kind(
         # Before VPCs, the id was the address itself.
         using(ec2("DescribeAddresses", "allocation-id", "Addresses", "AllocationId"), id="{id|allocation}")
@@ -111,6 +169,17 @@ TYPES: Entries = {
     "aws_flow_log": ec2("DescribeFlowLogs", "flow-log-id", "FlowLogs", "FlowLogId", filters="Filter"),
     "aws_internet_gateway": ec2(
         "DescribeInternetGateways", "internet-gateway-id", "InternetGateways", "InternetGatewayId"
+    ),
+    "aws_lb_trust_store": _TAGGED,
+    "aws_lb_trust_store_revocation": kind(
+        find(
+            "elbv2:DescribeTrustStoreRevocations",
+            "TrustStoreRevocations",
+            {"RevocationId": "{revocation_id}"},
+            {"TrustStoreArn": "{trust_store_arn}"},
+            not_found="TrustStoreNotFound",
+        ),
+        arn="trust_store_arn",
     ),
     "aws_nat_gateway": ec2(
         "DescribeNatGateways",
@@ -121,6 +190,18 @@ TYPES: Entries = {
         dead={"State": (*DELETED, "failed")},
     ),
     "aws_network_acl": _ACL,
+    "aws_network_acl_rule": kind(
+        # An ACL has one rule for each number and direction, so another protocol means a successor.
+        find(
+            "ec2:DescribeNetworkAcls",
+            "NetworkAcls",
+            {"NetworkAclId": "{network_acl_id}", "RuleNumber": "{rule_number}", "Egress": "{egress}"},
+            nested="Entries",
+            fold=str.lower,
+            check=PROTOCOL,
+        ),
+        import_id="{network_acl_id}:{rule_number}:{protocol}:{egress}",
+    ),
     "aws_route": kind(
         _route("DestinationCidrBlock", "{destination_cidr_block}"),
         _route("DestinationIpv6CidrBlock", "{destination_ipv6_cidr_block}"),
@@ -145,17 +226,39 @@ TYPES: Entries = {
         ),
         import_id=("{subnet_id}/{route_table_id}", "{gateway_id}/{route_table_id}"),
     ),
-    "aws_security_group": _GROUP,
+    "aws_security_group": ec2("DescribeSecurityGroups", "group-id", "SecurityGroups", "GroupId"),
     "aws_security_group_rule": kind(
         # The rule's id is empty if it has several sources, or an old provider made it.
         using(_RULE, id="{security_group_rule_id}"),
-        parent(_GROUP, id="{security_group_id}"),
+        using(
+            ec2(
+                "DescribeSecurityGroupRules", "group-id", "SecurityGroupRules", "GroupId", check=RULE_SOURCES
+            ),
+            id="{security_group_id}",
+        ),
         import_id="{security_group_id}_{type}_{protocol|protocol}_{from_port}_{to_port}{self|self?}"
         "{cidr_blocks|suffix?}{ipv6_cidr_blocks|suffix?}{prefix_list_ids|suffix?}"
         "{source_security_group_id|suffix?}",
     ),
     "aws_subnet": _SUBNET,
     "aws_vpc": _VPC,
+    "aws_vpc_block_public_access_exclusion": find(
+        "ec2:DescribeVpcBlockPublicAccessExclusions",
+        "VpcBlockPublicAccessExclusions",
+        "ExclusionId",
+        {"MaxResults": 1000},
+        dead=_DELETE_STARTED,
+        next_page="NextToken",
+    ),
+    "aws_vpc_block_public_access_options": kept(),  # A destroy only resets it.
+    "aws_vpc_dhcp_options": ec2("DescribeDhcpOptions", "dhcp-options-id", "DhcpOptions", "DhcpOptionsId"),
+    "aws_vpc_dhcp_options_association": kind(
+        replace(
+            using(_VPC, id="{vpc_id}"), match={"VpcId": "{vpc_id}", "DhcpOptionsId": "{dhcp_options_id}"}
+        ),
+        kept_if={"dhcp_options_id": "default"},
+        import_id="{vpc_id}",
+    ),
     "aws_vpc_endpoint": find(
         "ec2:DescribeVpcEndpoints",
         "VpcEndpoints",
@@ -163,6 +266,37 @@ TYPES: Entries = {
         {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
         dead={"State": DELETED},
     ),
+    "aws_vpc_ipam": find("ec2:DescribeIpams", "Ipams", "IpamId", dead=_DELETE_STARTED),
+    "aws_vpc_ipam_pool": find("ec2:DescribeIpamPools", "IpamPools", "IpamPoolId", dead=_DELETE_STARTED),
+    "aws_vpc_ipam_pool_cidr": find(
+        "ec2:GetIpamPoolCidrs",
+        "IpamPoolCidrs",
+        {"Cidr": "{cidr}"},
+        {"IpamPoolId": "{ipam_pool_id}"},
+        not_found="InvalidIpamPoolId.NotFound",
+        dead={"State": ("deprovisioned", "pending-deprovision")},
+        same={"IpamPoolCidrId": "{ipam_pool_cidr_id}"},
+    ),
+    "aws_vpc_ipv4_cidr_block_association": _block("CidrBlockAssociationSet", "CidrBlockState"),
+    "aws_vpc_ipv6_cidr_block_association": _block("Ipv6CidrBlockAssociationSet", "Ipv6CidrBlockState"),
     "aws_vpc_security_group_egress_rule": _RULE,
     "aws_vpc_security_group_ingress_rule": _RULE,
+    "aws_vpn_gateway": _VPN_GATEWAY,
+    "aws_vpn_gateway_attachment": kind(
+        replace(
+            using(_VPN_GATEWAY, id="{vpn_gateway_id}"),
+            nested="VpcAttachments",
+            match={"VpnGatewayId": "{vpn_gateway_id}", "VpcId": "{vpc_id}"},
+            dead=("detached", "detaching"),
+        ),
+        import_id=(),
+    ),
+    "aws_vpn_gateway_route_propagation": kind(
+        replace(
+            using(_ROUTE_TABLE, id="{route_table_id}"),
+            nested="PropagatingVgws",
+            match={"RouteTableId": "{route_table_id}", "GatewayId": "{vpn_gateway_id}"},
+        ),
+        import_id=(),
+    ),
 }

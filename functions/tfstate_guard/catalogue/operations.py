@@ -1,8 +1,23 @@
 """Logs, alarms, events, messaging and deployment."""
 
 from dataclasses import replace
+from typing import Any
 
-from tfstate_guard.catalogue.entry import NOT_FOUND, Batch, Entries, find, get, kind, parent, using
+from tfstate_guard.catalogue.checks import CUSTOM_TOPIC_POLICY, STATEMENT
+from tfstate_guard.catalogue.entry import (
+    NOT_FOUND,
+    Batch,
+    Check,
+    Entries,
+    Lookup,
+    ResourceType,
+    find,
+    get,
+    holding,
+    kind,
+    parent,
+    using,
+)
 
 _STACK_INSTANCE = find(
     "cloudformation:ListStackInstances",
@@ -19,14 +34,15 @@ _RULE = get(
     "events:DescribeRule", {"Name": "{name}", "EventBusName": "{event_bus_name|bus}"}, not_found=NOT_FOUND
 )
 _TOPIC = get("sns:GetTopicAttributes", "TopicArn", "Attributes", not_found="NotFound")
-_QUEUE = get(
-    "sqs:GetQueueUrl",
-    {"QueueName": "{id|last}"},
-    "QueueUrl",
-    not_found=("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist"),
+_BUS = get("events:DescribeEventBus", {"Name": "{event_bus_name|bus}"}, not_found=NOT_FOUND)
+_CONNECTION = find(
+    "events:ListConnections",
+    "Connections",
+    {"ConnectionArn": "{arn}"},
+    dead={"ConnectionState": "DELETING"},
+    next_page="NextToken",
 )
-# The id is the queue's URL, which names its account: it need not be the provider's.
-_OF_QUEUE = kind(parent(replace(_QUEUE, params={**_QUEUE.params, "QueueOwnerAWSAccountId": "{id|owner}"})))
+_IN_LOG_GROUP = parent(_LOG_GROUP, id="{log_group_name}")
 _IN_GRAFANA = parent(
     get(
         "grafana:DescribeWorkspace",
@@ -36,6 +52,31 @@ _IN_GRAFANA = parent(
         dead={"status": "DELETING"},
     )
 )
+
+
+def _queue(operation: str, params: dict[str, Any], **options: Any) -> ResourceType:
+    """SQS answers a denied call on a queue as if there were no such queue. A denied listing says so."""
+    listing = find(
+        "sqs:ListQueues",
+        "QueueUrls",
+        "@",
+        {"MaxResults": 1000},
+        fold=lambda url: url.rpartition("/")[2],  # The host has had several spellings.
+    )
+    missing = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
+    lookup = get(f"sqs:{operation}", params, not_found=missing, confirm_missing=listing, **options)
+    return kind(lookup, account="{id|owner?}")
+
+
+def _of_queue(name: str) -> ResourceType:
+    is_set = Check(lambda replies, _: bool(replies[0].get("Attributes", {}).get(name)))
+    return _queue("GetQueueAttributes", {"QueueUrl": "{id}", "AttributeNames": ["All"]}, check=is_set)
+
+
+def _alarm(items: str, alarm_type: str) -> Lookup:
+    params = {"AlarmNames": Batch("{id}", 100), "AlarmTypes": [alarm_type], "MaxRecords": 100}
+    return find("cloudwatch:DescribeAlarms", items, "AlarmName", params)
+
 
 TYPES: Entries = {
     "aws_cloudformation_stack": kind(
@@ -56,6 +97,19 @@ TYPES: Entries = {
         region=None,
         import_id="{id},{call_as}",
     ),
+    "aws_cloudwatch_composite_alarm": _alarm("CompositeAlarms", "CompositeAlarm"),
+    # Its endpoint can be a URL with a token in it. It is of no use without its connection.
+    "aws_cloudwatch_event_api_destination": parent(_CONNECTION, arn="{connection_arn}"),
+    "aws_cloudwatch_event_archive": find(
+        "events:ListArchives", "Archives", "ArchiveName", created="CreationTime", next_page="NextToken"
+    ),
+    "aws_cloudwatch_event_bus": kind(
+        replace(_BUS, params={"Name": "{id}"}, created="CreationTime"), kept_if={"id": "default"}
+    ),
+    # A permission can be all that the policy holds.
+    "aws_cloudwatch_event_bus_policy": parent(replace(_BUS, items=holding("Policy"))),
+    "aws_cloudwatch_event_connection": _CONNECTION,
+    "aws_cloudwatch_event_permission": replace(_BUS, items=holding("Policy"), check=STATEMENT),
     "aws_cloudwatch_event_rule": _RULE,
     "aws_cloudwatch_event_target": kind(
         # Listing a rule's targets shows the input and the headers that it sends them.
@@ -68,8 +122,10 @@ TYPES: Entries = {
         ),
         parent(_RULE, name="{rule}"),
         arn=None,  # It is the target's.
+        ambiguous="arn",
         import_id=("{event_bus_name}/{rule}/{target_id}", "{rule}/{target_id}"),
     ),
+    "aws_cloudwatch_log_data_protection_policy": _IN_LOG_GROUP,
     "aws_cloudwatch_log_delivery": get("logs:GetDelivery", "id", "delivery", not_found=NOT_FOUND),
     "aws_cloudwatch_log_delivery_destination": kind(
         find("logs:DescribeDeliveryDestinations", "deliveryDestinations", {"name": "{name}"}),
@@ -92,12 +148,9 @@ TYPES: Entries = {
     "aws_cloudwatch_log_resource_policy": find(
         "logs:DescribeResourcePolicies", "resourcePolicies", {"policyName": "{id|name}"}
     ),
-    "aws_cloudwatch_metric_alarm": find(
-        "cloudwatch:DescribeAlarms",
-        "MetricAlarms",
-        "AlarmName",
-        {"AlarmNames": Batch("{id}", 100), "MaxRecords": 100},
-    ),
+    "aws_cloudwatch_log_stream": kind(_IN_LOG_GROUP, import_id="{log_group_name}:{name}"),
+    "aws_cloudwatch_log_subscription_filter": kind(_IN_LOG_GROUP, import_id="{log_group_name}|{name}"),
+    "aws_cloudwatch_metric_alarm": _alarm("MetricAlarms", "MetricAlarm"),
     "aws_codecommit_repository": get(
         "codecommit:GetRepository",
         {"repositoryName": "{repository_name}"},
@@ -107,6 +160,10 @@ TYPES: Entries = {
     ),
     "aws_grafana_role_association": kind(_IN_GRAFANA, import_id=()),
     "aws_grafana_workspace_api_key": kind(_IN_GRAFANA, import_id=()),
+    # Describing one shows the input and the headers that it sends.
+    "aws_pipes_pipe": find(
+        "pipes:ListPipes", "Pipes", "Name", dead={"CurrentState": "DELETING"}, created="CreationTime"
+    ),
     # Describing one shows its scrape configuration.
     "aws_prometheus_scraper": find(
         "amp:ListScrapers", "scrapers", "scraperId", dead={"status.statusCode": "DELETING"}
@@ -118,14 +175,23 @@ TYPES: Entries = {
         {"GroupName": "{group_name}", "Name": "{name}"},
         created="CreationDate",
     ),
+    "aws_scheduler_schedule_group": get(
+        "scheduler:GetScheduleGroup",
+        "Name",
+        not_found=NOT_FOUND,
+        dead={"State": "DELETING"},
+        created="CreationDate",
+    ),
+    "aws_schemas_discoverer": find("schemas:ListDiscoverers", "Discoverers", "DiscovererId"),
     "aws_sns_topic": _TOPIC,
-    "aws_sns_topic_policy": parent(_TOPIC, id="{arn}"),
+    "aws_sns_topic_data_protection_policy": parent(_TOPIC, id="{arn}"),
+    "aws_sns_topic_policy": replace(using(_TOPIC, id="{arn}"), check=CUSTOM_TOPIC_POLICY),
     # A subscription's endpoint can be a URL with a token in it.
     "aws_sns_topic_subscription": parent(_TOPIC, id="{topic_arn}"),
-    "aws_sqs_queue": _QUEUE,
-    "aws_sqs_queue_policy": _OF_QUEUE,
-    "aws_sqs_queue_redrive_allow_policy": _OF_QUEUE,
-    "aws_sqs_queue_redrive_policy": _OF_QUEUE,
+    "aws_sqs_queue": _queue("GetQueueUrl", {"QueueName": "{id|last}"}, items="QueueUrl"),
+    "aws_sqs_queue_policy": _of_queue("Policy"),
+    "aws_sqs_queue_redrive_allow_policy": _of_queue("RedriveAllowPolicy"),
+    "aws_sqs_queue_redrive_policy": _of_queue("RedrivePolicy"),
     # Describing one shows its parameters.
     "aws_ssm_association": find(
         "ssm:ListAssociations", "Associations", {"AssociationId": "{association_id}"}

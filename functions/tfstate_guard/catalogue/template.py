@@ -24,15 +24,22 @@ _FUNCTIONS: dict[str, Callable[[str], str]] = {
     "allocation": _part(r"(eipalloc-\w+)"),
     "parameter": _part(r"([\w./-]+)"),  # Not an ARN, and nothing that would fail the rest of a batch.
     "owner": _part(r".*/(\d{12})/[^/]+"),  # The account in a queue's URL.
+    "account": _part(r"(\d{12})"),  # An owner can also be a canonical user or an alias.
+    # The provider tidies a key before it puts the object.
+    "key": lambda key: re.sub("/+", "/", key.removeprefix("./").lstrip("/")),
+    "balancer": _part(r"(arn:.+:loadbalancer/app/.+)"),
+    "table": _part(r"arn:.+:table/([\w.-]+)"),
     "name": _part(r"(?!arn:)(.+)"),
     "suffix": lambda text: text and f"_{text}",
     "self": lambda flag: "_self" if flag == "true" else "",
     "bus": lambda name: name or "default",
     "protocol": lambda name: "all" if name == "-1" else name,
+    "port": lambda number: "" if number in ("0", "-1") else number,  # Each also stands for none.
     "scope": lambda arn: "CLOUDFRONT" if ":global/" in arn else "REGIONAL" if ":regional/" in arn else "",
     "function": _part(r"(?:.*:function:)?([\w-]+)(?::[\w$-]+)?"),
     # Not an access point or a directory bucket, which would send the call to another host.
     "bucket": _part(r"(?!.*(?:--x-s3|--xa-s3|--op-s3|-s3alias|--ol-s3|\.mrap)$)(\w[\w.-]+)"),
+    "directory": _part(r"([a-z0-9-]+--x-s3)"),
     # Route 53 refuses to delete a zone's own NS and SOA records, and the provider lets that pass.
     "deletable": _part(r"(?!NS$|SOA$)(\w+)"),
 }

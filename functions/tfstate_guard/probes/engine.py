@@ -18,8 +18,17 @@ from tfstate_guard.aws import cause
 from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
-from tfstate_guard.probes.plan import Question, Request, question_about, requests_for
-from tfstate_guard.probes.reply import DoubtfulReplyError, is_among, once_found, sightings, why_failed
+from tfstate_guard.probes.plan import Question, Request, in_turn, question_about, requests_for
+from tfstate_guard.probes.reply import (
+    Answer,
+    DoubtfulReplyError,
+    answer,
+    is_among,
+    once_found,
+    once_missing,
+    sightings,
+    why_failed,
+)
 from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard.settings import Policy
 
@@ -97,8 +106,9 @@ class _Reading(NamedTuple):
     """How far a request has got. Threads only pass these around, so a late one changes nothing."""
 
     request: Request
-    seen: dict[int, Status]
-    token: dict[str, Any] | None  # None once there is no more to read.
+    seen: dict[int, list[Any]]
+    token: dict[str, Any]
+    answers: dict[int, Answer] | None = None  # Once there is no more to read.
 
 
 class _Run:
@@ -180,40 +190,50 @@ class _Run:
                 self._calls_left -= size
             readings = [waiting.popleft() for _ in range(size)]
             unfinished = {}
+            following: list[Question] = []
             for reading, outcome in self._in_parallel(self._advance, readings):
                 request = reading.request
                 if error := outcome.exception():
                     self._failures[f"{request.lookup.action} {cause(error)}"] += 1
                     self._give_up((question.number for question in request.questions), why_failed(error))
-                elif (read := outcome.result()).token is None:
-                    self._settle({q.number: read.seen.get(q.number, Status.GONE) for q in request.questions})
+                elif answers := (read := outcome.result()).answers:
+                    following += (then for then in answers.values() if isinstance(then, Question))
+                    self._settle({n: said for n, said in answers.items() if not isinstance(said, Question)})
                 else:
                     # Half a listing counts for nothing: it can show who is alive, but not who is gone.
                     unfinished[request] = read
+            if following:
+                # In turn with the rest, so that under a limit on calls neither kind takes them all.
+                confirming = requests_for(sorted(following, key=lambda question: question.number))
+                waiting = deque(in_turn([[_Reading(each, {}, {}) for each in confirming], list(waiting)]))
             waiting.extendleft(unfinished[r.request] for r in reversed(readings) if r.request in unfinished)
 
     def _advance(self, reading: _Reading) -> _Reading:
         """Read one page or, if calls aren't counted, all of them."""
         reading = self._read_page(reading)
-        while reading.token and self._calls_left is None and time.monotonic() < self._deadline:
+        while not reading.answers and self._calls_left is None and time.monotonic() < self._deadline:
             reading = self._read_page(reading)
         return reading
 
     def _read_page(self, reading: _Reading) -> _Reading:
-        request, seen, token = reading
+        request, seen, token, _ = reading
+
+        def done(read: Callable[[Question], Answer]) -> _Reading:
+            return reading._replace(answers={q.number: read(q) for q in request.questions})
+
         client = self._accounts.client(request.lookup.service, request.place)
         try:
-            page = getattr(client, xform_name(request.lookup.operation))(**request.params, **(token or {}))
+            page = getattr(client, xform_name(request.lookup.operation))(**request.params, **token)
         except ClientError as error:
             if is_among(error, request.lookup.not_found):
-                return _Reading(request, {}, None)
+                return done(once_missing)
             if is_among(error, request.lookup.found):
-                return _Reading(request, {q.number: once_found(q) for q in request.questions}, None)
+                return done(once_found)
             raise
-        seen = seen | sightings(page, (q for q in request.questions if q.number not in seen))
+        seen = seen | {n: seen.get(n, []) + items for n, items in sightings(page, request.questions).items()}
         following = next_page(request.lookup, page)
-        if not following or len(seen) == len(request.questions):
-            return _Reading(request, seen, None)
+        if not following or all(q.number in seen and not q.lookup.check for q in request.questions):
+            return done(lambda question: answer(question, seen.get(question.number, [])))
         if following == token:
             raise DoubtfulReplyError
         return _Reading(request, seen, following)
@@ -228,15 +248,16 @@ class _Run:
                 yield started[future], future
 
     def _give_up(self, numbers: Iterable[int], why: Why) -> None:
-        self._settle(dict.fromkeys(numbers, Status.UNKNOWN), why)
+        self._settle(dict.fromkeys(numbers, why))
 
-    def _settle(self, statuses: dict[int, Status], why: Why = Why.NO_PROBE) -> None:
-        for number, status in statuses.items():
-            self._result.statuses[number] = status
-            if status is Status.UNKNOWN:
-                self._result.why[number] = why
-        self._open.difference_update(statuses)
-        self._progress(len(statuses))
+    def _settle(self, answers: dict[int, Status | Why]) -> None:
+        for number, said in answers.items():
+            if isinstance(said, Why):
+                self._result.why[number] = said
+            else:
+                self._result.statuses[number] = said
+        self._open.difference_update(answers)
+        self._progress(len(answers))
 
 
 def _why_unasked(target: ProbeTarget) -> Why:

@@ -28,6 +28,6 @@ def tokens_of(lookup: Lookup) -> dict[str, str]:
 
 def next_page(lookup: Lookup, page: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters to add, or nothing after the last page."""
-    if page.get("IsTruncated") is False:
+    if lookup.one_page or page.get("IsTruncated") is False:
         return {}
     return {name: value for name, path in tokens_of(lookup).items() if (value := jmespath.search(path, page))}

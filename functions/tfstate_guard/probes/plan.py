@@ -4,6 +4,7 @@ import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -29,6 +30,9 @@ class Question(NamedTuple):
     key: tuple[str, ...]  # What `lookup.match` must find.
     same: dict[str, str]
     tracked_at: datetime | None
+    values: Mapping[str, str]
+    confirmation: "Question | None"  # For the lookup's `confirm_found` or `confirm_missing`.
+    contradicts: bool = False  # Another call has said that the object isn't there.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +53,24 @@ def question_about(
     if not (account and (kind := CATALOGUE.get(name))):
         return None
     values = {**target.values, "@partition": partition, "@account": account, "@region": region}
-    for lookup in kind.lookups:
-        is_global = lookup.service in GLOBAL_SERVICES
-        if region not in regions and (region or not is_global):
-            continue
-        try:
-            params, batched = _params(lookup, values, target.place)
-            key = tuple(lookup.fold(fill(template, values)) for template in lookup.match.values())
-        except (KeyError, ValueError):
-            continue
-        place = AccountRegion(account, "" if is_global else region)
+
+    def asked(lookup: Lookup) -> Question:
+        params, batched = _params(lookup, values, target.place)
+        key = tuple(lookup.fold(fill(template, values)) for template in lookup.match.values())
+        # Other regions hear late of a bucket's deletion, if they answer for it at all.
+        anywhere = lookup.service in GLOBAL_SERVICES and "Bucket" not in params
+        place = AccountRegion(account, "" if anywhere else region)
         same = dict(_known(lookup.same, values))
-        return Question(number, name, place, lookup, params, batched, key, same, target.tracked_at)
+        second = lookup.confirm_found or lookup.confirm_missing
+        then = asked(second) if second else None
+        return Question(
+            number, name, place, lookup, params, batched, key, same, target.tracked_at, values, then
+        )
+
+    for lookup in kind.lookups:
+        if region in regions or (not region and lookup.service in GLOBAL_SERVICES):
+            with suppress(KeyError, ValueError):
+                return asked(lookup)
     return None
 
 
@@ -113,7 +123,7 @@ def requests_for(questions: Iterable[Question]) -> list[Request]:
         _rotated([by_type[name] for name in sorted(by_type)], offset)
         for offset, (_, by_type) in enumerate(sorted(groups.items()))
     ]
-    return _in_turn(_in_turn(turns))
+    return in_turn(in_turn(turns))
 
 
 def _in_batches(questions: list[Question]) -> Iterable[Request]:
@@ -137,6 +147,6 @@ def _rotated(members: list[Any], offset: int) -> list[Any]:
     return members[offset:] + members[:offset]
 
 
-def _in_turn(lists: Iterable[list[Any]]) -> list[Any]:
+def in_turn(lists: Iterable[list[Any]]) -> list[Any]:
     """The first of each, then the second of each, and so on."""
     return [member for row in itertools.zip_longest(*lists) for member in row if member is not None]

@@ -10,7 +10,7 @@ def iam_statements(partition: str) -> list[dict[str, Any]]:
     """IAM policy statements, as JSON. `partition` may be a CDK token."""
     resources_of: dict[str, set[str]] = defaultdict(set)
     for kind in CATALOGUE.values():
-        for lookup in kind.lookups:
+        for lookup in kind.calls:
             resources_of[lookup.action].add(lookup.iam_resource.replace("{@partition}", partition))
     actions_on: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for action, resources in sorted(resources_of.items()):

@@ -24,28 +24,54 @@ _PASSING = re.compile(
 )
 _DENIAL = re.compile("Denied|Unauthorized|NotAuthorized|Authorization|AuthFailure|Forbidden")
 
+Answer = Status | Why | Question  # A status, why there is none, or what to ask next.
+
 
 class DoubtfulReplyError(Exception):
     """The call succeeded, but absence from its reply would prove nothing."""
 
 
-def sightings(page: Mapping[str, Any], questions: Iterable[Question]) -> dict[int, Status]:
-    """By subject, for those that the page shows to be alive or leaves in doubt. The rest it doesn't show."""
+def sightings(page: Mapping[str, Any], questions: Iterable[Question]) -> dict[int, list[Any]]:
+    """By subject, the items on the page that are it or may be. Those that show it gone are left out."""
     indexes: dict[Lookup, dict[tuple[str, ...], list[Any]]] = {}
     seen = {}
     for question in questions:
         lookup = question.lookup
         if lookup not in indexes:
             indexes[lookup] = _items_by_key(page, lookup)
-        statuses = {_status_of(item, question) for item in indexes[lookup].get(question.key, ())}
-        if statuses - {Status.GONE}:
-            seen[question.number] = once_found(question) if Status.ALIVE in statuses else Status.UNKNOWN
+        candidates = indexes[lookup].get(question.key, ())
+        if items := [item for item in candidates if _status_of(item, question) is not Status.GONE]:
+            seen[question.number] = items
     return seen
 
 
-def once_found(question: Question) -> Status:
-    """A living parent proves nothing."""
-    return Status.UNKNOWN if question.lookup.of_parent else Status.ALIVE
+def answer(question: Question, items: list[Any]) -> Answer:
+    """From its sightings on all pages."""
+    if not items:
+        return Status.GONE
+    if all(_status_of(item, question) is Status.UNKNOWN for item in items):
+        return Why.UNCLEAR
+    try:
+        exists = check.decide(items, question.values) if (check := question.lookup.check) else True
+    except (LookupError, TypeError, ValueError):
+        exists = None  # One object's odd attributes must not cost the others of its call their answers.
+    if not exists:
+        return Why.UNCLEAR if exists is None else Status.GONE
+    return once_found(question)
+
+
+def once_found(question: Question) -> Answer:
+    if question.lookup.confirm_found and question.confirmation:
+        return question.confirmation
+    if question.contradicts:
+        return Why.DENIED
+    return Why.NO_PROBE if question.lookup.of_parent else Status.ALIVE  # A living parent proves nothing.
+
+
+def once_missing(question: Question) -> Answer:
+    if question.lookup.confirm_missing and question.confirmation:
+        return question.confirmation._replace(contradicts=True)
+    return Status.GONE
 
 
 def is_among(error: ClientError, entries: Iterable[str]) -> bool:
@@ -80,7 +106,8 @@ def _items_by_key(page: Mapping[str, Any], lookup: Lookup) -> dict[tuple[str, ..
 
 def _status_of(item: Any, question: Question) -> Status:
     lookup = question.lookup
-    if lookup.status and _text_at(lookup.status, item).lower() in map(str.lower, lookup.dead):
+    status = _text_at(lookup.status, item).lower() if lookup.status else ""
+    if status in map(str.lower, lookup.dead):
         return Status.GONE
     for path, expected in question.same.items():
         if (actual := _text_at(path, item)) != expected:
@@ -91,7 +118,7 @@ def _status_of(item: Any, question: Question) -> Status:
             created = datetime.fromtimestamp(created / 1000, UTC)
         if created and created > question.tracked_at + _CLOCK_MARGIN:
             return Status.GONE
-    return Status.ALIVE
+    return Status.UNKNOWN if status in map(str.lower, lookup.unsure) else Status.ALIVE
 
 
 def _text_at(path: str, item: Any) -> str:

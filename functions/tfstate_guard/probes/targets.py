@@ -11,6 +11,7 @@ import msgspec
 from tfstate_guard.catalogue import KEEPING_SETTINGS, kind_of
 from tfstate_guard.catalogue.attributes import Reader, text_of
 from tfstate_guard.catalogue.entry import ResourceType
+from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 from tfstate_guard.state.model import Details, State, StateObject
@@ -52,6 +53,12 @@ def locate(
             shared.regions |= own.regions
         return siblings
 
+    @functools.cache
+    def staying(name: str) -> set[frozenset[tuple[str, str]]]:
+        asked = {found.position for found in objects}
+        others = (other for other in state.objects if other.type == name and other.position not in asked)
+        return {frozenset(_needed(o, _read(o, details[o.position])[0]).items()) for o in others}
+
     def target(found: StateObject) -> ProbeTarget:
         if not _on_aws(found):
             return ProbeTarget(found, AccountRegion())
@@ -61,8 +68,9 @@ def locate(
             _unanimous(own.accounts or shared.accounts, _ACCOUNT),
             _unanimous(own.regions or shared.regions, _REGION),
         )
-        kind = kind_of(found.type)
-        needed = {name: values[name] for name in _probed_attributes(kind) if values.get(name)}
+        kind, needed = kind_of(found.type), _needed(found, values)
+        if kind.ambiguous and frozenset(needed.items()) in staying(found.type):
+            needed.pop(kind.ambiguous, None)
         return ProbeTarget(found, place, needed, _is_kept(kind, values), written)
 
     return [target(found) for found in objects]
@@ -80,6 +88,10 @@ def _configuration(state: State, found: StateObject) -> object:
         # Before Terraform 0.11 the name is bare, and each module can mean its own configuration by it.
         return _MODULE.findall(found.address)[0], found.provider
     return found.position  # OpenTofu's providers with for_each: the resource doesn't name one.
+
+
+def _needed(found: StateObject, values: Mapping[str, str]) -> dict[str, str]:
+    return {name: values[name] for name in _probed_attributes(kind_of(found.type)) if values.get(name)}
 
 
 def _unanimous(claims: set[str], form: re.Pattern[str]) -> str:
@@ -101,8 +113,7 @@ def _read(found: StateObject, details: Details) -> tuple[dict[str, str], _Claims
     identity = _read_identity(details.identity)
     arns = [place_in(arn) for arn in (values.get(kind.arn or ""), identity.get("arn")) if _is_arn(arn)]
     zone = _REGION.match(values.get("availability_zone", ""))
-    owner = _ACCOUNT.fullmatch(values.get("owner_id", ""))  # It can also be a canonical user or an alias.
-    accounts = [identity.get("account_id"), owner and owner[0], *(arn.account for arn in arns)]
+    accounts = [identity.get("account_id"), fill(kind.account, values), *(arn.account for arn in arns)]
     regions = [identity.get("region"), values.get(kind.region or ""), zone and zone[0]]
     regions += (arn.region for arn in arns)
     return values, _Claims(set(filter(None, accounts)) - {"aws"}, set(filter(None, regions)))
@@ -119,5 +130,5 @@ def _probed_attributes(kind: ResourceType) -> frozenset[str]:
 
 @functools.cache
 def _reader(kind: ResourceType) -> Reader:
-    named = filter(None, (kind.arn, kind.region, kind.unless, *kind.kept_if))
-    return Reader({"owner_id", "availability_zone", *KEEPING_SETTINGS, *named, *_probed_attributes(kind)})
+    named = filter(None, (kind.arn, kind.region, kind.unless, *kind.kept_if, *attributes_in(kind.account)))
+    return Reader({"availability_zone", *KEEPING_SETTINGS, *named, *_probed_attributes(kind)})

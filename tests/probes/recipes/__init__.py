@@ -1,4 +1,4 @@
-from tests.probes.recipes import compute, data, edge, governance, identity, network, operations
+from tests.probes.recipes import buckets, compute, data, edge, governance, identity, network, operations
 from tests.probes.recipes.book import RECIPES
 
-__all__ = ["RECIPES", "compute", "data", "edge", "governance", "identity", "network", "operations"]
+__all__ = ["RECIPES", "buckets", "compute", "data", "edge", "governance", "identity", "network", "operations"]

@@ -43,8 +43,14 @@ def volume_attachment(aws):
         "Device": "/dev/sdh",
     }
     aws("ec2").attach_volume(**params)
-    yield {"id": "vai-1", "volume_id": params["VolumeId"], "instance_id": params["InstanceId"]}
+    yield {
+        "id": "vai-1",
+        "volume_id": params["VolumeId"],
+        "instance_id": params["InstanceId"],
+        "device_name": "/dev/sdh",
+    }
     aws("ec2").detach_volume(**params)
+    aws("ec2").attach_volume(**params | {"Device": "/dev/sdi"})  # Its successor.
 
 
 @recipe("aws_ec2_tag")
@@ -83,7 +89,12 @@ def scaling_group(aws):
 
 
 child(
-    scaling_group, "aws_autoscaling_lifecycle_hook", "aws_autoscaling_policy", autoscaling_group_name="{id}"
+    scaling_group,
+    "aws_autoscaling_lifecycle_hook",
+    "aws_autoscaling_policy",
+    "aws_autoscaling_schedule",
+    "aws_autoscaling_traffic_source_attachment",
+    autoscaling_group_name="{id}",
 )
 
 
@@ -94,7 +105,42 @@ def repository(aws):
     aws("ecr").delete_repository(repositoryName=name)
 
 
-child(repository, "aws_ecr_lifecycle_policy", "aws_ecr_repository_policy", repository="{id}")
+@recipe("aws_ecr_lifecycle_policy")
+def lifecycle_policy(aws):
+    selection = {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": 1}
+    policy = json.dumps(
+        {"rules": [{"rulePriority": 1, "selection": selection, "action": {"type": "expire"}}]}
+    )
+    aws("ecr").put_lifecycle_policy(
+        repositoryName=(name := next(repository(aws))["id"]), lifecyclePolicyText=policy
+    )
+    yield {"id": name, "repository": name}
+    aws("ecr").delete_lifecycle_policy(repositoryName=name)
+
+
+@recipe("aws_ecr_repository_policy")
+def repository_policy(aws):
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [TRUST | {"Action": "ecr:ListImages"}]})
+    aws("ecr").set_repository_policy(repositoryName=(name := next(repository(aws))["id"]), policyText=policy)
+    yield {"id": name, "repository": name}
+    aws("ecr").delete_repository_policy(repositoryName=name)
+
+
+@recipe("aws_appautoscaling_target")
+def scalable_target(aws):
+    service, dimension, table = "dynamodb", "dynamodb:table:ReadCapacityUnits", f"table/{fresh()}"
+    params = {"ServiceNamespace": service, "ScalableDimension": dimension, "ResourceId": table}
+    aws("application-autoscaling").register_scalable_target(**params, MinCapacity=1, MaxCapacity=2)
+    yield {"id": table, "service_namespace": service, "scalable_dimension": dimension, "resource_id": table}
+    aws("application-autoscaling").deregister_scalable_target(**params)
+
+
+child(
+    scalable_target,
+    "aws_appautoscaling_policy",
+    "aws_appautoscaling_scheduled_action",
+    **{name: f"{{{name}}}" for name in ["service_namespace", "scalable_dimension", "resource_id"]},
+)
 
 
 @recipe("aws_ecs_cluster")
@@ -102,6 +148,9 @@ def ecs_cluster(aws):
     made = aws("ecs").create_cluster(clusterName=fresh())["cluster"]
     yield {"id": made["clusterArn"], "name": made["clusterName"]}
     aws("ecs").delete_cluster(cluster=made["clusterArn"])
+
+
+child(ecs_cluster, "aws_ecs_cluster_capacity_providers", cluster_name="{name}")
 
 
 @recipe("aws_ecs_task_definition")
@@ -155,8 +204,35 @@ def function(aws):
     aws("lambda").delete_function(FunctionName=name)
 
 
-child(function, "aws_lambda_permission", function_name="{arn}:live")
-child(function, "aws_lambda_function_url", function_name="{id}")
+child(function, "aws_lambda_function_url", function_name="{arn}:live")
+child(
+    function,
+    "aws_lambda_function_event_invoke_config",
+    "aws_lambda_provisioned_concurrency_config",
+    function_name="{id}",
+)
+
+
+@recipe("aws_lambda_permission")
+def permission(aws):
+    name = next(function(aws))["id"]
+    for statement in ("first", "second"):
+        aws("lambda").add_permission(
+            FunctionName=name,
+            StatementId=statement,
+            Action="lambda:InvokeFunction",
+            Principal="s3.amazonaws.com",
+        )
+    yield {"id": "second", "function_name": name, "statement_id": "second", "qualifier": ""}
+    aws("lambda").remove_permission(FunctionName=name, StatementId="second")
+
+
+@recipe("aws_lambda_alias")
+def alias(aws):
+    params = {"FunctionName": next(function(aws))["id"], "Name": "live"}
+    made = aws("lambda").create_alias(**params, FunctionVersion="$LATEST")
+    yield {"id": made["AliasArn"], "function_name": params["FunctionName"], "name": "live"}
+    aws("lambda").delete_alias(**params)
 
 
 @recipe("aws_lambda_event_source_mapping")

@@ -5,32 +5,6 @@ from tests.probes.states import ACCOUNT
 LOGIN = {"MasterUsername": "u", "MasterUserPassword": "password123"}
 
 
-@recipe("aws_s3_bucket")
-def bucket(aws):
-    aws("s3").create_bucket(Bucket=(name := fresh()))
-    yield {"id": name}
-    aws("s3").delete_bucket(Bucket=name)
-
-
-child(
-    bucket,
-    "aws_s3_bucket_cors_configuration",
-    "aws_s3_bucket_lifecycle_configuration",
-    "aws_s3_bucket_logging",
-    "aws_s3_bucket_notification",
-    "aws_s3_bucket_object",
-    "aws_s3_bucket_object_lock_configuration",
-    "aws_s3_bucket_ownership_controls",
-    "aws_s3_bucket_policy",
-    "aws_s3_bucket_public_access_block",
-    "aws_s3_bucket_replication_configuration",
-    "aws_s3_bucket_server_side_encryption_configuration",
-    "aws_s3_bucket_website_configuration",
-    "aws_s3_object",
-    bucket="{id}",
-)
-
-
 @recipe("aws_athena_workgroup")
 def workgroup(aws):
     aws("athena").create_work_group(Name=(name := fresh()))
@@ -90,6 +64,11 @@ def table(aws):
     )
     yield {"id": name}
     aws("dynamodb").delete_table(TableName=name)
+
+
+child(
+    table, "aws_dynamodb_resource_policy", resource_arn=f"arn:aws:dynamodb:us-east-1:{ACCOUNT}:table/{{id}}"
+)
 
 
 @recipe("aws_efs_file_system")
@@ -168,3 +147,21 @@ def named_query(aws):
     made = aws("athena").create_named_query(Name="q", Database="d", QueryString="select 1", WorkGroup=group)
     yield {"id": made["NamedQueryId"], "workgroup": group}
     delete_everything(aws)
+
+
+@recipe("aws_db_option_group")
+def option_group(aws):
+    named = {"OptionGroupName": (name := fresh())}
+    aws("rds").create_option_group(
+        **named, EngineName="mysql", MajorEngineVersion="8.0", OptionGroupDescription="d"
+    )
+    yield {"id": name}
+    aws("rds").delete_option_group(**named)
+
+
+@recipe("aws_redshift_subnet_group")
+def warehouse_subnets(aws):
+    named = {"ClusterSubnetGroupName": (name := fresh())}
+    aws("redshift").create_cluster_subnet_group(**named, Description="d", SubnetIds=new_subnets(aws))
+    yield {"id": name}
+    aws("redshift").delete_cluster_subnet_group(**named)

@@ -72,6 +72,10 @@ def zone(aws, **options):
     aws("route53").delete_hosted_zone(Id=zone_id)
 
 
+child(zone, "aws_route53_hosted_zone_dnssec", "aws_route53_key_signing_key", hosted_zone_id="{id}")
+child(zone, "aws_route53_vpc_association_authorization", zone_id="{id}")
+
+
 @recipe("aws_route53_record")
 def record(aws):
     zone_id = next(zone(aws))["id"]
@@ -140,5 +144,4 @@ def pattern_set(aws):
     return _firewall(aws, "regex_pattern_set", RegularExpressionList=[])
 
 
-child(web_acl, "aws_wafv2_web_acl_association", web_acl_arn="{arn}")
 child(web_acl, "aws_wafv2_web_acl_logging_configuration", resource_arn="{arn}")

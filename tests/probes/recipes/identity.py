@@ -1,6 +1,7 @@
 import json
 
 from tests.probes.recipes.book import child, fresh, recipe
+from tests.probes.recipes.compute import function
 
 POLICY = json.dumps(
     {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "*"}]}
@@ -48,7 +49,51 @@ def policy(aws):
     aws("iam").delete_policy(PolicyArn=made["Arn"])
 
 
-child(policy, "aws_iam_policy_attachment", policy_arn="{id}")
+@recipe("aws_iam_policy_attachment")
+def attachment(aws):
+    arn, (ours, theirs) = next(policy(aws))["id"], (next(role(aws))["id"] for _ in range(2))
+    for name in (ours, theirs):
+        aws("iam").attach_role_policy(RoleName=name, PolicyArn=arn)
+    yield {"id": "a", "policy_arn": arn, "roles": [ours], "users": [], "groups": None}
+    aws("iam").detach_role_policy(RoleName=ours, PolicyArn=arn)
+
+
+@recipe("aws_iam_group_membership", "aws_iam_user_group_membership")
+def membership(aws):
+    member, team = next(user(aws))["id"], next(group(aws))["id"]
+    aws("iam").add_user_to_group(UserName=member, GroupName=team)
+    aws("iam").add_user_to_group(UserName=next(user(aws))["id"], GroupName=team)
+    aws("iam").add_user_to_group(UserName=member, GroupName=next(group(aws))["id"])
+    yield {"id": "m", "group": team, "users": [member], "user": member, "groups": [team]}
+    aws("iam").remove_user_from_group(UserName=member, GroupName=team)
+
+
+@recipe("aws_iam_account_alias")
+def account_alias(aws):
+    aws("iam").create_account_alias(AccountAlias=(name := fresh()))
+    yield {"id": name}
+    aws("iam").delete_account_alias(AccountAlias=name)
+
+
+@recipe("aws_iam_account_password_policy")
+def password_policy(aws):
+    aws("iam").update_account_password_policy(MinimumPasswordLength=20)
+    yield {"id": "iam-account-password-policy"}
+    aws("iam").delete_account_password_policy()
+
+
+@recipe("aws_iam_user_login_profile")
+def login_profile(aws):
+    aws("iam").create_login_profile(UserName=(name := next(user(aws))["id"]), Password=fresh())
+    yield {"id": name}
+    aws("iam").delete_login_profile(UserName=name)
+
+
+@recipe("aws_iam_user_ssh_key")
+def ssh_key(aws):
+    made = aws("iam").upload_ssh_public_key(UserName=(name := next(user(aws))["id"]), SSHPublicKeyBody="k")
+    yield {"id": (key_id := made["SSHPublicKey"]["SSHPublicKeyId"]), "username": name}
+    aws("iam").delete_ssh_public_key(UserName=name, SSHPublicKeyId=key_id)
 
 
 def _policies_of(holder):
@@ -105,13 +150,22 @@ def store_group(aws):
     aws("identitystore").delete_group(**store, GroupId=made)
 
 
-@recipe("aws_kms_key")
+@recipe("aws_kms_key", "aws_kms_external_key", "aws_kms_replica_key", "aws_kms_replica_external_key")
 def key(aws):
     yield {"id": (made := aws("kms").create_key()["KeyMetadata"]["KeyId"])}
     aws("kms").schedule_key_deletion(KeyId=made, PendingWindowInDays=7)
 
 
-child(key, "aws_kms_key_policy", key_id="{id}")
+@recipe("aws_kms_grant")
+def grant(aws):
+    params = {
+        "KeyId": next(key(aws))["id"],
+        "GranteePrincipal": next(role(aws))["arn"],
+        "Operations": ["Decrypt"],
+    }
+    made, _ = (aws("kms").create_grant(**params)["GrantId"] for _ in range(2))
+    yield {"id": f"{params['KeyId']}:{made}", "key_id": params["KeyId"], "grant_id": made}
+    aws("kms").revoke_grant(KeyId=params["KeyId"], GrantId=made)
 
 
 @recipe("aws_kms_alias")
@@ -129,6 +183,20 @@ def secret(aws):
 
 child(secret, "aws_secretsmanager_secret_version", secret_id="{id}")
 child(secret, "aws_secretsmanager_secret_policy", secret_arn="{id}")
+
+
+@recipe("aws_secretsmanager_secret_rotation")
+def rotation(aws):
+    arn = next(secret(aws))["id"]
+    rotator = next(function(aws))["arn"]
+    aws("secretsmanager").rotate_secret(
+        SecretId=arn,
+        RotationLambdaARN=rotator,
+        RotateImmediately=False,
+        RotationRules={"AutomaticallyAfterDays": 7},
+    )
+    yield {"id": arn, "secret_id": arn}
+    aws("secretsmanager").cancel_rotate_secret(SecretId=arn)
 
 
 @recipe("aws_ssm_parameter")

@@ -37,9 +37,9 @@ ANSWER = [
 ]
 
 
-def new_listener(aws):
+def new_listener(aws, **options):
     made = aws("elbv2").create_listener(
-        LoadBalancerArn=new_balancer(aws), Protocol="HTTP", Port=80, DefaultActions=ANSWER
+        LoadBalancerArn=new_balancer(aws), Protocol="HTTP", Port=80, DefaultActions=ANSWER, **options
     )
     return made["Listeners"][0]["ListenerArn"]
 
@@ -204,8 +204,122 @@ def listener(aws):
     aws("elbv2").delete_listener(ListenerArn=made)
 
 
-child(listener, "aws_lb_listener_rule", "aws_alb_listener_rule", listener_arn="{id}")
-child(listener, "aws_lb_listener_certificate", "aws_alb_listener_certificate", listener_arn="{id}")
-child(
-    target_group, "aws_lb_target_group_attachment", "aws_alb_target_group_attachment", target_group_arn="{id}"
-)
+@recipe("aws_lb_listener_rule", "aws_alb_listener_rule")
+def listener_rule(aws):
+    conditions = [{"Field": "path-pattern", "Values": ["/a"]}]
+    arn = new_listener(aws)
+    made = aws("elbv2").create_rule(ListenerArn=arn, Priority=1, Conditions=conditions, Actions=ANSWER)
+    yield {"id": (rule := made["Rules"][0]["RuleArn"]), "listener_arn": arn}
+    aws("elbv2").delete_rule(RuleArn=rule)
+
+
+@recipe("aws_lb_listener_certificate", "aws_alb_listener_certificate")
+def listener_certificate(aws):
+    default, arn = (aws("acm").request_certificate(DomainName=f"{n}.example")["CertificateArn"] for n in "ab")
+    params = {
+        "ListenerArn": new_listener(aws, Certificates=[{"CertificateArn": default}]),
+        "Certificates": [{"CertificateArn": arn}],
+    }
+    aws("elbv2").add_listener_certificates(**params)
+    yield {"id": "c", "listener_arn": params["ListenerArn"], "certificate_arn": arn}
+    aws("elbv2").remove_listener_certificates(**params)
+
+
+def _attachment(aws, **port):
+    params = {"TargetGroupArn": next(target_group(aws))["id"], "Targets": [{"Id": "10.0.0.5", **port}]}
+    aws("elbv2").register_targets(**params)
+    yield {"target_group_arn": params["TargetGroupArn"], "target_id": "10.0.0.5", "port": port.get("Port", 0)}
+    aws("elbv2").deregister_targets(**params)
+    if port:
+        aws("elbv2").register_targets(
+            **params | {"Targets": [{"Id": "10.0.0.5", "Port": 81}]}
+        )  # Its successor.
+
+
+@recipe("aws_lb_target_group_attachment")
+def target_on_a_port(aws):
+    return _attachment(aws, Port=8080)
+
+
+@recipe("aws_alb_target_group_attachment")
+def target_without_a_port(aws):
+    return _attachment(aws)
+
+
+@recipe("aws_network_acl_rule")
+def acl_rule(aws):
+    place = {"NetworkAclId": next(acl(aws))["id"], "RuleNumber": 100, "Egress": False}
+    rule = {"CidrBlock": "10.0.0.0/8", "RuleAction": "allow", "PortRange": {"From": 1, "To": 1}}
+    aws("ec2").create_network_acl_entry(**place, **rule, Protocol="6")
+    aws("ec2").create_network_acl_entry(**place | {"Egress": True}, **rule, Protocol="6")
+    yield {"network_acl_id": place["NetworkAclId"], "rule_number": 100, "egress": False, "protocol": "tcp"}
+    aws("ec2").delete_network_acl_entry(**place)
+    aws("ec2").create_network_acl_entry(**place, **rule, Protocol="17")  # Its successor.
+
+
+@recipe("aws_vpc_dhcp_options")
+def dhcp_options(aws):
+    made = aws("ec2").create_dhcp_options(
+        DhcpConfigurations=[{"Key": "domain-name", "Values": ["a.example"]}]
+    )
+    yield {"id": (options := made["DhcpOptions"]["DhcpOptionsId"])}
+    aws("ec2").delete_dhcp_options(DhcpOptionsId=options)
+
+
+@recipe("aws_vpc_dhcp_options_association")
+def dhcp_association(aws):
+    options, network = next(dhcp_options(aws))["id"], new_vpc(aws)
+    aws("ec2").associate_dhcp_options(DhcpOptionsId=options, VpcId=network)
+    yield {"id": f"{options}-{network}", "dhcp_options_id": options, "vpc_id": network}
+    aws("ec2").associate_dhcp_options(DhcpOptionsId="default", VpcId=network)
+
+
+def _block(aws, family, **params):
+    made = aws("ec2").associate_vpc_cidr_block(VpcId=new_vpc(aws), **params)
+    yield {"id": (block := made[f"{family}CidrBlockAssociation"]["AssociationId"]), "vpc_id": made["VpcId"]}
+    aws("ec2").disassociate_vpc_cidr_block(AssociationId=block)
+
+
+@recipe("aws_vpc_ipv4_cidr_block_association")
+def ipv4_block(aws):
+    return _block(aws, "", CidrBlock="10.1.0.0/16")
+
+
+@recipe("aws_vpc_ipv6_cidr_block_association")
+def ipv6_block(aws):
+    return _block(aws, "Ipv6", AmazonProvidedIpv6CidrBlock=True)
+
+
+@recipe("aws_egress_only_internet_gateway")
+def egress_gateway(aws):
+    made = aws("ec2").create_egress_only_internet_gateway(VpcId=new_vpc(aws))["EgressOnlyInternetGateway"]
+    yield {"id": (gateway := made["EgressOnlyInternetGatewayId"])}
+    aws("ec2").delete_egress_only_internet_gateway(EgressOnlyInternetGatewayId=gateway)
+
+
+@recipe("aws_customer_gateway")
+def customer_gateway(aws):
+    made = aws("ec2").create_customer_gateway(Type="ipsec.1", IpAddress="192.0.2.1", BgpAsn=65000)
+    yield {"id": (gateway := made["CustomerGateway"]["CustomerGatewayId"])}
+    aws("ec2").delete_customer_gateway(CustomerGatewayId=gateway)
+
+
+@recipe("aws_vpn_gateway")
+def vpn_gateway(aws):
+    yield {"id": (made := aws("ec2").create_vpn_gateway(Type="ipsec.1")["VpnGateway"]["VpnGatewayId"])}
+    aws("ec2").delete_vpn_gateway(VpnGatewayId=made)
+
+
+@recipe("aws_vpn_gateway_attachment")
+def vpn_attachment(aws):
+    params = {"VpnGatewayId": next(vpn_gateway(aws))["id"], "VpcId": new_vpc(aws)}
+    aws("ec2").attach_vpn_gateway(**params)
+    yield {"id": "a", "vpn_gateway_id": params["VpnGatewayId"], "vpc_id": params["VpcId"]}
+    aws("ec2").detach_vpn_gateway(**params)
+
+
+@recipe("aws_ec2_managed_prefix_list")
+def prefix_list(aws):
+    made = aws("ec2").create_managed_prefix_list(PrefixListName=fresh(), MaxEntries=1, AddressFamily="IPv4")
+    yield {"id": made["PrefixList"]["PrefixListId"]}
+    aws("ec2").delete_managed_prefix_list(PrefixListId=made["PrefixList"]["PrefixListId"])

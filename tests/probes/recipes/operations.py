@@ -4,6 +4,7 @@ from tests.probes.recipes.book import child, fresh, recipe
 from tests.probes.states import ACCOUNT, OTHER, REGION
 
 TEMPLATE = json.dumps({"Resources": {"T": {"Type": "AWS::SNS::Topic", "Properties": {"TopicName": "t"}}}})
+POLICY = json.dumps({"Statement": [{"Effect": "Deny", "Principal": "*", "Action": "*", "Resource": "*"}]})
 QUEUE_ARN = f"arn:aws:sqs:{REGION}:{ACCOUNT}:somewhere"
 
 
@@ -49,6 +50,13 @@ def log_group(aws):
     aws("logs").create_log_group(logGroupName=f"{name}-longer")
     yield {"id": name}
     aws("logs").delete_log_group(logGroupName=name)
+
+
+child(
+    log_group,
+    *(f"aws_cloudwatch_log_{name}" for name in ["stream", "subscription_filter", "data_protection_policy"]),
+    log_group_name="{id}",
+)
 
 
 @recipe("aws_cloudwatch_log_metric_filter")
@@ -136,7 +144,16 @@ def topic(aws):
     aws("sns").delete_topic(TopicArn=made)
 
 
-child(topic, "aws_sns_topic_policy", arn="{id}")
+@recipe("aws_sns_topic_policy")
+def topic_policy(aws):
+    params = {"TopicArn": (arn := next(topic(aws))["id"]), "AttributeName": "Policy"}
+    default = aws("sns").get_topic_attributes(TopicArn=arn)["Attributes"]["Policy"]
+    aws("sns").set_topic_attributes(**params, AttributeValue=POLICY)
+    yield {"id": arn, "arn": arn}
+    aws("sns").set_topic_attributes(**params, AttributeValue=default)
+
+
+child(topic, "aws_sns_topic_data_protection_policy", arn="{id}")
 child(topic, "aws_sns_topic_subscription", topic_arn="{id}")
 
 
@@ -146,7 +163,19 @@ def queue(aws):
     aws("sqs").delete_queue(QueueUrl=made)
 
 
-child(queue, *(f"aws_sqs_queue_{name}policy" for name in ["", "redrive_", "redrive_allow_"]), id="{id}")
+def _of_queue(kind, name, value):
+    @recipe(f"aws_sqs_queue_{kind}")
+    def made(aws):
+        aws("sqs").create_queue(QueueName="somewhere")
+        aws("sqs").set_queue_attributes(QueueUrl=(url := next(queue(aws))["id"]), Attributes={name: value})
+        yield {"id": url}
+        aws("sqs").set_queue_attributes(QueueUrl=url, Attributes={name: ""})
+
+
+_of_queue("policy", "Policy", POLICY)
+_of_queue(
+    "redrive_policy", "RedrivePolicy", json.dumps({"deadLetterTargetArn": QUEUE_ARN, "maxReceiveCount": 1})
+)
 
 
 @recipe("aws_ssm_document")
@@ -155,3 +184,64 @@ def document(aws):
     aws("ssm").create_document(Name=(name := fresh()), Content=content, DocumentType="Command")
     yield {"id": name}
     aws("ssm").delete_document(Name=name)
+
+
+@recipe("aws_cloudwatch_event_bus")
+def bus(aws):
+    yield {"id": (name := fresh()), "arn": aws("events").create_event_bus(Name=name)["EventBusArn"]}
+    aws("events").delete_event_bus(Name=name)
+
+
+@recipe("aws_cloudwatch_event_permission")
+def permission(aws):
+    name = next(bus(aws))["id"]
+    for statement in ("first", "second"):
+        aws("events").put_permission(
+            EventBusName=name,
+            Action="events:PutEvents",
+            Principal=OTHER if statement == "first" else "*",
+            StatementId=statement,
+        )
+    yield {"id": f"{name}/second", "event_bus_name": name, "statement_id": "second"}
+    aws("events").remove_permission(EventBusName=name, StatementId="second")
+
+
+@recipe("aws_cloudwatch_event_bus_policy")
+def bus_policy(aws):
+    yield {"id": (name := next(permission(aws))["event_bus_name"]), "event_bus_name": name}
+    aws("events").remove_permission(EventBusName=name, RemoveAllPermissions=True)
+
+
+@recipe("aws_cloudwatch_event_archive")
+def archive(aws):
+    aws("events").create_archive(ArchiveName=(name := fresh()), EventSourceArn=next(bus(aws))["arn"])
+    yield {"id": name}
+    aws("events").delete_archive(ArchiveName=name)
+
+
+@recipe("aws_cloudwatch_event_connection")
+def connection(aws):
+    key = {"ApiKeyAuthParameters": {"ApiKeyName": "k", "ApiKeyValue": "v"}}
+    made = aws("events").create_connection(
+        Name=(name := fresh()), AuthorizationType="API_KEY", AuthParameters=key
+    )
+    yield {"id": name, "arn": made["ConnectionArn"]}
+    aws("events").delete_connection(Name=name)
+
+
+child(connection, "aws_cloudwatch_event_api_destination", connection_arn="{arn}")
+
+
+@recipe("aws_pipes_pipe")
+def pipe(aws):
+    role = f"arn:aws:iam::{ACCOUNT}:role/r"
+    aws("pipes").create_pipe(Name=(name := fresh()), Source=QUEUE_ARN, Target=QUEUE_ARN, RoleArn=role)
+    yield {"id": name}
+    aws("pipes").delete_pipe(Name=name)
+
+
+@recipe("aws_scheduler_schedule_group")
+def schedule_group(aws):
+    aws("scheduler").create_schedule_group(Name=(name := fresh()))
+    yield {"id": name}
+    aws("scheduler").delete_schedule_group(Name=name)
