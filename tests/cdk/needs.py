@@ -8,7 +8,7 @@ from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 PROBES = {
-    (lookup.service, lookup.operation): lookup for kind in CATALOGUE.values() for lookup in kind.lookups
+    (lookup.service, lookup.operation): lookup for kind in CATALOGUE.values() for lookup in kind.calls
 }
 _ON_BUCKET = {
     "GetBucketVersioning": "s3:GetBucketVersioning",

@@ -183,7 +183,7 @@ def test_what_was_denied_or_encrypted_is_counted(world, calls):
     found = audit(key)
     assert found["unread_versions"] == {"GetObject was denied (AccessDenied)": 1, "it is encrypted": 1}
     assert found["unread_states"] == ["denied.tfstate", "hidden"]
-    assert [(each["status"], each["why"][:11]) for each in found["departed"]] == [("unknown", "AWS refused")]
+    assert [(each["status"], each["why"][:11]) for each in found["departed"]] == [("unknown", "AWS denied ")]
 
 
 def test_it_refuses_to_guess(world, tmp_path):

@@ -52,9 +52,8 @@ def test_a_duplicate_is_a_finding(world):
     key.run(state([new | {"name": "app"}], 6))
     [alert] = key.look()
     block = 'import {\n  to = aws_iam_role.app_orphan\n  id = "app"\n}'
-    assert alert["findings"] == [
-        {"kind": "duplicate", "address": "aws_iam_role.app", "id": "app", "import_block": block}
-    ]
+    finding = {"kind": "duplicate", "address": "aws_iam_role.app", "id": "app", "import_block": block}
+    assert alert["findings"] == [finding | {"account": world.settings.account}]
     assert not any(" restore " in command for command in alert["next"]), "its address is taken"
 
 

@@ -32,6 +32,13 @@ def test_destroying_one_of_two_targets_with_one_destination_does_not_warn(world)
     assert loud(key) == []
 
 
+def test_replacing_a_target_under_a_new_id_does_not_warn(world):
+    key = world.tracking(targets(world, "hourly", "a"))
+    world.aws("events").remove_targets(Rule="hourly", Ids=["a"])
+    key.run(state(targets(world, "hourly", "b"), 6))
+    assert loud(key) == []
+
+
 def test_a_target_of_another_rule_hides_no_orphan(world):
     stay, lost = targets(world, "hourly", "a"), targets(world, "nightly", "a")
     key, inbox = world.tracking([*stay, *lost]), world.inbox()

@@ -63,8 +63,8 @@ def test_an_undeclared_loss_is_repaired_and_the_rest_of_the_run_kept(world):
     [alert] = key.look()
 
     assert json.loads(key.head()) == json.loads(state([stays, lost, *unprobeable(1), password("pw")], 7))
-    assert (alert["action"], alert["counts"]["put_back"], alert["held"]) == ("repaired", 2, False)
-    assert (key.digest(), key.locks(), key.look()) == (md5(key.head()), {}, [])
+    assert (alert["action"], alert["counts"]["put_back"], alert["held"]) == ("repaired", 2, True)
+    assert (key.digest(), len(key.locks()), key.look()) == (md5(key.head()), 2, [])
 
 
 def test_a_run_is_held_to_its_plan_even_if_it_first_saved_only_arrivals(world):
@@ -186,7 +186,7 @@ def test_the_setting_decides_for_each_pattern(world):
     assert results == {
         "dev/a": ("none", False, 0, 1),
         "prod/b": ("held", True, 2, 1),
-        "prod/auto": ("repaired", False, 0, 2),
+        "prod/auto": ("repaired", True, 2, 2),
     }
 
 

@@ -57,7 +57,7 @@ def test_a_key_with_no_lock_is_told_its_new_digest(world):
     [alert] = key.look()
 
     assert alert["digest"] == md5(key.head())
-    assert "none to hold" in alert["notes"][0]
+    assert "none to hold" in alert["notes"][-1]
 
 
 def test_holds_can_be_turned_off(world):

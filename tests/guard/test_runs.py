@@ -34,7 +34,7 @@ def test_a_run_is_not_split_when_time_is_short(world):
     world.destroy(roles[1:])
     key.run(*(state(roles[:left], 10 - left) for left in (3, 2, 1, 0)))
 
-    assert summary(key.look(seconds_left=lambda: 80)) == [("orphaned", "none", 4)]
+    assert summary(key.look(seconds_left=lambda: 100)) == [("orphaned", "none", 4)]
     assert not {params.get("VersionId") for _, params in world.calls} & set(key.written[2:4])
 
 

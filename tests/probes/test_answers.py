@@ -161,15 +161,6 @@ def test_a_private_domain_does_not_answer_for_another_of_its_name(ask, wire):
     assert ask(*domains) == [ALIVE, GONE, GONE]
 
 
-def test_a_target_is_not_alive_because_its_twin_is(aws, prober):
-    first = made(aws, "aws_cloudwatch_event_target")
-    state = state_of(
-        *(entry("aws_cloudwatch_event_target", **first | {"id": n, "target_id": n}) for n in "ut")
-    )
-    assert prober.survey(locate(state, state.objects[:1])).statuses == [UNKNOWN]
-    assert prober.survey(locate(state, state.objects)).statuses == [ALIVE, ALIVE]
-
-
 A, B, C = (f"10.{n}.0.0/16" for n in range(3))
 
 

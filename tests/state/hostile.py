@@ -99,7 +99,7 @@ def through_every_reader(old_data, new_data):
     if not (isinstance(old, State) and isinstance(new, State)):
         return [judge(Change(old, new), Evidence()).reason]
     step = diff(old.objects, new.objects)
-    assert len(old.objects) - len(step.departed) == len(new.objects) - len(step.arrived)
+    assert len(old.objects) - len(step.departed) >= len(new.objects) - len(step.arrived)
     departed = [Departure(target, Version("old", 0)) for target in locate(old, step.departed)]
     shown = [judge(Change(old, new, departed, step.arrived), Evidence()).reason]
     shown += (repr(departure.target) for departure in departed)

@@ -1,5 +1,6 @@
 """The JSON that Terraform keeps in a lock file, or in a lock table's `Info`."""
 
+import time
 import uuid
 from datetime import UTC, datetime
 
@@ -51,5 +52,5 @@ def parse_lock(data: bytes | str) -> Lock:
 
 def guard_lock(path: str, info: str) -> Lock:
     """Terraform prints `info` to whoever the lock refuses."""
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    now = f"{datetime.fromtimestamp(time.time(), UTC):%Y-%m-%dT%H:%M:%SZ}"
     return Lock(str(uuid.uuid4()), _GUARD, info, _GUARD, created=now, path=path)

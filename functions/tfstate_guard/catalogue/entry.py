@@ -96,8 +96,6 @@ class ResourceType:
     account: str = "{owner_id|account?}"
     region: str | None = "region"  # None where that attribute means some other region.
     import_ids: tuple[str, ...] = ("{id}",)  # The first that can be filled is used.
-    # The probe goes by this attribute, though another object can have the same values. It is then not used.
-    ambiguous: str | None = None
 
     @property
     def calls(self) -> list[Lookup]:

@@ -122,7 +122,6 @@ TYPES: Entries = {
         ),
         parent(_RULE, name="{rule}"),
         arn=None,  # It is the target's.
-        ambiguous="arn",
         import_id=("{event_bus_name}/{rule}/{target_id}", "{rule}/{target_id}"),
     ),
     "aws_cloudwatch_log_data_protection_policy": _IN_LOG_GROUP,

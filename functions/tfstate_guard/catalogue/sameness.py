@@ -83,7 +83,7 @@ _NAMES: dict[str, str | tuple[str, ...]] = {
     "aws_autoscaling_lifecycle_hook": "{autoscaling_group_name} {name}",
     "aws_autoscaling_policy": "{autoscaling_group_name} {name}",
     "aws_autoscaling_schedule": "{autoscaling_group_name} {scheduled_action_name}",
-    "aws_cloudwatch_event_target": "{event_bus_name|bus} {rule} {target_id}",
+    "aws_cloudwatch_event_target": "{event_bus_name|bus_name} {rule} {target_id}",
     "aws_cloudwatch_log_metric_filter": "{log_group_name} {name}",
     "aws_cloudwatch_log_stream": "{log_group_name} {name}",
     "aws_cloudwatch_log_subscription_filter": "{log_group_name} {name}",

@@ -33,6 +33,7 @@ _FUNCTIONS: dict[str, Callable[[str], str]] = {
     "suffix": lambda text: text and f"_{text}",
     "self": lambda flag: "_self" if flag == "true" else "",
     "bus": lambda name: name or "default",
+    "bus_name": lambda bus: bus.rpartition(":event-bus/")[2] or "default",
     "protocol": lambda name: "all" if name == "-1" else name,
     "port": lambda number: "" if number in ("0", "-1") else number,  # Each also stands for none.
     "scope": lambda arn: "CLOUDFRONT" if ":global/" in arn else "REGIONAL" if ":regional/" in arn else "",

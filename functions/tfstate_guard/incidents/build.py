@@ -51,7 +51,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
         rule=verdict.rule.name,
         reason=_clip(verdict.reason),
         severity=(skipped and skipped.severity) or verdict.severity or "info",
-        notes=[*map(_clip, _notes(found, plan)), *([skipped.text] if skipped else [])],
+        notes=[*map(_clip, _notes(found, plan))],
         counts=Counts(
             departed=len(change.departed),
             arrived=len(change.arrived),
@@ -124,8 +124,6 @@ def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
         )
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."
-    if causes := [f"{n} {words}" for why, words in _WHY.items() if (n := found.change.unknown_for(why))]:
-        yield f"Unknown: {'; '.join(causes)}."
     if coverage.skipped:
         yield f"The guard checked a sample of {coverage.checked}, and left out {coverage.skipped}."
     if coverage.missing_roles:
@@ -138,6 +136,10 @@ def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
         yield f"Now tracked by: {some_of(tracked_by)}."
     if not coverage.read_all_states:
         yield "The guard had time to look for these objects in only some of the bucket's states."
+    if plan.skipped:
+        yield plan.skipped.text
+    if causes := [f"{n} {words}" for why, words in _WHY.items() if (n := found.change.unknown_for(why))]:
+        yield f"Unknown: {'; '.join(causes)}."
 
 
 def _fitting(budget: int, items: Iterable[T]) -> list[T]:

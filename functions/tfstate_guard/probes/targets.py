@@ -53,12 +53,6 @@ def locate(
             shared.regions |= own.regions
         return siblings
 
-    @functools.cache
-    def staying(name: str) -> set[frozenset[tuple[str, str]]]:
-        asked = {found.position for found in objects}
-        others = (other for other in state.objects if other.type == name and other.position not in asked)
-        return {frozenset(_needed(o, _read(o, details[o.position])[0]).items()) for o in others}
-
     def target(found: StateObject) -> ProbeTarget:
         if not _on_aws(found):
             return ProbeTarget(found, AccountRegion())
@@ -68,9 +62,8 @@ def locate(
             _unanimous(own.accounts or shared.accounts, _ACCOUNT),
             _unanimous(own.regions or shared.regions, _REGION),
         )
-        kind, needed = kind_of(found.type), _needed(found, values)
-        if kind.ambiguous and frozenset(needed.items()) in staying(found.type):
-            needed.pop(kind.ambiguous, None)
+        kind = kind_of(found.type)
+        needed = {name: values[name] for name in _probed_attributes(kind) if values.get(name)}
         return ProbeTarget(found, place, needed, _is_kept(kind, values), written)
 
     return [target(found) for found in objects]
@@ -88,10 +81,6 @@ def _configuration(state: State, found: StateObject) -> object:
         # Before Terraform 0.11 the name is bare, and each module can mean its own configuration by it.
         return _MODULE.findall(found.address)[0], found.provider
     return found.position  # OpenTofu's providers with for_each: the resource doesn't name one.
-
-
-def _needed(found: StateObject, values: Mapping[str, str]) -> dict[str, str]:
-    return {name: values[name] for name in _probed_attributes(kind_of(found.type)) if values.get(name)}
 
 
 def _unanimous(claims: set[str], form: re.Pattern[str]) -> str:
