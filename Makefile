@@ -8,6 +8,8 @@ E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 p
 BENCHMARKS ?= read_and_diff dangling restore_memory calls cold_start load backtest scaling
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
+# A policy evaluator for the tests, with all that it depends on. It is under the AGPL, and never shipped.
+EVALUATOR := $(addprefix @cloud-copilot/iam-,simulate@0.1.173 data@0.21.202609261 policy@0.1.109 utils@0.1.82)
 TOOL_VERSIONS := $(E2E_PROGRAMS) $(CDK_CLI)
 
 # uv installs no bytecode. If none were kept, every process would compile moto and the CDK again.
@@ -20,12 +22,12 @@ help: ## List the targets
 
 setup: .venv/.installed ## Install the project and its pinned dependencies into .venv
 
-tools: .tools/.installed ## Install terraform, tofu and the CDK CLI into .tools. Needs Linux and micromamba
+tools: .tools/.installed .venv/evaluator/.installed ## Install terraform, tofu, the CDK CLI and a policy evaluator. Needs Linux and micromamba
 
 demo: setup ## Play six stories on a local imitation of AWS
 	$(BIN)/tfstate-guard demo
 
-test: setup ## Run all tests but the end-to-end ones. ARGS goes to pytest
+test: setup .venv/evaluator/.installed ## Run all tests but the end-to-end ones. ARGS goes to pytest
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: setup ## Check style, types and imports
@@ -68,7 +70,14 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	@touch $@
 
-# The stamp holds the versions that were installed, so only a change of those installs again.
+# Each stamp holds the versions that were installed, so only a change of those installs again.
+ifneq ($(EVALUATOR),$(shell cat .venv/evaluator/.installed 2>/dev/null))
+.PHONY: .venv/evaluator/.installed
+endif
+.venv/evaluator/.installed: | $(BIN)/uv
+	npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts --save-exact --prefix $(@D) $(EVALUATOR)
+	@echo '$(EVALUATOR)' > $@
+
 ifneq ($(TOOL_VERSIONS),$(shell cat .tools/.installed 2>/dev/null))
 .PHONY: .tools/.installed
 endif
