@@ -12,18 +12,22 @@ from constructs import Construct
 from tfstate_guard_cdk._nag import acknowledge
 from tfstate_guard_deploy.bundle import PYTHON_VERSION
 from tfstate_guard_deploy.permissions import Site, Statement
+from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 HERE = Site(Aws.PARTITION, Aws.REGION, Aws.ACCOUNT_ID)
 
 
 def python_function(
-    scope: Construct, *, statements: Sequence[Statement], role_path: str | None = None, **properties: Any
+    scope: Construct, *, statements: Sequence[Statement], **properties: Any
 ) -> lambda_.Function:
     """A function whose logs expire, and whose role allows only these statements and writing those logs."""
     log_group = logs.LogGroup(
         scope, "Logs", retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY
     )
-    role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"), path=role_path)
+    # One path for all, so that a bucket or key policy admits the whole stack with one pattern.
+    role = iam.Role(
+        scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"), path=GUARD_ROLE_PATH
+    )
     log_group.grant_write(role)
     for statement in statements:
         role.add_to_policy(iam.PolicyStatement.from_json(statement))

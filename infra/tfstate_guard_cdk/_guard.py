@@ -41,7 +41,6 @@ from tfstate_guard_cdk._topics import Topics
 from tfstate_guard_deploy import permissions, resources
 from tfstate_guard_deploy.bundle import PYTHON_VERSION, SOURCE, bundle
 from tfstate_guard_deploy.options import OPTIONS, Architecture, Options, compact_json, read_options
-from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 # Set on the mapping, because reserved concurrency fails to deploy in a new account.
 _MAX_CONCURRENCY = 10
@@ -162,7 +161,6 @@ class StateGuard(Construct):
             Construct(self, "Handler"),
             description="tfstate-guard: judges each write to a state bucket, and restores a lost state.",
             code=code,
-            role_path=GUARD_ROLE_PATH,
             handler="tfstate_guard.handler.handler",
             architecture=lambda_.Architecture.custom(options.architecture),
             memory_size=FUNCTION_MEMORY_MB,

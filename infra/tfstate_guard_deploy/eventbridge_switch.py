@@ -14,6 +14,7 @@ import boto3
 from botocore.exceptions import ClientError
 
 FLAG = "EventBridgeConfiguration"
+_ADMIT = "it must be in this account, and its policy must admit every role under /tfstate-guard/. "
 
 
 def handler(event: dict[str, Any], _context: object) -> None:
@@ -23,9 +24,10 @@ def handler(event: dict[str, Any], _context: object) -> None:
         answer |= {"Status": "SUCCESS", "PhysicalResourceId": _apply(event)}
         answer["Data"] = {"Time": str(int(time.time()))}  # A template has no clock of its own.
     except Exception as error:  # Without an answer, CloudFormation waits until it times out.
+        fix = _ADMIT if "(AccessDenied)" in str(error) else ""
         answer |= {
             "Status": "FAILED",
-            "Reason": f"Bucket {event['ResourceProperties']['Bucket']}: {error}"[:1000],
+            "Reason": f"Bucket {event['ResourceProperties']['Bucket']}: {fix}{error}"[:1000],
         }
     body = json.dumps(answer).encode()
     request = urllib.request.Request(event["ResponseURL"], body, {"Content-Type": ""}, method="PUT")  # noqa: S310
@@ -46,7 +48,8 @@ def _apply(event: dict[str, Any]) -> str:
             try:
                 _set_delivery(s3, target, on=False)
             except ClientError as error:
-                if error.response["Error"]["Code"] != "NoSuchBucket":
+                # Events that nothing hears do no harm. A stack that can't be deleted does.
+                if error.response["Error"]["Code"] not in ("NoSuchBucket", "AccessDenied"):
                     raise
         return known_as
 

@@ -14,6 +14,8 @@ from tfstate_guard_deploy.values import known_only_at_deployment
 ON_BUCKET = "s3:GetBucketVersioning s3:ListBucket s3:ListBucketVersions"
 ON_STATES = "s3:GetObject s3:GetObjectVersion s3:GetObjectVersionTagging s3:PutObject"
 ON_KEYS = "kms:Decrypt kms:GenerateDataKey"
+# Nor does a first deployment without these.
+TO_DEPLOY = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
 
 # For Lambda, which polls in the function's name.
 _POLLING = "sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
@@ -44,7 +46,7 @@ def guard_statements(
     """Takes the ARNs of the guard's own parts."""
     bucket = site.bucket_arn(options.bucket)
     statements = [
-        _allow(f"s3:GetBucketNotification {ON_BUCKET}", [bucket]),
+        _allow(f"s3:GetBucketNotification s3:GetEncryptionConfiguration {ON_BUCKET}", [bucket]),
         _allow(f"{ON_STATES} s3:PutObjectTagging", [f"{bucket}/*"]),
         _allow("s3:DeleteObject", [f"{bucket}/*{LOCK_SUFFIX}"]),
         _allow(
@@ -89,8 +91,7 @@ def chat_statements(site: Site, secret: str, kms_keys: Iterable[str]) -> list[St
 
 
 def switch_statements(site: Site, bucket: str) -> list[Statement]:
-    actions = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
-    return [_allow(actions, [site.bucket_arn(bucket)]), _allow("events:ListRules", ["*"])]
+    return [_allow(TO_DEPLOY, [site.bucket_arn(bucket)]), _allow("events:ListRules", ["*"])]
 
 
 def cloudwatch_statements(site: Site, topic: str) -> tuple[Statement, Statement]:

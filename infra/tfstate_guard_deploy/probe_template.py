@@ -5,7 +5,7 @@ from typing import Any
 
 from tfstate_guard.probes.policy import iam_statements
 
-# Probe roles in other accounts recognise a guard by this, so it can never change.
+# Probe roles, bucket policies and key policies recognise a guard by this, so it can never change.
 GUARD_ROLE_PATH = "/tfstate-guard/"
 DESCRIPTION = "Lets tfstate-guard ask whether an object still exists. It reads no data and changes nothing."
 _PARTITION = "${AWS::Partition}"

@@ -284,7 +284,7 @@ def test_only_the_probe_role_can_be_assumed_in_listed_accounts_or_the_organisati
     assert plain.granting("sts:AssumeRole") == []
 
 
-def test_the_probe_role_trusts_the_guards_role_and_no_other(plain, tmp_path):
+def test_the_probe_role_trusts_the_guards_path_and_no_other(tmp_path):
     stack = Stack(unbundled_app(tmp_path), "Workload")
     ProbeRole(stack, "Probe", guard_accounts=["111122223333"])
     made, printed = Synthesized(stack), probe_template(["111122223333"], "tfstate-guard-probe")
@@ -298,8 +298,22 @@ def test_the_probe_role_trusts_the_guards_role_and_no_other(plain, tmp_path):
     (admitted,) = trust["Condition"]["ArnLike"]["aws:PrincipalArn"]
     assert trust["Principal"] == {"AWS": ["arn:aws:iam::111122223333:root"]}
     assert admitted == "arn:aws:iam::111122223333:role/tfstate-guard/*"
-    paths = [plain.one("AWS::IAM::Role", named).get("Path") for named in ("Handler", "Delivery")]
-    assert paths == ["/tfstate-guard/", None]
+
+
+def test_every_role_is_under_the_path_and_only_the_handler_may_assume_another(full):
+    assert [role["Path"] for role in full.all("AWS::IAM::Role")] == ["/tfstate-guard/"] * 4
+    for named in ("Delivery", "Slack", "Teams"):
+        assert not [action for action, _ in grants(full.statements(named)) if action.startswith("sts:")]
+
+
+def test_replacing_a_role_leaves_the_switch_alone(plain):
+    """A new id or token would delete the released one, which turns the bucket's events off."""
+    ((name, switch),) = ((n, r) for n, r in plain.resources.items() if r["Type"].startswith("Custom::"))
+    assert (name, switch["Properties"]["ServiceToken"]) == (
+        "GuardEventsDeliverySwitchDEF7E0C5",
+        "GuardEventsDeliveryFunction7C3A771B",
+    )
+    assert switch["Properties"].keys() == {"ServiceToken", "ServiceTimeout", "Bucket", "Rule"}
 
 
 def test_the_template_remembers_its_settings(full):
