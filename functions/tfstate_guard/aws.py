@@ -1,7 +1,8 @@
 """boto3 clients, made once each."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -53,10 +54,15 @@ def refused_for_good(error: ClientError) -> bool:
     return code in _DENIALS or (code.startswith("KMS.") and not code.startswith(_KMS_HICCUPS))
 
 
+def by_kms(error: ClientError) -> bool:
+    """A denial quotes the state's key, which can have "kms" in it too."""
+    said = f"{error_code(error)} {error.response.get('Error', {}).get('Message')}"
+    return said.startswith("KMS.") or " kms:" in said or ":kms:" in said
+
+
 def denial(error: ClientError) -> str:
     """Names the cause without AWS's own message, which can quote the request."""
-    by_kms = "kms" in f"{error_code(error)} {error.response.get('Error', {}).get('Message')}".lower()
-    return f"{error.operation_name} was denied{' by KMS' if by_kms else ''} ({error_code(error)})"
+    return f"{error.operation_name} was denied{' by KMS' if by_kms(error) else ''} ({error_code(error)})"
 
 
 @contextmanager
@@ -70,5 +76,17 @@ def ignoring(*codes: str) -> Iterator[None]:
 
 
 # For a conditional write, which may find that someone else came first.
-_OVERTAKEN = ("PreconditionFailed", "ConditionalRequestConflict", "ConditionalCheckFailedException")
-unless_overtaken = partial(ignoring, "NoSuchKey", *_OVERTAKEN)
+unless_overtaken = partial(ignoring, "NoSuchKey", "PreconditionFailed", "ConditionalCheckFailedException")
+CONFLICTS = ("ConditionalRequestConflict", "OperationAborted")
+CONFLICT_PAUSES = (0.1, 0.3, 0.9)
+
+
+def conditionally(write: Callable[[], object]) -> None:
+    """For S3, whose 409 says that two requests met, and not that the other won. botocore doesn't retry it."""
+    with unless_overtaken():
+        for pause in CONFLICT_PAUSES:
+            with ignoring(*CONFLICTS):
+                write()
+                return
+            time.sleep(pause)
+        write()

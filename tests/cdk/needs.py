@@ -13,6 +13,12 @@ PROBES = {
 _ON_BUCKET = {
     "GetBucketVersioning": "s3:GetBucketVersioning",
     "GetBucketNotificationConfiguration": "s3:GetBucketNotification",
+    "GetBucketEncryption": "s3:GetEncryptionConfiguration",
+    "GetBucketLifecycleConfiguration": "s3:GetLifecycleConfiguration",
+    "GetBucketLocation": "s3:GetBucketLocation",
+    "GetBucketPolicy": "s3:GetBucketPolicy",
+    "HeadBucket": "s3:ListBucket",
+    "PutBucketNotificationConfiguration": "s3:PutBucketNotification",
     "ListObjectsV2": "s3:ListBucket",
     "ListObjectVersions": "s3:ListBucketVersions",
 }

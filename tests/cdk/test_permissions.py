@@ -14,7 +14,7 @@ from tests.cdk.needs import PROBES, Need, grants_in, missing, needs, spare, tabl
 from tests.cdk.synthesized import Synthesized, unbundled_app
 from tests.guard.test_handler import Invoker, event
 from tests.guard.test_partial_loss import expect
-from tests.support.world import FOREIGN, state, thing, unprobeable
+from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
@@ -42,7 +42,7 @@ class Tour:
 
     def __init__(self, world, monkeypatch):
         self.world, self.monkeypatch, self.needed, self.sent = world, monkeypatch, set(), set()
-        self.invoker = Invoker(world, monkeypatch)
+        self.invoker, self.refuse = Invoker(world, monkeypatch), None
         self.kms_key = world.aws("kms").create_key()["KeyMetadata"]["Arn"]
         world.configure(accounts=(OTHER,))
 
@@ -50,6 +50,8 @@ class Tour:
     def recording(self):
         def record(model, params, **_):
             calls.append((model.service_model.service_name, model.name, dict(params)))
+            if self.refuse and self.refuse(model.name, params):
+                raise aws_error("AccessDenied", model.name)
 
         calls, recorded = [], Clients()
         recorded.session.events.register("provide-client-params", record)
@@ -76,6 +78,15 @@ class Tour:
         assert key.s3.head_object(**key.where)["SSEKMSKeyId"] == self.kms_key
         key.delete()
         assert [action for _, action, _ in self.look(key)] == ["restored"]
+
+    def meet_a_policy_that_is_newer_than_the_state(self):
+        key = self.world.tracking(unprobeable(2, "d"), "older")
+        key.delete()
+        self.refuse = lambda operation, params: (
+            operation == "PutObject" and "ServerSideEncryption" not in params
+        )
+        assert [action for _, action, _ in self.look(key)] == ["restored"]
+        self.refuse = None
 
     def hold_a_wipe(self):
         key = self.world.tracking(self.world.roles("held"), "held", "both")
@@ -151,6 +162,7 @@ def test_the_role_allows_all_that_the_handler_sends_and_nothing_else(world, monk
     tour = Tour(world, monkeypatch)
     with tour.recording():
         tour.restore_a_tagged_encrypted_state_under_both_locks()
+        tour.meet_a_policy_that_is_newer_than_the_state()
         tour.hold_a_wipe()
         tour.repair_what_a_plan_did_not_declare()
         tour.follow_a_move()

@@ -1,12 +1,20 @@
 """Reading and writing the state bucket. Nothing here can erase a version."""
 
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 from botocore.exceptions import ClientError
 
-from tfstate_guard.aws import denial, error_code, refused_for_good, unless_overtaken
+from tfstate_guard.aws import conditionally, denial, error_code, ignoring, refused_for_good
+from tfstate_guard.backend.encryption import (
+    Encryption,
+    default_encryption,
+    encryption_in,
+    put_admitted,
+    ranked,
+)
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import list_versions, listed
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 ERASED = Unreadable("it has expired or was erased")
-_ENCRYPTION = ("ServerSideEncryption", "SSEKMSKeyId", "BucketKeyEnabled")
+_RECENT = 10
 
 
 class Bucket:
@@ -89,34 +97,48 @@ class Bucket:
             options["Range"] = f"bytes=0-{HEADER_BYTES - 1}"
         found: Any = self.s3.get_object(Bucket=self.name, Key=key, **options)
         data = found["Body"].read()
-        encryption = {name: found[name] for name in _ENCRYPTION if name in found}
         mark = mark_in(found["Metadata"])
-        return data, VersionMetadata(glimpse(data), found.get("ContentType"), mark, encryption)
+        return data, VersionMetadata(glimpse(data), found.get("ContentType"), mark, encryption_in(found))
+
+    def recent(self, key: str, since: Version | None = None) -> Iterator[VersionMetadata]:
+        """Of the latest few versions that can be read, newest first."""
+        later = takewhile(lambda version: not since or version.id != since.id, self.versions(key))
+        found = (self.metadata(key, version) for version in islice(later, _RECENT))
+        return (each for each in found if each != VersionMetadata())
+
+    def other_encryptions(self, key: str, like: VersionMetadata) -> Iterator[Encryption]:
+        """Makes no call until it is read."""
+        default = {}
+        with ignoring("AccessDenied"):
+            default = default_encryption(self.s3, self.name)
+        locks = list(islice(self.recent(key + LOCK_SUFFIX), 1))
+        yield from ranked(like, list(self.recent(key)), locks, default)
 
     def put_over(
         self, key: str, head: Version, data: Pieces, like: Version, metadata: VersionMetadata, mark: Mark
     ) -> None:
         """Writes nothing if the head has changed. The caller looks for its mark to learn which it was."""
         options: dict[str, Any] = {"IfNoneMatch": "*"} if head.deleted else {"IfMatch": head.etag}
-        options |= metadata.encryption
         if metadata.content_type:
             options["ContentType"] = metadata.content_type
         if tags := self.s3.get_object_tagging(Bucket=self.name, Key=key, VersionId=like.id)["TagSet"]:
             options["Tagging"] = urlencode([(tag["Key"], tag["Value"]) for tag in tags], quote_via=quote)
-        with unless_overtaken():
+
+        def put(encryption: Encryption) -> None:
             self.s3.put_object(
                 Bucket=self.name,
                 Key=key,
                 Body=spliced(data),
                 Metadata=mark.as_metadata(),
                 ChecksumAlgorithm="SHA256",
-                **options,
+                **options | encryption,
             )
+
+        put_admitted(put, metadata.encryption, self.other_encryptions(key, metadata))
 
     def delete_over(self, key: str, head: Version) -> None:
         """Adds a delete marker, unless the head has changed."""
-        with unless_overtaken():
-            self.s3.delete_object(Bucket=self.name, Key=key, IfMatch=str(head.etag))
+        conditionally(lambda: self.s3.delete_object(Bucket=self.name, Key=key, IfMatch=str(head.etag)))
 
 
 def unreadable(error: ClientError) -> Unreadable:

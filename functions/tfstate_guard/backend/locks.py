@@ -1,13 +1,22 @@
 """Finding, taking and freeing Terraform's two kinds of lock, and the digest beside the table's."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import error_code, ignoring, refused_for_good, unless_overtaken
+from tfstate_guard.aws import (
+    CONFLICTS,
+    conditionally,
+    error_code,
+    ignoring,
+    refused_for_good,
+    unless_overtaken,
+)
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.encryption import Encryption, put_admitted
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard.table import NO_TABLE, Item, Table, decoded, encoded
@@ -58,6 +67,14 @@ class CurrentLocks(Struct):
         return LockKinds(self.file is not None, tuple(sorted({*self.tables, *self.digests})))
 
 
+class StillLocked(ClientError):
+    """AWS refused to free a lock of the guard's."""
+
+    def __init__(self, refusal: ClientError, lock: Lock) -> None:
+        super().__init__(refusal.response, refusal.operation_name)
+        self.lock = lock
+
+
 class Locks:
     """Those of one key."""
 
@@ -86,19 +103,21 @@ class Locks:
         """The ledger can name a table that is deleted, not in the settings, or known only to an operator."""
         return tuple(table for table in tables if table in self._tables)
 
-    def take(self, lock: Lock, locking: LockKinds, encryption: dict[str, Any]) -> bool:
+    def take(
+        self, lock: Lock, locking: LockKinds, encryption: Encryption, others: Iterable[Encryption] = ()
+    ) -> bool:
         """In Terraform's order. Safe to repeat. After False, `free` what was taken."""
         info = lock.as_go_writes_it()
         if locking.file:
-            with unless_overtaken():
-                # A bucket policy that demands a KMS key for states demands it for their locks too.
-                self._bucket.s3.put_object(
-                    **self._file,
-                    Body=info.encode(),
-                    IfNoneMatch="*",
-                    ContentType=TERRAFORM_CONTENT_TYPE,
-                    **encryption,
-                )
+            put = partial(
+                self._bucket.s3.put_object,
+                **self._file,
+                Body=info.encode(),
+                IfNoneMatch="*",
+                ContentType=TERRAFORM_CONTENT_TYPE,
+            )
+            # A bucket policy that demands a KMS key for states demands it for their locks too.
+            put_admitted(lambda headers: put(**headers), encryption, others)
             if self._read_file()[0] != lock:
                 return False
         for table in locking.tables:
@@ -109,13 +128,19 @@ class Locks:
 
     def free(self, lock: Lock) -> None:
         """Only this lock, even if another takes its place meanwhile."""
-        seen = self.look()
+        try:
+            self._free(lock, self.look())
+        except ClientError as error:
+            if refused_for_good(error) or error_code(error) in CONFLICTS:
+                raise StillLocked(error, lock) from error
+            raise
+
+    def _free(self, lock: Lock, seen: CurrentLocks) -> None:
         for table in (table for table, found in seen.tables.items() if found.id == lock.id):
             with unless_overtaken():
                 Table(self._dynamodb, table).delete(self._item, "Info = :ours", ours=seen.table_infos[table])
         if seen.file and seen.file.id == lock.id:
-            with unless_overtaken():
-                self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag))
+            conditionally(lambda: self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag)))
 
     def set_digest(self, table: str, digest: str | None, *, replacing: str | None) -> None:
         """Leaves a digest that was written since `replacing` was read. None stands for no item."""

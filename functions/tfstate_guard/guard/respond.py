@@ -14,7 +14,7 @@ from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.restore.hold import give_up, take_locks
+from tfstate_guard.restore.hold import give_up, reporting_stuck_lock, take_locks
 from tfstate_guard.restore.write import Prepared, finish_pending, prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.plan import Plan
@@ -108,7 +108,8 @@ class Response:
         if self._found is not first:
             new, alert = self._prepare(plan)
         pending.deleted = first.after.version.deleted
-        write(writer, pending, new, alert)
+        with reporting_stuck_lock(writer):
+            write(writer, pending, new, alert)
         log_verdict(writer.key, self._found.verdict, alert)
         return plan
 

@@ -1,7 +1,13 @@
 """Taking a key's locks. The ledger knows of a lock before it exists, so a retry can always free it."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
+from tfstate_guard.aws import denial
 from tfstate_guard.backend.lock import guard_lock
-from tfstate_guard.backend.locks import CurrentLocks, LockKinds
+from tfstate_guard.backend.locks import CurrentLocks, LockKinds, StillLocked
 from tfstate_guard.ledger.keys import KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.state.snapshot import Mark, Version, VersionMetadata
@@ -28,7 +34,8 @@ def take_locks(
     )
     record.held = pending.locking
     writer.save()
-    taken = locks.take(pending.lock, pending.locking, like.encryption)
+    others = writer.bucket.other_encryptions(writer.key, like)
+    taken = locks.take(pending.lock, pending.locking, like.encryption, others)
     if not taken or writer.bucket.head(writer.key) != head:
         give_up(writer, pending)
         raise RetryLater("A newer version arrived." if taken else "Terraform took the lock first.")
@@ -37,7 +44,8 @@ def take_locks(
 
 def give_up(writer: KeyWriter, pending: Pending) -> None:
     if not pending.was_held:
-        writer.locks.free(pending.lock)
+        with reporting_stuck_lock(writer):
+            writer.locks.free(pending.lock)
     writer.record.pending = None
 
 
@@ -46,5 +54,33 @@ def end_broken_hold(writer: KeyWriter, seen: CurrentLocks) -> bool:
     held = writer.record.held
     if not seen.hold or seen.holds_all(LockKinds(held.file, writer.locks.known(held.tables))):
         return False
-    writer.locks.free(seen.hold)
+    with reporting_stuck_lock(writer):
+        writer.locks.free(seen.hold)
     return True
+
+
+@contextmanager
+def reporting_stuck_lock(writer: KeyWriter) -> Iterator[None]:
+    """Once for each lock: the sweep takes any lock of the guard's for a hold. The error brings a retry."""
+    try:
+        yield
+    except StillLocked as stuck:
+        incident = alert_id(writer.bucket.name, "stuck-lock", f"{writer.key} {stuck.lock.brief().id}")
+        if writer.incidents and all(known.id != incident for known in writer.incidents.of(writer.key)):
+            alert = Alert(
+                id=incident,
+                time=iso_time(time.time()),
+                bucket=writer.bucket.name,
+                key=writer.key,
+                verdict="unverified",
+                rule="stuck-lock",
+                reason=f"The guard can't free its own lock {stuck.lock.brief().id}, since {denial(stuck)}. "
+                "Terraform can't run until it is freed. The guard keeps trying, and any alert for a restore "
+                "under this lock follows then.",
+                severity="warning",
+                held=True,
+                counts=Counts(),
+                versions=Versions(),
+            )
+            writer.incidents.report(alert)
+        raise

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
+from tfstate_guard.backend.encryption import by_owners, may_replace
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
@@ -30,7 +31,7 @@ class Prepared(Struct, frozen=True):
     kind: str
     source: Version
     like: Version  # Whose tags it takes,
-    metadata: VersionMetadata  # and whose encryption.
+    metadata: VersionMetadata  # and its content type, with the encryption to ask for, for the lock file too.
     data: Pieces | None = None  # None for a delete.
     serial: int | None = None
 
@@ -40,19 +41,27 @@ def prepare(
 ) -> Prepared:
     """To put `source` back whole or, if given, `merged`: the head with some of its objects."""
     version, like = source.version, source
-    # A merge holds the secrets of both versions, so it never drops a KMS key.
-    if merged and head and head.by_terraform and (head.metadata.under_kms or not source.metadata.under_kms):
-        like = head
+    own, latest = source.metadata, None
+    if merged and head:  # It holds the secrets of both versions, so it never drops the KMS key of either.
+        if head.by_terraform and (head.metadata.under_kms or not own.under_kms):
+            like, own = head, head.metadata
+        latest = None if own.under_kms else head.metadata
+    elif kind == "undo" and not (source.by_terraform and own.under_kms):
+        # A delete or a stray upload shows no key of the owners'. The restore over it does.
+        latest = next(reader.bucket.recent(reader.key, version), None)
+    else:  # The owners may have moved to KMS since, or to another key.
+        latest = next((m for m in reader.bucket.recent(reader.key, version) if by_owners(m, own)), None)
+    if latest and latest.encryption and may_replace(latest.encryption, own.encryption):
+        own = latest if version.deleted else msgspec.structs.replace(own, encryption=latest.encryption)
     if isinstance(source.content, State):
         # Above every serial seen, or a plan saved against the lost state would still apply.
         reader.record.saw_serial(source.content.serial)
         serial = (reader.record.top_serial or 0) + 1
         data = with_serial(merged or source.content.data, serial)
-        return Prepared(kind, version, like.version, like.metadata, data, serial)
+        return Prepared(kind, version, like.version, own, data, serial)
     if version.deleted:
-        return Prepared(kind, version, version, source.metadata)
-    whole, metadata = reader.bucket.download(reader.key, version)
-    return Prepared(kind, version, version, metadata, [whole])
+        return Prepared(kind, version, version, own)
+    return Prepared(kind, version, version, own, [reader.bucket.download(reader.key, version)[0]])
 
 
 def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | None = None) -> Version:
