@@ -6,9 +6,11 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.backend.encryption import put_admitted
 from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard_cli.common.connect import lease
@@ -110,13 +112,15 @@ class Drill:
     def _put(self, key: str, ids: list[str]) -> None:
         """Each has a lineage of its own, so the second replaces the first as a stray upload would."""
         instances = [Instance("terraform_data", "drill", {"id": each}) for each in ids]
-        self.facts.bucket.s3.put_object(
+        put = partial(
+            self.facts.bucket.s3.put_object,
             Bucket=self.facts.bucket.name,
             Key=key,
             Body=invented_state(instances, serial=1, lineage=str(uuid.uuid4())),
             ContentType=TERRAFORM_CONTENT_TYPE,
-            **self.facts.encryption,
         )
+        others = self.facts.encryptions()
+        put_admitted(lambda encryption: put(**encryption), next(others), others)
 
     def _heard(self, url: str, key: str, *, wait: bool) -> bool:
         answer = self.facts.aws("sqs").receive_message(

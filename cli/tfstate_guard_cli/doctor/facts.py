@@ -1,10 +1,12 @@
 """A bucket and its guard's parts, each looked up once, from the guard's settings."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import ignoring
+from tfstate_guard.backend.encryption import Encryption, default_encryption, guesses
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
@@ -20,8 +22,6 @@ from tfstate_guard_cli.doctor.finding import CannotCheck
 MOST_READ = 200
 _MOST_LISTED, _AT_ONCE = 100_000, 4
 
-Encryption = dict[str, Any]  # As arguments for a put.
-
 
 class Sampled(NamedTuple):
     key: str
@@ -36,7 +36,12 @@ class BucketFacts:
         self.aws, self.bucket, self.policy = guard.aws, guard.bucket, guard.policy
         self.region: str = self.aws("s3").meta.region_name
         self.arn = f"arn:{self.aws('s3').meta.partition}:s3:::{bucket}"
-        self.found = guard if guard.deployed else None
+        self.found, self._site = guard if guard.deployed else None, guard
+
+    @property
+    def account(self) -> str:
+        """The guard's, or the one that it would be deployed in."""
+        return self.found.settings.account if self.found else self._site.account
 
     @property
     def guard(self) -> GuardedBucket:
@@ -81,16 +86,12 @@ class BucketFacts:
 
     @cached_property
     def default_encryption(self) -> Encryption:
-        found = self.setting("get_bucket_encryption", "ServerSideEncryptionConfigurationNotFoundError")
-        rules = found.get("ServerSideEncryptionConfiguration", {}).get("Rules") or [{}]
-        default = rules[0].get("ApplyServerSideEncryptionByDefault", {})
-        names = {"SSEAlgorithm": "ServerSideEncryption", "KMSMasterKeyID": "SSEKMSKeyId"}
-        return {names[name]: value for name, value in default.items() if name in names and value}
+        return default_encryption(self.bucket.s3, self.bucket.name)
 
-    @property
-    def encryption(self) -> Encryption:
-        """That of the newest state, since the bucket's policy let that one in."""
-        return next((s.encryption for s in self.states if s.encryption), None) or self.default_encryption
+    def encryptions(self) -> Iterator[Encryption]:
+        """For a new state. The newest state's comes first, since the bucket's policy let that one in."""
+        yield from (state.encryption for state in self.states if state.encryption)
+        yield from guesses(self.default_encryption)
 
     def setting(self, operation: str, unset: str) -> Any:
         """S3 answers with an error where a bucket has no such setting."""

@@ -7,12 +7,14 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
+from tfstate_guard.backend.encryption import Encryption, guesses, may_replace
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.text import some_of
-from tfstate_guard_cli.doctor.facts import BucketFacts, Encryption
+from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
-from tfstate_guard_cli.doctor.iam import Request, all_of, any_of, applies, statements
-from tfstate_guard_deploy.permissions import ON_BUCKET, ON_KEYS, ON_STATES
+from tfstate_guard_cli.doctor.iam import Request, Statement, all_of, any_of, applies, statements
+from tfstate_guard_deploy.permissions import ON_BUCKET, ON_KEYS, ON_STATES, TO_DEPLOY
+from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 _ON_LOCK = ("s3:GetObject", "s3:PutObject", "s3:DeleteObject")
 _DRILL = "`tfstate-guard doctor --drill` tries it for real."
@@ -21,9 +23,9 @@ Context = dict[str, str | None]
 
 
 def _request(facts: BucketFacts, role: str | None, action: str, resource: str, more: Context) -> Request:
-    settings = facts.guard.settings
+    organization = facts.policy.organization
     context: Context = {
-        "aws:principalaccount": settings.account,
+        "aws:principalaccount": facts.account,
         "aws:principaltype": "AssumedRole",
         "aws:principalisawsservice": "false",
         "aws:securetransport": "true",
@@ -32,48 +34,72 @@ def _request(facts: BucketFacts, role: str | None, action: str, resource: str, m
         "aws:sourcevpce": None,
     }
     context |= {"aws:principalarn": role} if role else {}
-    context |= {"aws:principalorgid": settings.organization} if settings.organization else {}
-    return Request(action, resource, settings.account, role, context | more)
+    context |= {"aws:principalorgid": organization} if organization else {}
+    return Request(action, resource, facts.account, role, context | more)
 
 
 def bucket_policy(facts: BucketFacts) -> Iterator[Finding]:
     policy = json.loads(facts.setting("get_bucket_policy", "NoSuchBucketPolicy").get("Policy", "{}"))
     if not (denials := statements(policy, "Deny")):
         return
-    role = None
+    path = f"arn:{facts.arn.split(':')[1]}:iam::{facts.account}:role{GUARD_ROLE_PATH}"
+    # The stack's other roles have generated names, and so will those of a guard yet to be deployed.
+    unnamed, role = f"{path}any", None
     with suppress(CannotCheck, ClientError):  # A denial of everyone shows without it.
-        role = facts.function["Role"]
-    requests = list(_s3_requests(facts, role))
+        role = facts.function["Role"] if facts.found else unnamed
+    in_path = bool(role and role.startswith(path))
+    requests = list(_s3_requests(facts, role, denials))
+    deploying = [_s3_request(facts, unnamed, action, facts.arn) for action in TO_DEPLOY.split() if in_path]
+    exempt = role if role and not in_path else f"{path}*"
+    fix = f"Exempt {exempt} from it, with ArnNotLike on aws:PrincipalArn."
     for number, denial in enumerate(denials, 1):
         name = f"The statement {denial['Sid']}" if denial.get("Sid") else f"Denial number {number}"
         answers = [(request.action, applies(denial, request)) for request in requests]
         if refused := sorted({action for action, answer in answers if answer}):
-            fix = f"Exempt {role or 'the role of the guard'} from it, with ArnNotEquals on aws:PrincipalArn."
             yield Finding("problem", f"{name} denies the guard {some_of(refused)}.", fix)
+        elif refused := [request.action for request in deploying if applies(denial, request)]:
+            detail = (
+                f"{name} denies a new role under {GUARD_ROLE_PATH} {some_of(refused)}. A first deployment "
+                "would roll back, and `remove` can leave the bucket's events on."
+            )
+            yield Finding("warning", detail, fix)
         elif any(answer is None for _, answer in answers):
             yield Finding("could-not-check", f"{name} turns on something that isn't known here.", _DRILL)
 
 
-def _s3_requests(facts: BucketFacts, role: str | None) -> Iterator[Request]:
-    def request(action: str, resource: str, encryption: Encryption) -> Request:
-        sent = {name: str(value) for name, value in encryption.items() if action == "s3:PutObject"}
-        context: Context = {
-            "aws:viaawsservice": "false",
-            "s3:tlsversion": "1.2",
-            "s3:x-amz-acl": None,
-            "s3:x-amz-server-side-encryption": sent.get("ServerSideEncryption"),
-            "s3:x-amz-server-side-encryption-aws-kms-key-id": sent.get("SSEKMSKeyId"),
-            "s3:x-amz-server-side-encryption-customer-algorithm": None,
-        }
-        return _request(facts, role, action, resource, context)
+def _s3_request(
+    facts: BucketFacts, role: str | None, action: str, resource: str, encryption: Encryption | None = None
+) -> Request:
+    sent = encryption if encryption and action == "s3:PutObject" else {}
+    context: Context = {
+        "aws:viaawsservice": "false",
+        "s3:tlsversion": "1.2",
+        "s3:x-amz-acl": None,
+        "s3:x-amz-server-side-encryption": sent.get("ServerSideEncryption"),
+        "s3:x-amz-server-side-encryption-aws-kms-key-id": sent.get("SSEKMSKeyId"),
+        "s3:x-amz-server-side-encryption-customer-algorithm": None,
+    }
+    return _request(facts, role, action, resource, context)
 
-    yield from (request(action, facts.arn, {}) for action in ON_BUCKET.split())
-    # A restore keeps its version's encryption. S3 encrypts every new object somehow.
+
+def _s3_requests(facts: BucketFacts, role: str | None, denials: list[Statement]) -> Iterator[Request]:
+    def admitted(resource: str, own: Encryption) -> Encryption:
+        """A restore asks for its version's encryption, and if that is refused for the bucket's default."""
+        wanted = own or guesses(facts.default_encryption)[0]  # S3 encrypts every new object somehow.
+
+        def tried() -> Iterator[Encryption]:
+            yield wanted
+            yield from (each for each in guesses(facts.default_encryption) if may_replace(each, wanted))
+
+        puts = ((e, _s3_request(facts, role, "s3:PutObject", resource, e)) for e in tried())
+        return next((e for e, put in puts if not any(applies(each, put) for each in denials)), wanted)
+
+    yield from (_s3_request(facts, role, action, facts.arn) for action in ON_BUCKET.split())
     states = {state.key: state.encryption for state in facts.states if not state.unreadable}
     for key, own in (states or {"terraform.tfstate": {}}).items():
-        encryption = own or facts.default_encryption or {"ServerSideEncryption": "AES256"}
-        yield from (request(action, f"{facts.arn}/{key}", encryption) for action in ON_STATES.split())
-        yield from (request(action, f"{facts.arn}/{key}{LOCK_SUFFIX}", encryption) for action in _ON_LOCK)
+        for name, actions in ((key, ON_STATES.split()), (key + LOCK_SUFFIX, _ON_LOCK)):
+            encryption = admitted(resource := f"{facts.arn}/{name}", own)
+            yield from (_s3_request(facts, role, action, resource, encryption) for action in actions)
 
 
 def kms(facts: BucketFacts) -> Iterator[Finding]:
