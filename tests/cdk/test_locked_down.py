@@ -385,5 +385,8 @@ def test_a_refusal_alone_never_takes_a_state_out_of_kms(site, by):
 
 @pytest.mark.release
 def test_the_role_may_make_every_probe(site):
-    actions = {probe.action: probe.iam_resource.replace("{@partition}", "aws") for probe in PROBES.values()}
-    assert [a for a, resource in actions.items() if not site.iam.allows(site.guard, Need(a, resource))] == []
+    def place(probe):
+        return probe.iam_resource.replace("{@partition}", "aws").replace(":*::", f":{REGION}::")
+
+    needed = {Need(probe.action, place(probe)) for probe in PROBES.values()}
+    assert [need for need in needed if not site.iam.allows(site.guard, need)] == []
