@@ -205,7 +205,7 @@ def test_the_readers_are_denied_nothing(site, rules, headers, tmp_path):
 @pytest.mark.parametrize(("rules", "headers"), BUCKETS)
 def test_the_drill_passes_where_every_state_is_older_than_the_policy(site, rules, headers):
     world = site.world
-    world.tracking(unprobeable(2))
+    world.tracking(unprobeable(2), **kms() if headers == AES else AES)
     if "SSEKMSKeyId" in headers:
         site.default_to(OURS)
     site.iam.bucket_policy = rules
@@ -217,8 +217,10 @@ def test_the_drill_passes_where_every_state_is_older_than_the_policy(site, rules
     intercept(site.monkeypatch, "ReceiveMessage", guard_runs, when=lambda p: "drill" in p["QueueUrl"])
     checks = site.doctor(rules, "--drill", "--timeout=60")
     assert [each["status"] for each in checks if each["check"] == "drill"] == ["ok", "ok"]
-    assert not [each for each in checks if (each["check"], each["status"]) == ("bucket-policy", "problem")]
-    assert site.iam.denied == []
+    # The guard could restore the old state, unless that meant taking it out of KMS.
+    refused = any((each["check"], each["status"]) == ("bucket-policy", "problem") for each in checks)
+    assert refused == (headers == AES)
+    assert {action for action, _ in site.iam.denied} == ({"s3:PutObject"} if headers else set())
 
 
 @pytest.mark.parametrize(("rules", "headers"), BUCKETS)
@@ -385,8 +387,7 @@ def test_a_refusal_alone_never_takes_a_state_out_of_kms(site, by):
 
 @pytest.mark.release
 def test_the_role_may_make_every_probe(site):
-    def place(probe):
-        return probe.iam_resource.replace("{@partition}", "aws").replace(":*::", f":{REGION}::")
-
-    needed = {Need(probe.action, place(probe)) for probe in PROBES.values()}
+    needed = {Need(p.action, p.iam_resource.replace("{@partition}", "aws")) for p in PROBES.values()}
+    # The evaluator knows no type of resource for this one.
+    needed -= {Need("apigateway:GET", "arn:aws:apigateway:*::/apis")}
     assert [need for need in needed if not site.iam.allows(site.guard, need)] == []

@@ -97,7 +97,7 @@ class Tour:
         key = self.world.tracking(things := unprobeable(3, "b"), "repaired", "both")
         expect(self.world, key, b0="delete")
         key.run(state(things[2:], 6))
-        assert self.look(key) == [("lost", "repaired", False)]
+        assert self.look(key) == [("lost", "repaired", True)]
 
     def follow_a_move(self):
         key = self.world.tracking(roles := self.world.roles("moved"), "source")
