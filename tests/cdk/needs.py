@@ -7,9 +7,7 @@ from tests.cdk.synthesized import listed
 from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
-PROBES = {
-    (lookup.service, lookup.operation): lookup for kind in CATALOGUE.values() for lookup in kind.calls
-}
+PROBES = {(lookup.service, lookup.operation): lookup for kind in CATALOGUE.values() for lookup in kind.calls}
 _ON_BUCKET = {
     "GetBucketVersioning": "s3:GetBucketVersioning",
     "GetBucketNotificationConfiguration": "s3:GetBucketNotification",

@@ -17,6 +17,7 @@ from tests.guard.test_partial_loss import expect
 from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
+from tfstate_guard.catalogue import CATALOGUE
 from tfstate_guard.settings import SETTINGS_VARIABLE
 from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
@@ -174,7 +175,8 @@ def test_the_role_allows_all_that_the_handler_sends_and_nothing_else(world, monk
     assert written - tour.sent == set()
     assert tour.sent - written <= {operation for _, operation in PROBES}
     granted, needed = tour.granted(tmp_path), tour.needed
-    needed |= {Need(p.action, p.iam_resource.replace("{@partition}", "aws")) for p in PROBES.values()}
+    calls = [call for kind in CATALOGUE.values() for call in kind.calls]
+    needed |= {Need(p.action, p.iam_resource.replace("{@partition}", "aws")) for p in calls}
 
     assert missing(needed, granted) == set()
     unused = {(grant.action, grant.resource) for grant in spare(needed, granted)}

@@ -4,9 +4,8 @@ import pytest
 
 from tests.probes.recipes import RECIPES
 from tests.probes.recipes.network import new_group
-from tests.probes.states import ACCOUNT, OTHER, bare, entry, state_of, subjects_of
-from tests.probes.test_engine import ALIVE, GONE, UNKNOWN, error, made
-from tfstate_guard.probes.targets import locate
+from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
+from tests.probes.test_engine import ALIVE, GONE, error, made
 from tfstate_guard.rules.departure import Status, Why
 
 NO_QUEUE = error("AWS.SimpleQueueService.NonExistentQueue", "It does not exist or you do not have access.")

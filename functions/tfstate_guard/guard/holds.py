@@ -33,7 +33,7 @@ def is_due(hold: Lock) -> bool:
 def check_hold(guard: GuardedBucket, writer: KeyWriter, hold: Lock, head: Version) -> None:
     """Judges the same versions again. If what seemed alive is now gone, it takes back what it did."""
     alerts = (a for a in guard.ledger.incidents.of(writer.key) if a.held and a.id in hold.info)
-    alert = next((a for a in alerts if head.id == (a.versions.restored or a.versions.after)), None)
+    alert = next((a for a in alerts if a.versions.restored in (None, head.id)), None)
     if not (alert and alert.rule in RULES_BY_NAME and RULES_BY_NAME[alert.rule].recheck):
         return
     since, start = list[Version](), None

@@ -13,7 +13,7 @@ from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.waiting import Locked, report_if_stuck, track_table_locks
 from tfstate_guard.incidents.notices import notice_bucket
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.restore.hold import end_broken_hold
+from tfstate_guard.restore.hold import end_broken_hold, reporting_stuck_lock
 from tfstate_guard.restore.write import finish_pending
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.state.snapshot import Version
@@ -28,7 +28,7 @@ def reconcile(guard: GuardedBucket, key: str, seconds_left: Callable[[], float])
     """Raises `RetryLater` if the key needs another look. Its alerts are left in the outbox."""
     if seconds_left() < _RESERVE_SECONDS:
         raise RetryLater(_SHORT_OF_TIME)
-    with guard.lease(key) as writer:
+    with guard.lease(key) as writer, reporting_stuck_lock(writer):
         record, incidents = writer.record, guard.ledger.incidents
         finish_pending(writer)
         # Locks first: a run that ends between the two looks has then written all its snapshots.

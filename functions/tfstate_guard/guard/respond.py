@@ -9,6 +9,7 @@ from botocore.exceptions import ClientError
 from tfstate_guard.alerts.advice import hold_reason
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
+from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
 from tfstate_guard.evidence.sources import Sources
@@ -16,7 +17,7 @@ from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.restore.hold import give_up, reporting_stuck_lock, take_locks
+from tfstate_guard.restore.hold import give_up, take_locks
 from tfstate_guard.restore.write import Prepared, finish_pending, prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
@@ -59,7 +60,7 @@ class Response:
             if plan.write:
                 return True
         except ClientError as error:
-            if not refused_for_good(error):
+            if isinstance(error, StillLocked) or not refused_for_good(error):
                 raise
             if finish_pending(writer):
                 return True
@@ -126,8 +127,7 @@ class Response:
         if self._found is not first:
             new, alert = self._prepare(plan)
         pending.deleted = first.after.version.deleted
-        with reporting_stuck_lock(writer):
-            write(writer, pending, new, alert)
+        write(writer, pending, new, alert)
         log_verdict(writer.key, self._found.verdict, alert)
         return plan
 

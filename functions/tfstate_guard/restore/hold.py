@@ -44,8 +44,7 @@ def take_locks(
 
 def give_up(writer: KeyWriter, pending: Pending) -> None:
     if not pending.was_held:
-        with reporting_stuck_lock(writer):
-            writer.locks.free(pending.lock)
+        writer.locks.free(pending.lock)
     writer.record.pending = None
 
 
@@ -54,8 +53,7 @@ def end_broken_hold(writer: KeyWriter, seen: CurrentLocks) -> bool:
     held = writer.record.held
     if not seen.hold or seen.holds_all(LockKinds(held.file, writer.locks.known(held.tables))):
         return False
-    with reporting_stuck_lock(writer):
-        writer.locks.free(seen.hold)
+    writer.locks.free(seen.hold)
     return True
 
 
