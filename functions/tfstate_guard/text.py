@@ -7,6 +7,8 @@ VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning
 
 def printable(text: str) -> str:
     """Keys, addresses and lock fields come from users. They must not start a line or drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

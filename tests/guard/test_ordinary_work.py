@@ -115,3 +115,19 @@ def test_what_may_have_been_forgotten_goes_back_only_under_a_hold(world, locking
     assert (alert["action"], alert["held"], bool(key.locks())) == (action, held, held)
     text = world.drain(inbox)[0]["Message"]
     assert ("DESTROY" in text, "put it back" in text) == (action == "repaired", False)
+
+
+def test_nothing_goes_back_beside_an_entry_with_its_id(world):
+    world.configure(partial_loss="restore")
+    old, new = (thing("github_repository", name, {"id": "app"}) for name in ("old", "new"))
+    roles = world.roles("a", "b")
+    key = world.tracking([old, new, *roles])
+    key.run(state([new, roles[0]], 6))
+
+    assert [d["address"] for d in key.look()[0]["departed"] if d.get("put_back")] == ["aws_iam_role.b"]
+    which = f"--version={key.written[0]}", "--only=github_repository.old"
+    [plan] = data("restore", key.address, *which, status=1)["keys"]
+    assert (plan["outcome"], plan["left_out"][0]["reason"]) == (
+        "unchanged",
+        "github_repository.new has its id",
+    )

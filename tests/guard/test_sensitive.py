@@ -7,7 +7,8 @@ import pytest
 from tests.guard.test_partial_loss import expect
 from tests.support.cli import data, run
 from tests.support.world import SECRET, state, thing, unprobeable
-from tfstate_guard.state.read import read_state
+from tfstate_guard.probes.imports import import_id
+from tfstate_guard.state.read import read_details, read_state
 
 
 def marking(*path):
@@ -93,3 +94,12 @@ def test_a_sensitive_cidr_reaches_no_import_block(world, marked):
     [alert] = key.look()
 
     assert (alert["counts"]["alive"], cidr in json.dumps(alert)) == (1, marked == "description")
+
+
+def test_a_parents_sensitive_name_reaches_no_import_id():
+    bucket = thing("aws_s3_bucket", "a", {"id": SECRET, "bucket": SECRET}, **marking("bucket"))
+    files = [
+        thing("aws_s3_object", name, {"id": "k", "key": "k", "bucket": name}) for name in (SECRET, "logs")
+    ]
+    found = read_state(state([bucket, *files], 1))
+    assert list(map(import_id, found.objects, read_details(found))) == [None, None, "logs/k"]

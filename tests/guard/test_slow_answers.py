@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.guard.test_partial_loss import expect
 from tests.support.cli import data, deny, intercept, run
 from tests.support.world import aws_error, md5, state, unprobeable
 from tfstate_guard.guard.sweep import sweep
@@ -153,3 +154,44 @@ def test_so_does_the_hold_of_a_partial_loss(world, choice, action):
 
     assert (key.head(), key.locks()) == (state(roles[1:], 8 if choice == "restore" else 6), {})
     assert data("status", key.address)["open"] == []
+
+
+def test_a_restore_under_an_earlier_hold_is_taken_back_with_it(world):
+    world.configure(partial_loss="hold")
+    roles = world.roles("a", "b")
+    key = world.tracking(roles)
+    key.run(state(roles[1:], 6))
+    key.run(state([], 7))
+    assert [alert["action"] for alert in key.look()] == ["held", "restored"]
+    world.destroy(roles)
+    world.later(61)
+    assert ([alert["action"] for alert in key.look()], key.head(), key.locks()) == (
+        ["undone"],
+        state([], 9),
+        {},
+    )
+
+
+def test_one_deleted_role_does_not_speak_for_many_unknown_objects(world):
+    roles = world.roles("a")
+    key = world.tracking([*roles, *unprobeable(10)])
+    key.run(state([], 6))
+    assert key.look()[0]["held"]
+    world.destroy(roles)
+    world.later(61)
+    assert (key.look(), bool(key.locks())) == ([], True)
+
+
+def test_a_repair_that_a_plan_proved_stays_while_anything_in_it_may_live(world):
+    roles, machine = world.roles("a", "b", "c", "d"), unprobeable(1)
+    key = world.tracking([*roles[:3], *machine], locking="table")
+    expect(world, key)
+    with key.locked():
+        for snapshot in (state([*roles, *machine], 6), state(roles[3:], 7)):
+            world.later(20)
+            key.save(snapshot)
+            assert key.waits()
+    assert [(alert["rule"], alert["held"]) for alert in key.look()] == [("undeclared", True)]
+    world.destroy(roles[:3])
+    world.later(61)
+    assert (key.look(), bool(key.locks())) == ([], True)

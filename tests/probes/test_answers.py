@@ -1,5 +1,7 @@
 """Answers that AWS gives and moto doesn't, and objects whose successors could answer for them."""
 
+import json
+
 import pytest
 
 from tests.probes.recipes import RECIPES
@@ -258,3 +260,14 @@ def test_what_moto_lacks_is_seen_alive_and_then_gone(kind, ask, wire):
 )
 def test_an_object_without_an_identity_or_an_arn_can_still_name_its_account(found):
     assert subjects_of(found)[0].place.account == ACCOUNT
+
+
+def test_a_topics_own_policy_can_keep_the_defaults_id(aws, prober):
+    sns = aws("sns")
+    arn = sns.create_topic(Name="t")["TopicArn"]
+    targets = subjects_of(entry("aws_sns_topic_policy", id=arn, arn=arn))
+    assert prober.survey(targets).statuses == [GONE]
+    statement = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Action": "SNS:Publish"}
+    policy = json.dumps({"Id": "__default_policy_ID", "Statement": [statement]})
+    sns.set_topic_attributes(TopicArn=arn, AttributeName="Policy", AttributeValue=policy)
+    assert prober.survey(targets).statuses == [ALIVE]

@@ -94,6 +94,12 @@ CASES = {
         "",
     ),
     "a wipe, partly moved": (assessed(change(alive=2, moved=1)), [], {}, "repair 2, hold"),
+    "a wipe, partly moved, with no lock": (
+        assessed(change(alive=2, moved=1)),
+        [],
+        {"has_lock": False},
+        ("forgotten on purpose", "critical"),
+    ),
     "alert mode": (with_settings(WIPE, mode="alert"), [], {}, ("put back what was lost", None)),
     "a mode of a newer release": (with_settings(WIPE, mode="ask"), [], {}, ("put back what was lost", None)),
     "a hold": (DROP_HELD, [], {}, "hold"),

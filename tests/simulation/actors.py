@@ -49,7 +49,7 @@ class Terraform:
     def __init__(self, scheduler, locking):
         self.scheduler, self.cloud, self.aws = scheduler, scheduler.cloud, scheduler.client()
         self.uses_file, self.uses_table = locking in ("file", "both"), locking in ("table", "both")
-        self.count = 0
+        self.count, self.done = 0, set()
 
     def do(self, what, lock=True):
         """Returns whether it got as far as writing."""
@@ -58,6 +58,7 @@ class Terraform:
         lock_id = self._unique("lock")
         if lock and not self._lock(lock_id, "state-rm" if what == "state rm" else "OperationTypeApply"):
             return False
+        self.done.add(what)
         wrote = self._run(what)
         if lock:
             self._unlock(self.uses_file, self.uses_table)

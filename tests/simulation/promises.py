@@ -78,7 +78,8 @@ class Promises:
         for alert in (alert for alert in recorded if alert["corrects"]):
             alert["action"] = "undone" if alert["versions"]["restored"] else "released"
         mails = [message for topic, message in self.cloud.published if topic == "text"]
-        sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in recorded)
+        due = [alert for alert in recorded if not (struck and self._cleared(alert))]
+        sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in due)
         self._require(sent, "lost an alert")
         self._require(
             {a["id"] for a in self.alerts()} <= {a["id"] for a in recorded}, "sent what it didn't record"
@@ -86,6 +87,12 @@ class Promises:
         once = len(self.cloud.published) == 2 * len(recorded)
         self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
         self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
+
+    def _cleared(self, alert):
+        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy."""
+        doubted = (d for d in alert["departed"] if d["status"] == "alive" or d.get("why") == "throttled")
+        names = {departed["id"] for departed in doubted}
+        return not alert["versions"]["restored"] and names and not names & self.cloud.roles
 
     def at_the_end(self, uses_table, log, struck):
         self._check_delivery(struck)

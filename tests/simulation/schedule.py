@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import logging
 import sys
 import time
 from collections import Counter
@@ -76,7 +77,7 @@ class Schedule:
         self._next_sweep()
 
     def _next_sweep(self):
-        self.scheduler.sleep(SWEEP_MINUTES * 60)
+        self.cloud.now += SWEEP_MINUTES * 60  # Nothing is queued, so nobody is left behind.
         self._sweep()
 
     def at_random(self, steps, act):
@@ -112,9 +113,10 @@ def play(seed):
         pipelines = range(1 if locking == "none" else 2)
         broken = schedule.play({f"terraform {n}": runs(choose.choices(HARMLESS, k=2)) for n in pipelines})
         standing = {version for version, _ in schedule.promises.writes} - set(schedule.promises.undone)
-        broken += ["restored a harmless history"] * bool(standing if lag else schedule.promises.writes)
-        # Under a table's lock, `state rm` can pass for a loss.
-        broken += ["still holds a destroy"] * bool(schedule.promises.locks() and terraform.uses_file)
+        # Without a lock file, `state rm` beside a late deletion passes for a loss.
+        if not (lag and "state rm" in terraform.done and not terraform.uses_file):
+            broken += ["restored a harmless history"] * bool(standing if lag else schedule.promises.writes)
+            broken += ["still holds a destroy"] * bool(lag and schedule.promises.locks())
     elif kind == "one loss":
         loss = choose.choice(LOSSES)
         broken = schedule.play({"terraform": runs(["add", loss])})
@@ -146,6 +148,7 @@ def _one_loss(schedule, restores):
 
 
 def _tally(seeds):
+    logging.getLogger("tfstate_guard.probes").setLevel(logging.ERROR)
     tally, failures = Counter(), {}
     for seed in seeds:
         kind, schedule, broken = play(seed)

@@ -1,5 +1,7 @@
 """One object under another type, id or address, beside the two objects that look most like it."""
 
+import json
+
 import pytest
 
 from tests.support.world import state, thing
@@ -46,8 +48,8 @@ def stage(api, at):
     return one("aws_apigatewayv2_stage", "$default", at, api_id=api, name="$default", arn=arn)
 
 
-def membership(at, *groups):
-    return one("aws_iam_user_group_membership", f"terraform-{FIRST}", at, user="ann", groups=groups)
+def membership(at, *groups, id=FIRST):
+    return one("aws_iam_user_group_membership", f"terraform-{id}", at, user="ann", groups=groups)
 
 
 def encryption(id, **region):
@@ -76,10 +78,25 @@ CASES = {
         [one("aws_iam_role", "r", arn="arn:aws:iam::1:role/r")],
         0,
     ),
-    "a namespace in two clusters": (
-        [one("kubernetes_namespace", "app", at) for at in "ab"],
-        [one("kubernetes_namespace", "app")],
+    "a namespace, imported under v1 before": (
+        [one("kubernetes_namespace", "app"), one("kubernetes_namespace_v1", "app")],
+        [one("kubernetes_namespace_v1", "app")],
+        0,
+    ),
+    "a policy in two regions": (
+        [one("aws_ecr_repository_policy", "app", at) for at in "ab"],
+        [one("aws_ecr_repository_policy", "app")],
         1,
+    ),
+    "a membership is partly covered": (
+        [membership("a", "dev"), membership("b", "dev", "admin", id=SECOND)],
+        [membership("a", "dev")],
+        1,
+    ),
+    "a rule for all, with ports": (
+        [rule("sgrule-1", "x", port=65535, protocol="-1")],
+        [new_rule("sgr-1", "x", None, "-1")],
+        0,
     ),
     "encryption is replaced": ([encryption(FIRST)], [encryption(SECOND, region="us-east-1")], 0),
     "encryption elsewhere": (
@@ -117,6 +134,16 @@ def test_what_departs(old, new, departed):
     assert len(diff(before, after).departed) == departed
 
 
+@pytest.mark.parametrize("providers", [["aws.one", "aws.two"], [None, None]])
+@pytest.mark.parametrize("kind", ["helm_release", "kubernetes_namespace"])
+def test_namesakes_in_two_clusters_are_two_objects(kind, providers):
+    document = json.loads(state([one(kind, "app", at, namespace="n", name="app") for at in "ab"], 1))
+    for resource, provider in zip(document["resources"], providers, strict=True):
+        resource["provider"] = provider
+    both = read_state(json.dumps(document).encode()).objects
+    assert diff(both, both[:1]).departed == both[1:]
+
+
 def test_thousands_of_namesakes_with_other_parents_pair_with_their_own():
     old, new = (read_state(state([stage(n, f"{at}{n}") for n in range(3000)], 1)).objects for at in "ab")
     assert [now.address[-4:] for _, now in diff(old[-2:], new).moved] == ["2998", "2999"]
@@ -124,4 +151,4 @@ def test_thousands_of_namesakes_with_other_parents_pair_with_their_own():
 
 def test_every_name_can_be_filled():
     for template in (template for templates in NAMES.values() for template in templates):
-        assert "{" not in fill(template, dict.fromkeys(attributes_in(template), "x"))
+        assert "{" not in fill(template, dict.fromkeys(attributes_in(template), "all"))

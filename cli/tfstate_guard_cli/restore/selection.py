@@ -16,7 +16,7 @@ from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.state.merge import fitting, merge, mergeable
+from tfstate_guard.state.merge import fitting, merge, mergeable, tracked_as
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -40,12 +40,15 @@ def plan_merge(
         _beware_of_lineage(guard, plan, into)
     absent = set(diff(state.objects, into.objects).departed)
     lacking = [o for o in (_named(state, only) if only else state.objects) if o in absent]
+    twins = tracked_as(lacking, into.objects)
+    lacking = [o for o in lacking if o not in twins]
     doubts = _reasons_against(guard, plan, source, state, lacking, meter)
     wanted = lacking if only else [o for o in lacking if o not in doubts]
     returning = fitting(wanted, into.objects)
 
     plan.comes_back = [Listed.of(o, doubts.get(o)) for o in returning]
     plan.left_out = _taken(state, wanted, returning, into)
+    plan.left_out += [LeftOut(o.address, o.shown_id, f"{at} has its id") for o, at in twins.items()]
     if not only:
         plan.left_out += [LeftOut(o.address, o.shown_id, doubts[o]) for o in lacking if o in doubts]
     if not returning:

@@ -8,8 +8,6 @@ from xml.etree import ElementTree
 
 from moto.cloudfront.exceptions import CloudFrontException
 from moto.cloudfront.models import CloudFrontBackend
-from moto.elbv2.exceptions import RuleNotFoundError
-from moto.elbv2.models import ELBv2Backend
 from moto.s3 import notifications
 from moto.s3.models import S3Backend
 from moto.s3.responses import S3Response
@@ -20,6 +18,9 @@ Method = Callable[..., Any]
 
 @functools.cache
 def correct_moto() -> None:
+    # Late, since it makes a boto3 session, which must not see the user's profile.
+    from moto.elbv2.models import ELBv2Backend
+
     for backend, name, correction in (
         (CloudFrontBackend, "list_tags_for_resource", _of_living_distributions),
         (ELBv2Backend, "describe_tags", _of_living_rules),
@@ -47,7 +48,9 @@ def _of_living_distributions(list_tags: Method) -> Method:
 def _of_living_rules(describe_tags: Method) -> Method:
     """moto gives tags for any ARN."""
 
-    def tags(self: ELBv2Backend, resource_arns: list[str]) -> Any:
+    from moto.elbv2.exceptions import RuleNotFoundError
+
+    def tags(self: Any, resource_arns: list[str]) -> Any:
         listeners = [
             each for balancer in self.load_balancers.values() for each in balancer.listeners.values()
         ]

@@ -41,7 +41,13 @@ def _statements(policy: str) -> list[dict[str, Any]]:
 def _is_custom(topics: list[Any], _: Values) -> bool:
     """A topic can't be without a policy, so a destroy puts back one like a new topic's."""
     policy = topics[0]["Policy"]
-    return json.loads(policy).get("Id") != "__default_policy_ID" or len(_statements(policy)) > 1
+    statements = _statements(policy)
+    if json.loads(policy).get("Id") != "__default_policy_ID" or len(statements) > 1:
+        return True
+    # People copy the default's Id. Its one statement is for anyone of the topic's own account.
+    conditions = statements[0].get("Condition", {}).get("StringEquals", {})
+    anyone = statements[0].get("Principal") in ("*", {"AWS": "*"})
+    return not (anyone and {"aws:sourceowner", "aws:sourceaccount"} & set(map(str.lower, conditions)))
 
 
 def _has_sources(rules: list[Any], values: Values) -> bool | None:

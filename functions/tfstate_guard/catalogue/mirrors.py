@@ -4,7 +4,6 @@ _ROUTES = ("aws_route_table", "aws_default_route_table")
 _RULES = "ingress egress"
 # AWS takes a deleted object out of these by itself, or refuses to delete one that they still name.
 _KEPT_BY_AWS = {
-    "aws_autoscaling_group": "load_balancers target_group_arns traffic_source",
     "aws_db_instance": "replicas",
     "aws_default_network_acl": "subnet_ids",
     "aws_default_route_table": "propagating_vgws",
@@ -33,6 +32,8 @@ _KEPT_BY_AWS = {
 # Where the resource that can manage an attribute is not called TYPE_ATTRIBUTE.
 _MANAGERS = {
     **{(table, "route"): "aws_route" for table in _ROUTES},
+    ("aws_autoscaling_group", "target_group_arns"): "aws_autoscaling_attachment",
+    ("aws_autoscaling_group", "traffic_source"): "aws_autoscaling_traffic_source_attachment",
     ("aws_iam_role", "inline_policy"): "aws_iam_role_policy",
     ("aws_route53_zone", "vpc"): "aws_route53_zone_association",
 }

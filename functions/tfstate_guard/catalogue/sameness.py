@@ -33,6 +33,9 @@ _RESPELLINGS = (
     (r"^(kubernetes_\w+)_v\d(beta\d)?$", r"\1"),
 )
 
+# With no region or parent to tell them apart, one id is one object for a provider configuration.
+NAMED_ONCE_PER_PROVIDER = ("aws_iam_", "aws_s3_bucket", "kubernetes_")
+
 # Their `arn` is that of what they point at, which any number of them can share.
 FOREIGN_ARN = frozenset(
     {"aws_cloudwatch_event_target", "aws_lakeformation_resource", "aws_notifications_channel_association"}
@@ -41,7 +44,8 @@ FOREIGN_ARN = frozenset(
 
 def _rule(direction: str, protocol: str, *sources: str) -> tuple[str, ...]:
     rule = f"{{security_group_id}} {direction} {{{protocol}|protocol}} {{from_port|port?}} {{to_port|port?}}"
-    return ("{security_group_rule_id}", *(f"{rule} {{{source}}}" for source in sources))
+    for_all = f"{{security_group_id}} {direction} {{{protocol}|all}}"  # Its ports mean nothing.
+    return ("{security_group_rule_id}", *(f"{r} {{{source}}}" for r in (rule, for_all) for source in sources))
 
 
 _SOURCES = ("cidr_ipv4", "cidr_ipv6", "prefix_list_id", "referenced_security_group_id")

@@ -36,6 +36,7 @@ _FUNCTIONS: dict[str, Callable[[str], str]] = {
     "bus_name": lambda bus: bus.rpartition(":event-bus/")[2] or "default",
     "protocol": lambda name: "all" if name == "-1" else name,
     "port": lambda number: "" if number in ("0", "-1") else number,  # Each also stands for none.
+    "all": lambda protocol: "all" if protocol in ("-1", "all") else "",
     "scope": lambda arn: "CLOUDFRONT" if ":global/" in arn else "REGIONAL" if ":regional/" in arn else "",
     "function": _part(r"(?:.*:function:)?([\w-]+)(?::[\w$-]+)?"),
     # Not an access point or a directory bucket, which would send the call to another host.

@@ -32,22 +32,26 @@ def is_due(hold: Lock) -> bool:
 
 def check_hold(guard: GuardedBucket, writer: KeyWriter, hold: Lock, head: Version) -> None:
     """Judges the same versions again. If what seemed alive is now gone, it takes back what it did."""
-    alerts = (a for a in guard.ledger.incidents.of(writer.key) if a.held and a.id in hold.info)
-    alert = next((a for a in alerts if a.versions.restored in (None, head.id)), None)
-    if not (alert and alert.rule in RULES_BY_NAME and RULES_BY_NAME[alert.rule].recheck):
+    held = [alert for alert in guard.ledger.incidents.of(writer.key) if alert.held]
+    if (first := next((alert for alert in held if alert.id in hold.info), None)) is None:
+        return
+    # A later loss may have been restored under the same lock.
+    alert = next((alert for alert in held if alert.versions.restored == head.id), first)
+    if first.versions.restored not in (None, head.id) or not (_on_a_probe(first) and _on_a_probe(alert)):
         return
     since, start = list[Version](), None
     for version in writer.bucket.versions(writer.key):
-        if version.id == alert.versions.before:
+        if version.id == first.versions.before:
             start = version
             break
         since.append(version)
     # Oldest first, and without the guard's own.
     if not (start and (judged := since[:0:-1] if alert.wrote else since[::-1])):
         return  # They have expired.
-    sources = guard.sources(writer, start.time)
-    if not (destroy := _destroy_in(list(assess_history(sources, writer.read(start), judged)), alert)):
+    runs = list(assess_history(guard.sources(writer, start.time), writer.read(start), judged))
+    if not (_lost_nothing(runs) and _disproved(first, runs) and _disproved(alert, runs)):
         return
+    destroy = max(runs, key=lambda run: run.change.count(Status.GONE))
     correction = build_correction(writer, destroy, alert)
     if not alert.wrote:
         correction.action = "released"
@@ -61,13 +65,29 @@ def check_hold(guard: GuardedBucket, writer: KeyWriter, hold: Lock, head: Versio
     log_verdict(writer.key, destroy.verdict, correction)
 
 
-def _destroy_in(runs: list[Assessment], alert: Alert) -> Assessment | None:
-    """The run that lost the most, if AWS now shows that none of them lost anything."""
-    if any(run.verdict.write or run.change.count(Status.ALIVE) for run in runs):
-        return None
-    departed = [departure for run in runs for departure in run.change.departed]
-    gone = {(d.object.address, d.object.deposed) for d in departed if d.status is Status.GONE}
-    was_alive = {(d.address, d.deposed) for d in alert.departed if d.status == Status.ALIVE}
-    if not gone or not was_alive <= gone or any(d.why is Why.THROTTLED for d in departed):
-        return None
-    return max(runs, key=lambda run: run.change.count(Status.GONE))
+def _on_a_probe(alert: Alert) -> bool:
+    return alert.rule in RULES_BY_NAME and RULES_BY_NAME[alert.rule].recheck is not None
+
+
+def _lost_nothing(runs: list[Assessment]) -> bool:
+    changes = [run.change for run in runs if run.verdict.name != "forgotten"]
+    gone, unknown = (sum(c.count(status) for c in changes) for status in (Status.GONE, Status.UNKNOWN))
+    doubt = any(c.count(Status.ALIVE) or c.unknown_for(Why.THROTTLED) for c in changes)
+    return gone > unknown and not doubt and not any(r.verdict.write or r.evidence.by_guard for r in runs)
+
+
+def _disproved(alert: Alert, runs: list[Assessment]) -> bool:
+    """A plan made every departure a loss, and may not be found again, so then all of them must be gone."""
+    gone = {
+        (d.object.address, d.object.deposed)
+        for run in runs
+        for d in run.change.departed
+        if d.status is Status.GONE
+    }
+    if RULES_BY_NAME[alert.rule].certain:
+        lost = [d for d in alert.departed if d.status not in (Status.GONE, Status.MOVED, Status.DECLARED)]
+        if len(lost) < alert.counts.unexplained:
+            return False
+    else:
+        lost = [d for d in alert.departed if d.status == Status.ALIVE]
+    return bool(lost) and all((d.address, d.deposed) in gone for d in lost)

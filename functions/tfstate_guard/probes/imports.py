@@ -17,7 +17,8 @@ _DECODER = msgspec.json.Decoder(dict[str, Any])
 def import_id(object: StateObject, details: Details) -> str | None:
     """None if the object can't be imported, or only by a value that the state marks sensitive."""
     found = _import_id(object, details)
-    return None if object.sensitive or (found and reveals(found, marked_values(details))) else found
+    secrets = marked_values(details) | object.secret_names
+    return None if object.sensitive or (found and reveals(found, secrets)) else found
 
 
 def _import_id(object: StateObject, details: Details) -> str | None:

@@ -9,7 +9,7 @@ from tfstate_guard.rules.change import follows
 from tfstate_guard.rules.departure import Departure
 from tfstate_guard.rules.rule import Severity, Write
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.merge import fitting, mergeable
+from tfstate_guard.state.merge import fitting, mergeable, tracked_as
 from tfstate_guard.state.model import Encrypted, State, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 
@@ -49,10 +49,6 @@ class Situation(Struct, frozen=True):
     def tracks_them_again(self) -> bool:
         missing = [departure.object for departure in self.loss.change.departed] or self.loss.before.objects
         return bool(self.latest.objects) and not diff(missing, self.latest.objects).departed
-
-    @property
-    def is_partial_repair(self) -> bool:
-        return self.loss.verdict.write == "repair" and not self.loss.change.wipe
 
     @property
     def lost_others(self) -> bool:
@@ -158,7 +154,7 @@ NOT_ALLOWED = (
     NO_LOCK,
     SkipReason(
         "They may have been forgotten on purpose, and this key shows no lock to hold, so nothing went back.",
-        lambda s: s.is_partial_repair and s.loss.verdict.hold and not s.circumstances.has_lock,
+        lambda s: s.loss.verdict.write == "repair" and s.loss.verdict.hold and not s.circumstances.has_lock,
     ),
 )
 SKIP_REASONS = (*REPEATED_LOSS, *NEWER_WORK["restore"], *NEWER_WORK["repair"], NOT_MERGEABLE, *NOT_ALLOWED)
@@ -204,4 +200,5 @@ def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:
     lost = {departure.object: departure for departure in departures}
     # A later version may track some again.
     untracked = diff(list(lost), diff(loss.after.objects, into.objects).arrived).departed
-    return [lost[each] for each in fitting(untracked, into.objects)]
+    twins = tracked_as(untracked, into.objects)
+    return [lost[each] for each in fitting((o for o in untracked if o not in twins), into.objects)]

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from tfstate_guard.state.identity import place_of, same_object, surely_one_object
+from tfstate_guard.state.identity import GENERATED_ID, place_of, same_object, surely_one_object
 from tfstate_guard.state.model import StateObject
 
 Pair = tuple[StateObject, StateObject]
@@ -53,7 +53,10 @@ def _not_tracked(departed: list[StateObject], new: Sequence[StateObject]) -> lis
 
     def tracked(was: StateObject) -> bool:
         lists = (like.get((was.family, clue), ()) for clue in (was.id or was.arn, *was.names))
-        return any(surely_one_object(was, now) for each in lists for now in each[:_MOST_PLACES_TRIED])
+        twins = [now for each in lists for now in each[:_MOST_PLACES_TRIED] if surely_one_object(was, now)]
+        # Of a membership in two groups, a survivor can have only one.
+        lacking = was.names.difference(*(now.names for now in twins))
+        return bool(twins) and all(map(GENERATED_ID.fullmatch, lacking))
 
     return [was for was in departed if not tracked(was)] if like else departed
 

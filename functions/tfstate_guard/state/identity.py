@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tfstate_guard.catalogue.sameness import NAMED_ONCE_PER_PROVIDER
 from tfstate_guard.state.model import StateObject
 
 # Ids that a cloud hands out, or that spell out their account: no two things share one.
@@ -55,9 +56,12 @@ def surely_one_object(one: StateObject, other: StateObject) -> bool:
     """Of two entries in one state. With a mere name, they can be twins in two clusters or accounts."""
     if not same_object(one, other):
         return False
+    # OpenTofu names no provider for a resource whose instances each have their own.
+    one_provider = bool(one.provider) and one.provider == other.provider
     if not one.names.isdisjoint(other.names):
-        return one.provider == other.provider
-    return one.id == other.id and one.arn == other.arn and has_unique_name(one)
+        return one_provider
+    global_name = bool(one_provider and one.id and one.type.startswith(NAMED_ONCE_PER_PROVIDER))
+    return one.id == other.id and one.arn == other.arn and (global_name or has_unique_name(one))
 
 
 def has_unique_name(found: StateObject) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 import msgspec
 from msgspec import Raw
 
+from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import Content, State, StateObject
 
 Fields = dict[str, Raw]
@@ -23,6 +24,13 @@ def fitting(lost: Iterable[StateObject], tracked: Iterable[StateObject]) -> list
             taken.add(slot)
             free.append(each)
     return free
+
+
+def tracked_as(lost: Sequence[StateObject], tracked: Iterable[StateObject]) -> dict[StateObject, str]:
+    """Those that may well be tracked, with the address. As a second entry, one would be destroyed."""
+    by_id = {(o.provider, o.family, o.id): o for o in tracked if o.provider and o.id and o.remote}
+    twins = ((was, by_id.get((was.provider, was.family, was.id or ""))) for was in lost)
+    return {was: now.address for was, now in twins if now and was.arn == now.arn and same_object(was, now)}
 
 
 def merge(into: State, sources: Iterable[tuple[State, Sequence[StateObject]]]) -> bytes:

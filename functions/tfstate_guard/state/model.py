@@ -30,6 +30,7 @@ class StateObject(Struct, frozen=True, gc=False):
     names: frozenset[str] = frozenset()
     place: tuple[str, str] | None = None
     sensitive: bool = False  # Its id would show what the state marks so.
+    secret_names: frozenset[str] = frozenset()  # Those of all its state's objects. An import id can add one.
 
     def __repr__(self) -> str:
         return f"StateObject({self.address!r}, {self.deposed!r}, {self.shown_id!r})"

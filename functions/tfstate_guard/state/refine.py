@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from tfstate_guard.state.sensitive import marked_values, reveals
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _MOST_SECRET_NAMES, _MOST_MEMBERS = 200, 1000
-_LONGEST_ID = 4096
+_LONGEST_ID, _LONGEST_NAME = 4096, 100
 
 
 def refined(objects: list[StateObject], details: list[Details]) -> list[StateObject]:
@@ -33,10 +34,9 @@ def refined(objects: list[StateObject], details: list[Details]) -> list[StateObj
         return result
     # No mark follows a name through an id: a bucket's policy has the bucket's name for its own id.
     too_many = len(secret_names) > _MOST_SECRET_NAMES
-    return [
-        replace(o, sensitive=True) if too_many or reveals(o.shown_id or "", secret_names) else o
-        for o in result
-    ]
+    names = frozenset(() if too_many else secret_names)
+    hidden = (o.sensitive or too_many or reveals(o.shown_id or "", names) for o in result)
+    return [replace(o, sensitive=hide, secret_names=names) for o, hide in zip(result, hidden, strict=True)]
 
 
 def _named(found: StateObject, details: Details) -> StateObject:
@@ -52,6 +52,8 @@ def _filled(template: str, attributes: dict[str, Any]) -> Iterator[str]:
     members = [{name: member} for name in unset for member in members_of(attributes, name)[:_MOST_MEMBERS]]
     for member in members or [{}]:
         try:
-            yield fill(template, values | member)
+            name = fill(template, values | member)
         except KeyError:
             continue
+        # A few bytes in a list must not each cost as much memory as the longest other value.
+        yield name if len(name) <= _LONGEST_NAME else blake2b(name.encode(), digest_size=16).hexdigest()

@@ -31,8 +31,10 @@ def marked_values(details: Details) -> set[str]:
     values, seen = set(), set()
     while waiting:
         value = waiting.pop()
-        if isinstance(value, dict | list) and id(value) not in seen:
-            seen.add(id(value))
+        if id(value) in seen:  # Many paths can lead to one value.
+            continue
+        seen.add(id(value))
+        if isinstance(value, dict | list):
             waiting += value.values() if isinstance(value, dict) else value
         elif type(value) in (str, int):
             values.add(str(value).lower())
