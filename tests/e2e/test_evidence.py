@@ -41,9 +41,11 @@ def test_a_declared_plan_passes_any_other_loss_is_repaired_and_audit_finds_what_
     token.write_text(removed("terraform_data.token"))
     project.run("apply", "-auto-approve")
     (alert,) = guard.finish_pending()
-    assert (alert["verdict"], alert["held"]) == ("lost", False)
+    assert (alert["verdict"], alert["held"]) == ("lost", True)
     assert [departed["address"] for departed in alert["departed"]] == ["terraform_data.token"]
     token.write_text(TOKEN)
+    assert "can now destroy" in project.run("plan", status=1)
+    guard.cli("release", project.address)
     assert project.plans_no_changes()
 
     assert "Wrote 3 import blocks" in guard.cli(

@@ -113,7 +113,7 @@ def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, rele
     forgotten.run("")
     stale.delete()
     assert outcomes(team.serve(guard)) == [
-        ("forgotten", ("lost", "repaired", False)),
+        ("forgotten", ("lost", "repaired", older == "commands")),
         ("stale", ("lost", "restored", False)),
     ]
     assert [project.tracks() for project in (deleted, forgotten, stale, wiped)] == ["ab", "b", "a", ""]

@@ -46,10 +46,9 @@ def _not_tracked(departed: list[StateObject], new: Sequence[StateObject]) -> lis
     """A state can track one object twice, or merge several entries into one. It has then lost nothing."""
     ids, names = {o.id or o.arn for o in departed}, {name for o in departed for name in o.names}
     like: dict[Hashable, list[StateObject]] = defaultdict(list)
-    for now in new:
-        if now.names or (now.id or now.arn) in ids:
-            for clue in (now.id or now.arn, *(now.names & names)):
-                like[now.family, clue].append(now)
+    for now in [o for o in new if (o.id or o.arn) in ids or (names and o.names)]:
+        for clue in (now.id or now.arn, *(now.names & names)):
+            like[now.family, clue].append(now)
 
     def tracked(was: StateObject) -> bool:
         lists = (like.get((was.family, clue), ()) for clue in (was.id or was.arn, *was.names))

@@ -6,7 +6,9 @@ stricter than Terraform's own, since a refusal can lead to a restore: Go accepts
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from json.encoder import encode_basestring
+from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Raw, Struct
@@ -34,7 +36,7 @@ class Instance(Struct, gc=False):
     deposed: str | None = None
     attributes: Identifiers | None = None
     attributes_flat: Identifiers | None = None
-    sensitive_attributes: Raw = NULL
+    sensitive_attributes: tuple[Raw, ...] | None = None
 
 
 class RawInstance(Struct, gc=False):
@@ -117,11 +119,10 @@ def objects_in(document: Outline) -> list[StateObject]:
 
 
 def needs_refining(document: Outline, objects: list[StateObject]) -> bool:
-    """It takes a second pass."""
-    instances = (instance for resource in document.resources or () for instance in resource.instances or ())
-    return not NAMES.keys().isdisjoint({o.type for o in objects}) or any(
-        map(marks_any, (instance.sensitive_attributes for instance in instances))
-    )
+    """It takes a second pass. Every write pays for this question, so no loop here runs in Python."""
+    instances = chain.from_iterable(filter(None, map(attrgetter("instances"), document.resources or ())))
+    marked = any(map(attrgetter("sensitive_attributes"), instances))
+    return marked or not NAMES.keys().isdisjoint(map(attrgetter("type"), objects))
 
 
 def marks_any(paths: Raw) -> bool:

@@ -21,7 +21,7 @@ _detailed = msgspec.json.Decoder(formats.Detailed)
 _header = msgspec.json.Decoder(formats.Header)
 _versioned = msgspec.json.Decoder(formats.Versioned)
 # Terraform leaves attributes to the provider, and takes a null instance for an empty one.
-_TERRAFORM_ACCEPTS = re.compile(r"\.attributes(\.id|\.arn)?`$|got `null` - at .*\.instances\[")
+_TERRAFORM_ACCEPTS = re.compile(r"\.(sensitive_)?attributes(\.id|\.arn)?`$|got `null` - at .*\.instances\[")
 
 
 def read_state(data: bytes) -> Content:
