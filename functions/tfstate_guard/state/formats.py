@@ -118,11 +118,13 @@ def objects_in(document: Outline) -> list[StateObject]:
     return _objects(document) if document.version == 4 else _legacy_objects(document)
 
 
-def needs_refining(document: Outline, objects: list[StateObject]) -> bool:
+def needs_refining(document: Outline) -> bool:
     """It takes a second pass. Every write pays for this question, so no loop here runs in Python."""
-    instances = chain.from_iterable(filter(None, map(attrgetter("instances"), document.resources or ())))
-    marked = any(map(attrgetter("sensitive_attributes"), instances))
-    return marked or not NAMES.keys().isdisjoint(map(attrgetter("type"), objects))
+    resources = document.resources or ()
+    instances = chain.from_iterable(filter(None, map(attrgetter("instances"), resources)))
+    legacy = (r for m in filter(None, document.modules or ()) for r in (m.resources or {}).values() if r)
+    named = not NAMES.keys().isdisjoint(map(attrgetter("type"), chain(resources, legacy)))
+    return named or any(map(attrgetter("sensitive_attributes"), instances))
 
 
 def marks_any(paths: Raw) -> bool:

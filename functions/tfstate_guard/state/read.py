@@ -44,7 +44,7 @@ def read_state(data: bytes) -> Content:
     if address_text > _MOST_ADDRESS_TEXT:
         return Unreadable("its addresses are over 100 MB together")
     found = formats.objects_in(document)
-    if formats.needs_refining(document, found):
+    if formats.needs_refining(document):
         found = refined(found, formats.details_in(_detailed.decode(data)))
     return State(document.version or 0, document.lineage or None, document.serial or 0, found, data)
 
