@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tests.cdk.synthesized import listed
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 PROBES = {(lookup.service, lookup.operation): lookup for kind in CATALOGUE.values() for lookup in kind.calls}

@@ -17,7 +17,7 @@ from tests.guard.test_partial_loss import expect
 from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.settings import SETTINGS_VARIABLE
 from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.probes.recipes import RECIPES
-from tfstate_guard.catalogue import CATALOGUE, how_known
+from tfstate_guard.catalogue.known import CATALOGUE, how_known
 
 PAGE = Path(__file__).parents[2] / "docs" / "probes.md"
 MARK = "<!-- Generated from the catalogue: python -m tests.probes.reference -->\n"

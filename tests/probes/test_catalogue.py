@@ -8,8 +8,8 @@ import jmespath
 import pytest
 from botocore.validate import ParamValidator
 
-from tfstate_guard.catalogue import AREAS, CATALOGUE, how_known
 from tfstate_guard.catalogue.entry import map_templates
+from tfstate_guard.catalogue.known import AREAS, CATALOGUE, how_known
 from tfstate_guard.catalogue.template import fill
 from tfstate_guard.probes.paging import tokens_of
 

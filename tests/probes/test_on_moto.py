@@ -4,7 +4,7 @@ import pytest
 
 from tests.probes.recipes import RECIPES
 from tests.probes.states import entry, subjects_of
-from tfstate_guard.catalogue import how_known
+from tfstate_guard.catalogue.known import how_known
 from tfstate_guard.rules.departure import Status
 
 

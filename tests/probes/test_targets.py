@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.probes.states import ACCOUNT, OTHER, PROVIDER, bare, entry, legacy_state_of, state_of, subjects_of
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.probes.plan import question_about, requests_for
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.state.identity import AccountRegion

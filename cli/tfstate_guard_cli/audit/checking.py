@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from msgspec.structs import replace
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard_cli.audit.history import Leftover

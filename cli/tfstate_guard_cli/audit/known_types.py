@@ -4,7 +4,7 @@ from collections import Counter
 
 import typer
 
-from tfstate_guard.catalogue import how_known
+from tfstate_guard.catalogue.known import how_known
 from tfstate_guard_cli.common.terminal import print_json
 
 _MEANINGS = {

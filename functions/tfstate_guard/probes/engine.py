@@ -15,7 +15,7 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import cause
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue import entry_for
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, in_turn, question_about, requests_for
@@ -261,7 +261,7 @@ class _Run:
 
 
 def _why_unasked(target: ProbeTarget) -> Why:
-    nowhere = target.object.type in CATALOGUE and not target.place.account
+    nowhere = entry_for(target.object.type) and not target.place.account
     return Why.NO_ACCOUNT if nowhere else Why.NO_PROBE
 
 

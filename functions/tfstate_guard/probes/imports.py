@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue import entry_for
 from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.model import Details, StateObject
@@ -25,10 +25,10 @@ def _import_id(object: StateObject, details: Details) -> str | None:
     """For a type outside the catalogue, its id: the usual form."""
     if not object.remote:
         return None
-    if object.type not in CATALOGUE:
+    if (kind := entry_for(object.type)) is None:
         return object.id if object.shown_id else None
     attributes = {"id": object.id} | decoded(_DECODER, details.attributes)
-    for template in CATALOGUE[object.type].import_ids:
+    for template in kind.import_ids:
         values = {
             name: text_of(attributes.get(name)) or "_".join(members_of(attributes, name))
             for name in attributes_in(template)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tfstate_guard.catalogue import CATALOGUE, GLOBAL_SERVICES
+from tfstate_guard.catalogue import GLOBAL_SERVICES, entry_for
 from tfstate_guard.catalogue.entry import Batch, Lookup, map_templates
 from tfstate_guard.catalogue.template import fill
 from tfstate_guard.rules.departure import ProbeTarget
@@ -50,7 +50,7 @@ def question_about(
 ) -> Question | None:
     """None if there is no safe way to ask."""
     name, (account, region) = target.object.type, target.place
-    if not (account and (kind := CATALOGUE.get(name))):
+    if not (account and (kind := entry_for(name))):
         return None
     values = {**target.values, "@partition": partition, "@account": account, "@region": region}
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from tfstate_guard.catalogue import CATALOGUE
+from tfstate_guard.catalogue.known import CATALOGUE
 
 
 def iam_statements(partition: str) -> list[dict[str, Any]]:
