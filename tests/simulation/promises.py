@@ -58,6 +58,8 @@ class Promises:
                 set(names_in(history[-1].data)) <= set(names_in(written.data)), "a repair dropped an object"
             )
         if mark["kind"] != "undo":
+            if history[-1].id != mark["over"]:  # So the SDK's retry of one put can land on each of the two.
+                self.writes = [write for write in self.writes if write[1] != mark]
             self.writes.append((written.id, mark))
         elif actor != "operator":
             self.undone.append(mark["over"])
