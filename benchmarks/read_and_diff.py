@@ -7,29 +7,40 @@ import tracemalloc
 from collections.abc import Callable
 
 from benchmarks.bench import verdict
-from benchmarks.states import CHANGED, two_states
-from tfstate_guard.state.diff import Diff, diff
+from benchmarks.states import CHANGED, SECRETS_CHANGED, two_states
+from tfstate_guard.state.diff import Diff, diff, diff_states
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_state
+from tfstate_guard.state.values import LostValue, lost_values
 
 SIZES = (1_000, 10_000, 50_000)
 ROUNDS = 25
 TARGET_RATIO, TARGET_FROM = 5.0, 10_000
 LINEAR_WITHIN = 1.5  # The time per object, at the largest size against the one before.
 
-Reader = Callable[[bytes], list[StateObject]]
+Answer = tuple[Diff, list[LostValue]]
+Reader = Callable[[bytes, bytes], Answer]
+Secrets = dict[tuple[str, str], object]
 
 
-def with_guard(data: bytes) -> list[StateObject]:
-    state = read_state(data)
-    if not isinstance(state, State):
-        raise ValueError(state)
-    return state.objects
+def with_guard(old: bytes, new: bytes) -> Answer:
+    before = read_state(old)
+    if not (isinstance(before, State) and isinstance(after := read_state(new, before), State)):
+        raise ValueError(before)
+    change = diff_states(before, after)
+    return change, lost_values(before, after, change)
 
 
-def with_json_loads(data: bytes) -> list[StateObject]:
-    """The least that gives the same objects: format 4 only, no checks, one document in memory at a time."""
+def with_json_loads(old: bytes, new: bytes) -> Answer:
+    (before, had), (after, has) = _loaded(old), _loaded(new)
+    emptied = [LostValue("emptied", *at) for at, value in had.items() if value and not has.get(at, value)]
+    return diff(before, after), emptied
+
+
+def _loaded(data: bytes) -> tuple[list[StateObject], Secrets]:
+    """The least that gives the same answer: format 4 only, no checks, one document in memory at a time."""
     objects: list[StateObject] = []
+    secrets: Secrets = {}
     for resource in json.loads(data)["resources"]:
         if resource["mode"] != "managed":
             continue
@@ -48,23 +59,21 @@ def with_json_loads(data: bytes) -> list[StateObject]:
                     len(objects),
                 )
             )
-    return objects
-
-
-def compare(read: Reader, old: bytes, new: bytes) -> Diff:
-    return diff(read(old), read(new))
+            for path in instance["sensitive_attributes"]:
+                secrets[objects[-1].address, path[0]["value"]] = attributes[path[0]["value"]]
+    return objects, secrets
 
 
 def cpu_seconds(read: Reader, old: bytes, new: bytes) -> float:
     started = time.process_time()
-    compare(read, old, new)
+    read(old, new)
     return time.process_time() - started
 
 
 def peak_bytes(read: Reader, old: bytes, new: bytes) -> int:
     """Beyond the two inputs, which both readers need."""
     tracemalloc.start()
-    compare(read, old, new)
+    read(old, new)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
@@ -74,8 +83,9 @@ def measure(objects: int) -> tuple[float, bool]:
     """Prints a row. Returns the guard's time per object, and whether it met the target."""
     old, new = two_states(objects)
     readers = (with_guard, with_json_loads)
-    answer, expected = (compare(read, old, new) for read in readers)
-    if answer != expected or {len(answer.departed), len(answer.arrived), len(answer.moved)} != {CHANGED}:
+    answer, expected = (read(old, new) for read in readers)
+    counts = [len(found) for found in (answer[0].departed, answer[0].arrived, answer[0].moved, answer[1])]
+    if answer != expected or counts != [CHANGED, CHANGED, CHANGED, SECRETS_CHANGED]:
         sys.exit("The two diffs disagree, with each other or with the changes that were made.")
     # Taking turns exposes both readers to the same noise.
     rounds = [[cpu_seconds(read, old, new) for read in readers] for _ in range(ROUNDS)]

@@ -7,6 +7,8 @@ from typing import Any
 
 INSTANCES_PER_RESOURCE = 5
 CHANGED = 100  # Of each kind: replaced, moved.
+SECRETS_CHANGED = 5  # Of each kind: rotated, emptied.
+ONE_MARKED_IN = 50
 ACCOUNT, REGION = "123456789012", "eu-west-1"
 
 Json = dict[str, Any]
@@ -72,18 +74,19 @@ _TYPES = {"aws_subnet": _subnet, "aws_security_group": _security_group, "aws_iam
 
 def _resource(number: int, chance: random.Random) -> Json:
     kind, module = list(_TYPES)[number % len(_TYPES)], f"module.service_{number // 20}"
-    instances = []
+    instances, marked = [], number % ONE_MARKED_IN == 0
     for index in range(INSTANCES_PER_RESOURCE):
         name = f"service-{number}-{index}"
         identifier, attributes = _TYPES[kind](name, chance)
         tags = {"Environment": "production", "Name": name, "Team": "platform"}
         attributes.update(id=identifier, tags=tags, tags_all=tags)
+        attributes |= {"token": chance.randbytes(16).hex()} if marked else {}
         instances.append(
             {
                 "index_key": index if number % 2 else f"zone-{index}",
                 "schema_version": 1,
                 "attributes": dict(sorted(attributes.items())),
-                "sensitive_attributes": [],
+                "sensitive_attributes": [[{"type": "get_attr", "value": "token"}]] if marked else [],
                 "identity_schema_version": 0,
                 "identity": {"account_id": ACCOUNT, "id": identifier, "region": REGION},
                 "private": base64.b64encode(chance.randbytes(60)).decode(),
@@ -105,13 +108,18 @@ def two_states(objects: int) -> tuple[bytes, bytes]:
 
     def saved(serial: int) -> bytes:
         header = {"version": 4, "terraform_version": "1.15.5", "serial": serial, "lineage": "benchmark"}
-        return json.dumps({**header, "outputs": {}, "resources": resources}, indent=2).encode()
+        in_order = sorted(resources, key=lambda r: (r["module"], r["type"], r["name"]))
+        return json.dumps({**header, "outputs": outputs, "resources": in_order}, indent=2).encode()
 
     chance = random.Random(0)  # noqa: S311 - only repeatable ids are wanted.
     resources = [_resource(number, chance) for number in range(objects // INSTANCES_PER_RESOURCE)]
+    outputs = {"region": {"value": REGION, "type": "string"}}
     old, each = saved(1), CHANGED // INSTANCES_PER_RESOURCE
-    changed = chance.sample(range(len(resources)), 2 * each)
+    changed = chance.sample([n for n in range(len(resources)) if n % ONE_MARKED_IN], 2 * each)
     for replaced, moved in zip(changed[:each], changed[each:], strict=True):
         resources[replaced] = _resource(replaced, chance)
         resources[moved]["module"] = "module.renamed"
+    for number, token in ((0, ""), (ONE_MARKED_IN, chance.randbytes(16).hex())):
+        for instance in resources[number]["instances"][:SECRETS_CHANGED]:
+            instance["attributes"]["token"] = token
     return old, saved(2)

@@ -18,6 +18,7 @@ from tfstate_guard.aws import Clients
 
 SERVICE_VARIABLE, SECRET_VARIABLE = "TFSTATE_GUARD_CHAT", "TFSTATE_GUARD_WEBHOOK_SECRET"
 _TIMEOUT_SECONDS = 15
+_STEPS = ("Next:", "Other ways:")
 _CUT = "  (cut to fit)"
 _WEBHOOK = re.compile(r"(https://|http://(localhost|127\.0\.0\.1)[:/])[!-~]+")
 
@@ -60,7 +61,9 @@ def _read(notification: dict[str, Any]) -> tuple[str, Paragraphs]:
 def _fitted(layout: Layout, most_bytes: int, title: str, paragraphs: Paragraphs) -> bytes:
     """Lists lose their ends first. Only whole lines go, since half a command could be run by mistake."""
     while len(body := json.dumps(layout(title, paragraphs), separators=(",", ":"))) > most_bytes:
-        longest = max(paragraphs, key=lambda lines: (lines[0] != "Next:" and len(lines) > 2, len(str(lines))))
+        longest = max(
+            paragraphs, key=lambda lines: (lines[0] not in _STEPS and len(lines) > 2, len(str(lines)))
+        )
         if longest == [_CUT]:
             paragraphs.pop()
         else:

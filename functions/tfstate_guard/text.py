@@ -1,8 +1,12 @@
 """Wording shared by alerts and the CLI."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
+_LONGEST_TEXT = 2048
+
+Text = TypeVar("Text", str, str | None)
 
 
 def printable(text: str) -> str:
@@ -10,6 +14,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def clipped(text: Text) -> Text:
+    return text if text is None or len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
 
 
 def counted(number: int, noun: str) -> str:
@@ -22,3 +30,7 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
 
 def with_deposed(address: str, deposed: str | None) -> str:
     return f"{address} (deposed {deposed})" if deposed else address
+
+
+def value_line(kind: str, address: str, path: str | None) -> str:
+    return f"{kind:<8}  {address}" + (f" at {path}" if path else "")

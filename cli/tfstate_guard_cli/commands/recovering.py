@@ -26,7 +26,9 @@ def restore(
     ] = False,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="ADDRESS...", help="Put back only these instances, resources or modules."),
+        typer.Option(
+            metavar="ADDRESS...", help="Put back only these instances, resources, modules or output.NAME."
+        ),
     ] = None,
     missing: Annotated[
         bool,
@@ -34,6 +36,17 @@ def restore(
             "--missing", help="Put back only what is lacking, unless it is gone or in another state."
         ),
     ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="With --only: put their earlier values over the current ones.")
+    ] = False,
+    duplicates: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Take their addresses back, and write what had taken them here."),
+    ] = None,
+    originals: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Keep what has taken their addresses, and write them here."),
+    ] = None,
     lock_table: LockTables = None,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -44,13 +57,19 @@ def restore(
     \b
     tfstate-guard restore s3://acme-state/prod.tfstate --last-good
     tfstate-guard restore s3://acme-state/prod.tfstate --last-good --missing
+    tfstate-guard restore s3://acme-state/prod.tfstate --last-good --missing --duplicates dup.tfstate
+    tfstate-guard restore s3://acme-state/prod.tfstate --last-good --only random_password.db --overwrite
     tfstate-guard restore s3://acme-state/prod.tfstate --at "2h ago" --only aws_vpc.main module.db
     tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ --lock-table terraform-locks
     tfstate-guard restore s3://acme-state/prod/ --at "2026-03-01 14:00 UTC" --dry-run
     """
     from tfstate_guard_cli.restore import command
+    from tfstate_guard_cli.restore.request import read_aside, read_request
 
-    request = command.read_request(state, version, at, only or [], last_good=last_good, missing=missing)
+    aside = read_aside(duplicates, originals)
+    request = read_request(
+        state, version, at, only or [], last_good=last_good, missing=missing, overwrite=overwrite, aside=aside
+    )
     command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
 
 

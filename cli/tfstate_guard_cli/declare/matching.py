@@ -20,7 +20,7 @@ from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state import formats
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import same_object
-from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.model import NULL, State, StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.declare.planned import Planned, PlanView
@@ -130,7 +130,7 @@ def _pair(
 def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: bool) -> None:
     moved = planned.address != found.address
     now = replace(_as_object(planned, planned.refreshed, planned.address), sensitive=found.sensitive)
-    vanished = planned.refreshed == formats.NULL
+    vanished = planned.refreshed == NULL
     fate: PlannedAction | None
     if vanished or not (verified or planned.type != found.type):
         fate = "unsure"
@@ -174,7 +174,7 @@ def _as_object(planned: Planned, attributes: Raw, address: str, position: int = 
     resource = formats.Resource(
         "managed", type=planned.type, instances=[formats.Instance(attributes=identifiers)]
     )
-    (found,) = formats.objects_in(formats.Outline(version=4, resources=[resource]))
+    (found,), _ = formats.objects_in([resource])
     return replace(found, address=address, deposed=planned.deposed, position=position)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from tfstate_guard.state.formats import NULL
+from tfstate_guard.state.model import NULL
 from tfstate_guard_cli.common.terminal import UserError
 
 SIZE_LIMIT = 1024**3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from tfstate_guard.state.address import as_stored
-from tfstate_guard.state.formats import NULL
+from tfstate_guard.state.model import NULL
 from tfstate_guard_cli.declare.plan_file import Plan, ResourceChange
 
 

@@ -10,7 +10,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.state.diff import Diff, diff
 from tfstate_guard.state.model import Absent, Content, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
-from tfstate_guard.text import counted
+from tfstate_guard.state.values import LostValue, lost_values
+from tfstate_guard.text import counted, value_line
 from tfstate_guard_cli.common.address import SCHEME, Address, parse_address
 from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
 
@@ -29,10 +30,11 @@ class Side(NamedTuple):
 def show_diff(old: str, new: str, *, as_json: bool) -> None:
     before, after = _load("old", old), _load("new", new)
     changes = diff(before.objects, after.objects)
+    values = lost_values(before.content, after.content, changes)
     if as_json:
-        print_json(_for_programs(before, after, changes))
+        print_json(_for_programs(before, after, changes) | {"values_lost": values})
     else:
-        typer.echo(as_text(_for_people(before, after, changes)))
+        typer.echo(as_text(_for_people(before, after, changes, values)))
 
 
 def _load(role: str, source: str) -> Side:
@@ -96,7 +98,7 @@ def _for_programs(before: Side, after: Side, changes: Diff) -> dict[str, Any]:
     }
 
 
-def _for_people(before: Side, after: Side, changes: Diff) -> list[str]:
+def _for_people(before: Side, after: Side, changes: Diff, values: list[LostValue]) -> list[str]:
     lines = [f"old: {_summary(before)}", f"new: {_summary(after)}"]
     old, new = before.content, after.content
     if isinstance(old, State) and isinstance(new, State) and len({old.lineage, new.lineage} - {None}) == 2:
@@ -105,8 +107,10 @@ def _for_people(before: Side, after: Side, changes: Diff) -> list[str]:
         *(f"  - {_named(o)}" for o in changes.departed),
         *(f"  + {_named(o)}" for o in changes.arrived),
         *(f"  > {was.address} -> {_named(now)}" for was, now in changes.moved),
+        *(f"  ~ {value_line(lost.kind, lost.address, lost.path)}" for lost in values),
     ]
     total = f"{len(changes.departed)} departed, {len(changes.arrived)} arrived, {len(changes.moved)} moved."
+    total += f" {counted(len(values), 'value')} lost." if values else ""
     return [*lines, "", *listed, "", total] if listed else [*lines, "", total]
 
 

@@ -76,7 +76,8 @@ class _Table:
 def _change(row: Row) -> str:
     if row.content != "state":
         return row.content.replace("-", " ")
-    signed = [f"{sign}{n}" for sign, n in {"+": row.arrived, "-": row.departed, ">": row.moved}.items() if n]
+    numbers = {"+": row.arrived, "-": row.departed, ">": row.moved, "~": row.values_lost}
+    signed = [f"{sign}{n}" for sign, n in numbers.items() if n]
     return " ".join(signed) or ("?" if row.arrived is None else "none")
 
 

@@ -8,13 +8,13 @@ import msgspec
 
 from tfstate_guard.alerts import text
 from tfstate_guard.alerts.advice import advise
-from tfstate_guard.alerts.alert import Alert, alert_id
+from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.stored import parse, read
-from tfstate_guard.text import counted, some_of, with_deposed
+from tfstate_guard.text import counted, some_of, value_line, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.past import KeyHistory
@@ -89,7 +89,7 @@ def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
         return print_json({"recorded": True, "open": is_open, "alert": alert})
     standing = "It is still open." if is_open else "It is closed, so the steps above may no longer apply."
     body = text.body(alert)
-    cut_short = any(departed.address not in body for departed in alert.departed)
+    cut_short = any(f.address not in body for f in (*alert.departed, *alert.found(*VALUE_KINDS)))
     return say(
         *body.split("\n"), *_evidence(alert, listing=cut_short), f"The guard recorded this. {standing}"
     )
@@ -116,6 +116,8 @@ def _show_finding(finding: BacktestFinding, *, as_json: bool) -> None:
 def _evidence(alert: Alert, *, listing: bool) -> Iterator[str]:
     if rule := RULES_BY_NAME.get(alert.rule):
         yield from (f"The rule {rule.name}: {rule.when}.", "")
+    if listing and (values := alert.found(*VALUE_KINDS)):
+        yield from ("Lost values:", *(f"  {value_line(f.kind, f.address, f.path)}" for f in values), "")
     if not alert.counts.departed:
         return
     yield f"Evidence: {tally(alert)}"

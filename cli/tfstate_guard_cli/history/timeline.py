@@ -4,8 +4,9 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert, alert_id, iso_time
 from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.values import lost_values
 from tfstate_guard_cli.common.past import KeyHistory, Stretch
 from tfstate_guard_cli.history.wording import cause_of, command, content_of, objects_in
 
@@ -32,6 +33,7 @@ class Row(Struct, kw_only=True):
     arrived: int | None = None
     departed: int | None = None
     moved: int | None = None
+    values_lost: int | None = None
     command: str | None = None
     who: str | None = None
     guard_write: str | None = None
@@ -72,8 +74,9 @@ def _row(before: Snapshot, snapshot: Snapshot, locks: LockHistory) -> Row:
         objects=objects_in(snapshot),
     )
     if row.objects is not None and objects_in(before) is not None:
-        change = diff(before.objects, snapshot.objects)
+        change = diff_states(before.content, snapshot.content)
         row.arrived, row.departed, row.moved = len(change.arrived), len(change.departed), len(change.moved)
+        row.values_lost = len(lost_values(before.content, snapshot.content, change))
     if snapshot.metadata.mark and snapshot.by_guard(before.version):
         row.guard_write = snapshot.metadata.mark.kind
     elif not version.deleted and (lock := next(reversed(locks.covering(version)), None)):

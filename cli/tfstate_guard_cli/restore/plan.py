@@ -1,4 +1,4 @@
-"""What a restore would do to one key. It holds no attribute but identifiers, except in `merged`."""
+"""What a restore would do to one key. It holds no attribute but identifiers, except in states to write."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,6 +11,7 @@ from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable, surely_a_state
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
+from tfstate_guard_cli.restore.request import Aside
 
 Outcome = Literal["planned", "restored", "unchanged", "skipped", "failed"]
 
@@ -33,6 +34,19 @@ class LeftOut(Struct):
     import_block: str | None = None
 
 
+class Overwritten(Struct):
+    address: str
+    attributes: list[str]
+
+
+@dataclass
+class SetAside:
+    to: Aside
+    objects: list[Listed]
+    state: bytes = field(repr=False)
+    written: bool = False
+
+
 @dataclass
 class Plan:
     key: str
@@ -42,6 +56,9 @@ class Plan:
     reason: str | None = None  # Why that version, or why nothing is written.
     comes_back: list[Listed] = field(default_factory=list)
     dropped: list[Listed] = field(default_factory=list)
+    overwritten: list[Overwritten] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    set_aside: SetAside | None = None
     left_out: list[LeftOut] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     merged: bytes | None = field(default=None, repr=False)
@@ -50,6 +67,10 @@ class Plan:
     written: Version | None = None
     digest: str | None = None  # Only if a person may have to set it.
     aftermath: list[str] = field(default_factory=list)  # Warnings that only the write brought.
+
+    @property
+    def writes_state(self) -> bool:
+        return self.merged is not None or self.set_aside is None
 
     def leave(self, reason: str, outcome: Outcome = "unchanged") -> None:
         self.outcome, self.reason = outcome, reason

@@ -1,7 +1,7 @@
 """From what was asked to a plan for each key. Nothing here writes."""
 
 import shlex
-from dataclasses import dataclass
+from collections.abc import Iterable
 from datetime import datetime
 
 from tfstate_guard.backend.bucket import Bucket
@@ -9,31 +9,20 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.text import VERSIONING_FIX, counted
+from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import describe
+from tfstate_guard_cli.restore.after_loss import choose_last_good, every_loss
 from tfstate_guard_cli.restore.last_good import LossSearch
+from tfstate_guard_cli.restore.merging import Merging
 from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state
-from tfstate_guard_cli.restore.selection import plan_merge
+from tfstate_guard_cli.restore.request import Request
+from tfstate_guard_cli.restore.selection import Selection, select
 
 _KEYS_AT_ONCE = 4
-
-
-@dataclass(frozen=True)
-class Request:
-    """With neither a version nor a time, it asks for the last good version."""
-
-    address: Address
-    at: datetime | None
-    only: list[str]
-    missing: bool
-
-    @property
-    def prefix(self) -> bool:
-        return not self.address.key or self.address.key.endswith("/")
 
 
 def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Plan]:
@@ -64,7 +53,11 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         if plan.source is None:
             raise UserError(f"{address} has no version as old as {describe(request.at)}.")
     else:
-        _choose_last_good(guard, plan, meter)
+        search = LossSearch(KeyHistory(guard, key), meter)
+        if (loss := choose_last_good(search, plan, request)) and request.missing:
+            now = search.read(head)
+            _plan_merge(guard, plan, request, now, every_loss(guard, search, plan, loss, now), meter)
+            return plan
     if plan.source is None:
         return plan
     meter.say(f"Reading {address}")
@@ -72,36 +65,32 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
     if cause := why_no_state(source):
         then = f", the current one at {describe(request.at)}," if request.at else ""
         raise UserError(f"Version {plan.source.id} of {address}{then} is no state to restore: {cause}.")
+    now = _read_head(bucket, plan, source)
     if request.only or request.missing:
-        plan_merge(guard, plan, source, _read_head(bucket, plan, source), request.only, meter)
+        _plan_merge(guard, plan, request, now, [select(guard, key, source, now, request.only)], meter)
     else:
-        plan_whole(bucket, plan, source, _read_head(bucket, plan, source))
+        plan_whole(bucket, plan, source, now)
     return plan
 
 
-def _choose_last_good(guard: GuardedBucket, plan: Plan, meter: Meter) -> None:
-    search = LossSearch(KeyHistory(guard, plan.key), meter)
-    loss = search.latest_loss()
-    if search.unverified:
-        plan.warnings.append(
-            f"Passed over {counted(search.unverified, 'change')} in which objects left that could not be "
-            "checked in AWS. If that was the loss, find it with `tfstate-guard history`, and use --version."
-        )
-    if loss is None:
-        plan.leave("Its history shows no loss.")
-        return
-    plan.warnings += [
-        f"The same run, or one just before it, lost {counted(number, 'more object')}, not restored here. "
-        f"For that, use --version={version} --missing."
-        for version, number in search.beyond(loss).items()
-    ]
-    latest = f"The latest loss was at {describe(loss.at.written_at)}. {loss.reason}"
-    if (healed := search.healed_by(loss)) is None:
-        plan.source, plan.reason = loss.source, latest
-    elif healed == plan.head:
-        plan.leave(f"{latest} The current version already tracks it all again.")
-    else:
-        plan.leave(f"{latest} Version {healed.id} tracked it all again, and what has left since was no loss.")
+def _plan_merge(
+    guard: GuardedBucket,
+    plan: Plan,
+    request: Request,
+    head: Snapshot,
+    selections: Iterable[Selection],
+    meter: Meter,
+) -> None:
+    merging = None
+    for selection in selections:
+        if merging is None:
+            plan.outcome, plan.source = "planned", selection.source.version
+            merging = Merging(guard, plan, request, head, selection.state, meter)
+        merging.take(selection)
+    if merging:
+        merging.finish()
+    elif plan.outcome == "planned":
+        plan.leave(f"{plan.reason} No object is missing.")
 
 
 def _plan_prefix(guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter) -> list[Plan]:

@@ -1,14 +1,15 @@
 """Plans and outcomes, for people and for programs."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.alert import iso_time
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
-from tfstate_guard_cli.restore.plan import Listed, Plan
+from tfstate_guard_cli.restore.plan import Listed, Plan, SetAside
 
 _MOST_SHOWN = 30
 _DESTROYS = (
@@ -22,7 +23,7 @@ def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str
     for plan in plans:
         if plan.outcome == "planned":
             lines += _plan(bucket, plan)
-    if any(plan.outcome == "planned" for plan in plans):
+    if any(plan.outcome == "planned" and plan.writes_state for plan in plans):
         lines += [_DESTROYS, "No version is erased, and `tfstate-guard undo` takes a restore back."]
     return as_text(lines)
 
@@ -34,6 +35,7 @@ def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
         lines.append(", ".join(f"{number} {outcome}" for outcome, number in sorted(tally.items())) + ".")
     if any(plan.written for plan in plans):
         lines.append("Check it with `terraform plan`.")
+    lines += [line for plan in plans if plan.set_aside for line in _how_to_destroy(plan.set_aside)]
     return as_text(lines)
 
 
@@ -48,6 +50,10 @@ def as_data(plan: Plan) -> dict[str, object]:
         "version": plan.written and plan.written.id,
         "comes_back": plan.comes_back,
         "dropped": plan.dropped,
+        "overwritten": plan.overwritten,
+        "outputs": plan.outputs,
+        "set_aside": plan.set_aside.objects if plan.set_aside else [],
+        "set_aside_file": plan.set_aside and str(plan.set_aside.to.file),
         "left_out": plan.left_out,
         "held": plan.held,
         "digest": plan.digest,
@@ -59,26 +65,46 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
     yield str(Address(bucket, plan.key))
     if plan.reason:
         yield f"  {plan.reason}"
-    if source := plan.source:
+    if plan.writes_state and (source := plan.source):
         what = "Puts back objects of" if plan.merged else "Puts back all of"
         yield f"  {what} version {source.id}, written {describe(source.written_at)}."
-    now = "the delete" if plan.head.deleted else f"version {plan.head.id}"
-    how = "Keeps all else of" if plan.merged and not plan.head.deleted else "Replaces"
-    yield f"  {how} {now}, of {describe(plan.head.written_at)}."
+        now = "the delete" if plan.head.deleted else f"version {plan.head.id}"
+        how = "Keeps all else of" if plan.merged and not plan.head.deleted else "Replaces"
+        yield f"  {how} {now}, of {describe(plan.head.written_at)}."
     if plan.comes_back:
         yield f"  Brings back {counted(len(plan.comes_back), 'object')}:"
         yield from _objects("+", plan.comes_back)
+    if plan.overwritten:
+        yield f"  OVERWRITES the values of {counted(len(plan.overwritten), 'object')}:"
+        yield from (f"    ~ {o.address}  {some_of(o.attributes)}" for o in plan.overwritten[:_MOST_SHOWN])
+        yield from _more(plan.overwritten)
+    if plan.outputs:
+        yield f"  Puts back {counted(len(plan.outputs), 'output')}: {some_of(plan.outputs)}."
+    if aside := plan.set_aside:
+        yield f"  SETS ASIDE {counted(len(aside.objects), 'object')}, the {aside.to.which}, in {aside.to.file}:"
+        yield from _objects("-", aside.objects)
     yield from _left_out(plan)
     if plan.dropped:
         yield f"  DROPS {counted(len(plan.dropped), 'object')}, which Terraform will no longer track:"
         yield from _objects("-", plan.dropped)
         if not plan.other_lineage:
             yield "  To keep them, and put back only what is lacking, use --missing."
-    elif not plan.warnings or plan.merged:
+    elif (not plan.warnings or plan.merged) and not aside:
         yield "  Drops no object."
-    if plan.held:
+    if plan.held and plan.writes_state:
         yield "  Ends the guard's hold."
     yield from (f"  Warning: {warning}" for warning in plan.warnings)
+
+
+def _how_to_destroy(aside: SetAside) -> Iterator[str]:
+    """With an S3 backend, Terraform ignores `-state`, and would destroy what the real state tracks."""
+    if not aside.written:
+        return
+    file, flag = aside.to.file, f" -state={shlex.quote(aside.to.file.name)}"
+    yield f"The {aside.to.which} are in {file}, which can hold secrets. Once the plan is clean, destroy them:"
+    yield "  1. Keep that file in a folder of its own. NEVER run this in your configuration's folder."
+    yield "  2. Add a .tf file with your provider blocks, and no backend or resource."
+    yield f"  3. There, run: terraform init && terraform destroy{flag * (file.name != 'terraform.tfstate')}"
 
 
 def _objects(sign: str, objects: Sequence[Listed]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Carrying out one key's plan."""
 
+import os
+from functools import partial
 from itertools import islice, takewhile
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -13,13 +15,51 @@ from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.common.connect import caller, lease
-from tfstate_guard_cli.restore.plan import Plan
+from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.restore.plan import Plan, SetAside
 
 _VERSIONS_BEFORE_SOURCE, _AT_ONCE = 100, 8
 
 
 def carry_out(guard: GuardedBucket, plan: Plan, source: Version) -> None:
-    incident = alert_id(guard.bucket.name, plan.key, "manual", plan.head.id)
+    incident, aside = alert_id(guard.bucket.name, plan.key, "manual", plan.head.id), plan.set_aside
+    if aside:
+        _write_file(aside)  # First, so that those objects are never untracked.
+    if not plan.writes_state:
+        plan.leave("The state keeps the new objects.")
+        return
+    try:
+        _write_state(guard, plan, source, incident)
+    except BaseException:
+        # Whoever destroyed what the file lists would destroy what the state still tracks.
+        if aside and not _may_have_landed(guard.bucket, plan, incident):
+            aside.to.file.unlink()
+            aside.written = False
+        raise
+
+
+def _write_file(aside: SetAside) -> None:
+    path = aside.to.file
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(aside.state)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise UserError(f"{path} can't be written ({error.strerror}), so nothing was changed") from None
+    aside.written = True
+
+
+def _may_have_landed(bucket: Bucket, plan: Plan, incident: str) -> bool:
+    try:
+        later = takewhile(lambda version: version != plan.head, bucket.versions(plan.key))
+        return any((m := bucket.metadata(plan.key, v).mark) and m.incident == incident for v in later)
+    except (BotoCoreError, ClientError):
+        return True
+
+
+def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: str) -> None:
     top_serial = _top_serial(guard.bucket, plan.key, source)  # Slow, so before the lease starts to run out.
     with lease(guard, plan.key) as writer:
         writer.record.saw_serial(top_serial)

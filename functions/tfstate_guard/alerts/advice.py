@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.alert import VALUE_KINDS, Alert
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.text import printable
 
 _LONGEST_ADDRESS_LIST = 2000
 _MOST_RESTORES = 3
+
+Steps = Iterator[tuple[str, list[str]]]
 
 
 class Step(NamedTuple):
@@ -19,6 +21,7 @@ class Step(NamedTuple):
 
 
 def advise(alert: Alert) -> list[Step]:
+    """The first is the one that the guard recommends."""
     return [Step(purpose, shlex.join(words)) for purpose, words in _steps(alert)]
 
 
@@ -37,65 +40,127 @@ def hold_reason(alert: Alert, *, restored: bool) -> str:
     )
 
 
-def _steps(alert: Alert) -> Iterator[tuple[str, list[str]]]:
-    counts, versions = alert.counts, alert.versions
+def _steps(alert: Alert) -> Steps:
     if alert.rule in NOTICES and (fix := NOTICES[alert.rule].fix):
         yield fix[0], [word.format(bucket=alert.bucket) for word in fix[1].split()]
     if alert.about_bucket:
         yield "Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"]
         return
-    if counts.departed or counts.arrived:
-        both = [f"s3://{alert.bucket}/{alert.key}?versionId={v}" for v in (versions.before, versions.after)]
-        yield "See what changed", ["tfstate-guard", "diff", *both]
-    else:
-        yield "See the latest versions", _guard("history", alert)
+    fixes = [] if alert.corrects else list(_fixes(alert))
+    leading = 0 if _look_first(alert) else 1
+    yield from (*fixes[:leading], _look(alert), *fixes[leading:])
     if alert.corrects:
         return
-    go_back = [*_guard("restore", alert), f"--version={versions.before}"]
     if alert.wrote:
-        if alert.held:
-            yield "If it was an accident, fix the cause, then unlock", _guard("release", alert)
         yield "If the change was meant, undo what the guard did", _guard("undo", alert)
         return
-    # Going back whole would undo what was meant, or what the guard would have kept in a repair.
-    rule = RULES_BY_NAME.get(alert.rule)
+    if alert.held:
+        yield "If the change was meant, unlock", _guard("release", alert)
+    if alert.counts.alive:
+        yield "List all that this key has left behind", _guard("audit", alert)
+
+
+def _look_first(alert: Alert) -> bool:
+    """Where the guard has put it right, can't write yet, or knows of no loss."""
+    if alert.wrote:
+        return not (alert.held or alert.found("duplicate"))
+    healed = alert.versions.latest and alert.counts.alive and not alert.found("orphan", "duplicate")
+    unsure = alert.severity == "info" or alert.verdict in ("moved", "unverified")
+    return bool(healed) or unsure or alert.action == "blocked"
+
+
+def _look(alert: Alert) -> tuple[str, list[str]]:
+    versions = alert.versions
+    if not (alert.counts.departed or alert.counts.arrived or alert.found(*VALUE_KINDS)):
+        return "See the latest versions", _guard("history", alert)
+    ids = (versions.before, versions.latest or versions.after)
+    return "See what changed", [
+        "tfstate-guard",
+        "diff",
+        *(f"s3://{alert.bucket}/{alert.key}?versionId={v}" for v in ids),
+    ]
+
+
+def _fixes(alert: Alert) -> Steps:
+    counts, go_back = alert.counts, [*_guard("restore", alert), f"--version={alert.versions.before}"]
+    # What a copy or a person's push brought may belong to another configuration, and must not be destroyed.
+    foreign = alert.rule == "deliberate" or (alert.rule == "replaced" and counts.arrived)
+    if duplicates := alert.found("duplicate") and not foreign:
+        both = [*go_back, "--missing"]
+        yield (
+            "Keep the originals, and set the duplicates aside to destroy",
+            [*both, "--duplicates=duplicates/terraform.tfstate"],
+        )
+        yield (
+            "Or keep the new objects, and set the originals aside",
+            [*both, "--originals=originals/terraform.tfstate"],
+        )
+    if alert.wrote and alert.held:
+        yield "If it was an accident, fix the cause, then unlock", _guard("release", alert)
+    if not alert.wrote and _whole_is_right(alert) and not duplicates:
+        yield "To go back to the previous version", go_back
+        return
+    if alert.verdict == "moved" and alert.severity != "info" and not (counts.arrived or counts.gone):
+        yield "If the other state is only a leftover, go back", go_back
+    elif _some_can_go_back(alert) and not duplicates:
+        first, *more = _put_back(alert)
+        yield f"If {'the rest' if alert.wrote else 'they'} should be tracked, put them back", first
+        yield from (("And those that only a later snapshot had", words) for words in more)
+    if values := dict.fromkeys(finding.address for finding in alert.found(*VALUE_KINDS)):
+        only = [f"--only={address}" for address in values]
+        if sum(map(len, only)) <= _LONGEST_ADDRESS_LIST:
+            overwrite = ["--overwrite"] if alert.found("emptied", "reverted") else []
+            yield "If the earlier values are the right ones, put them back", [*go_back, *only, *overwrite]
+        else:
+            yield "If the earlier values are the right ones, go back to that version", go_back
+
+
+def _whole_is_right(alert: Alert) -> bool:
+    """Going back whole would undo what was meant, later work, or what a repair would keep."""
+    rule, counts = RULES_BY_NAME.get(alert.rule), alert.counts
+    if rule and rule.then.write != "restore" and not rule.certain:
+        return False
     keeps_some = (counts.arrived and (not rule or rule.certain)) or (
         counts.moved and (not rule or rule.can_repair)
     )
-    if alert.verdict in ("lost", "corrupt") and not (counts.declared or keeps_some):
-        yield "To go back to the previous version", go_back
-    elif alert.verdict == "moved" and alert.severity != "info" and not (counts.arrived or counts.gone):
-        yield "If the other state is only a leftover, go back", go_back
-    elif counts.unexplained > len(_duplicated(alert)) and alert.verdict not in ("destroyed", "moved"):
-        first, *more = _put_back(alert)
-        yield "If they should be tracked, put them back", first
-        yield from (("And those that only a later snapshot had", words) for words in more)
-    if alert.held:
-        yield "If the change was meant, unlock", _guard("release", alert)
-    if counts.alive:
-        yield "List all that this key has left behind", _guard("audit", alert)
+    return alert.verdict in ("lost", "corrupt") and not (
+        counts.declared or keeps_some or alert.versions.latest
+    )
+
+
+def _some_can_go_back(alert: Alert) -> bool:
+    if alert.wrote:
+        return alert.action == "repaired" and alert.counts.unexplained > alert.counts.put_back + len(
+            _duplicated(alert)
+        )
+    explained = alert.verdict in ("destroyed", "moved")
+    return alert.counts.unexplained > len(_duplicated(alert)) and not explained
 
 
 def _put_back(alert: Alert) -> list[list[str]]:
     """One command for each version that has some of them."""
     lost = [d for d in alert.departed if d.status not in ("gone", "moved", "declared")]
-    counts, duplicated = alert.counts, _duplicated(alert)
-    listed_all = len(lost) == counts.unexplained
-    short = listed_all and sum(len(d.address) for d in lost) <= _LONGEST_ADDRESS_LIST
-    free = [d for d in lost if d.address not in duplicated]
+    listed_all, duplicated = len(lost) == alert.counts.unexplained, _duplicated(alert)
+    free = [d for d in lost if (d.deposed or d.address not in duplicated) and not d.put_back]
+    short = listed_all and sum(len(d.address) for d in free) <= _LONGEST_ADDRESS_LIST
     versions = dict.fromkeys(d.version for d in free)
     if None in versions or not (listed_all and versions):
         versions = {None: None} | versions
+    # An apply makes a lost password anew, at the same address.
+    overwrite = ["--overwrite"] if short and all(d.status == "state-only" for d in free) else []
     commands = []
     for version in list(versions)[:_MOST_RESTORES]:
-        only = dict.fromkeys(f"--only={d.address}" for d in free if short and d.version == version)
-        which = [f"--version={version or alert.versions.before}", *(only or ["--missing"])]
+        only = [*dict.fromkeys(f"--only={d.address}" for d in free if short and d.version == version)]
+        which = [
+            f"--version={version or alert.versions.before}",
+            *(only + overwrite if only else ["--missing"]),
+        ]
         commands.append([*_guard("restore", alert), *which])
     return commands
 
 
 def _duplicated(alert: Alert) -> set[str]:
-    return {finding.address for finding in alert.findings if finding.kind == "duplicate"}
+    return {finding.address for finding in alert.found("duplicate")}
 
 
 def _guard(verb: str, alert: Alert) -> list[str]:

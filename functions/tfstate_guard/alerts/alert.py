@@ -9,6 +9,8 @@ from msgspec import Struct
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.assessment import Writer
 
+VALUE_KINDS = ("emptied", "vanished", "reverted")
+
 
 class Counts(Struct, kw_only=True):
     departed: int = 0
@@ -52,12 +54,15 @@ class Finding(Struct, omit_defaults=True):
     import_block: str | None = None
     account: str | None = None
     region: str | None = None
+    duplicate_id: str | None = None  # Of the object that took the address.
 
 
 class Versions(Struct):
     before: str | None = None
     after: str | None = None
     restored: str | None = None
+    latest: str | None = None  # A state that came after the loss, before the guard looked.
+    matches: str | None = None  # The earlier version whose values are back.
 
 
 class Alert(Struct, kw_only=True):
@@ -91,6 +96,9 @@ class Alert(Struct, kw_only=True):
     def finality(self) -> int:
         """Of several alerts on one version, the highest is the guard's last word."""
         return 2 if self.corrects else self.action != "blocked"
+
+    def found(self, *kinds: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind in kinds]
 
     @property
     def wrote(self) -> bool:

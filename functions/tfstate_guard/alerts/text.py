@@ -1,9 +1,9 @@
-"""The alert for someone woken at 3 a.m.: what happened, what the guard did, what to run next."""
+"""The alert for someone woken at 3 a.m.: what happened, what to run, and then the lists."""
 
-from tfstate_guard.alerts.advice import advise
-from tfstate_guard.alerts.alert import Alert, Departed
+from tfstate_guard.alerts.advice import Step, advise
+from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, Departed
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.text import counted, printable, with_deposed
+from tfstate_guard.text import counted, printable, value_line, with_deposed
 
 _SUBJECT_LIMIT = 99
 _LISTED = 25
@@ -38,14 +38,18 @@ def subject(alert: Alert) -> str:
 
 
 def body(alert: Alert) -> str:
+    steps = advise(alert)
     paragraphs = [
         [f"{_headline(alert)}: s3://{alert.bucket}/{alert.key}"],
         [alert.reason, _what_the_guard_did(alert), *alert.notes],
+        _steps("Next:", steps[:1]),
         _departures(alert),
+        _duplicates(alert),
+        _values(alert),
         _types(alert),
         _dangling(alert),
+        _steps("Other ways:", steps[1:]),
         _imports(alert),
-        ["Next:", *(line for why, run in advise(alert) for line in (f"  # {why}", f"  {run}"))],
         _particulars(alert),
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"
@@ -59,10 +63,14 @@ def _headline(alert: Alert) -> str:
         return f"{headline} after all, and unlocked"
     if alert.wrote:
         return f"{headline} {alert.action}{' and held' if alert.held else ''}"
+    if alert.rule in ("values-lost", "secret-lost"):
+        return "Values lost"
+    if alert.rule == "rebuilt":
+        return "Duplicates built"
     if alert.verdict in ("lost", "corrupt"):
         return f"{headline} NOT restored"
-    if alert.verdict in ("ok", "destroyed", "moved") and any(f.kind == "dangling" for f in alert.findings):
-        return "Dangling reference"
+    if alert.verdict in ("ok", "destroyed", "moved") and alert.found("dangling", *VALUE_KINDS):
+        return "Dangling reference" if alert.found("dangling") else "Values lost"
     return f"{headline}, state held" if alert.action == "held" else headline
 
 
@@ -108,8 +116,23 @@ def _line(departed: Departed, place: str | None) -> str:
     return "  ".join(filter(None, [f"{status:<10}", name, departed.id, place and f"in {place}"]))
 
 
+def _steps(heading: str, steps: list[Step]) -> list[str]:
+    return [heading, *(line for why, run in steps for line in (f"  # {why}", f"  {run}"))] if steps else []
+
+
+def _duplicates(alert: Alert) -> list[str]:
+    lines = [f"{f.address}  {f.id or '?'} -> {f.duplicate_id or '?'}" for f in alert.found("duplicate")]
+    heading = "Other objects have taken these addresses (original -> duplicate):"
+    return [heading, *_list(lines[:_LISTED], len(lines))] if lines else []
+
+
+def _values(alert: Alert) -> list[str]:
+    lines = [value_line(f.kind, f.address, f.path) for f in alert.found(*VALUE_KINDS)]
+    return ["Lost values:", *_list(lines[:_LISTED], len(lines))] if lines else []
+
+
 def _dangling(alert: Alert) -> list[str]:
-    lines = [f"{f.address} at {f.path}: {f.target} ({f.id})" for f in alert.findings if f.kind == "dangling"]
+    lines = [f"{f.address} at {f.path}: {f.target} ({f.id})" for f in alert.found("dangling")]
     return ["These still name what was destroyed:", *_list(lines[:_LISTED], len(lines))] if lines else []
 
 
@@ -117,7 +140,11 @@ def _imports(alert: Alert) -> list[str]:
     blocks = [finding.import_block for finding in alert.findings if finding.import_block]
     lines = [line for block in blocks[:_LISTED] for line in block.split("\n")]
     more = ["# `tfstate-guard audit` gives the rest."] if blocks[_LISTED:] else []
-    return ["To track an orphan again, add its block to the configuration:", *lines, *more] if lines else []
+    return (
+        ["Or, to track an orphan by import, add its block to the configuration:", *lines, *more]
+        if lines
+        else []
+    )
 
 
 def _list(lines: list[str], total: int) -> list[str]:
@@ -132,6 +159,7 @@ def _particulars(alert: Alert) -> list[str]:
         "Written by": writer,
         "Previous version": alert.versions.before,
         "New version": alert.versions.after,
+        "Latest version": alert.versions.latest,
         "Restored as": alert.versions.restored,
         "Alert": f"{alert.id}, {alert.severity}, by the rule {alert.rule}",
     }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
+from weakref import WeakValueDictionary
 
 from botocore.exceptions import ClientError
 
@@ -19,7 +20,7 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import list_versions, listed
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
-from tfstate_guard.state.model import Absent, Unreadable
+from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version, VersionMetadata, mark_in
 
@@ -33,6 +34,7 @@ _RECENT = 10
 class Bucket:
     def __init__(self, s3: "S3Client", name: str) -> None:
         self.s3, self.name = s3, name
+        self._last_read = WeakValueDictionary[str, State]()  # By key, while someone else holds it.
 
     def versioned(self) -> bool:
         return bool(self.s3.get_bucket_versioning(Bucket=self.name).get("Status") == "Enabled")
@@ -77,7 +79,9 @@ class Bucket:
             data, metadata = self.download(key, version)
         except ClientError as error:
             return Snapshot(version, unreadable(error))
-        return Snapshot(version, read_state(data), metadata)
+        if isinstance(content := read_state(data, self._last_read.get(key)), State):
+            self._last_read[key] = content
+        return Snapshot(version, content, metadata)
 
     def metadata(self, key: str, version: Version) -> VersionMetadata:
         """Downloads only the first bytes. Blank if the version can't be read."""

@@ -30,6 +30,10 @@ class LockHistory:
 
     def covering(self, version: Version) -> list[Lock]:
         """Newest first. Times count whole seconds, so there can be more than one."""
+        spans = (s for s in reversed(self._table_spans) if s.start <= version.time <= (s.end or version.time))
+        return self.files_covering(version) or [span.lock for span in spans]
+
+    def files_covering(self, version: Version) -> list[Lock]:
         time, listed = version.time, self._listed
         self._unlisted = self._unlisted or self._bucket.versions(self._key)
         while (not listed or listed[-1].time >= time) and (earlier := next(self._unlisted, None)):
@@ -37,8 +41,7 @@ class LockHistory:
         # Those of that very second, and the one before them.
         first, last = (bisect_left(listed, -t, key=lambda file: -file.time) for t in (time, time - 1))
         files = (self._lock(file) for file in listed[first : last + 1] if not file.deleted)
-        spans = (s for s in reversed(self._table_spans) if s.start <= time <= (s.end or time))
-        return [lock for lock in files if not lock.ours] or [span.lock for span in spans]
+        return [lock for lock in files if not lock.ours]
 
     def _lock(self, file: Version) -> Lock:
         if file.id not in self._read:

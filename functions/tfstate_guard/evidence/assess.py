@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tfstate_guard.evidence.dangling import with_dangling
 from tfstate_guard.evidence.declared import with_declarations
+from tfstate_guard.evidence.earlier import since_last_state
 from tfstate_guard.evidence.existence import probed, probed_again
 from tfstate_guard.evidence.moves import with_moves
 from tfstate_guard.evidence.runs import Run, runs_in
@@ -54,7 +55,7 @@ def assess_history(
         if run.after.version.id not in skip:
             if midway and last_departure is None and run.change.wipe:
                 last_departure = _departure_shortly_before(reader, run)
-            yield _assess(_at_hand(reader, run, was_state, last_departure), sources)
+            yield _rebuilt(run, sources) or _assess(_at_hand(reader, run, was_state, last_departure), sources)
         was_state = surely_a_state(run.after.content)
         last_departure = max(run.remote_departure_times, default=last_departure)
 
@@ -74,6 +75,13 @@ def _assess(found: Assessment, sources: Sources) -> Assessment:
         if kind in found.verdict.rule.needs:
             found = gather(found, sources)
     return with_writer(with_dangling(found, sources), sources)
+
+
+def _rebuilt(run: Run, sources: Sources) -> Assessment | None:
+    if not ((since := since_last_state(sources.reader, run)) and since.change.displaced):
+        return None
+    found = _assess(_at_hand(sources.reader, since, True, None).with_evidence(rebuilt=True), sources)
+    return found if found.verdict.rule.name == "rebuilt" else None
 
 
 def _at_hand(reader: KeyReader, run: Run, was_state: bool, last_departure: int | None) -> Assessment:

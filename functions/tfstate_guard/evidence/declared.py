@@ -25,12 +25,16 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
     plans = [plan for plan in plans if plan.start <= time and began.time <= plan.end]
     planned = PlannedChanges(plans)
 
+    def allowed(address: str) -> bool:
+        return any(within(address, given) for allowance in allowances for given in allowance.addresses)
+
     def heard(departure: Departure) -> Departure:
-        allowed = any(within(departure.object.address, given) for a in allowances for given in a.addresses)
-        action = "forget" if allowed else planned.action(departure.object)
+        action = "forget" if allowed(departure.object.address) else planned.action(departure.object)
         status = Status.DECLARED if action in ("delete", "forget") else departure.status
         return replace(departure, planned=action, status=status)
 
+    if (values := [v for v in found.change.values if not allowed(v.address)]) != found.change.values:
+        found = replace(found, change=replace(found.change, values=values))
     # Only the run that starts from the plan's own version is held to it. Later work was never declared.
     own = next((plan for plan in plans if plan.complete and plan.version in origins), None)
     found = found.with_departures(map(heard, found.change.departed)).with_evidence(

@@ -9,9 +9,10 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.assessment import Read
 from tfstate_guard.rules.change import Change, follows
 from tfstate_guard.rules.departure import Departure
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.values import LostValue, lost_values
 
 
 class Run:
@@ -23,12 +24,14 @@ class Run:
         self.departed: list[Departure] = []
         self.arrived: list[StateObject] = []
         self.renamed = 0
+        self.values: list[LostValue] = []
         self.remote_departure_times: list[int] = []
         self._at_first: set[tuple[str | None, ...]] = set()
 
     @property
     def change(self) -> Change:
-        return Change(self.before.content, self.after.content, self.departed, self.arrived, self.renamed)
+        old, new = self.before.content, self.after.content
+        return Change(old, new, self.departed, self.arrived, self.renamed, values=self.values)
 
     def add(self, snapshot: Snapshot) -> None:
         last, self.after = self.after, snapshot
@@ -36,7 +39,8 @@ class Run:
             self.first = snapshot.version
         if not (isinstance(last.content, State) and isinstance(snapshot.content, State | Absent)):
             return
-        step = diff(last.objects, snapshot.objects)
+        step, old, new = diff_states(last.content, snapshot.content), self.before.content, snapshot.content
+        self.values = lost_values(old, new, step if is_first else diff_states(old, new))
         still = diff([departure.object for departure in self.departed], step.arrived)
         away = set(still.departed)
         self.departed = [departure for departure in self.departed if departure.object in away]
@@ -58,7 +62,7 @@ def _slot(found: StateObject) -> tuple[str | None, ...]:
 def runs_in(
     start: Snapshot, versions: Sequence[Version], read: Read, locks: LockHistory, hurry: Callable[[], bool]
 ) -> Iterator[Run]:
-    """A run starts at its first departure: the snapshots before that need no verdict of their own."""
+    """A run starts at its first loss: the snapshots before that need no verdict of their own."""
 
     def writer(version: Version) -> Lock | None:
         """The earlier of two: a run unlocks just after its last write, but is slow to make its first."""
@@ -69,7 +73,7 @@ def runs_in(
     while queue:
         version = queue.popleft()
         run.add(ahead or read(version))
-        goes_on, ahead = queue and run.departed and follows(run.before, run.after), None
+        goes_on, ahead = queue and (run.departed or run.values) and follows(run.before, run.after), None
         lock = writer(version) if goes_on else None
         while queue and lock and writer(queue[0]) == lock:
             # Better to skip snapshots than to split a run: its tail alone can look like a loss.

@@ -23,9 +23,9 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.rules.verdict import Verdict
-from tfstate_guard.state.merge import merge
+from tfstate_guard.state.merge import merge, mergeable
 from tfstate_guard.state.model import State, surely_a_state
-from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.telemetry import count, logger
 
 _PATIENCE_SECONDS = 300
@@ -68,8 +68,8 @@ class Response:
             refusal = f"The guard tried to {tried}, but {denial(error)}."
 
         found, record, alert = self._found, writer.record, None
-        if found.verdict.severity:
-            alert = build_alert(writer, found, Plan(skipped=plan.skipped))
+        if found.verdict.severity and not self._already_told(incidents):
+            alert = build_alert(writer, found, Plan(skipped=plan.skipped), self._latest_state())
             alert.held = held or writer.locks.look().hold is not None
             if refusal:
                 alert.action, alert.severity = "failed", "critical" if plan.write else alert.severity
@@ -84,6 +84,25 @@ class Response:
         if alert:
             writer.save()
         return False
+
+    def _already_told(self, incidents: Incidents) -> bool:
+        """A delete that is judged late has the duplicates in its own alert."""
+        found = self._found
+        return found.evidence.rebuilt and any(
+            alert.versions.before == found.before.version.id
+            and alert.versions.latest
+            and alert.found("duplicate")
+            for alert in incidents.of(self._writer.key)
+        )
+
+    def _latest_state(self) -> Snapshot | None:
+        """If it is one that the lost objects could go back into."""
+        change, newest = self._found.change, [version for version in self._later if not version.deleted][-1:]
+        foreign = change.other_lineage and not self._found.evidence.rebuilt
+        if not (newest and change.unexplained and mergeable(change.old)) or foreign:
+            return None
+        latest = self._writer.read(newest[0])
+        return latest if mergeable(latest.content) and latest.objects else None
 
     def _wait_for_answers(self) -> None:
         """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""
@@ -101,7 +120,8 @@ class Response:
     def _prepare(self, plan: Plan) -> tuple[Prepared, Alert]:
         writer, found, merged = self._writer, self._found, None
         if plan.into and isinstance(plan.into.content, State):
-            merged = merge(plan.into.content, found.by_last_state(plan.put_back, writer.read))
+            sources = found.by_last_state(plan.put_back, writer.read)
+            merged = merge(plan.into.content, sources, with_outputs=plan.with_outputs)
         source = found.snapshot(found.last_good, writer.read)
         return prepare(writer, str(plan.write), source, merged, plan.into), build_alert(writer, found, plan)
 

@@ -6,21 +6,17 @@ from typing import TypeVar
 
 import msgspec
 
-from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Versions, alert_id, iso_time
+from tfstate_guard.alerts.alert import Alert, Counts, Departed, Versions, alert_id, iso_time
+from tfstate_guard.incidents.findings import findings
 from tfstate_guard.ledger.keys import KeyReader
-from tfstate_guard.probes.imports import import_id
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.departure import Departure, Status, Why
+from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
-from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.state.model import StateObject
-from tfstate_guard.state.read import read_details
-from tfstate_guard.state.sensitive import marked_values
-from tfstate_guard.text import some_of
+from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.text import clipped, some_of
 
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 _DEPARTED_BYTES, _FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
-_LONGEST_TEXT = 2048
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 _WHY = {
     Why.NO_PROBE: "with no probe",
@@ -31,16 +27,16 @@ _WHY = {
 }
 
 T = TypeVar("T")
-Text = TypeVar("Text", str, str | None)
 
 
-def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
-    """Its action is "none" until the plan has been carried out."""
+def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapshot | None = None) -> Alert:
+    """Its action is "none" until the plan has been carried out. `latest` is a state that came since."""
     verdict, change, after, skipped = found.verdict, found.change, found.after.version, plan.skipped
     put_back = {departure.object for departure in plan.put_back}
     by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
     # A whole restore leaves nothing to find.
-    findings = () if plan.write == "restore" else _findings(reader, found, put_back)
+    newest = plan.into or latest or found.after
+    to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest)
     before = found.last_good if verdict.write == "restore" else found.before.version
     return Alert(
         id=alert_id(reader.bucket.name, reader.key, after.id),
@@ -49,9 +45,9 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
         key=reader.key,
         verdict=verdict.name,
         rule=verdict.rule.name,
-        reason=_clip(verdict.reason),
+        reason=clipped(verdict.reason),
         severity=(skipped and skipped.severity) or verdict.severity or "info",
-        notes=[*map(_clip, _notes(found, plan))],
+        notes=[*map(clipped, _notes(found, plan))],
         counts=Counts(
             departed=len(change.departed),
             arrived=len(change.arrived),
@@ -61,8 +57,10 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan) -> Alert:
         ),
         by_type=dict(_fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
         departed=_fitting(_DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
-        findings=_fitting(_FINDINGS_BYTES, findings),
-        versions=Versions(before.id, after.id),
+        findings=_fitting(_FINDINGS_BYTES, to_fix),
+        versions=Versions(
+            before.id, after.id, None, latest.version.id if latest else None, found.evidence.matches
+        ),
         writer=found.writer,
     )
 
@@ -80,44 +78,21 @@ def build_correction(reader: KeyReader, found: Assessment, earlier: Alert) -> Al
 def _shown(departure: Departure, put_back: bool) -> Departed:
     o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
     why = departure.why and departure.why.value
-    names = _clip(o.address), _clip(o.deposed), _clip(o.type), _clip(o.shown_id)
+    names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.shown_id)
     return Departed(*names, departure.status.value, departure.tracked_by, put_back, version, why)
 
 
 def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for departure in departures:
-        counts[_clip(departure.object.type)].update(("departed", departure.status.value))
+        counts[clipped(departure.object.type)].update(("departed", departure.status.value))
     return counts
-
-
-def _findings(reader: KeyReader, found: Assessment, put_back: set[StateObject]) -> Iterator[Finding]:
-    for holder, path, target in found.change.dangling:
-        yield Finding(
-            "dangling", _clip(holder.address), _clip(target.shown_id), _clip(path), _clip(target.address)
-        )
-    orphans = (
-        d
-        for d in found.change.unexplained
-        if d.object not in put_back
-        and (d.status is Status.ALIVE or (found.verdict.rule.certain and d.object.remote and not d.planned))
-    )
-    blocks, taken = ImportBlocks([*found.after.objects, *put_back]), {o.address for o in found.change.arrived}
-    places = {d.object: d.target.place for d in found.change.departed}
-    for state, objects in found.by_last_state(orphans, reader.read):
-        details = read_details(state)
-        for o in objects:
-            kind = "duplicate" if o.address in taken and not o.deposed else "orphan"
-            block = blocks.block(o, import_id(o, details[o.position]))
-            marked = marked_values(details[o.position])
-            account, region = (None if part in marked else part or None for part in places[o])
-            names = _clip(o.address), _clip(o.shown_id)
-            yield Finding(kind, *names, import_block=block, account=account, region=region)
 
 
 def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
     coverage = found.coverage
-    if plan.write == "repair" or (plan.write and not found.change.replaced and found.change.departed):
+    undoes_departures = plan.write == "repair" or (not found.change.replaced and found.change.departed)
+    if plan.write and undoes_departures and not found.verdict.rule.never_meant:
         yield (
             "If these objects were forgotten on purpose, by a `removed` block or `state rm`, run `undo`. "
             "Otherwise an apply will DESTROY them once their configuration is gone."
@@ -149,7 +124,3 @@ def _fitting(budget: int, items: Iterable[T]) -> list[T]:
             break
         kept.append(item)
     return kept
-
-
-def _clip(text: Text) -> Text:
-    return text if text is None or len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"

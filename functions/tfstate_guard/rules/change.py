@@ -10,6 +10,7 @@ from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
 from tfstate_guard.state.references import Reference
 from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.values import LostValue
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -20,6 +21,11 @@ class Evidence(Struct, frozen=True, kw_only=True):
     planned: bool = False  # A plan was declared for this very run.
     unread_declaration: bool = False  # A newer release declared something, and this one can't tell what.
     operations: frozenset[str] = frozenset()  # Of every lock that could cover the write.
+    lock_file: bool = False  # They are a lock file's. A table's may have ended before the write.
+    depended_on: frozenset[str] = frozenset()  # Vacant addresses that a survivor's `dependencies` name.
+    in_both_runs: frozenset[StateObject] = frozenset()  # Departures that both runs of a race began with.
+    matches: str | None = None  # The earlier version whose values are back.
+    rebuilt: bool = False  # It is a first state after a delete, and the old one is the last before that.
     earlier_lineage: bool = False  # The key had this lineage before, and the guard didn't replace it.
     new_work: bool = False  # Terraform pushed it out of sequence, but it only adds what the key never had.
     renamed_to: str | None = None  # The state was copied to that key, and then deleted.
@@ -35,6 +41,7 @@ class Change(Struct, frozen=True, dict=True):
     arrived: list[StateObject] = []
     renamed: int = 0  # How many have another address in the same state.
     dangling: list[Reference] = []
+    values: list[LostValue] = []
 
     @cached_property
     def tally(self) -> Counter[Status]:
@@ -58,19 +65,31 @@ class Change(Struct, frozen=True, dict=True):
     def remote_arrived(self) -> int:
         return sum(arrival.remote for arrival in self.arrived)
 
+    @property
+    def objects_now(self) -> list[StateObject]:
+        return self.new.objects if isinstance(self.new, State) else []
+
+    @cached_property
+    def remote_before(self) -> int:
+        """With those that came and went within the run."""
+        stayed = sum(o.remote for o in self.objects_now) - self.remote_arrived
+        return stayed + sum(departure.object.remote for departure in self.departed)
+
     @cached_property
     def wipe(self) -> bool:
         """There were remote objects, and all departed."""
-        now = self.new.objects if isinstance(self.new, State) else []
-        some_left = any(departure.object.remote for departure in self.departed)
-        return some_left and sum(o.remote for o in now) == self.remote_arrived
+        left = sum(departure.object.remote for departure in self.departed)
+        return left > 0 and left == self.remote_before
 
     @cached_property
-    def duplicated(self) -> int:
-        """How many living objects have lost their address to a newcomer."""
+    def displaced(self) -> Counter[Status]:
+        """Of the objects that have lost their address to a newcomer."""
         taken = {arrival.address for arrival in self.arrived}
-        alive = (departure.object for departure in self.departed if departure.status is Status.ALIVE)
-        return sum(o.address in taken and not o.deposed for o in alive)
+        return Counter(d.status for d in self.departed if d.object.address in taken and not d.object.deposed)
+
+    @property
+    def duplicated(self) -> int:
+        return self.displaced[Status.ALIVE]
 
     @property
     def states(self) -> tuple[State | Encrypted, State | Encrypted] | None:

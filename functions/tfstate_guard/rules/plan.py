@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import follows
-from tfstate_guard.rules.departure import Departure
+from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.rule import Severity, Write
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import fitting, mergeable, tracked_as
@@ -154,7 +154,11 @@ NOT_ALLOWED = (
     NO_LOCK,
     SkipReason(
         "They may have been forgotten on purpose, and this key shows no lock to hold, so nothing went back.",
-        lambda s: s.loss.verdict.write == "repair" and s.loss.verdict.hold and not s.circumstances.has_lock,
+        lambda s: (
+            (verdict := s.loss.verdict).write == "repair"
+            and verdict.hold
+            and not (s.circumstances.has_lock or verdict.rule.without_lock)
+        ),
     ),
 )
 SKIP_REASONS = (*REPEATED_LOSS, *NEWER_WORK["restore"], *NEWER_WORK["repair"], NOT_MERGEABLE, *NOT_ALLOWED)
@@ -167,7 +171,8 @@ class Plan(Struct, frozen=True):
     hold: bool = False
     skipped: SkipReason | None = None
     put_back: list[Departure] = []  # By a repair,
-    into: Snapshot | None = None  # into this version.
+    into: Snapshot | None = None  # into this version,
+    with_outputs: bool = False  # with the outputs that it lacks.
 
 
 def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstances) -> Plan:
@@ -192,11 +197,15 @@ def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstanc
             return Plan()
     if (write or hold) and (skipped := unless(*NOT_ALLOWED)):
         return skipped
-    return Plan(write, hold and circumstances.has_lock, None, put_back, now.latest if put_back else None)
+    # Outputs vanish with the objects that they show. A change that was partly meant may have removed some.
+    meant = loss.evidence.planned or loss.change.count(Status.DECLARED, Status.MOVED)
+    with_outputs = not meant and any(not departure.object.deposed for departure in put_back)
+    into = now.latest if put_back else None
+    return Plan(write, hold and circumstances.has_lock, None, put_back, into, with_outputs)
 
 
 def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:
-    departures = loss.change.undeclared if loss.verdict.rule.certain else loss.change.unexplained
+    departures = loss.verdict.rule.puts_back(loss.change, loss.evidence)
     lost = {departure.object: departure for departure in departures}
     # A later version may track some again.
     untracked = diff(list(lost), diff(loss.after.objects, into.objects).arrived).departed

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tfstate_guard.rules.change import Change, Evidence
+from tfstate_guard.rules.departure import Departure
 
 VerdictName = Literal["ok", "unverified", "corrupt", "destroyed", "moved", "forgotten", "lost", "orphaned"]
 Severity = Literal["info", "warning", "critical"]
@@ -54,6 +55,9 @@ class Rule(Struct, frozen=True):
     needs: Needs = Needs.ALL  # What could overturn it, or belongs in its alert.
     # AWS shows deleted things for a while. "under lock" keeps a new run out during the wait.
     recheck: Literal["first", "under lock"] | None = None
+    puts_back: Callable[[Change, Evidence], list[Departure]] = lambda c, e: c.unexplained  # In a repair.
+    never_meant: bool = False  # Nobody forgets objects this way.
+    without_lock: bool = False  # It repairs even where there is no lock to hold.
     certain: bool = False  # What no plan foresaw is lost, even if no probe shows it alive.
     unsure: bool = False  # It rests on what could not be checked.
 

@@ -3,12 +3,14 @@
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from tfstate_guard.rules import accidents
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Needs, Outcome, Rule, Severity, Variant, Write
+from tfstate_guard.rules.value_loss import secrets_dropped, values_lost
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, Unreadable, surely_a_state
 from tfstate_guard.state.read import TOO_LARGE
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, some_of
 
 ALIVE, GONE, UNKNOWN, MOVED = Status.ALIVE, Status.GONE, Status.UNKNOWN, Status.MOVED
 DECLARED = Status.DECLARED
@@ -69,9 +71,31 @@ def _accounted_for(c: Change, _: Evidence) -> bool:
 
 
 def _orphaned(c: Change, e: Evidence) -> str:
-    lost = f"The state no longer tracks {counted(c.count(ALIVE), 'object')} that AWS still has."
     duplicates = f"A duplicate took the address of {c.duplicated}." if c.duplicated else ""
-    return f"{_overwritten(c, e)} {lost} {duplicates}"
+    return f"{_overwritten(c, e)} {_untracked(c)} {duplicates}"
+
+
+def _untracked(c: Change) -> str:
+    return f"The state no longer tracks {counted(c.count(ALIVE), 'object')} that AWS still has."
+
+
+def _wiped(c: Change) -> str:
+    return "The state is now empty" if c.emptied else "The state now tracks no remote object"
+
+
+def _rebuilt(c: Change, e: Evidence) -> str:
+    unsure = 0 if _accounted_for(c, e) or c.count(GONE) > c.count(UNKNOWN) else c.displaced[UNKNOWN]
+    if not (e.rebuilt and (c.duplicated or unsure)) or e.allowed:
+        return ""
+    originals = counted(c.duplicated + unsure, "object")
+    return f"The state was lost, and an apply has started afresh. It built duplicates of {originals}."
+
+
+def _raced(c: Change, e: Evidence) -> str:
+    if not (lost := accidents.raced(c, e)):
+        return ""
+    cause = "Two runs raced" if e.by_terraform else "Two runs raced, or an old copy came back"
+    return f"{cause}: the last write has no higher serial, and lacks {counted(len(lost), 'object')}."
 
 
 def _unverified_wipe(c: Change, e: Evidence) -> str:
@@ -81,13 +105,14 @@ def _unverified_wipe(c: Change, e: Evidence) -> str:
     if not (c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform)):
         return ""
     how = "at once, with no snapshot on the way" if large else "in a write that Terraform didn't make"
-    return f"Every remote object left the state {how}. The guard could not verify that they still exist."
+    return f"{_wiped(c)}. Its objects left {how}, and the guard could not verify that they still exist."
 
 
 def _doubt(c: Change, e: Evidence) -> str:
     doubt = f"The guard could not verify what became of {counted(c.count(UNKNOWN), 'departed object')}."
     nothing = "What departed leaves nothing in AWS to check."
-    return f"{_overwritten(c, e)} {doubt if c.count(UNKNOWN) else nothing}"
+    seen = _overwritten(c, e) or (f"{_wiped(c)}." if c.wipe else "")
+    return f"{seen} {doubt if c.count(UNKNOWN) else nothing}"
 
 
 def _shrank_to(c: Change) -> float | None:
@@ -116,10 +141,19 @@ _OK, _WARNING = Outcome("ok"), Outcome(severity="warning")
 _RESTORE = Outcome("lost", "critical", "restore")
 _RESTORE_AND_HOLD = Outcome("lost", "critical", "restore", hold=True)
 _REPAIR, _HOLD = Outcome(write="repair"), Outcome(hold=True)
+_LOST_VALUES, _REPAIRED = Outcome("lost", "warning"), Outcome("lost", "critical", "repair")
+_REPAIRED_AND_HELD = Outcome("lost", "critical", "repair", hold=True)
 _REPAIR_AND_HOLD = Outcome(write="repair", hold=True)
+_SET_TO_HOLD = Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD)
 _PARTLY_MEANT = Variant("some were declared or moved", lambda c, e: c.count(DECLARED, MOVED), _REPAIR)
 
 RULES = (
+    Rule(
+        "rebuilt",
+        "It is a first state after a delete, and has other objects at the last real one's addresses",
+        _rebuilt,
+        Outcome("orphaned", "critical"),
+    ),
     Rule(
         "unguarded",
         "The guard wrote the new version, or the old one is no state, or has neither a lineage nor objects",
@@ -158,6 +192,14 @@ RULES = (
         _why_in_order,
     ),
     Rule(
+        "values-lost",
+        "Nothing departed, and values were lost",
+        lambda c, e: c.values and not c.departed,
+        _LOST_VALUES,
+        "",
+        needs=Needs.DECLARATIONS | Needs.LOCKS,
+    ),
+    Rule(
         "no-departure",
         "Nothing departed",
         lambda c, e: not (c.departed or c.encrypted),
@@ -177,7 +219,7 @@ RULES = (
         "undeclared",
         "A plan was declared for this run, and a departure is neither in it, gone nor moved, nor deliberate",
         lambda c, e: e.planned and c.undeclared and not _meant(c, e),
-        Outcome("lost", "critical", "repair", hold=True),
+        _REPAIRED_AND_HELD,
         lambda c, e: (
             f"The declared plan does not account for {counted(len(c.undeclared), 'departed object')}."
         ),
@@ -189,6 +231,7 @@ RULES = (
             ),
         ),
         recheck="first",
+        puts_back=lambda c, e: c.undeclared,
         certain=True,
     ),
     Rule(
@@ -197,6 +240,14 @@ RULES = (
         lambda c, e: c.encrypted and e.renamed_to,
         Outcome("moved", "info"),
         "The state was copied to another key, and then deleted.",
+    ),
+    Rule(
+        "secret-lost",
+        "A generated secret departed in a write that Terraform didn't make. "
+        "It is in sequence, no wipe, and none is alive",
+        lambda c, e: secrets_dropped(c, e) and not (c.out_of_sequence or c.wipe or c.count(ALIVE)),
+        _LOST_VALUES,
+        "",
     ),
     Rule(
         "accounted-for",
@@ -245,6 +296,16 @@ RULES = (
         unsure=True,
     ),
     Rule(
+        "race",
+        "The serial is not higher, and objects also arrived",
+        _raced,
+        _REPAIRED_AND_HELD,
+        recheck="first",
+        puts_back=accidents.raced,
+        never_meant=True,
+        without_lock=True,
+    ),
+    Rule(
         "stale",
         "The serial is not higher, and nothing remote arrived",
         lambda c, e: c.stale and not c.remote_arrived,
@@ -256,9 +317,60 @@ RULES = (
         "It is a wipe, nothing remote arrived, and more are alive than gone, moved or declared",
         lambda c, e: c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, DECLARED),
         _RESTORE_AND_HOLD,
-        "Every remote object left the state, yet AWS shows that they were not destroyed.",
+        lambda c, e: f"{_wiped(c)}, yet AWS shows that its objects were not destroyed.",
         variants=(_PARTLY_MEANT,),
         recheck="under lock",
+    ),
+    Rule(
+        "refresh-wipe",
+        "The lock says `OperationTypeRefresh`, and it is a wipe that is not mostly gone",
+        accidents.refresh_wiped,
+        _RESTORE_AND_HOLD,
+        lambda c, e: f"{_wiped(c)} after `terraform refresh`, which destroys nothing. Check its credentials.",
+        variants=(_PARTLY_MEANT,),
+        recheck="under lock",
+        unsure=True,
+    ),
+    Rule(
+        "near-wipe",
+        "Nine tenths of ten or more remote objects departed and are not gone, "
+        "more are alive than unknown, and nothing remote arrived",
+        accidents.nearly_wiped,
+        _REPAIRED_AND_HELD,
+        lambda c, e: f"The state is now nearly empty. {_untracked(c)}",
+        recheck="under lock",
+        without_lock=True,
+    ),
+    Rule(
+        "refresh",
+        "The lock says `OperationTypeRefresh`, and some are alive. Only those go back",
+        lambda c, e: accidents.only_under(e, "Refresh") and c.count(ALIVE),
+        _REPAIRED,
+        lambda c, e: f"{_untracked(c)} `terraform refresh` wrongly found them deleted.",
+        variants=(Variant("the lock was not a file", lambda c, e: not e.lock_file, _HOLD), _SET_TO_HOLD),
+        recheck="first",
+        puts_back=accidents.alive,
+        never_meant=True,
+    ),
+    Rule(
+        "depended-on",
+        "Under a lock file's apply, a survivor's `dependencies` still name a living object's vacant address",
+        accidents.still_needed,
+        _REPAIRED_AND_HELD,
+        lambda c, e: f"{_untracked(c)} Others in the state still depend on {some_of(sorted(e.depended_on))}.",
+        recheck="first",
+    ),
+    Rule(
+        "deposed",
+        "A deposed object is alive, and its current instance stayed. Only those go back, "
+        'and `partial_loss = "restore"` leaves it to `orphans`',
+        lambda c, e: e.settings.partial_loss != "restore" and accidents.dropped_deposed(c, e),
+        _REPAIRED,
+        lambda c, e: f"{_untracked(c)} A deposed object was dropped before Terraform had destroyed it.",
+        variants=(_SET_TO_HOLD,),
+        recheck="first",
+        puts_back=accidents.dropped_deposed,
+        never_meant=True,
     ),
     Rule(
         "orphans",
@@ -272,7 +384,7 @@ RULES = (
                 lambda c, e: c.out_of_sequence or c.duplicated,
                 Outcome(severity="critical"),
             ),
-            Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD),
+            _SET_TO_HOLD,
             Variant(
                 '`partial_loss = "restore"`',
                 lambda c, e: e.settings.partial_loss == "restore",
@@ -323,13 +435,20 @@ class Verdict(Struct, frozen=True):
 
 def judge(change: Change, evidence: Evidence) -> Verdict:
     rule = next(rule for rule in RULES if rule.fits(change, evidence))
-    (name, severity, write, hold), reason = astuple(rule.then), rule.reason or rule.fits
+    (name, severity, write, hold), reason = (
+        astuple(rule.then),
+        rule.fits if rule.reason is None else rule.reason,
+    )
     for variant in rule.variants:
         if variant.fits(change, evidence):
             then, reason = variant.then, variant.reason or reason
             name, severity = then.verdict or name, then.severity or severity
             write, hold = then.write or write, then.hold or hold
     text = reason if isinstance(reason, str) else str(reason(change, evidence)).strip()
+    # A restore brings them back, and a destroy or a move of everything takes its secrets along.
+    at_stake = not (evidence.allowed or evidence.rebuilt or write == "restore" or change.wipe)
+    if at_stake and rule.name != "unguarded" and (lost := values_lost(change, evidence)):
+        text, severity = f"{text} {lost}".strip(), severity if severity in LOUD else "warning"
     if change.dangling:
         text += f" What was destroyed is still named in {counted(len(change.dangling), 'attribute')}."
         severity = severity if severity in LOUD else "warning"

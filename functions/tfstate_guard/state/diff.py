@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from tfstate_guard.state.identity import GENERATED_ID, place_of, same_object, surely_one_object
-from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.model import Content, State, StateObject
 
 Pair = tuple[StateObject, StateObject]
 _Clues = Callable[[StateObject], Iterable[Hashable]]
@@ -33,13 +33,31 @@ class Diff(Struct, frozen=True):
 
 
 def diff(old: Sequence[StateObject], new: Sequence[StateObject]) -> Diff:
+    return _diff(old, new, new)
+
+
+def diff_states(old: Content, new: Content) -> Diff:
+    """The same as `diff` of their objects, but it passes over the chunks that they share."""
+    if not (isinstance(old, State) and isinstance(new, State)):
+        return diff(*(each.objects if isinstance(each, State) else [] for each in (old, new)))
+    shared = {c.origin for c in old.chunks} & {c.origin for c in new.chunks}
+    return _diff(_outside(shared, old), _outside(shared, new), new.objects)
+
+
+def _outside(shared: set[object], state: State) -> list[StateObject]:
+    if not shared:
+        return state.objects
+    return [state.objects[o.position] for c in state.chunks if c.origin not in shared for o in c.objects]
+
+
+def _diff(old: Sequence[StateObject], new: Sequence[StateObject], tracked: Sequence[StateObject]) -> Diff:
     departed, arrived = _unmatched_in_place(old, new)
     pairs: list[Pair] = []
     for clue in _CLUES:
         if departed and arrived:
             departed, arrived = _pair_by(clue, departed, arrived, pairs)
     moved = [(was, now) for was, now in pairs if was.address != now.address]
-    return Diff(departed and _not_tracked(departed, new), arrived, moved)
+    return Diff(departed and _not_tracked(departed, tracked), arrived, moved)
 
 
 def _not_tracked(departed: list[StateObject], new: Sequence[StateObject]) -> list[StateObject]:
@@ -83,9 +101,12 @@ def _pair_by(
 ) -> tuple[list[StateObject], list[StateObject]]:
     # Candidates that `same_object` can't tell apart share a queue, so thousands of twins cost no more each.
     candidates: dict[Hashable, dict[Hashable, deque[int]]] = defaultdict(lambda: defaultdict(deque))
+    sought = {shared for was in departed for shared in clues(was) if shared}
     for index, now in sorted(enumerate(arrived), key=lambda each: each[1].arn is not None):
-        for shared in filter(None, clues(now)):
+        for shared in filter(sought.__contains__, clues(now)):
             candidates[now.family, shared][place_of(now), not now.arn, not now.id, now.names].append(index)
+    if not candidates:
+        return departed, arrived
     unpaired, taken = [], set[int]()
 
     def partner(was: StateObject) -> int | None:

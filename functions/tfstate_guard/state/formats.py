@@ -5,18 +5,15 @@ stricter than Terraform's own, since a refusal can lead to a restore: Go accepts
 """
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from json.encoder import encode_basestring
-from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
-from tfstate_guard.catalogue.sameness import FOREIGN_ARN, NAMES
-from tfstate_guard.state.model import Details, StateObject
+from tfstate_guard.catalogue.sameness import FOREIGN_ARN
+from tfstate_guard.state.model import NULL, Details, StateObject
 
-NULL = Raw(b"null")
 _PLACEHOLDER_IDS = frozenset({"", "-", "none", "static", "id-attribute-not-set"})
 _ODD_KEY = "?"  # Terraform writes only numbers and strings. Anything else could hold a secret.
 _LEGACY_COUNT_INDEX = re.compile(r"^([^.]+\.[^.]+)\.(\d+)$")
@@ -44,6 +41,7 @@ class RawInstance(Struct, gc=False):
     attributes_flat: Raw = NULL
     identity: Raw = NULL
     sensitive_attributes: Raw = NULL
+    dependencies: Raw = NULL
 
 
 InstanceT = TypeVar("InstanceT")
@@ -95,18 +93,30 @@ class Document(Header, Generic[InstanceT, AttributesT]):
     modules: list[LegacyModule[AttributesT] | None] | None = None
 
 
-Outline = Document[Instance, Identifiers | None]
+class Outline(Header):
+    """Its resources stay undecoded, since most are the same as in the version before."""
+
+    outputs: Raw = NULL
+    resources: Raw = NULL
+    modules: list[LegacyModule[Identifiers | None] | None] | None = None
+
+
 Detailed = Document[RawInstance, Raw]
 
 _NO_IDENTIFIERS = Identifiers()
 
 
-def extent(document: Outline) -> tuple[int, int]:
-    """How many entries it has, and about how long their addresses are together. Nothing is built."""
-    sizes = [
-        (len(r.instances or ()), len(r.module or "") + len(r.type or "") + len(r.name or ""))
-        for r in document.resources or ()
-    ]
+def extent(resources: Sequence[Resource[Instance]]) -> tuple[int, int]:
+    """How many entries they have, and about how long their addresses are together. Nothing is built."""
+    entries = length = 0
+    for r in resources:
+        entries += (own := len(r.instances or ()))
+        length += own * (len(r.module or "") + len(r.type or "") + len(r.name or ""))
+    return entries, length
+
+
+def legacy_extent(document: Outline) -> tuple[int, int]:
+    sizes = []
     for module in filter(None, document.modules or ()):
         resources = list(filter(None, (module.resources or {}).values()))
         entries = sum(1 + len(r.tainted or ()) + len(r.deposed or ()) for r in resources)
@@ -114,54 +124,49 @@ def extent(document: Outline) -> tuple[int, int]:
     return sum(entries for entries, _ in sizes), sum(entries * length for entries, length in sizes)
 
 
-def objects_in(document: Outline) -> list[StateObject]:
-    return _objects(document) if document.version == 4 else _legacy_objects(document)
-
-
-def needs_refining(document: Outline) -> bool:
-    """It takes a second pass. Every write pays for this question, so no loop here runs in Python."""
-    resources = document.resources or ()
-    instances = chain.from_iterable(filter(None, map(attrgetter("instances"), resources)))
-    legacy = (r for m in filter(None, document.modules or ()) for r in (m.resources or {}).values() if r)
-    named = not NAMES.keys().isdisjoint(map(attrgetter("type"), chain(resources, legacy)))
-    return named or any(map(attrgetter("sensitive_attributes"), instances))
-
-
 def marks_any(paths: Raw) -> bool:
     return len(paths) > len(NULL)
 
 
 def details_in(document: Detailed) -> list[Details]:
-    """In the order of `objects_in`."""
+    """In the order of the state's objects."""
     if document.version != 4:
-        return [Details(found.attributes or NULL, NULL, NULL) for *_, found in _legacy_instances(document)]
+        return [Details(found.attributes or NULL) for *_, found in _legacy_instances(document.modules)]
+    return details_of(document.resources or ())
+
+
+def details_of(resources: Sequence[Resource[RawInstance]]) -> list[Details]:
     return [
         Details(
             found.attributes_flat if found.attributes == NULL else found.attributes,
             found.identity,
             found.sensitive_attributes,
+            found.dependencies,
         )
-        for resource in document.resources or ()
+        for resource in resources
         if resource.mode == "managed"
         for found in resource.instances or ()
     ]
 
 
-def _objects(document: Outline) -> list[StateObject]:
-    objects: list[StateObject] = []
-    for resource in document.resources or ():
+def objects_in(resources: Sequence[Resource[Instance]], position: int = 0) -> tuple[list[StateObject], bool]:
+    """They come with whether any marks something sensitive."""
+    objects, marked = list[StateObject](), False
+    for resource in resources:
         if resource.mode != "managed":
             continue
         kind, provider = resource.type or "", resource.provider or ""
         name = f"{resource.module}.{kind}.{resource.name}" if resource.module else f"{kind}.{resource.name}"
         own_arn = kind not in FOREIGN_ARN
         for instance in resource.instances or ():
-            # The usual cases come first and make no call: this loop is a quarter of a diff's time.
+            # The usual cases come first and make no call: this loop is a sixth of a diff's time.
             key = instance.index_key
             if key is not None and type(key) is not int:
                 key = encode_basestring(key) if type(key) is str else _ODD_KEY
             found = instance.attributes or instance.attributes_flat or _NO_IDENTIFIERS
             id, arn = found.id, found.arn
+            if instance.sensitive_attributes:
+                marked = True
             objects.append(
                 StateObject(
                     name if key is None else f"{name}[{key}]",
@@ -171,15 +176,16 @@ def _objects(document: Outline) -> list[StateObject]:
                     arn if own_arn and type(arn) is str and arn[:4] == "arn:" else None,
                     provider,
                     instance.status == "tainted",
-                    len(objects),
+                    position,
                 )
             )
-    return objects
+            position += 1
+    return objects, marked
 
 
-def _legacy_objects(document: Outline) -> list[StateObject]:
+def legacy_objects(document: Outline) -> list[StateObject]:
     objects: list[StateObject] = []
-    for address, resource, deposed, tainted, instance in _legacy_instances(document):
+    for address, resource, deposed, tainted, instance in _legacy_instances(document.modules):
         found = instance.attributes or _NO_IDENTIFIERS
         objects.append(
             StateObject(
@@ -197,9 +203,9 @@ def _legacy_objects(document: Outline) -> list[StateObject]:
 
 
 def _legacy_instances(
-    document: Document[Any, AttributesT],
+    modules: Sequence[LegacyModule[AttributesT] | None] | None,
 ) -> Iterator[tuple[str, LegacyResource[AttributesT], str | None, bool, LegacyInstance[AttributesT]]]:
-    for module in filter(None, document.modules or ()):
+    for module in filter(None, modules or ()):
         prefix = "".join(f"module.{name}." for name in (module.path or [])[1:])
         for key, resource in (module.resources or {}).items():
             if resource is None or key.startswith("data."):

@@ -1,15 +1,20 @@
 """Putting single objects back into a newer state. Each keeps all its fields, whatever they are."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeGuard
 
 import msgspec
 from msgspec import Raw
 
+from tfstate_guard.state.diff import Pair
 from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import Content, State, StateObject
+from tfstate_guard.state.read import read_state
+from tfstate_guard.state.values import outputs_of
 
 Fields = dict[str, Raw]
+_PLACE = ("index_key", "deposed", "status", "dependencies", "create_before_destroy")  # The rest are values.
 
 
 def mergeable(content: Content) -> TypeGuard[State]:
@@ -33,24 +38,72 @@ def tracked_as(lost: Sequence[StateObject], tracked: Iterable[StateObject]) -> d
     return {was: now.address for was, now in twins if now and was.arn == now.arn and same_object(was, now)}
 
 
-def merge(into: State, sources: Iterable[tuple[State, Sequence[StateObject]]]) -> bytes:
+def merge(
+    into: State, sources: Iterable[tuple[State, Sequence[StateObject]]], *, with_outputs: bool = False
+) -> bytes:
     """Each source comes with those of its objects that are to go back. All are in format 4, and all fit."""
-    document, resources = _open(into)
-    blocks = [(resource, _instances(resource)) for resource in resources]
-    by_name = {_name(resource): instances for resource, instances in blocks}
+    draft = Draft(into)
     for source, objects in sources:
-        source_document, source_resources = _open(source)
-        positions = {o.position for o in objects}
-        for position, (resource, instance) in enumerate(_managed(source_resources)):
+        draft.add(source, objects)
+        # An empty upload loses the outputs too, and other states read them.
+        if with_outputs or (into.empty and not draft.outputs):
+            draft.outputs = outputs_of(source) | draft.outputs
+    return draft.encode()
+
+
+class Draft:
+    """A state of format 4 being changed. `remove` and `overwrite` take objects that it began with."""
+
+    def __init__(self, state: State) -> None:
+        self._fields, resources = _open(state)
+        self.outputs, self._new_numbers = outputs_of(state), count(-1, -1)
+        self._blocks = [(resource, dict(enumerate(_instances(resource)))) for resource in resources]
+        managed = (instances for resource, instances in self._blocks if _field(resource, "mode") == "managed")
+        self._places = [(instances, number) for instances in managed for number in instances]
+
+    def remove(self, objects: Iterable[StateObject]) -> None:
+        emptied = set()
+        for found in objects:
+            instances, number = self._places[found.position]
+            del instances[number]
+            emptied.add(id(instances))
+        self._blocks = [block for block in self._blocks if block[1] or id(block[1]) not in emptied]
+
+    def add(self, source: State, objects: Iterable[StateObject]) -> None:
+        by_name = {_name(resource): instances for resource, instances in self._blocks}
+        positions, numbers = {o.position for o in objects}, self._new_numbers
+        for position, (resource, instance) in enumerate(_managed(_open(source)[1])):
             if position in positions:
                 if (name := _name(resource)) not in by_name:
-                    blocks.append((resource, by_name.setdefault(name, [])))
-                by_name[name].append(instance)
-        # An empty upload loses the outputs too, and other states read them.
-        if into.empty and "outputs" in source_document and not _field(document, "outputs"):
-            document["outputs"] = source_document["outputs"]
-    merged = document | {"resources": [resource | {"instances": instances} for resource, instances in blocks]}
-    return msgspec.json.format(msgspec.json.encode(merged), indent=2) + b"\n"
+                    self._blocks.append((resource, by_name.setdefault(name, {})))
+                by_name[name][next(numbers)] = instance
+
+    def overwrite(self, source: State, pairs: Iterable[Pair]) -> None:
+        """Each pair has an object of the source, and the one that is to get its values."""
+        earlier = [instance for _, instance in _managed(_open(source)[1])]
+        for was, now in pairs:
+            instances, number = self._places[now.position]
+            old, new = (
+                msgspec.json.decode(raw, type=Fields) for raw in (earlier[was.position], instances[number])
+            )
+            place = {name: value for name, value in new.items() if name in _PLACE}
+            values = {name: value for name, value in old.items() if name not in _PLACE}
+            instances[number] = Raw(msgspec.json.encode(place | values))
+
+    def encode(self) -> bytes:
+        resources = [resource | {"instances": [*instances.values()]} for resource, instances in self._blocks]
+        outputs = {"outputs": self.outputs} if self.outputs else {}
+        return (
+            msgspec.json.format(msgspec.json.encode(self._fields | outputs | {"resources": resources}))
+            + b"\n"
+        )
+
+
+def blank(like: State, **fields: object) -> State:
+    """The same state with no resources, and these fields."""
+    emptied = read_state(msgspec.json.encode(_open(like)[0] | fields | {"resources": []}))
+    assert isinstance(emptied, State)  # noqa: S101
+    return emptied
 
 
 def _open(state: State) -> tuple[Fields, list[Fields]]:

@@ -3,12 +3,14 @@
 from enum import Enum, auto
 from typing import ClassVar
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from tfstate_guard.catalogue.sameness import family
 
+NULL = Raw(b"null")
 _STATE_ONLY_PREFIXES = ("random_", "tls_", "time_", "local_")
 _STATE_ONLY_TYPES = ("null_resource", "terraform_data")
+_GENERATED_SECRETS = ("random_password", "random_string", "random_bytes", "random_id", "random_uuid", "tls_")
 # A credential can be its own id, as an AppSync key is.
 _CREDENTIAL_SUFFIXES = ("_api_key", "_token", "_password")
 # An empty state has about 240 characters of ciphertext, and the smallest object adds over 280.
@@ -44,6 +46,11 @@ class StateObject(Struct, frozen=True, gc=False):
         return not (self.type.startswith(_STATE_ONLY_PREFIXES) or self.type in _STATE_ONLY_TYPES)
 
     @property
+    def generated_secret(self) -> bool:
+        """The state may hold its only copy."""
+        return self.type.startswith(_GENERATED_SECRETS)
+
+    @property
     def shown_id(self) -> str | None:
         """The id that may leave the state. That of a state-only object or a credential can be secret."""
         secret = self.sensitive or not self.remote or self.type.endswith(_CREDENTIAL_SUFFIXES)
@@ -54,16 +61,34 @@ class Details(Struct, frozen=True, gc=False):
     """An object's parts, as undecoded JSON. Each can be `null`. They hold secrets."""
 
     attributes: Raw
-    identity: Raw
-    sensitive_paths: Raw
+    identity: Raw = NULL
+    sensitive_paths: Raw = NULL
+    dependencies: Raw = NULL
 
 
-class State(Struct, frozen=True):
+class Chunk(Struct, frozen=True):
+    """Some resources that follow one another in a state of format 4, and what was read from them."""
+
+    text: Raw
+    objects: list[StateObject]
+    marked: dict[int, Details]  # Of those that mark something sensitive, by their index in `objects`.
+    secret_names: set[str]
+    address_text: int
+    origin: object = field(default_factory=object)  # The same in each state that took the chunk over.
+
+
+class State(Struct, frozen=True, weakref=True):
     format: int
     lineage: str | None
     serial: int
     objects: list[StateObject]
     data: bytes
+    outputs: Raw = NULL
+    chunks: list[Chunk] = []
+
+    def __eq__(self, other: object) -> bool:
+        """Where it was cut into chunks is chance."""
+        return isinstance(other, State) and (self.data, self.objects) == (other.data, other.objects)
 
     @property
     def empty(self) -> bool:

@@ -2,21 +2,25 @@
 
 import json
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
+from tfstate_guard.catalogue.sameness import NAMES
 from tfstate_guard.state import formats
+from tfstate_guard.state.chunks import CannotRead, check_limits, read_chunks
+from tfstate_guard.state.cutting import OtherLayout, Piece, cut, parse_outline
 from tfstate_guard.state.model import Absent, Content, Details, Encrypted, NotAState, State, Unreadable
 from tfstate_guard.state.refine import refined
 
 SIZE_LIMIT = 200 * 1024 * 1024
 TOO_LARGE = Unreadable("it is over the limit of 200 MB")
 NEWEST_FORMAT = 4
-# A few bytes can ask for much memory. A real state of 200 MB stays well under each of these.
-_MOST_VALUES, _MOST_OBJECTS, _MOST_ADDRESS_TEXT = 12_000_000, 500_000, 100_000_000
+_MOST_VALUES = 12_000_000  # A real state of 200 MB stays well under this.
+_DECODING = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _SAMPLE_STEP = 1009
 
-_outline = msgspec.json.Decoder(formats.Outline)
 _detailed = msgspec.json.Decoder(formats.Detailed)
 _header = msgspec.json.Decoder(formats.Header)
 _versioned = msgspec.json.Decoder(formats.Versioned)
@@ -24,29 +28,21 @@ _versioned = msgspec.json.Decoder(formats.Versioned)
 _TERRAFORM_ACCEPTS = re.compile(r"\.(sensitive_)?attributes(\.id|\.arn)?`$|got `null` - at .*\.instances\[")
 
 
-def read_state(data: bytes) -> Content:
-    """A cause never quotes the bytes, which may hold secrets."""
+def read_state(data: bytes, like: State | None = None) -> Content:
+    """A cause never quotes the bytes, which may hold secrets. `like` only saves time, if it is similar."""
     if not data:
         return Absent.ZERO_BYTES
     if _too_dense(data):
         return Unreadable(f"it holds over {_MOST_VALUES:,} values")
     try:
-        document = _outline.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        with suppress(OtherLayout, CannotRead, *_DECODING):  # Only the parser may refuse a state.
+            return _content(data, *cut(data, like.chunks if like else ()))
+        document = parse_outline(data)
+        return _content(data, document, [(document.resources, None)])
+    except _DECODING as error:
         return _refused(data, error)
-    if other := _other_than_plain_state(document):
-        return other
-    if any(resource.mode not in ("managed", "data", "ephemeral") for resource in document.resources or ()):
-        return Unreadable("a resource has a mode that the guard doesn't know")
-    objects, address_text = formats.extent(document)
-    if objects > _MOST_OBJECTS:
-        return Unreadable(f"it holds over {_MOST_OBJECTS:,} objects")
-    if address_text > _MOST_ADDRESS_TEXT:
-        return Unreadable("its addresses are over 100 MB together")
-    found = formats.objects_in(document)
-    if formats.needs_refining(document):
-        found = refined(found, formats.details_in(_detailed.decode(data)))
-    return State(document.version or 0, document.lineage or None, document.serial or 0, found, data)
+    except CannotRead as cause:
+        return Unreadable(str(cause))
 
 
 def read_details(state: State) -> list[Details]:
@@ -54,8 +50,24 @@ def read_details(state: State) -> list[Details]:
     return formats.details_in(_detailed.decode(state.data))
 
 
+def _content(data: bytes, document: formats.Outline, pieces: Iterable[Piece]) -> Content:
+    if other := _other_than_plain_state(document):
+        return other
+    header = document.version or 0, document.lineage or None, document.serial or 0
+    objects, chunks = read_chunks(pieces)
+    if document.version == NEWEST_FORMAT:
+        return State(*header, objects, data, document.outputs, chunks)
+    check_limits(*formats.legacy_extent(document))
+    objects = formats.legacy_objects(document)
+    if any(found.type in NAMES for found in objects):
+        objects = refined(objects, formats.details_in(_detailed.decode(data)), set())
+    return State(*header, objects, data)
+
+
 def _too_dense(data: bytes) -> bool:
     """A full count would take a third of the time of reading, so a sample comes first."""
+    if len(data) < 2 * _MOST_VALUES:
+        return False
     estimate = data[::_SAMPLE_STEP].count(b",") * _SAMPLE_STEP
     return estimate > _MOST_VALUES / 2 and data.count(b",") > _MOST_VALUES
 
@@ -95,7 +107,7 @@ def _misshapen(data: bytes, error: msgspec.ValidationError) -> Content:
         if version > NEWEST_FORMAT:  # It may be laid out in any way.
             return _newer(version)
         other = _other_than_plain_state(_header.decode(data))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except _DECODING:
         return refusal
     return other or (Unreadable(refusal.cause) if _TERRAFORM_ACCEPTS.search(str(error)) else refusal)
 

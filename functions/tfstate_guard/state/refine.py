@@ -20,8 +20,9 @@ _MOST_SECRET_NAMES, _MOST_MEMBERS = 200, 1000
 _LONGEST_ID, _LONGEST_NAME = 4096, 100
 
 
-def refined(objects: list[StateObject], details: list[Details]) -> list[StateObject]:
-    result, secret_names = [], set[str]()
+def refined(objects: list[StateObject], details: list[Details], secret_names: set[str]) -> list[StateObject]:
+    """Adds to `secret_names` those of these objects."""
+    result = []
     for found, detail in zip(objects, details, strict=True):
         now = _named(found, detail) if found.type in NAMES else found
         if marks_any(detail.sensitive_paths) and (shown := found.shown_id):
@@ -30,13 +31,15 @@ def refined(objects: list[StateObject], details: list[Details]) -> list[StateObj
                 now = replace(now, sensitive=True)
                 secret_names |= values & {shown.lower(), re.split("[/:]", shown.lower()[-_LONGEST_ID:])[-1]}
         result.append(now)
-    if not secret_names:
-        return result
-    # No mark follows a name through an id: a bucket's policy has the bucket's name for its own id.
+    return result
+
+
+def hiding(secret_names: set[str], objects: list[StateObject]) -> list[StateObject]:
+    """No mark follows a name through an id: a bucket's policy has the bucket's name for its own id."""
     too_many = len(secret_names) > _MOST_SECRET_NAMES
     names = frozenset(() if too_many else secret_names)
-    hidden = (o.sensitive or too_many or reveals(o.shown_id or "", names) for o in result)
-    return [replace(o, sensitive=hide, secret_names=names) for o, hide in zip(result, hidden, strict=True)]
+    hidden = (o.sensitive or too_many or reveals(o.shown_id or "", names) for o in objects)
+    return [replace(o, sensitive=hide, secret_names=names) for o, hide in zip(objects, hidden, strict=True)]
 
 
 def _named(found: StateObject, details: Details) -> StateObject:

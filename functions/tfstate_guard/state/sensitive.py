@@ -1,8 +1,9 @@
 """What a state marks sensitive, and whether an identifier would give it away."""
 
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterator
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,10 +13,24 @@ from tfstate_guard.state.model import Details
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 # A shorter value, such as "1" or "db", is in many a name by chance. It counts only as a word of its own.
 _TELLING_LENGTH = 8
+_DEEPEST = 50
 
 
 class _Step(msgspec.Struct):
+    type: Any = None
     value: Any = None
+
+    @property
+    def key(self) -> Any:
+        return self.value.get("value") if isinstance(self.value, dict) else self.value
+
+
+class Step(NamedTuple):
+    key: str | int
+    is_attribute: bool  # Otherwise it picks a member of a map or a list.
+
+
+Path = tuple[Step, ...]
 
 
 _PATHS = msgspec.json.Decoder(list[list[_Step]] | None)
@@ -25,25 +40,40 @@ def marked_values(details: Details) -> set[str]:
     """In lower case. Where a path can't be followed, all that is below it counts."""
     attributes = decoded(_DECODER, details.attributes)
     try:
-        waiting = [_at(attributes, path) for path in _PATHS.decode(details.sensitive_paths) or ()]
+        marked = [_at(attributes, path) for path in _PATHS.decode(details.sensitive_paths) or ()]
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        waiting = [attributes]
-    values, seen = set(), set()
+        marked = [attributes]
+    return {str(value).lower() for value in set(leaves(marked)) if not isinstance(value, float)}
+
+
+def marked_paths(details: Details) -> Iterator[Path]:
+    """Each as far as it can be followed: a set's member is picked by its value."""
+    try:
+        paths = _PATHS.decode(details.sensitive_paths) or []
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return
+    for path in paths:
+        plain = takewhile(lambda step: type(step.key) in (str, int), path[:_DEEPEST])
+        if steps := tuple(Step(step.key, step.type == "get_attr") for step in plain):
+            yield steps
+
+
+def leaves(value: object) -> Iterator[str | float]:
+    """Its texts and numbers, at any depth, but for empty texts."""
+    waiting, seen = [value], set()
     while waiting:
         value = waiting.pop()
-        if id(value) in seen:  # Many paths can lead to one value.
-            continue
-        seen.add(id(value))
         if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif type(value) in (str, int):
-            values.add(str(value).lower())
-    return values - {""}
+            if id(value) not in seen:  # Many paths can lead to one value.
+                seen.add(id(value))
+                waiting += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str | int | float) and not isinstance(value, bool) and value != "":
+            yield value
 
 
 def _at(value: Any, path: list[_Step]) -> Any:
     for step in path:
-        key = step.value.get("value") if isinstance(step.value, dict) else step.value
+        key = step.key
         if isinstance(value, dict) and isinstance(key, str):
             value = value.get(key)
         elif isinstance(value, list) and type(key) is int and 0 <= key < len(value):

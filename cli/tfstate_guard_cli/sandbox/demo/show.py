@@ -47,8 +47,10 @@ def _size(data: bytes) -> str:
 def excerpt(alert: str) -> str:
     """What happened, in the alert's order. Only lists are cut, and never to nothing."""
     shown = []
-    for paragraph in alert.partition("\n\nNext:\n")[0].split("\n\n")[1:]:  # The first repeats the subject.
+    for paragraph in alert.split("\n\n")[1:-1]:  # The first repeats the subject, and the last has ids.
         heading, *lines = paragraph.splitlines()
+        if heading in ("Next:", "Other ways:"):
+            continue
         if len(lines) > _LISTED_OBJECTS and all(line.startswith(" ") for line in lines):
             lines[_LISTED_OBJECTS - 1 :] = ["  ..."]
         shown += [heading, *lines]

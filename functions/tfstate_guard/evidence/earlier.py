@@ -1,0 +1,103 @@
+"""What a key's earlier versions tell about a write that is out of sequence."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from tfstate_guard.evidence.runs import Run
+from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.state.diff import diff, diff_states
+from tfstate_guard.state.model import Absent, NotAState, State, StateObject
+from tfstate_guard.state.snapshot import NOTHING, Version
+from tfstate_guard.state.values import differences
+
+_LOOKBACK_VERSIONS, _MOST_READ = 100, 10
+
+
+def with_earlier_versions(found: Assessment, reader: KeyReader) -> Assessment:
+    return found.with_evidence(
+        earlier_lineage=found.change.other_lineage and _lineage_returned(reader, found),
+        new_work=_is_new_work(reader, found),
+        in_both_runs=_in_both_runs(reader, found),
+        matches=_matching_version(reader, found),
+    )
+
+
+def since_last_state(reader: KeyReader, run: Run) -> Run | None:
+    """A first state after a delete, as a change to the state that was deleted."""
+    lost = run.before is not NOTHING and isinstance(run.before.content, Absent | NotAState)
+    if not (lost and run.after.objects) or run.after.by_guard(run.before.version):
+        return None
+    versions = reader.bucket.versions(reader.key, before=run.after.version)
+    if next(versions, None) != run.before.version:  # The delete marker was erased, so this is no new state.
+        return None
+    for version in islice(versions, _MOST_READ):
+        if (earlier := reader.read(version)).is_state:
+            rebuilt = Run(earlier)
+            rebuilt.add(run.after)
+            return rebuilt
+    return None
+
+
+def _not_newer(reader: KeyReader, found: Assessment) -> Iterator[tuple[int, Version]]:
+    """Earlier versions whose serial is at most the new one's, newest first, each with its serial."""
+    versions = reader.bucket.versions(reader.key, before=found.before.version)
+    for version in islice(versions, _LOOKBACK_VERSIONS):
+        serial = reader.bucket.metadata(reader.key, version).header.serial
+        if serial is not None and serial <= (found.after.serial or 0):
+            yield serial, version
+
+
+def _is_new_work(reader: KeyReader, found: Assessment) -> bool:
+    """An errored.tfstate adds what the key never had. An older copy adds what its own version had."""
+    change = found.change
+    only_adds = change.arrived and not (change.departed or change.replaced)
+    if not (only_adds and change.stale and found.after.by_terraform):
+        return False
+    for serial, version in _not_newer(reader, found):
+        if diff(change.arrived, reader.read(version).objects).departed != change.arrived:
+            return False
+        if serial != found.after.serial:  # `state push` can add one to the serial.
+            return True
+    older = reader.bucket.versions(reader.key, before=found.before.version)
+    return next(islice(older, _LOOKBACK_VERSIONS, None), None) is None
+
+
+def _in_both_runs(reader: KeyReader, found: Assessment) -> frozenset[StateObject]:
+    """The departures that the later of two racing runs began with. It dropped those itself."""
+    change = found.change
+    could_be_race = change.stale and change.arrived and change.departed and not change.replaced
+    if not (could_be_race and found.after.by_terraform):
+        return frozenset()
+    began = next((v for serial, v in _not_newer(reader, found) if serial != found.after.serial), None)
+    departed = [departure.object for departure in change.departed]
+    return frozenset(departed).difference(
+        diff(departed, reader.read(began).objects if began else []).departed
+    )
+
+
+def _matching_version(reader: KeyReader, found: Assessment) -> str | None:
+    new = found.after.content
+    if not (isinstance(new, State) and any(lost.kind == "reverted" for lost in found.change.values)):
+        return None
+    for _, version in islice(_not_newer(reader, found), _MOST_READ):
+        if isinstance(old := reader.read(version).content, State):
+            change = diff_states(old, new)
+            if not (change.departed or change.arrived or differences(old, new, change)):
+                return version.id
+    return None
+
+
+def _lineage_returned(reader: KeyReader, found: Assessment) -> bool:
+    """Versions that a restore replaced don't count: a foreign state gains nothing by coming twice."""
+    lineage, before, replaced_back_to = found.after.lineage, found.before.version, None
+    versions = chain([before], reader.bucket.versions(reader.key, before=before))
+    for version in islice(versions, _LOOKBACK_VERSIONS if lineage else 0):
+        if replaced_back_to not in (None, version.id):
+            continue
+        metadata = reader.bucket.metadata(reader.key, version)
+        if metadata.header.lineage == lineage:
+            return True
+        mark = metadata.mark
+        replaced_back_to = mark.source if mark and mark.kind in ("restore", "manual") else None
+    return False
