@@ -89,7 +89,8 @@ def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
         return print_json({"recorded": True, "open": is_open, "alert": alert})
     standing = "It is still open." if is_open else "It is closed, so the steps above may no longer apply."
     body = text.body(alert)
-    cut_short = any(f.address not in body for f in (*alert.departed, *alert.found(*VALUE_KINDS)))
+    addresses = [o.address for o in alert.departed] + [f.address for f in alert.found(*VALUE_KINDS)]
+    cut_short = any(address not in body for address in addresses)
     return say(
         *body.split("\n"), *_evidence(alert, listing=cut_short), f"The guard recorded this. {standing}"
     )

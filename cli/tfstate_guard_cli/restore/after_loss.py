@@ -107,6 +107,5 @@ def _name_other_secrets(search: LossSearch, plan: Plan, loss: Loss) -> None:
 
 def _how_to_overwrite(version: Version, addresses: list[str]) -> str:
     flags = shlex.join([f"--version={version.id}", f"--only={addresses[0]}", "--overwrite"])
-    return f"For the earlier values of {some_of(addresses)}, use: {flags}" + ", and so on." * (
-        len(addresses) > 1
-    )
+    more = ", and so on." if len(addresses) > 1 else ""
+    return f"For the earlier values of {some_of(addresses)}, use: {flags}{more}"

@@ -77,10 +77,8 @@ class Merging:
             plan.left_out += [LeftOut(o.address, o.shown_id, doubts[o]) for o in lacking if o in doubts]
 
     def finish(self) -> None:
-        plan, changes = (
-            self._plan,
-            bool(self._plan.comes_back or self._plan.overwritten or self._plan.outputs),
-        )
+        plan = self._plan
+        changes = bool(plan.comes_back or plan.overwritten or plan.outputs)
         if self._sorting:
             self._sorting.finish(self._draft)
         elif any(each.import_block for each in plan.left_out):
@@ -158,8 +156,8 @@ class Merging:
         warnings.append("The current version is of another lineage, and the result keeps that one.")
         if strangers := [o for o in self._into.objects if o.address not in known]:
             warnings.append(
-                f"It keeps {counted(len(strangers), 'object')} of that lineage, such as {strangers[0].address}. "
-                "If that is another configuration's, the next apply DESTROYS it: "
+                f"It keeps {counted(len(strangers), 'object')} of that lineage, such as "
+                f"{strangers[0].address}. If that is another configuration's, the next apply DESTROYS it: "
                 "restore the whole version instead."
             )
 

@@ -1,4 +1,4 @@
-"""What a version has to offer the head: the objects and outputs that were asked for, and doubts about them."""
+"""What a version offers the head: the objects and outputs that were asked for, and doubts about them."""
 
 import difflib
 from collections.abc import Iterable, Sequence

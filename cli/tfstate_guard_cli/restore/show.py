@@ -81,7 +81,8 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
     if plan.outputs:
         yield f"  Puts back {counted(len(plan.outputs), 'output')}: {some_of(plan.outputs)}."
     if aside := plan.set_aside:
-        yield f"  SETS ASIDE {counted(len(aside.objects), 'object')}, the {aside.to.which}, in {aside.to.file}:"
+        number = counted(len(aside.objects), "object")
+        yield f"  SETS ASIDE {number}, the {aside.to.which}, in {aside.to.file}:"
         yield from _objects("-", aside.objects)
     yield from _left_out(plan)
     if plan.dropped:
