@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 180
 class Guard:
     def __init__(self, aws, folder, bucket):
         """Makes only what a user has beforehand: a versioned bucket and a lock table."""
-        self._aws, self._folder = aws, folder
+        self._aws, self.folder = aws, folder
         self._command = Path(sys.executable).with_name("tfstate-guard")
         self.bucket, self.lock_table = bucket, f"{bucket}-locks"
         aws("s3").create_bucket(Bucket=bucket)
@@ -41,7 +41,7 @@ class Guard:
             "architecture": platform.machine(),
         } | settings
         context = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
-        self._cdk("deploy", *context, "--require-approval", "never", "--output", self._folder / "cdk.out")
+        self._cdk("deploy", *context, "--require-approval", "never", "--output", self.folder / "cdk.out")
         self.attach()
 
     def deploy_with(self, programs, *flags):
@@ -50,8 +50,8 @@ class Guard:
         run(
             *(self._command, "deploy", f"s3://{self.bucket}", "--yes", "--lock-table", self.lock_table),
             *("--email", "ops@example.com", "--architecture", platform.machine(), *flags),
-            cwd=self._folder,
-            env=cdk_environment(self._folder, f"{programs}{os.pathsep}{TOOLS / 'bin'}"),
+            cwd=self.folder,
+            env=cdk_environment(self.folder, f"{programs}{os.pathsep}{TOOLS / 'bin'}"),
         )
         self.attach()
 
@@ -63,10 +63,10 @@ class Guard:
         self._aws("sns").subscribe(
             TopicArn=self.stack.outputs["JsonTopicArn"], Protocol="sqs", Endpoint=self._alerts.arn
         )
-        self.function = Function(self._aws, self.stack.outputs["FunctionName"], self._folder)
+        self.function = Function(self._aws, self.stack.outputs["FunctionName"], self.folder)
 
     def destroy(self):
-        self._cdk("destroy", "--force", "--app", self._folder / "cdk.out")
+        self._cdk("destroy", "--force", "--app", self.folder / "cdk.out")
 
     def running(self):
         return self.function.serving(self.stack.outputs["EventsQueueUrl"])
@@ -95,10 +95,10 @@ class Guard:
         return self._mail.take()
 
     def cli(self, *arguments, status=0):
-        return run(self._command, *arguments, cwd=self._folder, status=status)
+        return run(self._command, *arguments, cwd=self.folder, status=status)
 
     def _cdk(self, *arguments):
-        cdk(*arguments, cwd=ROOT, home=self._folder)
+        cdk(*arguments, cwd=ROOT, home=self.folder)
 
     def _messages(self, output):
         counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]

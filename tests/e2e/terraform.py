@@ -9,7 +9,7 @@ from tests.e2e.programs import TOOLS, run
 
 class Project:
     def __init__(self, folder, program, bucket, **backend):
-        self.folder, self._program = folder, TOOLS / "bin" / program
+        self.folder, self.program = folder, TOOLS / "bin" / program
         self.key = f"{folder.name}/terraform.tfstate"
         self.address = f"s3://{bucket}/{self.key}"
         shutil.copy(Path(__file__).with_name("network.tf"), folder)
@@ -29,7 +29,7 @@ class Project:
             # The provider puts an account's id in front of some host names. This way none is looked up.
             "HTTP_PROXY": os.environ["AWS_ENDPOINT_URL"],
         } | ({"TF_VAR_account": account} if account else {})
-        return run(self._program, *arguments, cwd=self.folder, env=environment, status=status)
+        return run(self.program, *arguments, cwd=self.folder, env=environment, status=status)
 
     def plans_no_changes(self, account=None):
         return "No changes." in self.run("plan", "-detailed-exitcode", account=account)

@@ -21,8 +21,11 @@ from tfstate_guard.settings import VISIBILITY_SECONDS, Settings
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
 _RETRIES_IN_AN_OUTAGE = 3
-HARMLESS = ("add", "replace", "destroy", "state rm")
-LOSSES = ("wipe", "drop", "stale", "foreign", "delete", "zero bytes", "truncate")
+HARMLESS = ("add", "add many", "replace", "destroy", "state rm", "depose", "destroy deposed", "drift")
+PARTIAL_LOSSES = ("drop", "race", "refresh", "depended-on", "deposed", "near-wipe")
+LOSSES = ("wipe", "stale", "foreign", "delete", "zero bytes", "truncate", *PARTIAL_LOSSES)
+_OPERATIONS = {"state rm": "state-rm", "refresh": "OperationTypeRefresh", "drift": "OperationTypeRefresh"}
+_DEPOSED = "deposed"  # Starts the name of such a role.
 
 
 def deployment(scheduler, **rules):
@@ -39,8 +42,14 @@ def deployment(scheduler, **rules):
 def names_in(data):
     """None if it is no state."""
     with suppress(ValueError, TypeError):
-        return [r["name"] for r in json.loads(data)["resources"] if r["type"] == "aws_iam_role"]
+        roles = (r for r in json.loads(data)["resources"] if r["type"] == "aws_iam_role")
+        return [instance["attributes"]["id"] for role in roles for instance in role["instances"]]
     return None
+
+
+def _in_steps(names):
+    size = len(names) // 5 + 1
+    return [names[start : start + size] for start in range(0, len(names), size)]
 
 
 class Terraform:
@@ -56,7 +65,7 @@ class Terraform:
         if what in ("delete", "zero bytes", "truncate"):
             return self._by_hand(what)
         lock_id = self._unique("lock")
-        if lock and not self._lock(lock_id, "state-rm" if what == "state rm" else "OperationTypeApply"):
+        if lock and not self._lock(lock_id, _OPERATIONS.get(what, "OperationTypeApply")):
             return False
         self.done.add(what)
         wrote = self._run(what)
@@ -82,35 +91,50 @@ class Terraform:
         before = json.loads(data) if data else {"serial": 0, "lineage": self._unique("lineage")}
         names, serial, lineage = names_in(data) or [], before["serial"], before["lineage"]
         self.scheduler.sleep(self.scheduler.random.uniform(0, 3))
-        if what in ("destroy", "replace"):
-            doomed = names if what == "destroy" else names[:1]
-            for number, name in enumerate(doomed, 1):
-                self.cloud.delete_role(name)
-                kept = names[number:] + ([self.create()] if what == "replace" else [])
-                self.save(kept, serial + number, lineage)
+        deposed = [name for name in names if name.startswith(_DEPOSED)]
+        destroyed = {"destroy": names, "replace": names[:1], "drift": names[:1], "destroy deposed": deposed}
+        if what in destroyed:
+            # As in Terraform, one snapshot can stand for several deletions.
+            for number, doomed in enumerate(_in_steps(destroyed[what]), 1):
+                for name in doomed:
+                    self.cloud.delete_role(name)
+                names = [n for n in names if n not in doomed] + [
+                    self.create() for _ in range(what == "replace")
+                ]
+                self.save(names, serial + number, lineage)
                 self.scheduler.sleep(self.scheduler.random.choice([0, 20]))
-        elif what == "add":
-            self.save([*names, self.create()], serial + 1, lineage)
+        elif what in ("add", "add many"):
+            self.save(names + [self.create() for _ in range(1 if what == "add" else 9)], serial + 1, lineage)
+        elif what == "depose":
+            self.save([*names, self.create(_DEPOSED)], serial + 1, lineage)
         elif what == "foreign":
             self.save([self.create()], 1, FOREIGN)
         elif what == "wipe":
             self.save([], serial + 1, lineage)
-        elif len(names) > 1:
-            self.save(names[1:], serial + (0 if what == "stale" else 1), lineage)
-        else:
+        elif what == "deposed":
+            self.save([name for name in names if name not in deposed], serial + 1, lineage)
+        elif len(names) < 2 or (what == "state rm" and names[0] in deposed):
             return False
+        elif what == "race":  # It began before the last role was added.
+            self.save([*names[:-1], self.create()], serial, lineage)
+        else:
+            kept, needed = names[-1:] if what == "near-wipe" else names[1:], names[: what == "depended-on"]
+            self.save(kept, serial + (what != "stale"), lineage, needed)
         return True
 
-    def create(self):
-        self.cloud.roles.add(name := self._unique("role"))
+    def create(self, kind="role"):
+        self.cloud.roles.add(name := self._unique(kind))
         return name
 
-    def save(self, names, serial, lineage=LINEAGE):
+    def save(self, names, serial, lineage=LINEAGE, depending_on=()):
+        successor = next((name for name in names if not name.startswith(_DEPOSED)), "none")
         roles = [
             thing(
                 "aws_iam_role",
-                n,
+                successor if n.startswith(_DEPOSED) else n,
                 {"id": n, "name": n, "arn": f"arn:aws:iam::{ACCOUNT}:role/{n}", "x": SECRET},
+                dependencies=[f"aws_iam_role.{name}" for name in depending_on],
+                **({"deposed": md5(n.encode())[:8]} if n.startswith(_DEPOSED) else {}),
             )
             for n in names
         ]

@@ -96,7 +96,7 @@ class Promises:
         names = {departed["id"] for departed in doubted}
         return not alert["versions"]["restored"] and names and not names & self.cloud.roles
 
-    def at_the_end(self, uses_table, log, struck):
+    def at_the_end(self, uses_file, uses_table, log, struck):
         self._check_delivery(struck)
         alerts, head = self.alerts(), self.cloud.head(KEY)
         holds = [lock for lock in self.locks().values() if lock["Operation"] == "tfstate-guard"]
@@ -115,8 +115,10 @@ class Promises:
             self._require(digest == (head and md5(head.data)), "left a wrong digest")
         undone = {alert["id"] for alert in alerts if alert["action"] == "undone"}
         self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
-        repairs = (alert for alert in alerts if alert["action"] == "repaired")
-        self._require(all(alert["held"] for alert in repairs), "repaired without a hold")
+        unheld = {alert["rule"] for alert in alerts if alert["action"] == "repaired" and not alert["held"]}
+        unheld -= {"deposed", *["refresh"] * uses_file}  # Nobody forgets an object in these ways.
+        unheld -= set() if uses_file or uses_table else {"race", "near-wipe"}
+        self._require(not unheld, "repaired without a hold")
         incidents = [mark["incident"] for _, mark in self.writes]
         self._require(len(incidents) == len(set(incidents)), "restored one loss twice")
         for version, mark in self.writes:

@@ -53,7 +53,8 @@ class Schedule:
                     self.scheduler.start(name, partial(self.queue.serve, self.deployment()))
                 self.scheduler.run()
         metrics.clear_metrics()
-        self.promises.at_the_end(self.terraform.uses_table, self.log.getvalue(), self.scheduler.struck)
+        locks = self.terraform.uses_file, self.terraform.uses_table
+        self.promises.at_the_end(*locks, self.log.getvalue(), self.scheduler.struck)
         return self.promises.broken
 
     def _as_writer(self, work):
@@ -105,7 +106,7 @@ def play(seed):
     schedule.cloud.topics_down = choose.choice([set()] * 5 + OUTAGES)
     schedule.cloud.probe_faults = choose.choice([(0, 0), (0, 0), (0.5, 40), (1, 5), (1, 40)])
     # With no lock to hold, only the second look makes up for a late deletion.
-    schedule.cloud.lag = lag = choose.choice([0, 0, 0, *[30, 600] * (locking != "none")])
+    schedule.cloud.lag = choose.choice([0, 0, 0, *[30, 600] * (locking != "none")])
 
     def runs(steps, **options):
         return schedule.at_random(steps, partial(terraform.do, **options))
@@ -113,17 +114,12 @@ def play(seed):
     if kind == "harmless":
         pipelines = range(1 if locking == "none" else 2)
         broken = schedule.play({f"terraform {n}": runs(choose.choices(HARMLESS, k=2)) for n in pipelines})
-        standing = {version for version, _ in schedule.promises.writes} - set(schedule.promises.undone)
-        # Without a lock file, `state rm` beside a late deletion passes for a loss.
-        if not (lag and "state rm" in terraform.done and not terraform.uses_file):
-            broken += ["restored a harmless history"] * bool(standing if lag else schedule.promises.writes)
-            broken += ["still holds a destroy"] * bool(lag and schedule.promises.locks())
+        broken += _harmless(schedule)
     elif kind == "one loss":
         loss = choose.choice(LOSSES)
-        broken = schedule.play({"terraform": runs(["add", loss])})
-        broken += _one_loss(
-            schedule, restores=loss != "drop" or (partial_loss == "restore" and locking != "none")
-        )
+        first = {"deposed": "depose", "near-wipe": "add many"}.get(loss, "add")
+        broken = schedule.play({"terraform": runs([first, loss])})
+        broken += _one_loss(schedule, loss, _restores_due(loss, locking, partial_loss))
     else:
         anything, guarded = HARMLESS + LOSSES, schedule.deployment()
         actors = {
@@ -138,14 +134,44 @@ def play(seed):
     return kind, schedule, broken
 
 
-def _one_loss(schedule, restores):
+def _harmless(schedule):
+    promises, terraform, lag = schedule.promises, schedule.terraform, schedule.cloud.lag
+    unseen_rm = "state rm" in terraform.done and not terraform.uses_file
+    if unseen_rm and lag:  # Beside a late deletion, it passes for a loss.
+        return []
+    # The cases of "Where they end" in docs/reliability.md.
+    excused = {"deposed", "refresh"} if lag else set()
+    excused |= {"wipe", "near-wipe", "refresh"} if unseen_rm else set()
+    alerts = [alert for alert in promises.alerts() if alert["rule"] in excused]
+    restored = {version for version, _ in promises.writes} - {a["versions"]["restored"] for a in alerts}
+    holds = [lock for lock in promises.locks().values() if not any(a["id"] in lock["Info"] for a in alerts)]
+    broken = ["restored a harmless history"] * bool(restored - set(promises.undone if lag else ()))
+    return broken + ["still holds a destroy"] * bool(lag and holds)
+
+
+def _restores_due(loss, locking, partial_loss):
+    if loss not in ("drop", "refresh", "depended-on") or (partial_loss == "restore" and locking != "none"):
+        return {1}
+    if loss == "drop" or locking == "none":
+        return {0}
+    # A table's lock shows its operation only while it is taken.
+    return {1} if locking != "table" else {0, loss == "refresh"}
+
+
+def _one_loss(schedule, loss, due):
     head, promises = schedule.cloud.head(KEY), schedule.promises
     broken = ["gave no alert"] * all(alert["severity"] == "info" for alert in promises.alerts())
-    if len(promises.writes) != restores:
+    if len(promises.writes) not in due:
         broken.append(f"restored one loss {len(promises.writes)} times")
-    elif restores and len(set(names_in(head.data)) & schedule.cloud.roles) != 4:
+    elif promises.writes and len(schedule.cloud.roles - set(names_in(head.data))) != (loss == "foreign"):
         broken.append("restored the wrong version")
     return broken
+
+
+def _repairs(schedule):
+    return {
+        alert["id"]: alert for alert in schedule.promises.alerts() if alert["action"] == "repaired"
+    }.values()
 
 
 def _tally(seeds):
@@ -157,6 +183,7 @@ def _tally(seeds):
             {kind: 1, "calls": len(schedule.scheduler.trace), "restores": len(schedule.promises.writes)}
         )
         tally["undone"] += len(schedule.promises.undone)
+        tally.update(f"repairs by {a['rule']}" for a in _repairs(schedule))
         tally["outages"] += schedule.promises.at_end_of_outage is not None
         if broken:
             failures[seed] = broken

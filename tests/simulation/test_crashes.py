@@ -14,6 +14,8 @@ PATHS = {
     "restore and hold": ("wipe", "alert", ("restored", 3, True)),
     "hold": ("drop", "hold", ("held", 2, True)),
     "partial repair": ("drop", "restore", ("repaired", 3, True)),
+    "repair with no hold": ("refresh", "alert", ("repaired", 3, False)),
+    "race": ("race", "alert", ("repaired", 4, True)),
     "alert": ("drop", "alert", ("none", 2, False)),
 }
 

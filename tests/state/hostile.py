@@ -14,7 +14,8 @@ from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.departure import Departure
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import FUNCTION_MEMORY_MB
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.dependencies import depended_on
+from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.header import SERIAL_LIMIT, with_serial
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.merge import fitting, merge
@@ -22,6 +23,7 @@ from tfstate_guard.state.model import State
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
 from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.values import lost_values
 
 # Many times what any case needs, and far less than a quadratic step would.
 CPU_SECONDS = 60
@@ -99,9 +101,12 @@ def through_every_reader(old_data, new_data):
     if not (isinstance(old, State) and isinstance(new, State)):
         return [judge(Change(old, new), Evidence()).reason]
     step = diff(old.objects, new.objects)
+    assert diff_states(old, read_state(new_data, old)) == step
     assert len(old.objects) - len(step.departed) >= len(new.objects) - len(step.arrived)
     departed = [Departure(target, Version("old", 0)) for target in locate(old, step.departed)]
-    shown = [judge(Change(old, new, departed, step.arrived), Evidence()).reason]
+    values = lost_values(old, new, step)
+    shown = [judge(Change(old, new, departed, step.arrived, values=values), Evidence()).reason, repr(values)]
+    shown += depended_on(step.departed, new)
     shown += (repr(departure.target) for departure in departed)
     shown += (reference.path for reference in references_to(step.departed, old, new))
     blocks, details = ImportBlocks(new.objects), read_details(old)
@@ -147,8 +152,8 @@ LARGE = {
     "a huge module": (lambda: (_of([{"index_key": 0}] * MANY, module="m" * 10**6), EMPTY), "addresses"),
     "tiny objects": (lambda: (_with_text(b"{}," * 10**7 + b"{}"), EMPTY), "500,000 objects"),
     "200 MB of them": (lambda: (_with_text(b"{}," * 66 * 10**6 + b"{}"), EMPTY), "12,000,000 values"),
-    "one address": (lambda: (_of([instance(VPC)] * MANY), _of([instance("vpc-2")] * MANY)), "not higher"),
-    "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "not higher"),
+    "one address": (lambda: (_of([instance(VPC)] * MANY), _of([instance("vpc-2")] * MANY)), "raced"),
+    "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "raced"),
     "many fields called serial": (lambda: (_serials(), EMPTY), "5 departed"),
     "every survivor dangles": (_referring, "50000 departed"),
 }

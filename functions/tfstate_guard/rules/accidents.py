@@ -45,5 +45,10 @@ def dropped_deposed(c: Change, _: Evidence) -> list[Departure]:
     return [departure for departure in deposed if departure.object.address in current]
 
 
+def only_deposed_go_back(c: Change, e: Evidence) -> bool:
+    dropped = dropped_deposed(c, e)
+    return bool(dropped) and (e.settings.partial_loss != "restore" or dropped == c.unexplained)
+
+
 def alive(c: Change, _: Evidence) -> list[Departure]:
     return [departure for departure in c.departed if departure.status is ALIVE]

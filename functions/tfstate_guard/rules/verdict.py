@@ -363,14 +363,15 @@ RULES = (
     Rule(
         "deposed",
         "A deposed object is alive, and its current instance stayed. Only those go back, "
-        'and `partial_loss = "restore"` leaves it to `orphans`',
-        lambda c, e: e.settings.partial_loss != "restore" and accidents.dropped_deposed(c, e),
+        'so `partial_loss = "restore"` leaves a wider loss to `orphans`',
+        accidents.only_deposed_go_back,
         _REPAIRED,
         lambda c, e: f"{_untracked(c)} A deposed object was dropped before Terraform had destroyed it.",
-        variants=(_SET_TO_HOLD,),
+        variants=(Variant("`partial_loss` is set", lambda c, e: e.settings.partial_loss != "alert", _HOLD),),
         recheck="first",
         puts_back=accidents.dropped_deposed,
         never_meant=True,
+        without_lock=True,
     ),
     Rule(
         "orphans",
