@@ -28,7 +28,7 @@ def test_the_six_stories_end_well():
     verdicts = [
         line.split()[1].rstrip(",") for line in result.stdout.splitlines() if line.startswith("   verdict")
     ]
-    assert verdicts == ["lost", "lost", "orphaned", "lost", "destroyed", "forgotten"]
+    assert verdicts == ["lost", "lost", "lost", "lost", "destroyed", "forgotten"]
     for shown in (
         "300 objects -> 0 objects -> 300 objects",
         "(deposed 64285bc8)",
@@ -38,7 +38,7 @@ def test_the_six_stories_end_well():
         assert shown in result.stdout
     text = "\n".join(line.strip() for line in result.stdout.splitlines())
     blocks = re.findall(r"configuration:\nimport \{\nto = (\w+)\..*\nid = .*\n\}\n", text)
-    assert blocks == ["aws_security_group", "aws_iam_role"]
+    assert blocks == ["aws_iam_role"]
     assert len(re.search(r"By type:\n((?:\w+: 100 left .*\n)+)", text)[1].splitlines()) == 3
 
 
@@ -55,8 +55,8 @@ def test_an_excerpt_keeps_the_order_and_cuts_only_lists():
 def test_a_guard_that_only_alerts_fails_the_demo():
     result = python("from tfstate_guard_cli.sandbox.demo.command import play; print(play('alert'))")
     assert result.stdout.endswith("False\n"), result.stderr
-    assert result.stdout.count("WRONG: the state should have been restored") == 3
-    assert "3 of 6" in result.stdout
+    assert result.stdout.count("WRONG: the state should have been restored") == 4
+    assert "2 of 6" in result.stdout
 
 
 def saved(serial, resources):

@@ -39,6 +39,7 @@ EXPECTED = {
             "id": "subnet-1",
         }
     ],
+    "values_lost": [],
 }
 
 

@@ -53,8 +53,18 @@ def test_a_duplicate_is_a_finding(world):
     [alert] = key.look()
     block = 'import {\n  to = aws_iam_role.app_orphan\n  id = "app"\n}'
     finding = {"kind": "duplicate", "address": "aws_iam_role.app", "id": "app", "import_block": block}
-    assert alert["findings"] == [finding | {"account": world.settings.account}]
-    assert not any(" restore " in command for command in alert["next"]), "its address is taken"
+    assert alert["findings"] == [finding | {"account": world.settings.account, "duplicate_id": "app2"}]
+
+
+def test_the_fix_comes_before_the_lists(world):
+    inbox, roles = world.inbox(), world.roles(*(f"r{n}" for n in range(8)))
+    key = world.tracking(roles)
+    key.run(state(roles[:1], 6))
+    [alert], [mail] = key.look(), world.drain(inbox)
+    parts = alert["reason"], alert["next"][0], "7 left the state", alert["next"][1], "import {"
+    places = [mail["Message"].index(part) for part in parts]
+    assert places == sorted(places)
+    assert alert["next"][0].startswith("tfstate-guard restore ")
 
 
 @pytest.mark.parametrize(

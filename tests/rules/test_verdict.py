@@ -13,6 +13,7 @@ from tfstate_guard.state.identity import AccountRegion
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.values import LostValue
 
 JUNK, NEWER = NotAState("junk"), Unreadable("newer")
 RM, PUSH = frozenset({"state-rm"}), frozenset({"state-push"})
@@ -36,13 +37,22 @@ def change(*, stay=0, arrive=0, arrive_as="new", passwords=0, serial=6, lineage=
     return Change(old, new or State(4, lineage, serial, stayed + arrived, b""), departed, arrived)
 
 
+def deposing(what):
+    """What departed was deposed, at the address of the first object that stayed."""
+    address = what.new.objects[0].address
+    old = [(replace(d.object, address=address, deposed="0a"), d.status) for d in what.departed]
+    return replace(what, departed=[departure(*each) for each in old])
+
+
 def sealed(size, serial=6, lineage="a"):
     return Encrypted(lineage, serial, size)
 
 
 FULL, PLAIN = sealed(9000, 5), change(stay=3).old
 NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"restore", "partial", "hold"}
-PLANNED = {"planned": True}
+PLANNED, UNHELD = {"planned": True}, REPAIR - {"hold"}
+APPLY, REFRESH = ({"operations": {f"OperationType{run}"}, "lock_file": True} for run in ("Apply", "Refresh"))
+NEEDED = {"depended_on": {"aws_vpc.alive0"}}
 
 CASES = {
     "the guard's own write": (change(alive=3), {"by_guard": True}, "unguarded", None, NOTHING),
@@ -125,7 +135,85 @@ CASES = {
     "a removed block": (change(alive=5, stay=1), {}, "orphans", "warning", NOTHING),
     "a wipe with arrivals": (change(alive=2, arrive=1), {}, "orphans", "warning", NOTHING),
     "duplicates": (change(alive=2, arrive=2, arrive_as="alive"), {}, "orphans", "critical", NOTHING),
-    "concurrent applies": (change(alive=1, arrive=1, stay=1, serial=5), {}, "orphans", "critical", NOTHING),
+    "concurrent applies": (change(alive=1, arrive=1, stay=1, serial=5), {}, "race", "critical", REPAIR),
+    "one apply after another": (change(alive=1, arrive=1, stay=1), {}, "orphans", "warning", NOTHING),
+    "a push with arrivals": (
+        change(alive=1, arrive=1, stay=1, serial=5),
+        {"operations": PUSH},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "a refresh drops one": (change(alive=1, stay=1), REFRESH, "refresh", "critical", UNHELD),
+    "a refresh, seen in a table": (
+        change(alive=1, stay=1),
+        REFRESH | {"lock_file": False},
+        "refresh",
+        "critical",
+        REPAIR,
+    ),
+    "a refresh or an apply": (
+        change(alive=1, stay=1),
+        {"operations": REFRESH["operations"] | APPLY["operations"], "lock_file": True},
+        "orphans",
+        "warning",
+        NOTHING,
+    ),
+    "a refresh finds one gone": (change(gone=1, stay=1), REFRESH, "accounted-for", None, NOTHING),
+    "a refresh drops an unknown one": (change(unknown=1, stay=1), REFRESH, "doubt", "info", NOTHING),
+    "a refresh wipes one": (change(unknown=1), REFRESH, "refresh-wipe", "critical", HOLD),
+    "a refresh finds all gone": (change(gone=2, unknown=1), REFRESH, "accounted-for", "info", NOTHING),
+    "nine of ten": (change(alive=9, stay=1), {}, "near-wipe", "critical", REPAIR),
+    "eight of nine": (change(alive=8, stay=1), {}, "orphans", "warning", NOTHING),
+    "17 of 19": (change(alive=17, stay=2), {}, "orphans", "warning", NOTHING),
+    "nine of ten, and one arrives": (change(alive=9, stay=1, arrive=1), {}, "orphans", "warning", NOTHING),
+    "nine of ten, most destroyed": (change(alive=2, gone=7, stay=1), {}, "orphans", "warning", NOTHING),
+    "state rm of nine of ten": (
+        change(alive=9, stay=1),
+        {"operations": RM},
+        "deliberate",
+        "warning",
+        NOTHING,
+    ),
+    "still depended on": (change(alive=1, stay=1), APPLY | NEEDED, "depended-on", "critical", REPAIR),
+    "depended on, under a table's lock": (
+        change(alive=1, stay=1),
+        APPLY | NEEDED | {"lock_file": False},
+        "orphans",
+        "warning",
+        NOTHING,
+    ),
+    "a deposed object": (deposing(change(alive=1, stay=1)), {}, "deposed", "critical", UNHELD),
+    "a deposed object, with partial_loss": (
+        deposing(change(alive=1, stay=1)),
+        {"settings": KeySettings(partial_loss="restore")},
+        "deposed",
+        "critical",
+        REPAIR,
+    ),
+    "a deposed object is destroyed": (deposing(change(gone=1, stay=1)), {}, "accounted-for", None, NOTHING),
+    "a rebuild": (
+        change(alive=2, arrive=2, arrive_as="alive", lineage="b"),
+        {"rebuilt": True},
+        "rebuilt",
+        "critical",
+        NOTHING,
+    ),
+    "an emptied token": (
+        replace(change(stay=1), values=[LostValue("emptied", "aws_vpc.stay0", "token")]),
+        {},
+        "values-lost",
+        "warning",
+        NOTHING,
+    ),
+    "a script drops a password": (
+        change(passwords=1, stay=1),
+        {"by_terraform": False},
+        "secret-lost",
+        "warning",
+        NOTHING,
+    ),
+    "an apply drops a password": (change(passwords=1, stay=1), {}, "doubt", "info", NOTHING),
     "a large sudden wipe": (change(unknown=50), {}, "unverified-wipe", "critical", HOLD),
     "what a destroy only forgets takes no time": (
         change(kept=60, unknown=2),
@@ -157,13 +245,7 @@ CASES = {
     "as many gone as unknown": (change(unknown=2, gone=2, stay=1), {}, "doubt", "info", NOTHING),
     "20 unknown": (change(unknown=20, stay=1), {}, "doubt", "info", NOTHING),
     "21 unknown": (change(unknown=21, stay=1), {}, "doubt", "warning", NOTHING),
-    "stale, with an arrival": (
-        change(unknown=1, stay=1, arrive=1, serial=5),
-        {},
-        "doubt",
-        "warning",
-        NOTHING,
-    ),
+    "stale, with an arrival": (change(unknown=1, stay=1, arrive=1, serial=5), {}, "race", "critical", REPAIR),
     "only passwords are destroyed": (change(passwords=60), {}, "doubt", "info", NOTHING),
     "holds are off": (change(alive=2), {"settings": KeySettings(hold=False)}, "wipe", "critical", RESTORE),
     "a split": (change(moved=3, stay=1, unknown=2), {}, "accounted-for", None, NOTHING),
@@ -290,7 +372,7 @@ def test_a_living_object_never_leaves_quietly(what):
 
 @given(changes)
 def test_a_successor_that_gained_objects_is_never_replaced(what):
-    assert what.other_lineage or not what.arrived or not judge(what, Evidence()).write
+    assert what.other_lineage or not what.arrived or judge(what, Evidence()).write != "restore"
 
 
 @pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])

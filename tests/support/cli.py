@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import zipfile
 from collections import Counter
 from contextlib import contextmanager
@@ -35,6 +36,11 @@ def run(*words, status=0, typing=None):
 
 def data(*words, status=0):
     return json.loads(run(*words, "--json", status=status, typing=YES).stdout)
+
+
+def follow(alert, number=0, status=0):
+    """One of the alert's commands, as printed. The first is the recommended one."""
+    return run(*shlex.split(alert["next"][number])[1:], status=status, typing=YES)
 
 
 def refusal(*words):

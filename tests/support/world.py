@@ -27,6 +27,25 @@ def password(name="db"):
     return thing("random_string", name, {"id": SECRET, "result": SECRET})
 
 
+def generated(value=SECRET, name="db"):
+    return thing(
+        "random_password", name, {"id": "none", "result": value}, sensitive_attributes=marks("result")
+    )
+
+
+def marks(*names):
+    return [[{"type": "get_attr", "value": name}] for name in names]
+
+
+def vm(name, id, **attributes):
+    return thing("google_compute_instance", name, {"id": id, **attributes})
+
+
+def at(name, found, **instance):
+    """The same object at another address, or with these fields."""
+    return found | {"name": name, "instance": found["instance"] | instance}
+
+
 def unprobeable(count, prefix="vm"):
     return [
         thing("google_compute_instance", f"{prefix}{n}", {"id": f"{prefix}-{n}", "key": SECRET})
@@ -34,7 +53,7 @@ def unprobeable(count, prefix="vm"):
     ]
 
 
-def state(things, serial, lineage=LINEAGE):
+def state(things, serial, lineage=LINEAGE, **outputs):
     resources = {}
     for each in things:
         resources.setdefault((each["type"], each["name"]), []).append(each["instance"])
@@ -43,7 +62,7 @@ def state(things, serial, lineage=LINEAGE):
         "terraform_version": "1.15.5",
         "serial": serial,
         "lineage": lineage,
-        "outputs": {},
+        "outputs": {name: {"value": value, "type": "string"} for name, value in outputs.items()},
         "resources": [
             {
                 "mode": "managed",
@@ -56,6 +75,10 @@ def state(things, serial, lineage=LINEAGE):
         ],
     }
     return json.dumps(document, indent=2).encode()
+
+
+def ids_in(data):
+    return sorted(i["attributes"]["id"] for r in json.loads(data)["resources"] for i in r["instances"])
 
 
 def encrypted(size, serial, lineage=LINEAGE):
@@ -154,6 +177,9 @@ class Key:
         with suppress(self.s3.exceptions.NoSuchKey):
             return self.s3.get_object(**self.where)["Body"].read()
         return None
+
+    def ids(self):
+        return ids_in(self.head())
 
     def guard_writes(self):
         page = self.s3.list_object_versions(Bucket=self.world.bucket, Prefix=self.name)

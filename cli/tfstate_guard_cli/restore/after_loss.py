@@ -18,16 +18,13 @@ from tfstate_guard_cli.restore.plan import LeftOut, Plan
 from tfstate_guard_cli.restore.request import Request
 from tfstate_guard_cli.restore.selection import Selection, objects_at, select
 
+_RECENT_SECONDS = 7 * 24 * 3600
+
 
 def choose_last_good(search: LossSearch, plan: Plan, request: Request) -> Loss | None:
     """Sets the plan's source, unless the latest loss has been made good."""
     named = (found for loss in search.losses() if (found := _version_with(request.only, loss)))
     loss, source = (next(named, None) if request.only else None) or (search.latest_loss(), None)
-    if search.unverified:
-        plan.warnings.append(
-            f"Passed over {counted(search.unverified, 'change')} in which objects left that could not be "
-            "checked in AWS. If that was the loss, find it with `tfstate-guard history`, and use --version."
-        )
     if loss is None:
         plan.leave("Its history shows no loss.")
         return None
@@ -48,6 +45,15 @@ def choose_last_good(search: LossSearch, plan: Plan, request: Request) -> Loss |
     return loss
 
 
+def warn_of_unverified(search: LossSearch, plan: Plan) -> None:
+    """Call it last: the search counts only what it has read."""
+    if search.unverified:
+        plan.warnings.append(
+            f"Passed over {counted(search.unverified, 'change')} in which objects left that could not be "
+            "checked in AWS. If that was a loss, find it with `tfstate-guard history`, and use --version."
+        )
+
+
 def every_loss(
     guard: GuardedBucket, search: LossSearch, plan: Plan, latest: Loss, head: Snapshot
 ) -> Iterator[Selection]:
@@ -62,13 +68,12 @@ def every_loss(
             yield select(guard, plan.key, search.read(loss.source), head, vanished)
         if others := list(dict.fromkeys(value.address for value in lacking if value.kind != "vanished")):
             plan.warnings.append(f"Values were lost at {when}. {_how_to_overwrite(loss.source, others)}")
-        # One `state rm` may be an accident. That doesn't make one of last year's.
-        meant = loss.forgotten and not (latest.forgotten and loss.lineage == latest.lineage)
+        meant = _why_meant(loss, latest)
         for version, group in groupby(objects, loss.lost.__getitem__):
             if version == whole:
                 continue
             if meant or not mergeable((source := search.read(version)).content):
-                how = "was forgotten on purpose" if meant else "left an older format of state"
+                how = meant or "left an older format of state"
                 plan.left_out += [
                     LeftOut(o.address, o.shown_id, f"it {how} at {when}. Version {version.id} has it")
                     for o in group
@@ -76,8 +81,19 @@ def every_loss(
                 continue
             selection = select(guard, plan.key, source, head)
             selection.objects, selection.outputs = _as_in(source, list(group)), []
-            selection.note = None if loss is latest else f"it left earlier, at {when}"
+            selection.earlier_loss = None if loss is latest else when
             yield selection
+
+
+def _why_meant(loss: Loss, latest: Loss) -> str | None:
+    """If its configuration has gone since, the next apply would destroy what came back."""
+    if loss.lineage != latest.lineage:
+        return "left another lineage"
+    if loss.forgotten and not latest.forgotten:
+        return "was forgotten on purpose"
+    if latest.at.time - loss.at.time > _RECENT_SECONDS:
+        return "left over a week before the latest loss,"
+    return None
 
 
 def _as_in(source: Snapshot, objects: list[StateObject]) -> list[StateObject]:

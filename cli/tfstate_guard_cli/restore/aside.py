@@ -78,12 +78,13 @@ class Sorting:
         for was in homeless:
             if was in selection.doubts:
                 homeless[was] = selection.doubts[was]
-            elif was not in selection.alive and was not in selection.left_next:
-                homeless[was] = "it left later than the loss, and may just have been replaced"
+            elif not selection.surely_lost(was):
+                homeless[was] = "it may just have been replaced. If it is an original, name it with --only"
             elif (slot := (was.address, was.deposed)) in newcomers and slot not in taken:
                 pairs.append((was, newcomers[slot]))
-        doomed = (now for _, now in pairs if self._aside.which == "duplicates")
+        doomed = [now for _, now in pairs if self._aside.which == "duplicates"]
         elsewhere = tracked_elsewhere(self._guard, self._plan, self._head, self._head.version, doomed)
+        elsewhere |= _imported_twice(doomed, self._into)
         for was, now in pairs:
             if now in elsewhere:
                 homeless[was] = f"{elsewhere[now]} also tracks the object that has taken its address"
@@ -96,7 +97,7 @@ class Sorting:
             (was, now)
             for was, now in stayed
             if not was.remote and was in selection.left_next and was.address == now.address
-            if differing(before[was.position], after[now.position])
+            if selection.surely_lost(was) and differing(before[was.position], after[now.position])
         ]
 
     def _take_outputs(self, source: State, pairs: list[Pair]) -> None:
@@ -114,3 +115,9 @@ class Sorting:
     def _put_aside(self, state: State, objects: list[StateObject]) -> None:
         self._file.add(state, objects)
         self._set_aside += objects
+
+
+def _imported_twice(doomed: list[StateObject], state: State) -> dict[StateObject, str]:
+    leaving = set(doomed)
+    rest = [o for o in state.objects if o not in leaving]
+    return {was: now.address for was, now in diff(doomed, rest).moved} | tracked_as(doomed, rest)

@@ -28,7 +28,7 @@ class Merging:
     ) -> None:
         self._guard, self._plan, self._request, self._meter = guard, plan, request, meter
         gone = isinstance(head.content, Absent | NotAState)
-        self._into = blank(like) if gone else as_mergeable(head, "the current version")
+        self._into = blank(like, outputs={}) if gone else as_mergeable(head, "the current version")
         self._draft, self._tracked, self._unchecked = Draft(self._into), list(self._into.objects), 0
         self._sorting = request.aside and Sorting(guard, plan, request.aside, head, self._into)
         self._like, self._other_secrets = like, list[LeftOut]()
@@ -51,12 +51,13 @@ class Merging:
         stayed = staying(state.objects, self._into, diff(state.objects, self._into.objects))
         pairs = [(was, now) for was, now in stayed if was in asked and was.type == now.type]
         if self._request.overwrite:
-            pairs += (remade := self._remade(homeless))
+            pairs += (remade := self._remade(state, homeless))
             homeless = _without(homeless, (was for was, _ in remade))
             self._overwrite(state, pairs)
             pairs = []
-        why = dict.fromkeys(homeless, "another object has taken its address")
-        if self._sorting:
+        origin = f". Version {selection.source.version.id} has it" if selection.earlier_loss else ""
+        why = dict.fromkeys(homeless, f"another object has taken its address{origin}")
+        if self._sorting and not selection.earlier_loss:  # An address can have been put to another use since.
             originals, displaced = self._sorting.sort(selection, why, pairs)
             self._draft.remove(displaced)
             self._draft.outputs |= self._sorting.outputs
@@ -70,7 +71,8 @@ class Merging:
         )
         self._note_other_secrets(selection, pairs)
 
-        plan.comes_back += [Listed.of(o, doubts.get(o) or selection.note) for o in returning]
+        note = selection.earlier_loss and f"it left earlier, at {selection.earlier_loss}"
+        plan.comes_back += [Listed.of(o, doubts.get(o) or note) for o in returning]
         plan.left_out += self._importable(state, why)
         plan.left_out += [LeftOut(o.address, o.shown_id, f"{at} has its id") for o, at in twins.items()]
         if not only:
@@ -100,9 +102,10 @@ class Merging:
                 "Nothing can go back." if plan.left_out else "The current version already tracks it all."
             )
 
-    def _remade(self, homeless: list[StateObject]) -> list[Pair]:
+    def _remade(self, state: State, homeless: list[StateObject]) -> list[Pair]:
         """Nothing but values stands behind a state-only object, so overwriting one orphans nothing."""
-        slots = {(o.address, o.deposed): o for o in self._into.objects if not o.remote}
+        arrived = diff(state.objects, self._into.objects).arrived
+        slots = {(o.address, o.deposed): o for o in arrived if not o.remote}
         pairs = ((was, slots.get((was.address, was.deposed))) for was in homeless)
         return [(was, now) for was, now in pairs if now and now.type == was.type]
 

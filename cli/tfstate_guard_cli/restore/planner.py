@@ -15,7 +15,7 @@ from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import describe
-from tfstate_guard_cli.restore.after_loss import choose_last_good, every_loss
+from tfstate_guard_cli.restore.after_loss import choose_last_good, every_loss, warn_of_unverified
 from tfstate_guard_cli.restore.last_good import LossSearch
 from tfstate_guard_cli.restore.merging import Merging
 from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state
@@ -57,6 +57,8 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         if (loss := choose_last_good(search, plan, request)) and request.missing:
             now = search.read(head)
             _plan_merge(guard, plan, request, now, every_loss(guard, search, plan, loss, now), meter)
+        warn_of_unverified(search, plan)
+        if loss and request.missing:
             return plan
     if plan.source is None:
         return plan

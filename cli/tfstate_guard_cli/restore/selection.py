@@ -10,6 +10,7 @@ from itertools import takewhile
 from tfstate_guard.evidence.moves import find_moves
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.targets import locate
+from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff
@@ -32,7 +33,8 @@ class Selection:
     successor: Snapshot
     objects: list[StateObject]
     outputs: list[str]
-    note: str | None = None  # For each object that comes back.
+    named: bool = False  # By `--only`.
+    earlier_loss: str | None = None  # When it was, if it isn't the latest.
     alive: set[StateObject] = field(default_factory=set)
     doubts: dict[StateObject, str] = field(default_factory=dict)
 
@@ -44,6 +46,15 @@ class Selection:
     def left_next(self) -> set[StateObject]:
         """What left later than that may just have been replaced."""
         return set(diff(self.state.objects, self.successor.objects).departed)
+
+    @cached_property
+    def lost_whole(self) -> bool:
+        replaced = Change(self.source.content, self.successor.content).replaced
+        return replaced or not any(o.remote for o in self.successor.objects)
+
+    def surely_lost(self, found: StateObject) -> bool:
+        """Otherwise Terraform may have replaced it, and what has its address is no duplicate."""
+        return found in self.alive or self.named or (self.lost_whole and found in self.left_next)
 
 
 def as_mergeable(snapshot: Snapshot, which: str) -> State:
@@ -61,9 +72,8 @@ def select(
     """Without `only`, all its objects, and the outputs that the next version lacked."""
     later = takewhile(lambda v: v.id != source.version.id, guard.bucket.versions(key))
     following = [head.version, *later][-1]
-    found = Selection(
-        source, head if following == head.version else guard.bucket.read(key, following), [], []
-    )
+    successor = head if following == head.version else guard.bucket.read(key, following)
+    found = Selection(source, successor, [], [], named=bool(only))
     objects, outputs = found.state.objects, outputs_of(found.state)
     if not only:
         kept = outputs_of(after) if isinstance(after := found.successor.content, State) else {}

@@ -106,6 +106,7 @@ def _how_to_destroy(aside: SetAside) -> Iterator[str]:
     yield "  1. Keep that file in a folder of its own. NEVER run this in your configuration's folder."
     yield "  2. Add a .tf file with your provider blocks, and no backend or resource."
     yield f"  3. There, run: terraform init && terraform destroy{flag * (file.name != 'terraform.tfstate')}"
+    yield "If the state gets them back first, by `undo` or `restore`, delete the file and destroy nothing."
 
 
 def _objects(sign: str, objects: Sequence[Listed]) -> Iterator[str]:
@@ -135,7 +136,8 @@ def _outcome(bucket: str, plan: Plan) -> Iterator[str]:
         yield f"{address}: restored, as version {plan.written.id}."
         yield from (f"  Warning: {warning}" for warning in plan.aftermath)
     elif plan.outcome == "planned":
-        yield f"{address}: would be restored. Dry run: nothing changed."
+        would = "be restored" if plan.writes_state else "stay as it is"
+        yield f"{address}: would {would}. Dry run: nothing changed."
     else:
         yield f"{address}: {plan.outcome}. {plan.reason}"
         yield from _left_out(plan)

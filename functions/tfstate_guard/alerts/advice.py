@@ -1,7 +1,7 @@
 """What to run next. Every command is quoted for the shell, and none can lose anything."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert
@@ -66,6 +66,7 @@ def _look_first(alert: Alert) -> bool:
         return not (alert.held or alert.found("duplicate"))
     healed = alert.versions.latest and alert.counts.alive and not alert.found("orphan", "duplicate")
     unsure = alert.severity == "info" or alert.verdict in ("moved", "unverified")
+    unsure |= alert.rule == "values-lost" and bool(alert.found("reverted")) and not alert.versions.matches
     return bool(healed) or unsure or alert.action == "blocked"
 
 
@@ -85,8 +86,8 @@ def _fixes(alert: Alert) -> Steps:
     counts, go_back = alert.counts, [*_guard("restore", alert), f"--version={alert.versions.before}"]
     # What a copy or a person's push brought may belong to another configuration, and must not be destroyed.
     foreign = alert.rule == "deliberate" or (alert.rule == "replaced" and counts.arrived)
-    if duplicates := alert.found("duplicate") and not foreign:
-        both = [*go_back, "--missing"]
+    if duplicates := bool(alert.found("duplicate")) and not foreign:
+        both = [*go_back, *_with_duplicates(alert)]
         yield (
             "Keep the originals, and set the duplicates aside to destroy",
             [*both, "--duplicates=duplicates/terraform.tfstate"],
@@ -106,13 +107,40 @@ def _fixes(alert: Alert) -> Steps:
         first, *more = _put_back(alert)
         yield f"If {'the rest' if alert.wrote else 'they'} should be tracked, put them back", first
         yield from (("And those that only a later snapshot had", words) for words in more)
-    if values := dict.fromkeys(finding.address for finding in alert.found(*VALUE_KINDS)):
-        only = [f"--only={address}" for address in values]
-        if sum(map(len, only)) <= _LONGEST_ADDRESS_LIST:
-            overwrite = ["--overwrite"] if alert.found("emptied", "reverted") else []
-            yield "If the earlier values are the right ones, put them back", [*go_back, *only, *overwrite]
-        else:
-            yield "If the earlier values are the right ones, go back to that version", go_back
+    yield from _values_back(alert, go_back)
+
+
+def _with_duplicates(alert: Alert) -> list[str]:
+    """After a partial loss, `--missing` can't tell an unchecked original from one that was replaced."""
+    rule, duplicated = RULES_BY_NAME.get(alert.rule), _duplicated(alert)
+    whole = rule and (rule.name == "rebuilt" or (rule.then.write == "restore" and rule.name != "stale"))
+    unchecked = [d for d in alert.departed if d.address in duplicated and d.status != "alive"]
+    named = dict.fromkeys(f.address for f in alert.found("duplicate", "orphan"))
+    only, *more = _in_lines(named)
+    in_before = not any(d.version for d in alert.departed if d.address in named)
+    return only if unchecked and in_before and not (whole or more) else ["--missing"]
+
+
+def _values_back(alert: Alert, go_back: list[str]) -> Steps:
+    if not (values := dict.fromkeys(finding.address for finding in alert.found(*VALUE_KINDS))):
+        return
+    purpose, lines = "If the earlier values are the right ones, put them back", _in_lines(values)
+    if len(lines) > 1 and not (alert.counts.arrived or alert.counts.departed):
+        yield purpose, go_back
+        return
+    overwrite = ["--overwrite"] if alert.found("emptied", "reverted") else []
+    for number, only in enumerate(lines[:_MOST_RESTORES]):
+        yield "And these" if number else purpose, [*go_back, *only, *overwrite]
+
+
+def _in_lines(addresses: Iterable[str]) -> list[list[str]]:
+    lines, room = list[list[str]](), 0
+    for flag in (f"--only={address}" for address in addresses):
+        if (room := room - len(flag)) < 0:
+            lines.append([])
+            room = _LONGEST_ADDRESS_LIST - len(flag)
+        lines[-1].append(flag)
+    return lines
 
 
 def _whole_is_right(alert: Alert) -> bool:

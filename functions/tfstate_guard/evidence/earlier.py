@@ -1,42 +1,66 @@
 """What a key's earlier versions tell about a write that is out of sequence."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
+
+from msgspec.structs import replace
 
 from tfstate_guard.evidence.runs import Run
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
-from tfstate_guard.state.snapshot import NOTHING, Version
-from tfstate_guard.state.values import differences
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.state.values import OUTPUT, LostValue, differences, outputs_of
 
 _LOOKBACK_VERSIONS, _MOST_READ = 100, 10
 
+_FIRST_SERIALS = 5
+
 
 def with_earlier_versions(found: Assessment, reader: KeyReader) -> Assessment:
-    return found.with_evidence(
+    found = found.with_evidence(
         earlier_lineage=found.change.other_lineage and _lineage_returned(reader, found),
         new_work=_is_new_work(reader, found),
         in_both_runs=_in_both_runs(reader, found),
         matches=_matching_version(reader, found),
     )
+    if own := _own_changes(reader, found):
+        values = [lost for lost in found.change.values if lost not in own]
+        found = replace(found, change=replace(found.change, values=values))
+    return found
 
 
 def since_last_state(reader: KeyReader, run: Run) -> Run | None:
-    """A first state after a delete, as a change to the state that was deleted."""
-    lost = run.before is not NOTHING and isinstance(run.before.content, Absent | NotAState)
-    if not (lost and run.after.objects) or run.after.by_guard(run.before.version):
+    """The first remote objects after a delete, as a change to the state that was deleted."""
+    before, lineage = run.before, run.after.lineage
+    begins = before is not NOTHING and (_is_lost(before) or _just_begun(before, lineage))
+    if not (begins and any(o.remote for o in run.after.objects)) or run.after.by_guard(before.version):
         return None
-    versions = reader.bucket.versions(reader.key, before=run.after.version)
-    if next(versions, None) != run.before.version:  # The delete marker was erased, so this is no new state.
+    versions = reader.bucket.versions(reader.key, before=run.first)
+    if next(versions, None) != before.version:  # The delete marker was erased, so this is no new state.
         return None
-    for version in islice(versions, _MOST_READ):
-        if (earlier := reader.read(version)).is_state:
+    lost = _is_lost(before)
+    for earlier in map(reader.read, islice(versions, _MOST_READ)):
+        if lost and earlier.is_state:
             rebuilt = Run(earlier)
             rebuilt.add(run.after)
             return rebuilt
+        if not (lost := lost or _is_lost(earlier)) and not _just_begun(earlier, lineage):
+            break
     return None
+
+
+def _is_lost(snapshot: Snapshot) -> bool:
+    return isinstance(snapshot.content, Absent | NotAState)
+
+
+def _just_begun(snapshot: Snapshot, lineage: str | None) -> bool:
+    """A new state's first snapshots can be empty, or hold only a password."""
+    state = snapshot.content
+    young = isinstance(state, State) and state.lineage == lineage and state.serial < _FIRST_SERIALS
+    return young and not any(o.remote for o in snapshot.objects)
 
 
 def _not_newer(reader: KeyReader, found: Assessment) -> Iterator[tuple[int, Version]]:
@@ -69,11 +93,33 @@ def _in_both_runs(reader: KeyReader, found: Assessment) -> frozenset[StateObject
     could_be_race = change.stale and change.arrived and change.departed and not change.replaced
     if not (could_be_race and found.after.by_terraform):
         return frozenset()
-    began = next((v for serial, v in _not_newer(reader, found) if serial != found.after.serial), None)
     departed = [departure.object for departure in change.departed]
-    return frozenset(departed).difference(
-        diff(departed, reader.read(began).objects if began else []).departed
-    )
+    return frozenset(departed).difference(diff(departed, _common_start(reader, found).objects).departed)
+
+
+def _common_start(reader: KeyReader, found: Assessment) -> Snapshot:
+    """What two racing runs began with. A serial that was written twice is already theirs."""
+    for serial, versions in groupby(_not_newer(reader, found), itemgetter(0)):
+        (_, version), *again = islice(versions, 2)
+        if serial != found.after.serial and not again:
+            return reader.read(version)
+    return NOTHING
+
+
+def _own_changes(reader: KeyReader, found: Assessment) -> set[LostValue]:
+    """Values that only the later of two runs changed. Theirs are the newest, and so no loss."""
+    old, reverted = found.before.content, {lost for lost in found.change.values if lost.kind == "reverted"}
+    if not (reverted and found.after.by_terraform) or found.evidence.matches or found.change.other_lineage:
+        return set()
+    start = _common_start(reader, found).content
+    if not (isinstance(old, State) and isinstance(start, State)):
+        return set()
+    change = diff_states(old, start)
+    fresh = {o.address for o in change.departed}
+    fresh |= {OUTPUT + name for name in outputs_of(old).keys() - outputs_of(start).keys()}
+    own = {lost for lost in reverted - set(differences(old, start, change)) if lost.address not in fresh}
+    # With no other sign of a second run, it may be an edited or an older copy.
+    return own if own != reverted or found.evidence.new_work or found.change.departed else set()
 
 
 def _matching_version(reader: KeyReader, found: Assessment) -> str | None:

@@ -41,9 +41,13 @@ def _untracked(
     def newcomer(was: StateObject) -> StateObject | None:
         return None if was.deposed else newcomers.get(was.address)
 
+    # In an ordinary run, a newcomer at the address of an unchecked object is its replacement.
+    replaced = set() if found.change.out_of_sequence else {o.address for o in found.change.arrived}
+    acts = found.verdict.write or found.evidence.rebuilt
+    accidental = {d.object for d in rule.puts_back(found.change, found.evidence)} if acts else set()
+
     def worth_naming(d: Departure) -> bool:
-        # In an ordinary run, a newcomer at the address of an unchecked object is its replacement.
-        unplanned = found.verdict.write or found.evidence.rebuilt
+        unplanned = d.object in accidental and (found.evidence.rebuilt or d.object.address not in replaced)
         likely = rule.certain or (unplanned and d.status is Status.UNKNOWN and newcomer(d.object))
         return d.status is Status.ALIVE or bool(likely and d.object.remote and not d.planned)
 

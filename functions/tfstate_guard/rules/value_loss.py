@@ -26,5 +26,8 @@ def values_lost(c: Change, e: Evidence) -> str:
         sentences.append(f"The state now has no outputs. It had {had}.")
     if reverted := named("reverted"):
         sentences.append(f"The serial is not higher, and values differ in {some_of(reverted)}.")
-        sentences += [f"It matches the earlier version {e.matches}."] if e.matches else []
+        if e.matches:
+            sentences.append(f"It matches the earlier version {e.matches}.")
+        elif e.by_terraform and not c.departed:
+            sentences.append("Two runs may have raced.")
     return " ".join(sentences)

@@ -9,7 +9,7 @@ import msgspec
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details
 
-_KEY = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]|\\.)*")\]')
+_KEY = re.compile(r'\[(?:[0-9]+|"(?:[^"\\]++|\\.)*+")\]')
 _DEPENDENCIES = msgspec.json.Decoder(list[str] | None)
 
 

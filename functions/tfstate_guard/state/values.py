@@ -175,7 +175,7 @@ def _has(value: object, key: str | int) -> bool:
 def _given_elsewhere(attributes: dict[str, Any], name: str) -> bool:
     """By a write-only attribute, or by AWS's Secrets Manager."""
     signs = [attributes[each] for sign in _WRITE_ONLY_SIGNS if (each := sign.format(name)) in attributes]
-    if any(sign is not None and sign is not False for sign in signs):
+    if any(signs):  # Some providers store 0 where none is set.
         return True
     if name.endswith("password") and any(attributes.get(flag) is True for flag in _MANAGED_PASSWORD):
         return True

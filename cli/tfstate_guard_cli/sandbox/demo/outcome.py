@@ -40,6 +40,6 @@ def faults(story: Story, outcome: Outcome) -> list[str]:
         found.append(f"the verdict should be {story.verdict}")
     if (alert["severity"] != "info") != story.loud:
         found.append(f"the alert should {'be a warning or worse' if story.loud else 'only inform'}")
-    if (alert["action"] == "restored", alert["held"]) != (outcome.restored, outcome.locked):
+    if (alert["action"] in ("restored", "repaired"), alert["held"]) != (outcome.restored, outcome.locked):
         found.append("the alert should say what the guard did")
     return found

@@ -88,7 +88,8 @@ STORIES = (
         "A replaced security group leaves the state, but was never deleted.",
         "web.tfstate",
         _deposed_dropped,
-        verdict="orphaned",
+        verdict="lost",
+        restored=True,
     ),
     Story(
         "A wipe in the wrong account",
