@@ -71,6 +71,7 @@ def test_racing_applies(guard, project):
 def test_a_deleted_state_that_an_apply_rebuilt(aws, guard, project, choice, aside):
     network, before = project.folder / "network.tf", vpcs(aws)
     network.write_text(network.read_text().replace("name = var.name", 'name_prefix = "app"') + PASSWORD)
+    project.run("init")
     project.run("apply", "-auto-approve")
     assert guard.finish_pending() == []
     originals, password = vpcs(aws) - before, project.run("output", "-raw", "password")
@@ -102,6 +103,7 @@ def test_a_deleted_state_that_an_apply_rebuilt(aws, guard, project, choice, asid
 @pytest.mark.parametrize("how", ["pushed", "copied"])
 def test_a_rolled_back_password(aws, guard, project, how):
     (project.folder / "password.tf").write_text(PASSWORD)
+    project.run("init")
     project.run("apply", "-auto-approve")
     (old := project.folder / "old.tfstate").write_bytes(head(aws, guard, project))
     project.run("apply", "-auto-approve", "-replace=random_password.db")
@@ -138,7 +140,7 @@ def test_a_dropped_deposed_object(aws, guard, project):
 
     (alert,) = guard.finish_pending()
     assert (alert["rule"], alert["action"], alert["held"]) == ("deposed", "repaired", False)
-    assert "deposed" in guard.cli(*shlex.split(alert["next"][0])[1:], status=1)
+    assert "deposed" in guard.cli(*shlex.split(alert["next"][0])[1:])
     assert "0 added, 0 changed, 1 destroyed" in project.run("apply", "-auto-approve")
     assert "old-logs" not in [bucket["Name"] for bucket in s3.list_buckets()["Buckets"]]
     assert project.plans_no_changes()
