@@ -123,6 +123,19 @@ def test_sweeps_check_a_hold_for_an_hour(world, locking, minutes, checked):
     assert (len(key.look()), bool(key.locks())) == (checked, not checked)
 
 
+@pytest.mark.parametrize("destroyed", [True, False])
+def test_a_refreshs_wipe_that_was_throttled_checks_itself(world, monkeypatch, destroyed):
+    roles = world.roles("a")
+    key = world.tracking(roles)
+    world.destroy(roles * destroyed)
+    key.run(state([], 6), operation="OperationTypeRefresh")
+    with monkeypatch.context() as throttled:
+        throttle(throttled)
+        assert [(alert["rule"], alert["held"]) for alert in key.look()] == [("refresh-wipe", True)]
+    world.later(61)
+    assert ([alert["action"] for alert in key.look()], not key.locks()) == (["undone"] * destroyed, destroyed)
+
+
 @pytest.mark.parametrize("doubt", ["one lives", "Throttling", "AccessDenied", "released", "a later write"])
 def test_a_hold_stays_unless_all_are_shown_gone_and_nobody_has_acted(world, held, monkeypatch, doubt):
     def refuse():

@@ -7,6 +7,14 @@ from tests.simulation.cloud import LEDGER, LOCK_TABLE
 from tests.support.world import SECRET, md5
 
 
+def _covers(later, alert):
+    def remote(each):
+        return {departed["id"] for departed in each["departed"]} - {None}
+
+    before = alert["versions"]["before"]
+    return before and later["versions"]["before"] == before and remote(alert) <= remote(later)
+
+
 class Promises:
     def __init__(self, cloud):
         self.cloud, self.broken = cloud, []
@@ -91,7 +99,13 @@ class Promises:
         self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
 
     def _cleared(self, alert):
-        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy."""
+        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy.
+
+        Or the run has gone on, and one alert under another id covers it all.
+        """
+        others = (other for other in self.alerts() if other["id"] != alert["id"])
+        if not alert["versions"]["restored"] and any(_covers(other, alert) for other in others):
+            return True
         doubted = (d for d in alert["departed"] if d["status"] == "alive" or d.get("why") == "throttled")
         names = {departed["id"] for departed in doubted}
         return not alert["versions"]["restored"] and names and not names & self.cloud.roles

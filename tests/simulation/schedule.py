@@ -9,14 +9,26 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
 from functools import partial
 from random import Random
 from unittest.mock import patch
 
-from tests.simulation.actors import HARMLESS, KEY, LOSSES, Queue, Terraform, deployment, names_in, operate
+from tests.simulation.actors import (
+    HARMLESS,
+    KEY,
+    LOCK_FILE,
+    LOSSES,
+    Queue,
+    Terraform,
+    deployment,
+    names_in,
+    operate,
+)
 from tests.simulation.cloud import Cloud
 from tests.simulation.promises import Promises
 from tests.simulation.scheduler import FAULTS, Scheduler
+from tfstate_guard.guard.holds import LAST_CHECK_SECONDS
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.settings import SWEEP_MINUTES
 from tfstate_guard.telemetry import logger, metrics
@@ -31,6 +43,7 @@ class Schedule:
         self.scheduler.before_call = self.promises.before_call
         self.terraform, self.queue = Terraform(self.scheduler, locking), Queue(self.scheduler, unreliable)
         self.deployment = partial(deployment, self.scheduler, **rules)
+        self.faults_ended = None
 
     def play(self, *phases):
         """A phase maps actors' names to their work. Two guards run beside each, and a sweep comes last."""
@@ -70,6 +83,7 @@ class Schedule:
 
     def _sweep(self):
         self.scheduler.fault, self.cloud.probe_faults = lambda operation: None, (0, 0)
+        self.faults_ended = self.faults_ended or self.cloud.now
         self.scheduler.sleep(0)
         self.queue.sweep(self.deployment())
 
@@ -119,7 +133,7 @@ def play(seed):
         loss = choose.choice(LOSSES)
         first = {"deposed": "depose", "near-wipe": "add many"}.get(loss, "add")
         broken = schedule.play({"terraform": runs([first, loss])})
-        broken += _one_loss(schedule, loss, _restores_due(loss, locking, partial_loss))
+        broken += _one_loss(schedule, loss, _restores_due(loss, locking, partial_loss) | _ambiguous(schedule))
     else:
         anything, guarded = HARMLESS + LOSSES, schedule.deployment()
         actors = {
@@ -142,11 +156,28 @@ def _harmless(schedule):
     # The cases of "Where they end" in docs/reliability.md.
     excused = {"deposed", "refresh"} if lag else set()
     excused |= {"wipe", "near-wipe", "refresh"} if unseen_rm else set()
-    alerts = [alert for alert in promises.alerts() if alert["rule"] in excused]
+    alerts = [a for a in promises.alerts() if a["rule"] in excused or _never_checked(schedule, a)]
     restored = {version for version, _ in promises.writes} - {a["versions"]["restored"] for a in alerts}
     holds = [lock for lock in promises.locks().values() if not any(a["id"] in lock["Info"] for a in alerts)]
-    broken = ["restored a harmless history"] * bool(restored - set(promises.undone if lag else ()))
+    throttled = {a["versions"]["restored"] for a in promises.alerts() if a["rule"] == "refresh-wipe"}
+    taken_back = {version for version in promises.undone if lag or version in throttled}
+    broken = ["restored a harmless history"] * bool(restored - taken_back)
     return broken + ["still holds a destroy"] * bool(lag and holds)
+
+
+def _never_checked(schedule, alert):
+    """Faults went on for the whole hour in which a hold checks itself."""
+    holds = (lock for lock in schedule.promises.locks().values() if alert["id"] in lock["Info"])
+    taken = (datetime.fromisoformat(lock["Created"]).timestamp() for lock in holds)
+    return schedule.scheduler.struck and any(schedule.faults_ended - at > LAST_CHECK_SECONDS for at in taken)
+
+
+def _ambiguous(schedule):
+    """A refresh that wrote in the very second in which an apply unlocked may have been that apply."""
+    written = [v.time for v in schedule.cloud.objects[KEY] if v.id not in dict(schedule.promises.writes)][-1]
+    unlocks = [v.time for v in schedule.cloud.objects.get(LOCK_FILE, ()) if v.data is None]
+    shared = "refresh" in schedule.terraform.done and len(unlocks) > 1 and unlocks[1] == written
+    return {0} if shared else set()
 
 
 def _restores_due(loss, locking, partial_loss):

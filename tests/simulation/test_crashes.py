@@ -34,7 +34,9 @@ def play(loss, choice, topics_down, fault, at_call, lag=0):
 
 
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.parametrize("topics_down", [set(), {"json"}], ids=["", "in an outage"])
+@pytest.mark.parametrize(
+    "topics_down", [set(), pytest.param({"json"}, marks=pytest.mark.release)], ids=["", "in an outage"]
+)
 def test_the_retry_finishes_the_job(path, topics_down):
     loss, choice, expected = PATHS[path]
     calls = play(loss, choice, topics_down, None, 0)[0].scheduler.guard_calls

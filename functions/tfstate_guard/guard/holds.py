@@ -90,4 +90,5 @@ def _disproved(alert: Alert, runs: list[Assessment]) -> bool:
             return False
     else:
         lost = [d for d in alert.departed if d.status == Status.ALIVE]
+        lost = lost or [d for d in alert.departed if d.why == Why.THROTTLED]  # A refresh's wipe can't wait.
     return bool(lost) and all((d.address, d.deposed) in gone for d in lost)
