@@ -97,6 +97,7 @@ def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, rele
     assert outcomes(team.serve(guard)) == list(INCIDENTS.items())
 
     inspect(team, command, projects)
+    team.drop_delayed_events()
     checks = command("doctor", f"s3://{team.bucket}")["checks"]
     # No Lambda reads the sandbox's queue, and nobody gets its alarms.
     assert {c["check"] for c in checks if c["status"] != "ok"} == {"function", "subscriptions"}

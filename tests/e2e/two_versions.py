@@ -58,6 +58,12 @@ class Team:
         body = json.dumps({"detail-type": "Object Created", "detail": detail})
         self.aws("sqs").send_message(QueueUrl=self.sandbox.settings.events_queue_url, MessageBody=body)
 
+    def drop_delayed_events(self):
+        """A hold's check comes due after a minute, and nothing reads the queue then."""
+        sqs = self.aws("sqs")
+        with suppress(sqs.exceptions.PurgeQueueInProgress):  # Purged within the minute, so none is due.
+            sqs.purge_queue(QueueUrl=self.sandbox.settings.events_queue_url)
+
     def versions(self):
         page = self.aws("s3").list_object_versions(Bucket=self.bucket, Prefix=self.name)
         return {each["VersionId"] for each in page["Versions"] + page.get("DeleteMarkers", [])}
