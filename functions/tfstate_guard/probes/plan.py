@@ -64,7 +64,7 @@ def question_about(
         second = lookup.confirm_found or lookup.confirm_missing
         then = asked(second) if second else None
         return Question(
-            number, name, place, lookup, params, batched, key, same, target.tracked_at, values, then
+            number, name, place, lookup, params, batched, key, same, target.tracked_at, target.values, then
         )
 
     for lookup in kind.lookups:

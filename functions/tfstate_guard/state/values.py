@@ -54,9 +54,9 @@ def output_value(output: Raw) -> object:
 
 def differences(old: State, new: State, change: Diff) -> list[LostValue]:
     """Of the objects and outputs that both have."""
-    found, was_in, now_in = [], read_details(old), read_details(new)
+    found, was_in, now_in = [], cache(partial(read_details, old)), cache(partial(read_details, new))
     for was, now in staying(old.objects, new, change):
-        paths = differing(was_in[was.position], now_in[now.position])
+        paths = differing(was_in()[was.position], now_in()[now.position])
         found += [LostValue("reverted", was.address, path) for path in paths[:_MOST_PATHS]]
     outputs = outputs_of(new)
     for name, output in outputs_of(old).items():
