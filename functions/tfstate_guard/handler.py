@@ -1,20 +1,27 @@
 """The Lambda's entry point: events in, wiring, and nothing more."""
 
 import functools
+import gc
 import os
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
-from aws_lambda_powertools.utilities.typing import LambdaContext
+# Imports leave next to no garbage, and looking for it among them is a tenth of a cold start.
+gc.disable()
+try:
+    import msgspec
+    from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+    from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from tfstate_guard.aws import Clients
-from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.sweep import sweep
-from tfstate_guard.guard.worker import Worker
-from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
-from tfstate_guard.telemetry import count, logger, metrics
+    from tfstate_guard.aws import Clients
+    from tfstate_guard.guard.bucket import GuardedBucket
+    from tfstate_guard.guard.sweep import sweep
+    from tfstate_guard.guard.worker import Worker
+    from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
+    from tfstate_guard.telemetry import count, logger, metrics
+finally:
+    gc.freeze()
+    gc.enable()
 
 
 @functools.cache
