@@ -48,7 +48,7 @@ class Merging:
         returning = fitting(wanted, self._tracked)
         placed, asked = set(returning), set(selection.objects)
         homeless = [o for o in wanted if o not in placed]
-        stayed = staying(state.objects, self._into, diff(state.objects, self._into.objects))
+        stayed = staying(state.objects, self._into.objects, diff(state.objects, self._into.objects))
         pairs = [(was, now) for was, now in stayed if was in asked and was.type == now.type]
         if self._request.overwrite:
             pairs += (remade := self._remade(state, homeless))

@@ -1,6 +1,7 @@
 """The objects of a state in format 4. A chunk that an earlier state has too is not decoded again."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
 from msgspec import Raw
@@ -15,6 +16,7 @@ from tfstate_guard.state.refine import hiding, refined
 # A few bytes can ask for much memory. A real state of 200 MB stays well under each of these.
 _MOST_OBJECTS, _MOST_ADDRESS_TEXT = 500_000, 100_000_000
 _MODES = frozenset({"managed", "data", "ephemeral"})
+_mode, _type = attrgetter("mode"), attrgetter("type")
 
 _outline = msgspec.json.Decoder(list[formats.Resource[formats.Instance]] | None)
 _detailed = msgspec.json.Decoder(list[formats.Resource[formats.RawInstance]])
@@ -56,13 +58,13 @@ def _decode(text: Raw, start: int, earlier_text: int) -> Chunk:
         resources = _outline.decode(array) or []
     except msgspec.ValidationError as error:
         raise msgspec.ValidationError(str(error).replace("`$", "`$.resources")) from None
-    if any(resource.mode not in _MODES for resource in resources):
+    if not _MODES.issuperset(map(_mode, resources)):
         raise CannotRead("a resource has a mode that the guard doesn't know")
     count, address_text = formats.extent(resources)
     check_limits(start + count, earlier_text + address_text)
     objects, marks = formats.objects_in(resources, start)
     marked, secret_names = dict[int, Details](), set[str]()
-    if marks or any(resource.type in NAMES for resource in resources):
+    if marks or not NAMES.keys().isdisjoint(map(_type, resources)):
         details = formats.details_of(_detailed.decode(array))
         objects = refined(objects, details, secret_names)
         marked = {

@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from tfstate_guard.state.identity import GENERATED_ID, place_of, same_object, surely_one_object
-from tfstate_guard.state.model import Content, State, StateObject
+from tfstate_guard.state.model import Chunk, Content, State, StateObject
 
 Pair = tuple[StateObject, StateObject]
 _Clues = Callable[[StateObject], Iterable[Hashable]]
@@ -40,14 +40,19 @@ def diff_states(old: Content, new: Content) -> Diff:
     """The same as `diff` of their objects, but it passes over the chunks that they share."""
     if not (isinstance(old, State) and isinstance(new, State)):
         return diff(*(each.objects if isinstance(each, State) else [] for each in (old, new)))
-    shared = {c.origin for c in old.chunks} & {c.origin for c in new.chunks}
-    return _diff(_outside(shared, old), _outside(shared, new), new.objects)
+    return _diff(unshared_objects(old, new), unshared_objects(new, old), new.objects)
 
 
-def _outside(shared: set[object], state: State) -> list[StateObject]:
-    if not shared:
+def unshared_chunks(state: State, other: State) -> list[Chunk]:
+    shared = {chunk.origin for chunk in other.chunks}
+    return [chunk for chunk in state.chunks if chunk.origin not in shared]
+
+
+def unshared_objects(state: State, other: State) -> list[StateObject]:
+    """The rest are in the other state too, byte for byte."""
+    if len(chunks := unshared_chunks(state, other)) == len(state.chunks):
         return state.objects
-    return [state.objects[o.position] for c in state.chunks if c.origin not in shared for o in c.objects]
+    return [state.objects[o.position] for chunk in chunks for o in chunk.objects]
 
 
 def _diff(old: Sequence[StateObject], new: Sequence[StateObject], tracked: Sequence[StateObject]) -> Diff:

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfstate_guard.catalogue.attributes import decoded
-from tfstate_guard.state.diff import Diff, Pair, diff_states
-from tfstate_guard.state.model import Absent, Content, Details, State, StateObject
+from tfstate_guard.state.diff import Diff, Pair, diff_states, unshared_chunks, unshared_objects
+from tfstate_guard.state.model import Absent, Chunk, Content, Details, State, StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.sensitive import Path, leaves, marked_paths, marked_values
 
@@ -55,7 +55,7 @@ def output_value(output: Raw) -> object:
 def differences(old: State, new: State, change: Diff) -> list[LostValue]:
     """Of the objects and outputs that both have."""
     found, was_in, now_in = [], cache(partial(read_details, old)), cache(partial(read_details, new))
-    for was, now in staying(old.objects, new, change):
+    for was, now in staying(old.objects, new.objects, change):
         paths = differing(was_in()[was.position], now_in()[now.position])
         found += [LostValue("reverted", was.address, path) for path in paths[:_MOST_PATHS]]
     outputs = outputs_of(new)
@@ -90,12 +90,12 @@ def still_lost(lost: Sequence[LostValue], good: State, bad: Content, now: State)
     return [value for value in lost if value in found or (value.kind == "vanished" and not outputs_of(now))]
 
 
-def staying(objects: Sequence[StateObject], new: State, change: Diff) -> Iterator[Pair]:
+def staying(objects: Sequence[StateObject], new: Sequence[StateObject], change: Diff) -> Iterator[Pair]:
     """Those of the old state's objects that the new one has, each with its entry there."""
     departed, moved = {o.position for o in change.departed}, {was.position: now for was, now in change.moved}
     addresses, taken = {o.address for o in objects}, {o.position for o in change.arrived}
     taken |= {now.position for now in moved.values()}
-    slots = {(o.address, o.deposed): o for o in new.objects if o.address in addresses}
+    slots = {(o.address, o.deposed): o for o in new if o.address in addresses}
     # An object that was deposed has left its slot to its successor.
     slots = {slot: now for slot, now in slots.items() if now.position not in taken}
     for was in objects:
@@ -106,16 +106,17 @@ def staying(objects: Sequence[StateObject], new: State, change: Diff) -> Iterato
 
 
 def _emptied(old: State, new: State, change: Diff) -> list[LostValue]:
-    had, has = _marked(old), _marked(new)
+    had, has = _marked(unshared_chunks(old, new)), _marked(unshared_chunks(new, old))
     # An upgrade can mark an attribute in the same write that empties it.
     suspects = {address for address, _ in had.keys() ^ has.keys()}
     suspects |= {at[0] for at in had.keys() & has.keys() if had[at].attributes != has[at].attributes}
     if not suspects:
         return []
+    among = [o for o in unshared_objects(old, new) if o.address in suspects]
     all_old, all_new = cache(partial(read_details, old)), cache(partial(read_details, new))
     return [
         LostValue("emptied", was.address, path)
-        for was, now in staying([o for o in old.objects if o.address in suspects], new, change)
+        for was, now in staying(among, unshared_objects(new, old), change)
         for path in emptied_paths(
             had.get((was.address, was.deposed)) or all_old()[was.position],
             has.get((now.address, now.deposed)) or all_new()[now.position],
@@ -123,8 +124,8 @@ def _emptied(old: State, new: State, change: Diff) -> list[LostValue]:
     ]
 
 
-def _marked(state: State) -> dict[tuple[str, str | None], Details]:
-    marked = ((chunk.objects[n], details) for chunk in state.chunks for n, details in chunk.marked.items())
+def _marked(chunks: list[Chunk]) -> dict[tuple[str, str | None], Details]:
+    marked = ((chunk.objects[n], details) for chunk in chunks for n, details in chunk.marked.items())
     return {(found.address, found.deposed): details for found, details in marked}
 
 
