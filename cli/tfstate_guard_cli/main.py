@@ -19,7 +19,8 @@ for command in (
     *(deploying.deploy, deploying.remove, deploying.probe_role),
     *(checking.doctor, checking.subscribe, checking.unsubscribe, checking.subscriptions),
     *(inspecting.backtest, inspecting.history, inspecting.status, inspecting.show, inspecting.report),
-    *(recovering.restore, recovering.release, recovering.undo),
+    inspecting.find,
+    *(recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
     *(declaring.expect, declaring.allow, declaring.audit, declaring.probes),
 ):
     app.command()(clear_errors()(command))

@@ -21,10 +21,12 @@ class Cache(Generic[K, V]):
             return self._kept.get(key)
 
     def put(self, key: K, value: V) -> V:
+        """Returns what it has for the key, which is an earlier value if there was one."""
         with self._turn:
             if key not in self._kept:
                 self._kept[key] = value
                 self._room -= self._weight(value)
+            value = self._kept[key]
             while self._room < 0:
                 self._room += self._weight(self._kept.popitem(last=False)[1])
         return value

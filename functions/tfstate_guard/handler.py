@@ -48,4 +48,5 @@ def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, objec
             return {"missing_roles": guard.prober.missing_roles()}
     # A batch of messages that all wait for a lock is no failure.
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-    return process_partial_response(event, Worker(guard, seconds_left).handle, processor, context)
+    worker = Worker(guard, seconds_left, [record["body"] for record in event.get("Records", [])])
+    return process_partial_response(event, worker.handle, processor, context)

@@ -8,11 +8,12 @@ import msgspec
 SETTINGS_VARIABLE = "TFSTATE_GUARD_SETTINGS"
 METRICS_NAMESPACE = "TfstateGuard"
 FAILURES_METRIC = "Failures"
-SWEEPS_METRIC = "Sweeps"
+SWEEPS_METRIC, OPEN_METRIC = "Sweeps", "OpenIncidents"
 SWEEP_MINUTES = 15
 # The ledger's index of the head that each key was last judged at. It projects keys only.
 HEADS_INDEX, HEAD_ATTRIBUTE = "heads", "head"
-OUTBOX = "outbox"  # The only partition of the ledger in which the guard may delete.
+OUTBOX, OPEN = "outbox", "open"  # Partitions of the ledger in which the guard may delete.
+INDEX_PARTITIONS = "index#"  # How each of the index's begins.
 DRILL_PREFIX = "tfstate-guard-drill/"
 
 # Two states of 200 MB, a copy to write, and what is parsed from them. It also buys a whole core.

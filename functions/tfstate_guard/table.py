@@ -1,7 +1,8 @@
 """A DynamoDB table whose items are plain values. In a condition, `#name` is an attribute, `:name` a value."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
@@ -10,7 +11,9 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Item = dict[str, Any]
-NO_TABLE = "ResourceNotFoundException"
+NO_TABLE, DENIED = "ResourceNotFoundException", "AccessDeniedException"
+MOST_PUTS, MOST_GETS = 25, 100  # In one batch.
+_BATCH_PAUSES = (0, 0.1, 0.2, 0.5, 1, 2, 4)
 
 
 class Table:
@@ -24,11 +27,21 @@ class Table:
     def put(self, item: Item, only_if: str = "", **values: object) -> None:
         self.dynamodb.put_item(Item=encoded(item), **self._request(values, ConditionExpression=only_if))
 
+    def put_batch(self, items: Sequence[Item]) -> None:
+        puts = {self.name: [{"PutRequest": {"Item": encoded(item)}} for item in items]}
+        _until_done(self.dynamodb.batch_write_item, puts, "UnprocessedItems")
+
+    def get_batch(self, keys: Sequence[Item]) -> list[Item]:
+        """Those that exist, in no order."""
+        gets = {self.name: {"Keys": [encoded(key) for key in keys], "ConsistentRead": True}}
+        answers = _until_done(self.dynamodb.batch_get_item, gets, "UnprocessedKeys")
+        return [decoded(item) for answer in answers for item in answer["Responses"].get(self.name, [])]
+
     def delete(self, key: Item, only_if: str = "", **values: object) -> None:
         self.dynamodb.delete_item(Key=encoded(key), **self._request(values, ConditionExpression=only_if))
 
     def update(self, key: Item, changes: Item, only_if: str, **values: object) -> Item:
-        """Returns the whole item. None removes an attribute."""
+        """Returns the whole item as it was before. None removes an attribute."""
         new = {name: value for name, value in changes.items() if value is not None}
         clauses = {
             "SET": [f"#{name} = :{name}" for name in new],
@@ -36,8 +49,8 @@ class Table:
         }
         update = " ".join(f"{verb} {', '.join(terms)}" for verb, terms in clauses.items() if terms)
         request = self._request(new | values, UpdateExpression=update, ConditionExpression=only_if)
-        answer = self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_NEW", **request)
-        return decoded(answer["Attributes"])
+        answer = self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_OLD", **request)
+        return decoded(answer.get("Attributes", {}))
 
     def query(self, condition: str, **values: object) -> Iterator[Item]:
         request = self._request(values, KeyConditionExpression=condition)
@@ -55,6 +68,18 @@ class Table:
         placeholders = encoded({f":{name}": value for name, value in values.items()})
         parts = {"ExpressionAttributeNames": names, "ExpressionAttributeValues": placeholders, **expressions}
         return {"TableName": self.name} | {name: part for name, part in parts.items() if part}
+
+
+def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
+    """A batch that is throttled in part succeeds, and returns the rest."""
+    answers = []
+    for pause in _BATCH_PAUSES:
+        if pause:
+            time.sleep(pause)
+        answers.append(call(RequestItems=asked))
+        if not (asked := answers[-1].get(rest)):
+            return answers
+    raise TimeoutError
 
 
 def encoded(item: Item) -> Any:

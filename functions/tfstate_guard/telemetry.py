@@ -10,8 +10,8 @@ logger = Logger(service=_SERVICE)
 metrics = Metrics(namespace=METRICS_NAMESPACE, service=_SERVICE)
 
 
-def count(metric: str) -> None:
-    metrics.add_metric(name=metric, unit="Count", value=1)
+def count(metric: str, number: int = 1) -> None:
+    metrics.add_metric(name=metric, unit="Count", value=number)
 
 
 def undelivered(cause: str) -> None:

@@ -1,6 +1,7 @@
 """Wording shared by alerts and the CLI."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 from typing import TypeVar
 
 VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
@@ -26,6 +27,11 @@ def counted(number: int, noun: str) -> str:
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def common_folder(keys: Iterable[str]) -> str:
+    start = commonprefix(list(keys))  # noqa: RUF071
+    return start[: start.rfind("/") + 1]
 
 
 def with_deposed(address: str, deposed: str | None) -> str:

@@ -7,7 +7,13 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from tfstate_guard.settings import FAILURES_METRIC, METRICS_NAMESPACE, SWEEPS_METRIC
+from tfstate_guard.settings import (
+    FAILURES_METRIC,
+    METRICS_NAMESPACE,
+    OPEN_METRIC,
+    SWEEP_MINUTES,
+    SWEEPS_METRIC,
+)
 from tfstate_guard_cdk._alarms import metric
 from tfstate_guard_cdk._events import BucketEvents
 from tfstate_guard_deploy.resources import GUARD_DIMENSIONS
@@ -34,6 +40,13 @@ def add_dashboard(
         set_period_to_time_range=True,
         width=_FULL_WIDTH,
     )
+    opened = own(OPEN_METRIC)[0].with_(statistic="Maximum", period=Duration.minutes(SWEEP_MINUTES))
+    open_now = cloudwatch.SingleValueWidget(
+        title="Open incidents: run `tfstate-guard status`",
+        metrics=[opened],
+        sparkline=True,
+        width=_FULL_WIDTH,
+    )
     latest = cloudwatch.LogQueryWidget(
         title="Latest alerts",
         log_group_names=[function.log_group.log_group_name],
@@ -56,6 +69,7 @@ def add_dashboard(
         default_interval=Duration.days(7),
         widgets=[
             [cloudwatch.AlarmStatusWidget(title=f"s3://{bucket}", alarms=alarms, width=_FULL_WIDTH)],
+            [open_now],
             [totals],
             [
                 graph("Alerts and restores", own("Alerts", "Restores")),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.probes.policy import iam_statements
-from tfstate_guard.settings import HEADS_INDEX, OUTBOX
+from tfstate_guard.settings import HEADS_INDEX, INDEX_PARTITIONS, OPEN, OUTBOX
 from tfstate_guard_deploy.options import Options, compact_json
 from tfstate_guard_deploy.values import known_only_at_deployment
 
@@ -17,6 +17,7 @@ ON_KEYS = "kms:Decrypt kms:GenerateDataKey"
 # Nor does a first deployment without these.
 TO_DEPLOY = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
 
+_READING_LEDGER = "dynamodb:BatchGetItem dynamodb:DescribeTable dynamodb:GetItem dynamodb:Query"
 # For Lambda, which polls in the function's name.
 _POLLING = "sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
 # IAM allows a managed policy 6,144 characters, blanks not counted.
@@ -49,14 +50,19 @@ def guard_statements(
         _allow(f"s3:GetBucketNotification s3:GetEncryptionConfiguration {ON_BUCKET}", [bucket]),
         _allow(f"{ON_STATES} s3:PutObjectTagging", [f"{bucket}/*"]),
         _allow("s3:DeleteObject", [f"{bucket}/*{LOCK_SUFFIX}"]),
+        _allow(f"{_READING_LEDGER} dynamodb:PutItem dynamodb:UpdateItem", [ledger]),
         _allow(
-            "dynamodb:DescribeTable dynamodb:GetItem dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem",
+            "dynamodb:DeleteItem",
             [ledger],
+            {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX, OPEN]}},
         ),
+        # A batch can delete too.
         _allow(
-            "dynamodb:DeleteItem", [ledger], {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX]}}
+            "dynamodb:BatchWriteItem",
+            [ledger],
+            {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [f"{INDEX_PARTITIONS}*"]}},
         ),
-        _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),
+        _allow("dynamodb:Scan", [ledger, f"{ledger}/index/{HEADS_INDEX}"]),
         _allow(f"{_POLLING} sqs:ChangeMessageVisibility sqs:SendMessage", [queue]),
         _allow("sns:Publish", topics),
         _allow(ON_KEYS, [topics_key]),

@@ -7,9 +7,12 @@ import hashlib
 import io
 import json
 import re
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import count, islice
 from random import Random
 
 from botocore.exceptions import ReadTimeoutError
@@ -17,6 +20,12 @@ from botocore.exceptions import ReadTimeoutError
 from tests.support.world import aws_error
 
 BUCKET, LEDGER, LOCK_TABLE = "states", "ledger", "locks"
+_NEXT_PAGE = {
+    "ContinuationToken": "NextContinuationToken",
+    "ExclusiveStartKey": "LastEvaluatedKey",
+    "KeyMarker": "NextKeyMarker",
+    "VersionIdMarker": "NextVersionIdMarker",
+}
 _TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) ([=<]) (\S+)")
 
 
@@ -28,7 +37,7 @@ class Stored:
     content_type: str | None = None
     metadata: dict | None = None
 
-    @property
+    @cached_property
     def etag(self):
         return f'"{hashlib.md5(self.data).hexdigest()}"'
 
@@ -47,6 +56,7 @@ class Cloud:
         self.now = self.deployed = 1_800_000_000.0
         self.objects = defaultdict(list)  # Oldest first.
         self.tables = defaultdict(dict)
+        self._keys, self._partitions, self._numbers = [], defaultdict(set), count()
         self.topics_down = set()
         self.events, self.published, self.roles = [], [], set()
         self.delayed = []  # Messages, each with when it shows.
@@ -63,7 +73,9 @@ class Cloud:
         return versions[-1] if versions and versions[-1].data is not None else None
 
     def _add(self, key, detail_type, data, *labels):
-        stored = Stored(f"v{sum(map(len, self.objects.values()))}", int(self.now), data, *labels)
+        stored = Stored(f"v{next(self._numbers)}", int(self.now), data, *labels)
+        if not self.objects.get(key):
+            insort(self._keys, key)
         self.objects[key].append(stored)
         detail = {"bucket": {"name": BUCKET}, "object": {"key": key, "version-id": stored.id}}
         self.events.append(json.dumps({"detail-type": detail_type, "detail": detail}))
@@ -93,24 +105,38 @@ class Cloud:
         return {"Body": io.BytesIO(found.data), **labels}
 
     def list_object_versions(self, Prefix="", MaxKeys=1000, KeyMarker="", VersionIdMarker=None, **_):
-        listed = [
-            version.listed(key, version is versions[-1])
-            for key, versions in sorted(self.objects.items())
-            if key.startswith(Prefix) and key >= KeyMarker
-            for version in reversed(versions)
-        ]
+        start = bisect_left(self._keys, max(Prefix, KeyMarker))
+        listed = (
+            version.listed(key, version is self.objects[key][-1])
+            for key in self._keys_from(start, Prefix)
+            if key != KeyMarker or VersionIdMarker
+            for version in reversed(self.objects[key])
+        )
         if VersionIdMarker:
-            listed = listed[[item["VersionId"] for item in listed].index(VersionIdMarker) + 1 :]
-        page = listed[:MaxKeys]
+            next(item for item in listed if item["VersionId"] == VersionIdMarker)
+        page, more = list(islice(listed, MaxKeys)), next(listed, None) is not None
+        after = (
+            {"NextKeyMarker": page[-1]["Key"], "NextVersionIdMarker": page[-1]["VersionId"]} if more else {}
+        )
         return {
             "Versions": [item for item in page if "ETag" in item],
             "DeleteMarkers": [item for item in page if "ETag" not in item],
-            "IsTruncated": len(listed) > MaxKeys,
+            "IsTruncated": more,
+            **after,
         }
 
-    def list_objects_v2(self, **_):
-        heads = [head.listed(key, True) for key in sorted(self.objects) if (head := self.head(key))]
-        return {"Contents": heads, "IsTruncated": False}
+    def list_objects_v2(self, Prefix="", StartAfter="", ContinuationToken="", **_):
+        start = max(
+            bisect_right(self._keys, ContinuationToken or StartAfter), bisect_left(self._keys, Prefix)
+        )
+        heads = (head.listed(key, True) for key in self._keys_from(start, Prefix) if (head := self.head(key)))
+        page, more = list(islice(heads, 1000)), next(heads, None) is not None
+        return {"Contents": page, "IsTruncated": more, "NextContinuationToken": more and page[-1]["Key"]}
+
+    def _keys_from(self, start, prefix):
+        while start < len(self._keys) and self._keys[start].startswith(prefix):
+            yield self._keys[start]
+            start += 1
 
     def get_object_tagging(self, **_):
         return {"TagSet": []}
@@ -137,12 +163,22 @@ class Cloud:
         clauses = ConditionExpression.split(" AND ") if ConditionExpression else []
         if not all(any(map(holds, re.sub(r"^\((.*)\)$", r"\1", c).split(" OR "))) for c in clauses):
             raise aws_error("ConditionalCheckFailedException", operation)
+        if operation != "GetItem":
+            self._partitions[TableName, slot[0]].add(slot)
         return self.tables[TableName], slot
 
     def put_item(self, Item, **options):
         table, slot = self._item("PutItem", key=Item, **options)
         table[slot] = Item
         return {}
+
+    def batch_write_item(self, RequestItems):
+        for table, requests in RequestItems.items():
+            items = [request["PutRequest"]["Item"] for request in requests]
+            assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items}) == len(items) <= 25
+            for item in items:
+                self.put_item(item, TableName=table)
+        return {"UnprocessedItems": {}}
 
     def delete_item(self, Key, **options):
         table, slot = self._item("DeleteItem", key=Key, **options)
@@ -152,13 +188,14 @@ class Cloud:
     def update_item(self, Key, UpdateExpression, **options):
         table, slot = self._item("UpdateItem", key=Key, **options)
         names, values = options["ExpressionAttributeNames"], options["ExpressionAttributeValues"]
+        before = table.get(slot)
         setting, _, removing = UpdateExpression.partition("REMOVE ")
         item = table.get(slot, Key) | {
             names[n]: values[v] for n, v in re.findall(r"(#\w+) = (:\w+)", setting)
         }
         removed = [names[name] for name in re.findall(r"#\w+", removing)]
         table[slot] = {name: value for name, value in item.items() if name not in removed}
-        return {"Attributes": table[slot]} if "ReturnValues" in options else {}
+        return {"Attributes": before} if before and "ReturnValues" in options else {}
 
     def get_item(self, TableName, Key, **_):
         table, slot = self._item("GetItem", TableName, Key)
@@ -171,19 +208,23 @@ class Cloud:
         }
         return {"Responses": {table: [a["Item"] for a in answers if a] for table, answers in found.items()}}
 
-    def query(self, TableName, ExpressionAttributeValues, **_):
+    def query(self, TableName, ExpressionAttributeValues, ExclusiveStartKey=0, **_):
         pk, first, last = (ExpressionAttributeValues[name]["S"] for name in (":pk", ":first", ":last"))
-        return {
-            "Items": [
-                item
-                for (p, s), item in sorted(self.tables[TableName].items())
-                if p == pk and first <= s <= last
-            ]
-        }
+        table, slots = self.tables[TableName], sorted(self._partitions.get((TableName, pk), ()))
+        return _page([table[s] for s in slots if s in table and first <= s[1] <= last], ExclusiveStartKey)
 
-    def scan(self, TableName, **_):
-        wanted = "head" if TableName == LEDGER else "Info"
-        return {"Items": [item for item in self.tables[TableName].values() if wanted in item]}
+    def scan(self, TableName, IndexName=None, FilterExpression="", ExclusiveStartKey=0, **_):
+        items = self.tables[TableName].values()
+        if IndexName:
+            heads = [{name: item[name] for name in ("pk", "sk", "head")} for item in items if "head" in item]
+            return _page(heads, ExclusiveStartKey)
+        page = _page(list(items), ExclusiveStartKey)
+        if TableName != LEDGER:
+            return page | {"Items": [item for item in page["Items"] if "Info" in item]}
+        incidents = (item for item in page["Items"] if item["sk"]["S"].startswith("incident#"))
+        return page | {
+            "Items": [i for i in incidents if not ("#status" in FilterExpression and "status" in i)]
+        }
 
     def describe_table(self, **_):
         return {"Table": {"CreationDateTime": datetime.fromtimestamp(self.deployed, UTC)}}
@@ -213,17 +254,21 @@ class Cloud:
         return {"Role": {"RoleName": RoleName}}
 
 
+def _page(items, start):
+    """DynamoDB reads a megabyte at a time."""
+    end, room = start, 1024 * 1024
+    while end < len(items) and room > 0:
+        room -= sum(len(name) + len(str(*value.values())) for name, value in items[end].items())
+        end += 1
+    return {"Items": items[start:end]} | ({"LastEvaluatedKey": end} if end < len(items) else {})
+
+
 def _bytes(body):
     if isinstance(body, bytes):
         return body
     data = body.read()
     body.seek(0)  # The call may be sent again.
     return data
-
-
-class _Pages(list):
-    def search(self, field):
-        return [item for page in self for item in page[field]]
 
 
 class Client:
@@ -259,4 +304,8 @@ class _Paginator:
     operation: str
 
     def paginate(self, **params):
-        return _Pages([self.send(self.operation, params)])
+        after = {}
+        while True:
+            yield (page := self.send(self.operation, params | after))
+            if not (after := {sent: page[given] for sent, given in _NEXT_PAGE.items() if page.get(given)}):
+                return

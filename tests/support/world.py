@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.reconcile import reconcile
+from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard_cli.sandbox.provision import subscribe_queue
 
@@ -208,6 +209,7 @@ class World:
         self.bucket, self.lock_table = self.sandbox.settings.bucket, self.sandbox.lock_table
         self.calls = guard_aws.calls
         self.settings = self.sandbox.settings
+        self._endings = []
         self.configure()
         self.later(2)
 
@@ -254,7 +256,24 @@ class World:
     def alerts(self):
         bodies = self.drain(self.sandbox.alerts_queue_url)
         assert SECRET not in json.dumps(bodies)
-        return bodies
+        self._endings += [body for body in bodies if body.get("event") == "ended"]
+        return [body for body in bodies if body.get("event") != "ended"]
+
+    def endings(self):
+        """The follow-ups since the last call. There must be no other message."""
+        assert self.alerts() == []
+        endings, self._endings = self._endings, []
+        return endings
+
+    def sweep(self):
+        """With the looks that it queues. Returns the alerts."""
+        sweep(self.deployment, lambda: 180)
+        for event in self.drain(self.settings.events_queue_url):
+            if key := event.get("detail", {}).get("object", {}).get("key"):
+                with suppress(RetryLater):
+                    reconcile(self.deployment, key.removesuffix(".tflock"), lambda: 180)
+        self.deliver()
+        return self.alerts()
 
     def inbox(self):
         """A queue for what people get."""

@@ -1,33 +1,60 @@
 """Which leftovers another state of the bucket tracks now."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.evidence.other_states import OtherState, OtherStates, Search
+from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
+from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.state.identity import AccountRegion, ObjectIndex, has_unique_name, same_object
+from tfstate_guard.state.identity import (
+    AccountRegion,
+    Clue,
+    ObjectIndex,
+    filed_under,
+    has_unique_name,
+    same_object,
+    sought_under,
+)
 from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
 from tfstate_guard_cli.audit.history import History, Leftover
 
-
-@dataclass
-class Searched:
-    states: int = 0
-    unread: list[str] = field(default_factory=list)  # Keys that could track anything, unseen.
+_AT_ONCE = 8
 
 
-def look_elsewhere(bucket: Bucket, key: str, history: History, progress: Callable[[int], None]) -> Searched:
-    search, sought = Searched(), {each.object: each for each in history.leftovers if each.object.remote}
-    if not sought:
-        return search
-    telling, blank = {key}, set[str]()
-    for other, tracked in OtherStates(bucket).who_tracks(Search(key, list(sought), None, 0, math.inf)):
-        search.states += 1
-        (telling if other.objects else blank).add(other.key)
+class Neighbours(OtherStates):
+    """Reads each state once for all the keys of an audit, and keeps only those that have something sought."""
+
+    def __init__(self, bucket: Bucket, histories: Iterable[History], progress: Callable[[int], None]) -> None:
+        super().__init__(bucket)
+        self._by_clue = defaultdict[Clue, set[Head]](set)
+        self.unread: list[str] = []  # Keys that could track anything, unseen.
+        leftovers = (each.object for history in histories for each in history.leftovers)
+        if not (sought := {clue for o in leftovers if o.remote for clue in sought_under(o)}):
+            return
+        heads = [head for head in bucket.keys() if not head[0].endswith(LOCK_SUFFIX) and head[1].size]
+        for head, state in zip(heads, in_order(self.read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
+            for clue in sought.intersection(clue for o in state.objects for clue in filed_under(o)):
+                self._by_clue[clue].add(head)
+            # A denied one shows only its name.
+            if not state.objects and (state.is_state or ".tfstate" in state.key):
+                closed = isinstance(bucket.read(*head).content, Encrypted | Unreadable)
+                self.unread += [state.key] if closed else []
+            progress(1)
+
+    def _candidates(self, search: Search) -> tuple[list[Head], bool]:
+        heads = {h for o in search.objects for clue in sought_under(o) for h in self._by_clue.get(clue, ())}
+        return sorted(heads, key=lambda head: head[0]), True
+
+
+def look_elsewhere(bucket: Bucket, neighbours: Neighbours, key: str, history: History) -> list[str]:
+    """Returns the keys that could track its leftovers, unseen."""
+    if not (sought := {each.object: each for each in history.leftovers if each.object.remote}):
+        return []
+    for other, tracked in neighbours.who_tracks(Search(key, list(sought), None, 0, math.inf)):
         there = ObjectIndex(other.objects if tracked else ())
         pairs = [(sought[was], now) for was in tracked for now in there.like([was]) if same_object(was, now)]
         if found := _surely_the_same(bucket, other, pairs):
@@ -37,9 +64,20 @@ def look_elsewhere(bucket: Bucket, key: str, history: History, progress: Callabl
                     leftover.copy = leftover.copy or other.key
                 else:
                     leftover.status, leftover.tracked_by = Status.MOVED, leftover.tracked_by or other.key
-        progress(1)
-    search.unread = _unread(bucket, telling, blank)
-    return search
+    return [other for other in neighbours.unread if other != key]
+
+
+def leave_to_last_holder(histories: dict[str, History]) -> None:
+    """What moved on and was lost there must be imported once, not into every state that it passed through."""
+    holders = dict[tuple[str, str | None], str]()
+    leftovers = [(each, key) for key, history in histories.items() for each in history.leftovers]
+    repeats = set[int]()
+    for each, key in sorted(leftovers, key=lambda pair: -pair[0].last_seen.time):
+        if has_unique_name(each.object) and each.status is not Status.MOVED:
+            holder = holders.setdefault((each.object.family, each.object.arn or each.object.id), key)
+            repeats |= {id(each)} if holder != key else set()
+    for history in histories.values():
+        history.leftovers = [each for each in history.leftovers if id(each) not in repeats]
 
 
 def _surely_the_same(
@@ -82,14 +120,3 @@ def _is_copy(bucket: Bucket, other: OtherState, history: History) -> bool:
     earlier = bucket.version_at(other.key, tenure.since - 1)
     content = bucket.read(other.key, earlier).content if earlier else None
     return not (isinstance(content, State) and content.lineage == other.lineage)
-
-
-def _unread(bucket: Bucket, telling: set[str], blank: set[str]) -> list[str]:
-    """Of the keys that showed no objects, those that may have some. A denied one shows only its name."""
-    return [
-        key
-        for key, head in bucket.keys()
-        if key not in telling
-        and (key in blank or (".tfstate" in key and not key.endswith(LOCK_SUFFIX)))
-        and isinstance(bucket.read(key, head).content, Encrypted | Unreadable)
-    ]

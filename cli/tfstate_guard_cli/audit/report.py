@@ -7,7 +7,6 @@ from typing import Any
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.text import counted, printable, some_of, with_deposed
-from tfstate_guard_cli.audit.elsewhere import Searched
 from tfstate_guard_cli.audit.history import History, Leftover
 from tfstate_guard_cli.common.address import Address
 
@@ -23,9 +22,9 @@ _MOST_KEYS_NAMED = 20
 
 
 class Report:
-    def __init__(self, address: Address, history: History, search: Searched) -> None:
-        self._address, self._history, self._search = address, history, search
-        self._counts = Counter(each.status for each in history.leftovers)
+    def __init__(self, address: Address, history: History, unread_states: list[str]) -> None:
+        self.address, self._history, self._unread_states = address, history, unread_states
+        self.counts = Counter(each.status for each in history.leftovers)
         self._by_type: dict[str, Counter[Status]] = defaultdict(Counter)
         for each in sorted(history.leftovers, key=lambda each: each.object.type):
             self._by_type[each.object.type][each.status] += 1
@@ -37,16 +36,16 @@ class Report:
     def for_programs(self) -> dict[str, Any]:
         history = self._history
         return {
-            "bucket": self._address.bucket,
-            "key": self._address.key,
+            "bucket": self.address.bucket,
+            "key": self.address.key,
             "versions": history.versions,
             "tracked": len(history.tracked),
-            "counts": {"departed": len(history.leftovers)} | {s.value: self._counts[s] for s in _WORDS},
+            "counts": {"departed": len(history.leftovers)} | {s.value: self.counts[s] for s in _WORDS},
             "by_type": {
                 name: {s.value: n for s, n in tally.items()} for name, tally in self._by_type.items()
             },
             "unread_versions": dict(history.unread),
-            "unread_states": self._search.unread,
+            "unread_states": self._unread_states,
             "departed": [
                 {
                     "address": each.object.address,
@@ -78,13 +77,13 @@ class Report:
         return "\n".join(lines) + "\n"
 
     def _summary(self) -> Iterator[str]:
-        history, unread_states = self._history, self._search.unread
+        history, unread_states = self._history, self._unread_states
         yield (
-            f"{self._address}: {counted(history.versions, 'version')}, "
+            f"{self.address}: {counted(history.versions, 'version')}, "
             f"{counted(len(history.tracked), 'object')} tracked now."
         )
         if history.leftovers:
-            yield f"{len(history.leftovers)} left the state: {_tally(self._counts)}."
+            yield f"{len(history.leftovers)} left the state: {_tally(self.counts)}."
         else:
             yield f"No object left the state{', in the versions that were read' * bool(history.unread)}."
         width = max(map(len, self._by_type), default=0)

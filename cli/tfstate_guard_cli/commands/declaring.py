@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, StateAddress, Yes
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
@@ -64,7 +64,7 @@ def allow(
 
 
 def audit(
-    state: StateAddress,
+    state: KeyOrPrefix,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the import blocks to this new file.")
     ] = None,
@@ -79,10 +79,11 @@ def audit(
     \b
     tfstate-guard audit s3://acme-state/prod.tfstate
     tfstate-guard audit s3://acme-state/prod.tfstate --probe-profile prod --out imports.tf
+    tfstate-guard audit s3://acme-state/prod/
     """
-    from tfstate_guard_cli.audit.command import audit_key
+    from tfstate_guard_cli.audit.command import audit
 
-    audit_key(state, out, probe_profile or [], as_json=as_json)
+    audit(state, out, probe_profile or [], as_json=as_json)
 
 
 def probes(as_json: AsJson = False) -> None:

@@ -8,4 +8,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")]
 BucketAddress = Annotated[str, typer.Argument(metavar="s3://BUCKET", help="The state bucket.")]
+KeyOrPrefix = Annotated[
+    str, typer.Argument(metavar="s3://BUCKET[/KEY]", help="A state, a prefix that ends in /, or a bucket.")
+]
 StateAddress = Annotated[str, typer.Argument(metavar="s3://BUCKET/KEY", help="The state.")]

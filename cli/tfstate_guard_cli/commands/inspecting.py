@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, StateAddress
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, StateAddress, Yes
 
 _Prefix = Annotated[
     str, typer.Argument(metavar="s3://BUCKET[/PREFIX]", help="A bucket, or the keys that start with PREFIX.")
@@ -37,6 +37,10 @@ def backtest(
 
 def history(
     state: StateAddress,
+    address: Annotated[
+        str | None,
+        typer.Argument(metavar="[ADDRESS]", help="Only where this instance, resource or module changed."),
+    ] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="How many versions. 0 lists all.")] = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -45,22 +49,75 @@ def history(
     \b
     tfstate-guard history s3://acme-state/prod.tfstate
     tfstate-guard history s3://acme-state/prod.tfstate --limit 0 --json
+    tfstate-guard history s3://acme-state/prod.tfstate aws_db_instance.main
     """
     from tfstate_guard_cli.history.history import history
+    from tfstate_guard_cli.history.one_address import follow_address
 
-    history(state, limit, as_json=as_json)
+    if address is None:
+        history(state, limit, as_json=as_json)
+    else:
+        follow_address(state, address, limit, as_json=as_json)
 
 
-def status(states: _Prefix, as_json: AsJson = False) -> None:
-    """List a bucket's states, holds, locks and open incidents.
+def find(
+    states: _Prefix,
+    query: Annotated[
+        str | None, typer.Argument(metavar="[QUERY]", help="An ARN, an id or an address.")
+    ] = None,
+    twice: Annotated[bool, typer.Option("--twice", help="List what more than one state tracks.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say which states track an object, since when and by whose run, or when it left.
+
+    With no guard, it reads the bucket.
+
+    \b
+    tfstate-guard find s3://acme-state arn:aws:iam::123456789012:role/app
+    tfstate-guard find s3://acme-state/prod/ module.db.aws_db_instance.main
+    tfstate-guard find s3://acme-state --twice
+    """
+    from tfstate_guard_cli.find.command import find
+
+    find(states, query, twice=twice, as_json=as_json)
+
+
+def status(
+    states: _Prefix,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 while anything is open.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what needs a person, and then a bucket's states, holds and locks.
 
     \b
     tfstate-guard status s3://acme-state
-    tfstate-guard status s3://acme-state/prod/ --json
+    tfstate-guard status s3://acme-state/prod/ --check --json
     """
     from tfstate_guard_cli.history.status import status
 
-    status(states, as_json=as_json)
+    status(states, check=check, as_json=as_json)
+
+
+def resolve(
+    where: KeyOrPrefix,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it needs no more work.")],
+    incident: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="The id, or its start. With none, all that are open there."),
+    ] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Close an incident that needs no more work. It changes no state.
+
+    \b
+    tfstate-guard resolve s3://acme-state 9f2c41d07be3a655 --note "The removed block was meant."
+    tfstate-guard resolve s3://acme-state/retired/ --note "Handed over to the data team."
+    """
+    from tfstate_guard_cli.history.resolve import resolve
+
+    resolve(where, incident, note, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
 def show(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, StateAddress, Yes
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, Yes
 
 LockTables = Annotated[
     list[str] | None,
@@ -36,6 +36,10 @@ def restore(
             "--missing", help="Put back only what is lacking, unless it is gone or in another state."
         ),
     ] = False,
+    deleted: Annotated[
+        bool,
+        typer.Option("--deleted", help="With a prefix and --at: bring back only the keys deleted since."),
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="With --only: put their earlier values over the current ones.")
     ] = False,
@@ -62,19 +66,28 @@ def restore(
     tfstate-guard restore s3://acme-state/prod.tfstate --at "2h ago" --only aws_vpc.main module.db
     tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ --lock-table terraform-locks
     tfstate-guard restore s3://acme-state/prod/ --at "2026-03-01 14:00 UTC" --dry-run
+    tfstate-guard restore s3://acme-state --deleted --at "2h ago"
     """
     from tfstate_guard_cli.restore import command
     from tfstate_guard_cli.restore.request import read_aside, read_request
 
     aside = read_aside(duplicates, originals)
     request = read_request(
-        state, version, at, only or [], last_good=last_good, missing=missing, overwrite=overwrite, aside=aside
+        state,
+        version,
+        at,
+        only or [],
+        last_good=last_good,
+        missing=missing,
+        overwrite=overwrite,
+        aside=aside,
+        deleted=deleted,
     )
     command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
 
 
 def release(
-    state: StateAddress,
+    state: KeyOrPrefix,
     lock_table: LockTables = None,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -84,6 +97,7 @@ def release(
 
     \b
     tfstate-guard release s3://acme-state/prod.tfstate
+    tfstate-guard release s3://acme-state/prod/
     """
     from tfstate_guard_cli.restore import decide
 
@@ -91,7 +105,7 @@ def release(
 
 
 def undo(
-    state: StateAddress,
+    state: KeyOrPrefix,
     lock_table: LockTables = None,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -102,6 +116,7 @@ def undo(
     \b
     tfstate-guard undo s3://acme-state/prod.tfstate
     tfstate-guard undo s3://acme-state/prod.tfstate --lock-table terraform-locks
+    tfstate-guard undo s3://acme-state/retired/
     """
     from tfstate_guard_cli.restore import decide
 

@@ -41,3 +41,13 @@ def parse_prefix(text: str) -> Address:
     if not bucket or ":" in bucket:
         raise UserError(f"{text} is not the address of a bucket. Write it as s3://BUCKET.")
     return Address(bucket, prefix)
+
+
+def is_prefix(address: Address) -> bool:
+    """For commands that also take one key."""
+    return not address.key or address.key.endswith("/")
+
+
+def parse_key_or_prefix(text: str) -> Address:
+    whole_bucket = text.startswith(SCHEME) and not text.removeprefix(SCHEME).partition("/")[2]
+    return parse_prefix(text) if whole_bucket else parse_key(text)

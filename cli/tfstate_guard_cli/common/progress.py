@@ -33,8 +33,9 @@ class Meter:
         if self._shown:
             self._progress.stop()
 
-    def say(self, doing: str, total: int | None = None) -> None:
-        self._progress.update(self._task, description=printable(doing), total=total)
+    def say(self, doing: str, total: int | None = None, *, restart: bool = False) -> None:
+        completed = 0 if restart else None
+        self._progress.update(self._task, description=printable(doing), total=total, completed=completed)
 
     def advance(self, done: int = 1) -> None:
         self._progress.advance(self._task, done)

@@ -11,9 +11,10 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import JsonStream, say
+from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, notable
 from tfstate_guard_cli.history.replay import Replayed, replay
-from tfstate_guard_cli.history.wording import tally, when
+from tfstate_guard_cli.history.wording import tally
 
 _SETTINGS = {"file": "the file's settings", "guard": "its guard's settings", "default": "default settings"}
 

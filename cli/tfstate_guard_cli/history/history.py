@@ -10,13 +10,12 @@ from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import JsonStream, UserError, say
+from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT
-from tfstate_guard_cli.history.timeline import Row, rows_of
-from tfstate_guard_cli.history.wording import when
+from tfstate_guard_cli.history.timeline import Row, rows_of, written_by
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
 _WORKED_OUT = f"* Worked out now, not recorded by a guard. {CAVEAT}"
-_GUARD_WRITES = {"manual": "tfstate-guard restore", "undo": "tfstate-guard undo"}
 
 
 def history(text: str, limit: int, *, as_json: bool) -> None:
@@ -53,7 +52,7 @@ class _Table:
         serial, objects = ("-" if n is None else n for n in (row.serial, row.objects))
         lineage, verdict = (row.lineage or "-")[:8], row.verdict
         cells = when(row.time), row.version, serial, lineage, objects
-        say(self._layout.format(*cells, _change(row), _verdict(row), _writer(row)))
+        say(self._layout.format(*cells, _change(row), _verdict(row), written_by(row)))
         if verdict and verdict.severity in ("warning", "critical"):
             say(f"{'':19}  {verdict.reason} (incident {verdict.incident})")
             self._incident = self._incident or verdict.incident
@@ -88,9 +87,3 @@ def _verdict(row: Row) -> str:
         return f"{verdict.name}*"
     acted = verdict.action != "none" and not row.guard_write
     return f"{verdict.name}, {verdict.action}" if acted else verdict.name
-
-
-def _writer(row: Row) -> str:
-    if kind := row.guard_write:
-        return ", ".join(filter(None, [_GUARD_WRITES.get(kind, f"the guard ({kind})"), row.who]))
-    return ", ".join(filter(None, [row.command, row.who])) or "-"

@@ -13,6 +13,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.state.summary import summary_of
 from tfstate_guard_cli.common.past import past_sources
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
@@ -20,7 +21,6 @@ from tfstate_guard_cli.history.findings import BacktestFinding, finding_for
 from tfstate_guard_cli.history.listing import VersionListing
 from tfstate_guard_cli.history.past_states import PastStates
 from tfstate_guard_cli.history.scratch import Scratch
-from tfstate_guard_cli.history.wording import objects_in
 
 
 class Pace(NamedTuple):
@@ -92,7 +92,7 @@ class _Replay:
         def read(version: Version) -> Snapshot:
             snapshot = next(ahead)
             index(snapshot)
-            result.points.append(Point(version.time, objects_in(snapshot)))
+            result.points.append(Point(version.time, summary_of(snapshot).objects))
             result.is_state |= snapshot.is_state
             return snapshot
 

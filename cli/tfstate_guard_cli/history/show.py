@@ -17,12 +17,13 @@ from tfstate_guard.stored import parse, read
 from tfstate_guard.text import counted, some_of, value_line, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.open_incidents import is_open
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
-from tfstate_guard_cli.history.standing import still_open, still_wrong
-from tfstate_guard_cli.history.wording import FATES, fates, tally, when
+from tfstate_guard_cli.history.wording import FATES, fates, tally
 
 
 def show(words: list[str], *, as_json: bool) -> None:
@@ -36,7 +37,7 @@ def show(words: list[str], *, as_json: bool) -> None:
     key = address.key if address else ""
     with Meter("Searching"):
         guards = _guards_of_region() if named is None else [named] if named.deployed else []
-        found = [(guard, alert) for guard in guards for alert in guard.ledger.incidents.scan(key, start)]
+        found = [(guard, alert) for guard in guards for alert in guard.ledger.incidents.with_id(start, key)]
         finding = _work_out(KeyHistory(named, key), start) if named and key and not found else None
     if finding:
         return _show_finding(finding, as_json=as_json)
@@ -79,15 +80,13 @@ def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
 
 
 def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
-    if alert.about_bucket:
-        is_open = bool(still_wrong(guard, [alert]))
-    else:
-        head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
-        is_open = alert in still_open(list(guard.ledger.incidents.of(alert.key)), head, seen)
-    alert.next = [step.command for step in advise(alert)]
+    alert.open, alert.next = is_open(guard, alert), [step.command for step in advise(alert)]
     if as_json:
-        return print_json({"recorded": True, "open": is_open, "alert": alert})
-    standing = "It is still open." if is_open else "It is closed, so the steps above may no longer apply."
+        return print_json({"recorded": True, "open": alert.open, "alert": alert})
+    standing = "It is still open." if alert.open else "It is closed, so the steps above may no longer apply."
+    if ended := alert.ended:
+        note = f" Note: {ended.note}" if ended.note else ""
+        standing += f" It was ended by {ended.by} at {when(ended.time)} UTC. {ended.why}{note}"
     body = text.body(alert)
     addresses = [o.address for o in alert.departed] + [f.address for f in alert.found(*VALUE_KINDS)]
     cut_short = any(address not in body for address in addresses)

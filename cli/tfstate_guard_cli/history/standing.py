@@ -1,32 +1,119 @@
-"""Which of a guard's incidents still need a person."""
+"""How each key under a prefix stands now. With a guard, it reads only those that are locked or unjudged."""
 
-from tfstate_guard.alerts.alert import Alert
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tfstate_guard.alerts.alert import Alert, iso_time
+from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.aws import ignoring
+from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.notices import CHECKS, stuck_lock_id
-from tfstate_guard.state.snapshot import Version
+from tfstate_guard.ledger.lease import Judged, is_indexed
+from tfstate_guard.parallel import in_order
+from tfstate_guard.state.summary import Summary, summary_of
+from tfstate_guard.table import DENIED
+from tfstate_guard_cli.common.open_incidents import open_incidents
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.wording import command
+
+_AT_ONCE = 10
 
 
-def still_open(alerts: list[Alert], head: Version | None, seen: CurrentLocks) -> list[Alert]:
-    """Of one key's incidents: the one that it is held for, and a warning that its latest version drew."""
-    alerts = sorted(alerts, key=lambda alert: (alert.time, alert.finality))
-    held = [alert for alert in alerts if alert.held and seen.hold]
-    on_head = [alert for alert in alerts if head and alert.versions.after == head.id]
-    stuck = [a for a in alerts if seen.foreign and a.id == stuck_lock_id(a.bucket, a.key, seen.foreign)]
-    wanted = [
-        *([alert for alert in held if seen.hold and alert.id in seen.hold.info] or held[-1:]),
-        *(a for a in on_head[-1:] if a.severity != "info" and not (a.wrote or a.corrects)),
-        *stuck[-1:],
-    ]
-    return [alert for alert in alerts if alert in wanted]
+class Taken(Struct):
+    id: str
+    who: str
+    command: str
+    since: str
 
 
-def still_wrong(guard: GuardedBucket, alerts: list[Alert]) -> list[Alert]:
-    """Of the incidents about the bucket as a whole: the latest on each fault that lasts."""
-    latest = {alert.rule: alert for alert in sorted(alerts, key=lambda alert: alert.time)}
-    # A fault that only a newer release can check stays in view.
-    return [
-        alert
-        for rule, alert in latest.items()
-        if rule not in CHECKS or CHECKS[rule](guard.bucket, guard.table_locks) is not None
-    ]
+class Standing(Struct, kw_only=True):
+    key: str
+    content: str = "absent"
+    cause: str | None = None
+    version: str | None = None
+    time: str | None = None
+    serial: int | None = None
+    objects: int | None = None
+    mode: str | None  # None if no guard watches it.
+    hold: Taken | None
+    lock: Taken | None  # Another's.
+
+
+class Survey(NamedTuple):
+    states: list[Standing]
+    open: list[Alert]  # The most urgent first.
+
+
+def survey(guard: GuardedBucket, prefix: str, meter: Meter) -> Survey:
+    keys = _Keys(guard, prefix)
+    meter.say("Reading", len(keys.names))
+    found = dict(keys.look_at_all(keys.names, meter))
+
+    def up_to_date(alert: Alert) -> bool:
+        standing = found.get(alert.key)
+        held = not alert.held or bool(standing and standing.hold)
+        return alert.rule not in NOTICES and held and keys.summary(alert.key) is not None
+
+    opened = open_incidents(guard, prefix, up_to_date)
+    # A deleted key stays in view while its incident is open.
+    with_incident = {alert.key for alert in opened if not alert.about_bucket}
+    found |= keys.look_at_all(sorted(key for key in with_incident if not found.get(key)), meter, always=True)
+    return Survey([standing for _, standing in sorted(found.items()) if standing], opened)
+
+
+class _Keys:
+    def __init__(self, guard: GuardedBucket, prefix: str) -> None:
+        self._guard, self._judged = guard, dict[str, Judged]()
+        self._heads = dict(guard.bucket.keys(prefix))
+        # A key that is being written for the first time has only its lock.
+        locked = {key.removesuffix(LOCK_SUFFIX) for key in self._heads if key.endswith(LOCK_SUFFIX)}
+        self._locked: set[str] | None = None  # None: any may be.
+        with ignoring(DENIED):
+            self._judged = guard.ledger.keys.heads() if guard.deployed else {}
+        with ignoring(DENIED):
+            locked |= {key for key, _ in guard.table_locks().locks if key.startswith(prefix)}
+            self._locked = locked
+        self.names = sorted(locked | {key for key in self._heads if not key.endswith(LOCK_SUFFIX)})
+
+    def summary(self, key: str) -> Summary | None:
+        """The guard's, if it is of the head. What the guard can't read, the caller may."""
+        judged = self._judged.get(key)
+        summary = judged.summary if judged and is_indexed(judged, self._heads.get(key)) else None
+        return summary if summary and summary.content != "unreadable" else None
+
+    def look_at_all(
+        self, keys: list[str], meter: Meter, *, always: bool = False
+    ) -> Iterable[tuple[str, Standing | None]]:
+        def size(key: str) -> int:
+            return head.size if (head := self._heads.get(key)) and not self.summary(key) else 0
+
+        looks = in_order(lambda key: self._look_at(key, always=always), keys, _AT_ONCE, size)
+        for key, standing in zip(keys, looks, strict=True):
+            meter.advance()
+            yield key, standing
+
+    def _look_at(self, key: str, *, always: bool) -> Standing | None:
+        guard, head = self._guard, self._heads.get(key)
+        seen = guard.locks(key).look() if self._locked is None or key in self._locked else CurrentLocks()
+        if not (head and (summary := self.summary(key))):
+            head = guard.bucket.head(key)
+            summary = summary_of(guard.bucket.read(key, head)) if head else None
+        named = ".tfstate" in key and head and not head.deleted
+        if not (always or seen.locks or named or (summary and summary.like_a_state)):
+            return None
+        watched = guard.deployed and not guard.policy.excludes(key)
+        mode = guard.policy.for_key(key).mode if watched else None
+        standing = Standing(key=key, mode=mode, hold=_taken(seen.hold), lock=_taken(seen.foreign))
+        if head and summary:
+            standing.content, standing.cause = summary.content, summary.cause
+            standing.version, standing.time = summary.version, iso_time(head.time)
+            standing.serial, standing.objects = summary.serial, summary.objects
+        return standing
+
+
+def _taken(lock: Lock | None) -> Taken | None:
+    brief = lock and lock.brief()
+    return Taken(brief.id, brief.who, command(brief.operation), brief.created) if brief else None

@@ -6,9 +6,12 @@ from tfstate_guard.alerts.alert import Alert, alert_id, iso_time
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.summary import summary_of
 from tfstate_guard.state.values import lost_values
 from tfstate_guard_cli.common.past import KeyHistory, Stretch
-from tfstate_guard_cli.history.wording import cause_of, command, content_of, objects_in
+from tfstate_guard_cli.common.wording import command, writing_lock
+
+_GUARD_WRITES = {"manual": "tfstate-guard restore", "undo": "tfstate-guard undo"}
 
 
 class Judgement(Struct):
@@ -47,9 +50,7 @@ def rows_of(past: KeyHistory, stretch: Stretch) -> list[Row]:
     def read(version: Version) -> Snapshot:
         nonlocal last
         before, last = last, past.sources.reader.read(version)
-        rows[version.id] = _row(before, last, past.sources.locks)
-        if alert := past.recorded.get(version.id):
-            _add_record(rows[version.id], alert)
+        rows[version.id] = row_for(past, before, last)
         return last
 
     for found in past.assess(stretch, read, skip=past.recorded):
@@ -61,26 +62,40 @@ def rows_of(past: KeyHistory, stretch: Stretch) -> list[Row]:
     return list(rows.values())[::-1]
 
 
+def row_for(past: KeyHistory, before: Snapshot, snapshot: Snapshot) -> Row:
+    """With only the verdict that a guard recorded."""
+    row = _row(before, snapshot, past.sources.locks)
+    if alert := past.recorded.get(snapshot.version.id):
+        _add_record(row, alert)
+    return row
+
+
+def written_by(row: Row) -> str:
+    if kind := row.guard_write:
+        return ", ".join(filter(None, [_GUARD_WRITES.get(kind, f"the guard ({kind})"), row.who]))
+    return ", ".join(filter(None, [row.command, row.who])) or "-"
+
+
 def _row(before: Snapshot, snapshot: Snapshot, locks: LockHistory) -> Row:
-    version = snapshot.version
+    version, summary = snapshot.version, summary_of(snapshot)
     row = Row(
         time=iso_time(version.time),
         version=version.id,
         size=version.size,
-        content=content_of(snapshot),
-        cause=cause_of(snapshot),
+        content=summary.content,
+        cause=summary.cause,
         serial=snapshot.serial,
         lineage=snapshot.lineage or snapshot.metadata.header.lineage,
-        objects=objects_in(snapshot),
+        objects=summary.objects,
     )
-    if row.objects is not None and objects_in(before) is not None:
+    if row.objects is not None and summary_of(before).objects is not None:
         change = diff_states(before.content, snapshot.content)
         row.arrived, row.departed, row.moved = len(change.arrived), len(change.departed), len(change.moved)
         row.values_lost = len(lost_values(before.content, snapshot.content, change))
     if snapshot.metadata.mark and snapshot.by_guard(before.version):
         row.guard_write = snapshot.metadata.mark.kind
-    elif not version.deleted and (lock := next(reversed(locks.covering(version)), None)):
-        row.command, row.who = command(lock.brief().operation), lock.brief().who
+    elif lock := writing_lock(locks, version):
+        row.command, row.who = command(lock.operation), lock.who
     return row
 
 
@@ -90,3 +105,6 @@ def _add_record(row: Row, alert: Alert) -> None:
     )
     if alert.writer:  # The guard also sees a table's locks, which leave no trace.
         row.command, row.who = command(alert.writer.operation), alert.writer.who
+    elif request := alert.request:
+        row.command = request.operation
+        row.who = request.requester + (f" from {request.source_ip}" if request.source_ip else "")

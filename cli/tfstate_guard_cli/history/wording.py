@@ -1,8 +1,7 @@
 """Words that the reading commands share."""
 
 from tfstate_guard.alerts.alert import Alert
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, Unreadable
-from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard_cli.common.wording import command
 
 FATES = {
     "alive": "AWS still had it when asked",
@@ -16,15 +15,6 @@ FATES = {
 _ACTIONS = {"none": "alerted", "blocked": "blocked by a lock", "failed": "failed to act"}
 
 
-def when(iso_time: str) -> str:
-    return iso_time.replace("T", " ").removesuffix("Z")
-
-
-def command(operation: str) -> str:
-    """A lock says `OperationTypeApply` or `state-rm`. An apply's lock also serves `destroy`."""
-    return operation.removeprefix("OperationType").lower().replace("state-", "state ")
-
-
 def fates(alert: Alert) -> dict[str, int]:
     return {fate: n for fate in FATES if (n := alert.counts.of(fate))}
 
@@ -36,6 +26,7 @@ def tally(alert: Alert) -> str:
         f"{counts.departed} departed: {departed}." if counts.departed else "",
         f"{counts.arrived} arrived." if counts.arrived else "",
         f"Written by {alert.writer.who} ({command(alert.writer.operation)})." if alert.writer else "",
+        f"Requested by {alert.request.in_words()}." if alert.request else "",
     ]
     return " ".join(filter(None, parts))
 
@@ -43,20 +34,3 @@ def tally(alert: Alert) -> str:
 def done(alert: Alert) -> str:
     """What a deployed guard did."""
     return _ACTIONS.get(alert.action, alert.action) + (" and held" if alert.held and alert.wrote else "")
-
-
-_CONTENTS = {State: "state", Encrypted: "encrypted", NotAState: "no-state", Unreadable: "unreadable"}
-_ABSENCES = {Absent.DELETED: "deleted", Absent.ZERO_BYTES: "zero-bytes"}
-
-
-def content_of(snapshot: Snapshot) -> str:
-    content = snapshot.content
-    return _ABSENCES[content] if isinstance(content, Absent) else _CONTENTS[type(content)]
-
-
-def cause_of(snapshot: Snapshot) -> str | None:
-    return snapshot.content.cause if isinstance(snapshot.content, NotAState | Unreadable) else None
-
-
-def objects_in(snapshot: Snapshot) -> int | None:
-    return len(snapshot.objects) if isinstance(snapshot.content, State | Absent) else None

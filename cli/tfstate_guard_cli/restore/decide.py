@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from tfstate_guard.restore import manual
-from tfstate_guard_cli.common.address import Address, parse_key
-from tfstate_guard_cli.common.connect import lease
+from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.restore.decide_many import release_all, undo_all
+from tfstate_guard_cli.restore.decisions import release_key, undo_key
 from tfstate_guard_cli.restore.opening import open_for_writing
 
 
 def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
-    address = parse_key(text)
+    address = parse_key_or_prefix(text)
     guard, notes = open_for_writing(address.bucket, lock_tables)
+    if is_prefix(address):
+        return release_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
     seen = guard.locks(address.key).look()
     if seen.hold is None:
         if seen.foreign:
@@ -25,14 +28,15 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
     _confirm(notes, f"This ends the hold on {address}, and keeps the state as it is.", yes=yes or dry_run)
     if dry_run:
         return _report(address, "Dry run: nothing changed.", as_json, released=False)
-    with lease(guard, address.key) as writer:
-        released = manual.release(writer) is not None
+    released = release_key(guard, address.key)
     return _report(address, "Released. Check it with `terraform plan`.", as_json, released=released)
 
 
 def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
-    address = parse_key(text)
+    address = parse_key_or_prefix(text)
     guard, notes = open_for_writing(address.bucket, lock_tables)
+    if is_prefix(address):
+        return undo_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
     try:
         undoable = manual.last_restore(guard.bucket, address.key)
         manual.require_unlocked(guard.locks(address.key).look())
@@ -45,8 +49,7 @@ def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_
         _confirm(notes, f"This {plan}, and ends any hold. No version is erased.", yes=yes or dry_run)
         if dry_run:
             return _report(address, "Dry run: nothing changed.", as_json, undone=False, source=replaced.id)
-        with lease(guard, address.key) as writer:
-            written = manual.restore(writer, *undoable, kind="undo")
+        written = undo_key(guard, address.key, undoable)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     words = f"Undone. {written.by_hand}" if written.by_hand else "Undone."

@@ -30,7 +30,7 @@ def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Pla
         fix = VERSIONING_FIX.format(bucket=guard.bucket.name)
         raise UserError(f"Versioning is off, so a restore could erase a version. Turn it on: {fix}")
     if request.prefix and request.at:
-        return _plan_prefix(guard, request.address, request.at, meter)
+        return _plan_prefix(guard, request.address, request.at, meter, deleted=request.deleted)
     return [_plan_key(guard, request, meter)]
 
 
@@ -95,24 +95,33 @@ def _plan_merge(
         plan.leave(f"{plan.reason} No object is missing.")
 
 
-def _plan_prefix(guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter) -> list[Plan]:
+def _plan_prefix(
+    guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter, *, deleted: bool
+) -> list[Plan]:
     meter.say(f"Listing {prefix}")
     keys = sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
     if not keys:
         raise UserError(f"Nothing is or was under {prefix}.")
+    if deleted:
+        keys = sorted(set(keys) - {key for key, _ in guard.bucket.keys(prefix.key)})
     plans = []
-    planned = in_order(lambda key: _plan_one_of_many(guard, key, at), keys, _KEYS_AT_ONCE)
+    planned = in_order(lambda key: _plan_one_of_many(guard, key, at, deleted=deleted), keys, _KEYS_AT_ONCE)
     for number, plan in enumerate(planned, 1):
         meter.say(f"Planned {number} of {len(keys)} keys")
         plans += [plan] if plan else []
     return plans
 
 
-def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime) -> Plan | None:
+def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime, *, deleted: bool) -> Plan | None:
     bucket = guard.bucket
     if (head := bucket.head(key)) is None:
         return None
     plan, then = Plan(key, head), bucket.version_at(key, at.timestamp())
+    if deleted:
+        if not head.deleted or head.time < at.timestamp():
+            return None
+        # Its very last version, so that no work since that time is lost.
+        then = next((version for version in bucket.versions(key) if not version.deleted), None)
     if then is None or then.deleted:
         plan.leave("It didn't exist then." if then else "It has no version that old.")
         return plan

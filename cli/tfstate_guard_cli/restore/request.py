@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tfstate_guard_cli.common.address import SCHEME, Address, parse_address, parse_prefix
+from tfstate_guard_cli.common.address import SCHEME, Address, is_prefix, parse_address, parse_prefix
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import parse_moment
 
@@ -28,10 +28,11 @@ class Request:
     missing: bool
     overwrite: bool
     aside: Aside | None
+    deleted: bool = False
 
     @property
     def prefix(self) -> bool:
-        return not self.address.key or self.address.key.endswith("/")
+        return is_prefix(self.address)
 
 
 def read_request(
@@ -44,6 +45,7 @@ def read_request(
     missing: bool,
     overwrite: bool,
     aside: Aside | None,
+    deleted: bool = False,
 ) -> Request:
     """`words` holds the state, and every address of `--only A B` but the first."""
     more = list(words)
@@ -63,7 +65,9 @@ def read_request(
         raise UserError(f"--{aside.which} needs --missing or --only.")
     address = address._replace(version=address.version or (version and version.strip()))
     moment, named = None if at is None else parse_moment(at), [each.strip() for each in (*only, *more)]
-    request = Request(address, moment, named, missing, overwrite, aside)
+    request = Request(address, moment, named, missing, overwrite, aside, deleted)
+    if deleted and not request.prefix:
+        raise UserError("--deleted takes a bucket, or a prefix that ends in /. For one key, use --last-good.")
     if request.prefix and (at is None or only or missing):
         raise UserError(f"{text} is a prefix, which is restored whole, with --at TIME. Or name one key.")
     return request

@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.verdict import RULES_BY_NAME
@@ -22,7 +24,14 @@ class Step(NamedTuple):
 
 def advise(alert: Alert) -> list[Step]:
     """The first is the one that the guard recommends."""
-    return [Step(purpose, shlex.join(words)) for purpose, words in _steps(alert)]
+    if alert.event == "reminder":  # Its `action` no longer tells what the guard did.
+        did = "repaired" if alert.counts.put_back else "restored"
+        alert = replace(alert, action=did if alert.versions.restored else "none")
+    steps = list(_steps(alert))
+    if alert.needs_a_person and not (alert.held or alert.about_bucket):
+        resolve = ["tfstate-guard", "resolve", f"s3://{alert.bucket}", alert.id, "--note=meant"]
+        steps.append(("If it was meant, or is dealt with, close the incident", resolve))
+    return [Step(purpose, shlex.join(words)) for purpose, words in steps]
 
 
 def hold_reason(alert: Alert, *, restored: bool) -> str:
@@ -46,6 +55,23 @@ def _steps(alert: Alert) -> Steps:
     if alert.about_bucket:
         yield "Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"]
         return
+    if alert.rule == "erased":
+        if before := alert.versions.before:
+            yield (
+                "Go back to the newest version with objects",
+                [*_guard("restore", alert), f"--version={before}"],
+            )
+        yield ("See what is left", _guard("history", alert)) if alert.versions.after else _show(alert)
+        return
+    if alert.repeats:
+        everything = [
+            "tfstate-guard",
+            "restore",
+            f"s3://{alert.bucket}",
+            "--deleted",
+            f"--at={alert.repeats}",
+        ]
+        yield "Stop the job that deletes them, then bring back all that it has deleted", everything
     fixes = [] if alert.corrects else list(_fixes(alert))
     leading = 0 if _look_first(alert) else 1
     yield from (*fixes[:leading], _look(alert), *fixes[leading:])
@@ -58,6 +84,10 @@ def _steps(alert: Alert) -> Steps:
         yield "If the change was meant, unlock", _guard("release", alert)
     if alert.counts.alive:
         yield "List all that this key has left behind", _guard("audit", alert)
+
+
+def _show(alert: Alert) -> tuple[str, list[str]]:
+    return "See all that it tracked", ["tfstate-guard", "show", f"s3://{alert.bucket}", alert.id]
 
 
 def _look_first(alert: Alert) -> bool:

@@ -63,6 +63,29 @@ class Versions(Struct):
     restored: str | None = None
     latest: str | None = None  # A state that came after the loss, before the guard looked.
     matches: str | None = None  # The earlier version whose values are back.
+    erased: str | None = None  # The current version, which was deleted by its id.
+
+
+class Request(Struct):
+    """From S3's event."""
+
+    requester: str  # An account, or a service.
+    source_ip: str | None = None
+    operation: str | None = None
+
+    def in_words(self) -> str:
+        source, operation = (
+            self.source_ip and f"from {self.source_ip}",
+            self.operation and f"({self.operation})",
+        )
+        return " ".join(filter(None, [self.requester, source, operation]))
+
+
+class Ending(Struct):
+    time: str
+    by: str  # "tfstate-guard", or a person's ARN.
+    why: str
+    note: str | None = None
 
 
 class Alert(Struct, kw_only=True):
@@ -87,6 +110,11 @@ class Alert(Struct, kw_only=True):
     digest: str | None = None
     next: list[str] = []
     corrects: str | None = None  # The id of the alert that this one takes back.
+    request: Request | None = None  # Only where no lock names a writer.
+    repeats: str | None = None  # Many keys are deleted again. This is just before the first of those deletes.
+    event: str = "alert"  # Or "reminder", or "ended".
+    open: bool = False
+    ended: Ending | None = None
 
     @property
     def about_bucket(self) -> bool:
@@ -103,6 +131,12 @@ class Alert(Struct, kw_only=True):
     @property
     def wrote(self) -> bool:
         return self.action in ("restored", "repaired")
+
+    @property
+    def needs_a_person(self) -> bool:
+        """When it is raised. What the guard has put right in full never does."""
+        settled = self.wrote and not (self.held or self.findings)
+        return self.severity != "info" and not (self.corrects or settled)
 
 
 def alert_id(*parts: str) -> str:

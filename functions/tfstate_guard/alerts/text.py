@@ -30,52 +30,67 @@ _FATES = {
 
 
 def subject(alert: Alert) -> str:
+    return fitted_subject(headline(alert), f"{alert.bucket}/{alert.key}")
+
+
+def fitted_subject(what: str, place: str) -> str:
     """SNS takes one line of under 100 characters. The end of a key says most, so its start is cut."""
-    lead = f"[tfstate-guard] {_headline(alert)}: "
-    where = printable(f"{alert.bucket}/{alert.key}").encode("ascii", "backslashreplace").decode()
+    lead = f"[tfstate-guard] {what}: "
+    where = printable(place).encode("ascii", "backslashreplace").decode()
     room = _SUBJECT_LIMIT - len(lead)
     return lead + (where if len(where) <= room else "..." + where[3 - room :])
 
 
 def body(alert: Alert) -> str:
     steps = advise(alert)
-    paragraphs = [
-        [f"{_headline(alert)}: s3://{alert.bucket}/{alert.key}"],
+    return as_message(
+        [f"{headline(alert)}: s3://{alert.bucket}/{alert.key}"],
         [alert.reason, _what_the_guard_did(alert), *alert.notes],
-        _steps("Next:", steps[:1]),
+        steps_under("Next:", steps[:1]),
         _departures(alert),
         _duplicates(alert),
         _values(alert),
         _types(alert),
         _dangling(alert),
-        _steps("Other ways:", steps[1:]),
+        steps_under("Other ways:", steps[1:]),
         _imports(alert),
         _particulars(alert),
-    ]
+    )
+
+
+def as_message(*paragraphs: list[str]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"
 
 
-def _headline(alert: Alert) -> str:
+def headline(alert: Alert) -> str:
+    if alert.event != "alert":
+        return "Ended" if alert.event == "ended" else f"Still {'held' if alert.held else 'open'} after a day"
     if alert.rule in NOTICES:
         return NOTICES[alert.rule].headline
-    headline = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
+    verdict = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
     if alert.corrects:
-        return f"{headline} after all, and unlocked"
+        return f"{verdict} after all, and unlocked"
     if alert.wrote:
-        return f"{headline} {alert.action}{' and held' if alert.held else ''}"
+        return f"{verdict} {alert.action}{' and held' if alert.held else ''}"
     if alert.rule in ("values-lost", "secret-lost"):
         return "Values lost"
-    if alert.rule == "rebuilt":
-        return "Duplicates built"
+    if alert.rule in ("rebuilt", "erased"):
+        return "Duplicates built" if alert.rule == "rebuilt" else "Current version erased"
     if alert.verdict in ("lost", "corrupt"):
-        return f"{headline} NOT restored"
+        return f"{verdict} NOT restored"
+    if alert.verdict in ("ok", "destroyed") and any(
+        d.tracked_by and d.status != "moved" for d in alert.departed
+    ):
+        return "Destroyed, but still tracked"
     if alert.verdict in ("ok", "destroyed", "moved") and alert.found("dangling", *VALUE_KINDS):
         return "Dangling reference" if alert.found("dangling") else "Values lost"
-    return f"{headline}, state held" if alert.action == "held" else headline
+    return f"{verdict}, state held" if alert.action == "held" else verdict
 
 
 def _what_the_guard_did(alert: Alert) -> str:
     held = " It holds the lock, so no run can start until a person decides." if alert.held else ""
+    if alert.event == "reminder":
+        return f"This is the one reminder of an alert that nobody has settled.{held}"
     if alert.corrects:
         undid = "made Terraform's own version the current one again, and " * (alert.action == "undone")
         return f"The guard {undid}ended its hold. There is nothing to do."
@@ -113,10 +128,11 @@ def _summary(counts: dict[str, int]) -> str:
 def _line(departed: Departed, place: str | None) -> str:
     status = "put back" if departed.put_back else departed.status
     name = with_deposed(departed.address, departed.deposed)
-    return "  ".join(filter(None, [f"{status:<10}", name, departed.id, place and f"in {place}"]))
+    where = [place and f"in {place}", departed.tracked_by and f"tracked by {departed.tracked_by}"]
+    return "  ".join(filter(None, [f"{status:<10}", name, departed.id, *where]))
 
 
-def _steps(heading: str, steps: list[Step]) -> list[str]:
+def steps_under(heading: str, steps: list[Step]) -> list[str]:
     return [heading, *(line for why, run in steps for line in (f"  # {why}", f"  {run}"))] if steps else []
 
 
@@ -157,8 +173,10 @@ def _particulars(alert: Alert) -> list[str]:
     particulars = {
         "Written at": alert.time,
         "Written by": writer,
+        "Requested by": alert.request and alert.request.in_words(),
         "Previous version": alert.versions.before,
         "New version": alert.versions.after,
+        "Erased version": alert.versions.erased,
         "Latest version": alert.versions.latest,
         "Restored as": alert.versions.restored,
         "Alert": f"{alert.id}, {alert.severity}, by the rule {alert.rule}",

@@ -10,12 +10,14 @@ from tfstate_guard.evidence.declared import with_declarations
 from tfstate_guard.evidence.earlier import since_last_state
 from tfstate_guard.evidence.existence import probed, probed_again
 from tfstate_guard.evidence.moves import with_moves
+from tfstate_guard.evidence.neighbours import with_lineage_owners, with_shared_destroys
 from tfstate_guard.evidence.runs import Run, runs_in
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.evidence.writers import with_locks, with_writer
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.change import Evidence
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.plan import Circumstances, Plan, plan
 from tfstate_guard.rules.rule import Needs
 from tfstate_guard.state.model import surely_a_state
@@ -65,7 +67,10 @@ def recheck(found: Assessment, sources: Sources) -> Assessment:
     time.sleep(SECOND_LOOK_SECONDS)
     if found.change.dangling:
         found = replace(found, change=replace(found.change, dangling=[]))
-    return with_dangling(with_moves(probed_again(found, sources), sources), sources)
+    again = probed_again(found, sources)
+    if again.change.count(Status.GONE) > found.change.count(Status.GONE):
+        again = with_shared_destroys(again, sources)
+    return with_dangling(with_moves(again, sources), sources)
 
 
 def _assess(found: Assessment, sources: Sources) -> Assessment:
@@ -74,7 +79,9 @@ def _assess(found: Assessment, sources: Sources) -> Assessment:
     for kind, gather in _EVIDENCE.items():
         if kind in found.verdict.rule.needs:
             found = gather(found, sources)
-    return with_writer(with_dangling(found, sources), sources)
+    for gather in (with_dangling, with_shared_destroys, with_lineage_owners, with_writer):
+        found = gather(found, sources)
+    return found
 
 
 def _rebuilt(run: Run, sources: Sources) -> Assessment | None:

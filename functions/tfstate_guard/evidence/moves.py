@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.evidence.other_states import OtherState, Search
+from tfstate_guard.evidence.other_states import OtherState, Search, Unfinished
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
@@ -22,7 +22,8 @@ class Moves(Struct):
     tracked_by: dict[StateObject, str] = {}
     renamed_to: str | None = None  # The whole state went there.
     idle: bool = False  # One of those keys has been idle for over a day, and for longer than this one.
-    complete: bool = True  # Every state of the bucket was read.
+    complete: bool = True  # Every state that could have them was read.
+    in_doubt: bool = False  # Some that were not could well be the other half of a move.
 
 
 def with_moves(found: Assessment, sources: Sources) -> Assessment:
@@ -37,7 +38,11 @@ def with_moves(found: Assessment, sources: Sources) -> Assessment:
         replace(departure, status=Status.MOVED, tracked_by=key, why=None)
         for departure in sought
         if (key := moves.tracked_by.get(departure.object))
-    ).with_evidence(renamed_to=moves.renamed_to, moved_to_idle=moves.idle or found.evidence.moved_to_idle)
+    ).with_evidence(
+        renamed_to=moves.renamed_to,
+        moved_to_idle=moves.idle or found.evidence.moved_to_idle,
+        unread_states=moves.in_doubt,
+    )
     coverage = replace(found.coverage, read_all_states=moves.complete)
     return found if coverage == found.coverage else replace(found, coverage=coverage)
 
@@ -52,12 +57,13 @@ def find_moves(
     trust_idle: bool = True,
 ) -> Moves:
     moves, bucket = Moves(), sources.reader.bucket
-    search = Search(sources.reader.key, sought, before.lineage if loss.deleted else None, loss.time, seconds)
+    lineage, copy_of = (before.lineage, before.version) if loss.deleted else (None, None)
+    a_day_before = loss.time - _RECENTLY_GAINED_SECONDS
+    search = Search(sources.reader.key, sought, lineage, loss.time, seconds, a_day_before, copy_of)
     try:
         for other, found in sources.other_states.who_tracks(search, moves.tracked_by):
             if other.lineage != before.lineage:
-                # `init -migrate-state` leaves the old key behind, with all its objects.
-                idle = other.written < min(before.version.time, loss.time - _RECENTLY_GAINED_SECONDS)
+                idle = is_idle(other, before.version, loss)
                 if not found or (idle and not trust_idle):
                     continue
                 found = _really_moved(sources, other, found, loss)
@@ -70,9 +76,15 @@ def find_moves(
             moves.tracked_by |= dict.fromkeys(found, other.key)
             if sought and len(moves.tracked_by) == len(sought):
                 break
-    except TimeoutError:
-        moves.complete = False
+    except Unfinished as rest:
+        since = loss.time - _JUST_MADE_SECONDS if loss.deleted else 0 if trust_idle else a_day_before
+        moves.complete, moves.in_doubt = False, (rest.newest_unread or -1) >= since
     return moves
+
+
+def is_idle(other: OtherState, before: Version, loss: Version) -> bool:
+    """`init -migrate-state` leaves the old key behind, with all its objects."""
+    return other.written < min(before.time, loss.time - _RECENTLY_GAINED_SECONDS)
 
 
 def _really_moved(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 
 from msgspec import Struct
 
@@ -25,10 +26,14 @@ Head = tuple[str, Version]
 
 class OtherState(Struct, frozen=True):
     key: str
-    written: int
+    head: Version
     is_state: bool = False
     lineage: str | None = None
     objects: list[StateObject] = []  # The remote ones.
+
+    @property
+    def written(self) -> int:
+        return self.head.time
 
 
 class Search(Struct, frozen=True):
@@ -37,6 +42,13 @@ class Search(Struct, frozen=True):
     lineage: str | None  # A state of this lineage is wanted even if it tracks none of them.
     at: int  # When they left.
     seconds: float
+    common_since: int = 0  # An object whose name isn't unique is wanted only where it has arrived since.
+    copy_of: Version | None = None  # A state that looks like a copy of this is read early.
+
+
+class Unfinished(TimeoutError):
+    def __init__(self, newest_unread: int | None) -> None:
+        self.newest_unread = newest_unread  # When it was written. None if only the listing was cut short.
 
 
 class OtherStates:
@@ -51,10 +63,10 @@ class OtherStates:
     ) -> Iterator[tuple[OtherState, list[StateObject]]]:
         """Each state, newest first, with those of the objects that it has and that aren't `placed` by then.
 
-        Raises `TimeoutError` after the last one that it had time for.
+        Raises `Unfinished` after the last one that it had time for.
         """
         families, index = {o.family for o in search.objects}, None
-        for other in self._states(search):
+        for other in (state for state in self._states(search) if state.is_state):
             like = []
             if there := [o for o in other.objects if o.family in families]:
                 index = index or ObjectIndex(search.objects)
@@ -62,9 +74,13 @@ class OtherStates:
             absent = set(diff(like, there).departed) if like else set()
             yield other, [o for o in like if o not in absent]
 
+    def may_track(self, key: str, found: StateObject) -> bool:
+        """A cheap first question. It is wrong only about a state that the index hasn't seen yet."""
+        return True
+
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
         """The heads that could answer the search, and whether they are all."""
-        heads, deadline = list[Head](), time.monotonic() + search.seconds / 2
+        heads, deadline = list[Head](), time.monotonic() + search.seconds * 2
         for page, more in self._bucket.key_pages():
             heads += (head for head in page if not (head[0].endswith(LOCK_SUFFIX) or self._excludes(head[0])))
             if more and time.monotonic() > deadline:
@@ -72,27 +88,38 @@ class OtherStates:
         return heads, True
 
     def _states(self, search: Search) -> Iterator[OtherState]:
-        deadline = time.monotonic() + search.seconds
         heads, whole = self._candidates(search)
+        deadline = time.monotonic() + search.seconds
         heads = [head for head in heads if head[0] != search.key and 0 < head[1].size <= SIZE_LIMIT]
-        known = {head: self._known.get(head) for head in sorted(heads, key=lambda head: -head[1].time)}
-        unread = [head for head, state in known.items() if state is None]
-        with closing(in_order(self.read, unread, _AT_ONCE, lambda head: head[1].size)) as reads:
-            for state in known.values():
+        known = {head: self._known.get(head) for head in _likeliest_first(heads, search.copy_of)}
+        unread = dict.fromkeys(head for head, state in known.items() if state is None)
+        with closing(in_order(self.read, list(unread), _AT_ONCE, lambda head: head[1].size)) as reads:
+            for head, state in known.items():
                 if state is None and time.monotonic() > deadline:
-                    raise TimeoutError
-                if (state := state or next(reads)).is_state:
-                    yield state
+                    raise Unfinished(max(version.time for _, version in unread))
+                unread.pop(head, None)
+                yield state or next(reads)
         if not whole:
-            raise TimeoutError
+            raise Unfinished(None)
 
     def read(self, head: Head) -> OtherState:
         if known := self._known.get(head):
             return known
         key, version = head
-        state = OtherState(key, version.time)
+        state = OtherState(key, version)
         if version.size <= _SNIFF_OVER_BYTES or any(self._bucket.metadata(key, version).header):
             snapshot = self._bucket.read(key, version)
             remote = [o for o in snapshot.objects if o.remote]
-            state = OtherState(key, version.time, snapshot.is_state, snapshot.lineage, remote)
+            state = OtherState(key, version, snapshot.is_state, snapshot.lineage, remote)
         return self._known.put(head, state)
+
+
+def _likeliest_first(heads: list[Head], original: Version | None) -> Iterator[Head]:
+    """The newest. With an original, every other one is the nearest to it in size. Some come twice."""
+    newest = sorted(heads, key=lambda head: -head[1].time)
+    if original is None:
+        return iter(newest)
+    alike = sorted(
+        newest, key=lambda head: (head[1].etag != original.etag, abs(head[1].size - original.size))
+    )
+    return chain.from_iterable(zip(alike, newest, strict=True))

@@ -15,6 +15,7 @@ class UncheckedVersions(Struct, frozen=True):
     versions: list[Version]  # Oldest first.
     previous: Version | Snapshot  # A snapshot stands in for a version that isn't there to read.
     maybe_unversioned: bool
+    erased: Version | None = None  # The last one judged. `previous` is the newest that is older and left.
 
     @property
     def head(self) -> Version:
@@ -43,7 +44,12 @@ def unchecked_versions(reader: KeyReader, ledger: Ledger) -> UncheckedVersions:
         return UncheckedVersions(fresh, previous or NOTHING, unversioned)
     if not (fresh or head) and cursor.deleted:
         return UncheckedVersions([], cursor, unversioned)
-    # With the last judged version erased, an older one may be the head again, or the key may have none.
-    fresh = [v for v in fresh if v.time >= cursor.time] or [head or Version("erased", cursor.time)]
+    newer = [v for v in fresh if v.time > cursor.time]
+    older = next((v for v in reversed(fresh) if v.time <= cursor.time), previous)
+    # A lifecycle rule takes the oldest first, and never the current one.
+    if not cursor.deleted and (older or not newer):
+        return UncheckedVersions(newer, older or NOTHING, unversioned, cursor)
+    # The last judged version has expired, or was a delete marker that someone removed.
+    fresh = [v for v in fresh if v.time >= cursor.time] or [head or cursor]
     erased = Snapshot(cursor, Absent.DELETED if cursor.deleted else ERASED)
     return UncheckedVersions(fresh, erased, unversioned)

@@ -1,13 +1,15 @@
 """One bucket and its parts, wired once. The Lambda and every command start here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
+from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.locks import Locks, TableLocks, scan_tables
+from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.deliver import Delivery
@@ -27,7 +29,6 @@ class GuardedBucket:
     ) -> None:
         self.aws, self.deployed, self.policy = aws, deployed, policy or deployed or Policy()
         self.bucket, self._dynamodb = Bucket(aws("s3"), name), aws("dynamodb")
-        self.other_states = OtherStates(self.bucket, self.policy.excludes)
 
     @property
     def settings(self) -> Settings:
@@ -38,6 +39,11 @@ class GuardedBucket:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(Table(self._dynamodb, self.settings.ledger_table))
+
+    @cached_property
+    def other_states(self) -> OtherStates:
+        parts = self.bucket, self.policy.excludes
+        return IndexedStates(*parts, self.ledger) if self.deployed else OtherStates(*parts)
 
     @property
     def account(self) -> str:
@@ -71,14 +77,15 @@ class GuardedBucket:
         return Sources(reader, locks, self.prober, self.other_states, since)
 
     def delivery(self, failed: Callable[[str], object]) -> Delivery:
-        return Delivery(self.ledger.outbox, self.aws, self.settings, failed)
+        return Delivery(self.ledger, self.aws, self.settings, failed)
 
     @contextmanager
-    def lease(self, key: str) -> Iterator[KeyWriter]:
+    def lease(self, key: str, requests: Mapping[str, Request] | None = None) -> Iterator[KeyWriter]:
         parts = vars(self.reader(key))
+        parts["requests"] = requests or {}
         if not self.deployed:
             yield KeyWriter(**parts)
             return
-        with self.ledger.keys.lease(key) as (record, save):
-            parts["record"] = record
-            yield KeyWriter(**parts, save=save, incidents=self.ledger.incidents)
+        with self.ledger.keys.lease(key) as (record, indexed, save):
+            parts |= {"record": record, "indexed": indexed, "save": save}
+            yield KeyWriter(**parts, incidents=self.ledger.incidents, bursts=self.ledger.bursts)

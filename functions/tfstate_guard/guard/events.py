@@ -5,11 +5,14 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.incidents.erased import ERASURE
 from tfstate_guard.settings import Settings
 
-_SWEEP = "Sweep"
+_SWEEP, _SUMMARY = "Sweep", "Summary"
+_SUMMARY_DELAY_SECONDS, _LONGEST_WORD = 60, 200
 
 
 class MalformedEvent(Exception):
@@ -25,9 +28,13 @@ class _Object(Struct, rename="kebab"):
     version_id: str | None = None
 
 
-class _Detail(Struct):
+class _Detail(Struct, rename="kebab", omit_defaults=True):
     bucket: _Bucket
     object: _Object
+    requester: str | None = None
+    source_ip_address: str | None = None
+    reason: str | None = None
+    deletion_type: str | None = None
 
 
 class _Event(Struct, rename="kebab"):
@@ -39,6 +46,18 @@ class KeyEvent(NamedTuple):
     key: str
     version: str | None
     from_sweep: bool
+    requests: dict[str, Request]  # Who made the version, if the event says.
+
+
+def summary_event(bucket: str) -> str:
+    return msgspec.json.encode({"detail-type": _SUMMARY, "bucket": bucket}).decode()
+
+
+def queue_summary(aws: Clients, settings: Settings) -> None:
+    """Later, so that one summary has the whole burst."""
+    body = summary_event(settings.bucket)
+    entries = [{"Id": "0", "MessageBody": body, "DelaySeconds": _SUMMARY_DELAY_SECONDS}]
+    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
 
 
 def sweep_event(bucket: str, key: str) -> str:
@@ -65,5 +84,10 @@ def key_event(body: str, settings: Settings) -> KeyEvent | None:
     if key.endswith(LOCK_SUFFIX):
         # A freed lock ends a wait at once.
         key = key.removesuffix(LOCK_SUFFIX) if event.detail_type == "Object Deleted" else ""
-    asked = KeyEvent(key, event.detail.object.version_id, event.detail_type == _SWEEP)
+    detail, requests = event.detail, {}
+    if detail.requester and (version := detail.object.version_id):
+        erasure = ERASURE if detail.deletion_type == "Permanently Deleted" else ""
+        words = (text and text[:_LONGEST_WORD] for text in (detail.source_ip_address, detail.reason))
+        requests[erasure + version] = Request(detail.requester[:_LONGEST_WORD], *words)
+    asked = KeyEvent(key, detail.object.version_id, event.detail_type == _SWEEP, requests)
     return asked if key and not settings.excludes(key) else None

@@ -14,6 +14,7 @@ from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.build import build_alert
+from tfstate_guard.incidents.repeats import note_repeated_job
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
@@ -21,7 +22,7 @@ from tfstate_guard.restore.hold import give_up, take_locks
 from tfstate_guard.restore.write import Prepared, finish_pending, prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
-from tfstate_guard.rules.plan import Plan
+from tfstate_guard.rules.plan import REPEATED_LOSS, Plan
 from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.merge import merge, mergeable
 from tfstate_guard.state.model import State, surely_a_state
@@ -29,6 +30,8 @@ from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.telemetry import count, logger
 
 _PATIENCE_SECONDS = 300
+# How long a write waits for other states to be read or indexed. After that a delete is undone anyway.
+_SEARCH_SECONDS, _BRIEF_SEARCH_SECONDS = 600, 60
 
 
 class Response:
@@ -47,6 +50,7 @@ class Response:
         self._wait_for_answers()
         if when == "first":
             self._found = recheck(self._found, self._sources)
+        self._wait_for_other_states()
         plan = plan_for(writer, self._found, self._later)
         if when == "under lock" and not plan.write:
             plan = self._recheck(plan)
@@ -76,6 +80,8 @@ class Response:
                 alert.notes.append(refusal)
             elif plan.hold and held:
                 alert.action = "held"
+            if plan.skipped in REPEATED_LOSS and found.after.version.deleted:
+                note_repeated_job(writer, alert, found.after.version)
             incidents.report(alert)
         log_verdict(writer.key, found.verdict, alert)
         # A hold stays pending until its incident is recorded, so that no lock is left that nobody knows of.
@@ -112,6 +118,18 @@ class Response:
         if change.unknown_for(Why.THROTTLED) and is_recent and not pressing:
             self._writer.record.gone = gone_so_far(self._found)
             raise RetryLater("AWS is throttling the probes, or not answering.")
+
+    def _wait_for_other_states(self) -> None:
+        found, record, now = self._found, self._writer.record, int(time.time())
+        after, in_doubt = found.after.version, found.evidence.unread_states
+        since, record.searching = record.searching.get(after.id, now), {}
+        # With a listing that was cut short, the index gets a moment to catch up.
+        unsure = in_doubt or not (found.coverage.read_all_states or after.deleted)
+        patience = _SEARCH_SECONDS if in_doubt and not after.deleted else _BRIEF_SEARCH_SECONDS
+        if found.verdict.write and found.evidence.settings.mode == "restore" and unsure:
+            record.searching = {after.id: since}
+            if now - since < patience:
+                raise RetryLater("Some states that the objects may have moved to are still unread.")
 
     def _recheck(self, plan: Plan) -> Plan:
         first, self._found = self._found, recheck(self._found, self._sources)

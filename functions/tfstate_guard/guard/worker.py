@@ -1,12 +1,15 @@
 """One SQS message: look at its key, send its alerts, and decide when the message comes back, if at all."""
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
+from tfstate_guard.alerts.alert import Request
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.events import MalformedEvent, key_event
+from tfstate_guard.guard.events import MalformedEvent, key_event, queue_summary, summary_event
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.waiting import Locked
 from tfstate_guard.ledger.lease import Busy, RetryLater
@@ -25,8 +28,16 @@ class Unsent(RetryLater):
 class Worker:
     """Serves one batch."""
 
-    def __init__(self, guard: GuardedBucket, seconds_left: Callable[[], float]) -> None:
+    def __init__(
+        self, guard: GuardedBucket, seconds_left: Callable[[], float], bodies: Iterable[str] = ()
+    ) -> None:
+        """`bodies` are those of the whole batch."""
         self._guard, self._seconds_left = guard, seconds_left
+        self._requests, self._summary_queued = defaultdict[str, dict[str, Request]](dict), False
+        for body in bodies:
+            with suppress(MalformedEvent):
+                if event := key_event(body, guard.settings):
+                    self._requests[event.key] |= event.requests
         # The whole batch was sent before the first look, so one look serves all its events for a key.
         self._outcomes: dict[str, Exception | None] = {}
         self._delivery, self._delivered = guard.delivery(undelivered), set[str]()
@@ -34,6 +45,10 @@ class Worker:
 
     def handle(self, record: SQSRecord) -> None:
         """Raises to keep the message."""
+        if record.body == summary_event(self._guard.settings.bucket):
+            if not self._delivery.summarize():
+                self._come_back(record, Unsent("It is too soon for another summary."))
+            return
         try:
             event = key_event(record.body, self._guard.settings)
         except MalformedEvent as error:
@@ -45,17 +60,27 @@ class Worker:
         key, receives = event.key, int(record.attributes.approximate_receive_count)
         if key not in self._outcomes:
             self._outcomes[key] = self._look_at(key)
+            self._delivered.discard(key)
         outcome = self._outcomes[key]
         if isinstance(outcome, Locked) and (event.from_sweep or event.version in outcome.superseded):
             outcome = None
         # A message that has come back may have left an alert unsent. An ordinary write never has to ask.
         came_back = receives > 1 and not isinstance(outcome, RuntimeError)
-        if key not in self._delivered and (came_back or key in self._guard.ledger.outbox.added):
-            self._delivered.add(key)
-            if not self._delivery.send(key, lambda: self._seconds_left() > _RESERVE_SECONDS):
+        # A write to one key can end an incident of another.
+        for each in sorted(
+            (self._guard.ledger.outbox.added | ({key} if came_back else set())) - self._delivered
+        ):
+            self._delivered.add(each)
+            if not self._delivery.send(each, lambda: self._seconds_left() > _RESERVE_SECONDS) and each == key:
                 outcome = outcome or Unsent("An alert is not delivered yet.")
-        if outcome is None:
-            return
+        if self._delivery.kept_for_summary and not self._summary_queued:
+            self._summary_queued = True
+            queue_summary(self._guard.aws, self._guard.settings)
+        if outcome is not None:
+            self._come_back(record, outcome, key)
+
+    def _come_back(self, record: SQSRecord, outcome: Exception, key: str | None = None) -> None:
+        receives = int(record.attributes.approximate_receive_count)
         if isinstance(outcome, RetryLater) and receives >= _MOST_WAITS:
             logger.warning("Stopped waiting. The next write, unlock or sweep brings the guard back.", key=key)
             return
@@ -68,7 +93,7 @@ class Worker:
 
     def _look_at(self, key: str) -> Exception | None:
         try:
-            reconcile(self._guard, key, self._seconds_left)
+            reconcile(self._guard, key, self._seconds_left, self._requests[key])
         except RetryLater as wait:
             if not isinstance(wait, Busy):  # A write and its unlock come as two events, so that is the rule.
                 logger.info("waiting", key=key, reason=str(wait))

@@ -16,7 +16,7 @@ from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import clipped, some_of
 
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
-_DEPARTED_BYTES, _FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
+DEPARTED_BYTES, FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 _WHY = {
     Why.NO_PROBE: "with no probe",
@@ -55,13 +55,14 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
             put_back=len(put_back),
             **{status.name.lower(): number for status, number in change.tally.items()},
         ),
-        by_type=dict(_fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
-        departed=_fitting(_DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
-        findings=_fitting(_FINDINGS_BYTES, to_fix),
+        by_type=dict(fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
+        departed=fitting(DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
+        findings=fitting(FINDINGS_BYTES, to_fix),
         versions=Versions(
             before.id, after.id, None, latest.version.id if latest else None, found.evidence.matches
         ),
         writer=found.writer,
+        request=None if found.writer else reader.requests.get(after.id),
     )
 
 
@@ -79,7 +80,8 @@ def _shown(departure: Departure, put_back: bool) -> Departed:
     o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
     why = departure.why and departure.why.value
     names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.shown_id)
-    return Departed(*names, departure.status.value, departure.tracked_by, put_back, version, why)
+    tracked_by = departure.tracked_by or departure.still_tracked_by
+    return Departed(*names, departure.status.value, tracked_by, put_back, version, why)
 
 
 def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
@@ -109,7 +111,9 @@ def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
     keys = {found.evidence.renamed_to, *(departure.tracked_by for departure in found.change.departed)}
     if tracked_by := sorted(filter(None, keys)):
         yield f"Now tracked by: {some_of(tracked_by)}."
-    if not coverage.read_all_states:
+    if found.lineage_of:
+        yield f"That lineage belongs to: {some_of(found.lineage_of)}. Check the backend's `key` where it ran."
+    if not coverage.read_all_states and not (plan.skipped and found.evidence.unread_states):
         yield "The guard had time to look for these objects in only some of the bucket's states."
     if plan.skipped:
         yield plan.skipped.text
@@ -117,7 +121,7 @@ def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
         yield f"Unknown: {'; '.join(causes)}."
 
 
-def _fitting(budget: int, items: Iterable[T]) -> list[T]:
+def fitting(budget: int, items: Iterable[T]) -> list[T]:
     kept = []
     for item in items:
         if (budget := budget - len(msgspec.json.encode(item)) - 1) < 0:

@@ -4,65 +4,111 @@ There are two topics because SNS drops the attributes of a message that differs 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import DecodeError
 
 from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.summary import highest_severity, summary_body, summary_subject
 from tfstate_guard.alerts.text import body, subject
 from tfstate_guard.aws import Clients, cause
-from tfstate_guard.ledger.outbox import Outbox
-from tfstate_guard.settings import Settings
+from tfstate_guard.ledger import Ledger
+from tfstate_guard.settings import DRILL_PREFIX, Settings
 from tfstate_guard.stored import NewerFormat, parse, read
+from tfstate_guard.table import Item
 from tfstate_guard.text import printable
+
+# People get alerts on so many keys, for each severity, and the rest in summaries.
+_KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 300
 
 
 class Delivery:
     """Serves one batch, sweep or command."""
 
     def __init__(
-        self, outbox: Outbox, aws: Clients, settings: Settings, failed: Callable[[str], object]
+        self, ledger: Ledger, aws: Clients, settings: Settings, failed: Callable[[str], object]
     ) -> None:
-        self._outbox, self._aws, self._failed = outbox, aws, failed
+        self._outbox, self._bursts, self._aws, self._failed = ledger.outbox, ledger.bursts, aws, failed
         self._topics = {"text": settings.text_topic_arn, "json": settings.json_topic_arn}
         self._unreachable: set[str] = set()  # Each further try would wait for its timeout too.
+        self.kept_for_summary = False
 
     def send(self, key: str | None, has_time: Callable[[], bool] = lambda: True) -> bool:
         """Sends what waits for a key or, with None, for any. Returns whether nothing is left."""
         try:
-            return not [name for name in self._outbox.waiting(key) if not (has_time() and self._send(name))]
+            waiting = [item["sk"] for item in self._outbox.waiting(key) if not _only_for_summary(item)]
+            return not [name for name in waiting if not (has_time() and self._send(name))]
         except (BotoCoreError, ClientError) as error:
             self._failed(f"the ledger: {cause(error)}")
             return False
 
+    def summarize(self) -> bool:
+        """Tells people of what was kept back. Returns whether nothing is left."""
+        kept, alerts = [item for item in self._outbox.waiting(None) if _only_for_summary(item)], []
+        for item in kept:
+            with suppress(DecodeError, NewerFormat):
+                alerts.append(read(parse(item["alert"]), Alert, "An alert"))
+        if not alerts:
+            return True
+        if not self._bursts.take_turn("summary", f"{kept[0]['sk']} {len(kept)}", 1, _SUMMARY_SECONDS):
+            return False
+        # With no key, it reaches those who follow any prefix.
+        filters = {"severity": highest_severity(alerts), "event": "summary"}
+        if told := self._publish("text", summary_subject(alerts), summary_body(alerts), filters):
+            for item in kept:
+                self._outbox.remove(item)
+        return told
+
     def _send(self, name: str) -> bool:
         if (item := self._outbox.claim(name)) is None:
             return False
-        sent = item.get("sent", [])
-        sent += [topic for topic in self._topics if topic not in sent and self._publish(topic, item["alert"])]
-        self._outbox.release(item, sent, done=(done := set(sent) >= set(self._topics)))
-        return done
+        sent, kept = item.get("sent", []), bool(item.get("for_summary"))
+        try:
+            alert = read(parse(item["alert"]), Alert, "An alert")
+        except (DecodeError, NewerFormat) as error:
+            self._failed(f"the outbox: {cause(error)}")
+        else:
+            filters = _filters(alert) | {"severity": item.get("severity", alert.severity)}
+            kept = kept or ("text" not in sent and not self._has_turn(alert))
+            for topic in self._topics:
+                if topic not in sent and not (kept and topic == "text"):
+                    message = item["alert"] if topic == "json" else body(alert)
+                    sent += [topic] if self._publish(topic, subject(alert), message, filters) else []
+        self.kept_for_summary |= kept
+        self._outbox.release(item, sent, done=set(sent) >= set(self._topics), for_summary=kept)
+        return "json" in sent and (kept or "text" in sent)
 
-    def _publish(self, topic: str, as_json: str) -> bool:
+    def _has_turn(self, alert: Alert) -> bool:
+        if alert.about_bucket or alert.key.startswith(DRILL_PREFIX):
+            return True
+        return self._bursts.take_turn(alert.severity, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
+
+    def _publish(self, topic: str, title: str, message: str, filters: dict[str, str]) -> bool:
         if topic in self._unreachable:
             return False
         try:
-            alert = read(parse(as_json), Alert, "An alert")
-            filters = {"severity": alert.severity, "verdict": alert.verdict, "action": alert.action}
-            if not alert.about_bucket:  # That concerns those who follow any prefix.
-                filters["key"] = alert.key
             self._aws("sns").publish(
                 TopicArn=self._topics[topic],
-                Subject=subject(alert),
-                Message=as_json if topic == "json" else body(alert),
+                Subject=title,
+                Message=message,
                 MessageAttributes={
                     name: {"DataType": "String", "StringValue": printable(text)}
                     for name, text in filters.items()
                 },
             )
-        except (BotoCoreError, ClientError, DecodeError, NewerFormat) as error:
+        except (BotoCoreError, ClientError) as error:
             self._failed(f"the {topic} topic: {cause(error)}")
             if isinstance(error, BotoCoreError):
                 self._unreachable.add(topic)
             return False
         return True
+
+
+def _only_for_summary(item: Item) -> bool:
+    return bool(item.get("for_summary")) and item.get("sent") == ["json"]
+
+
+def _filters(alert: Alert) -> dict[str, str]:
+    filters = {"verdict": alert.verdict, "action": alert.action, "event": alert.event}
+    return filters if alert.about_bucket else filters | {"key": alert.key}  # That concerns every prefix.

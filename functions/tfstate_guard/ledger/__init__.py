@@ -2,19 +2,23 @@
 
 from functools import cached_property
 
+from tfstate_guard.ledger.backlog import Backlog
+from tfstate_guard.ledger.bursts import Bursts
 from tfstate_guard.ledger.declarations import Declarations
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.items import Notes
 from tfstate_guard.ledger.lease import Keys
+from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.table import Table
 
 
 class Ledger:
     def __init__(self, table: Table) -> None:
-        self._table, self.outbox = table, Outbox(table)
-        self.keys, self.incidents = Keys(table), Incidents(table, self.outbox)
-        self.declarations, self.notes = Declarations(table), Notes(table)
+        self._table, self.outbox, self.notes = table, Outbox(table), Notes(table)
+        self.keys, self.incidents = Keys(table), Incidents(table, self.outbox, self.notes)
+        self.declarations, self.bursts = Declarations(table), Bursts(table)
+        self.objects, self.backlog = Objects(table), Backlog(self.notes)
 
     @cached_property
     def deployed_at(self) -> int:

@@ -1,38 +1,93 @@
-"""Incidents, each stored as its alert."""
+"""Incidents, each stored as its alert, with its status beside it.
+
+Two small items lead to one, so that nobody has to scan the table: one by its id, and one while it is open.
+"""
 
 import logging
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tfstate_guard.alerts.advice import advise
-from tfstate_guard.alerts.alert import Alert
-from tfstate_guard.ledger.items import INCIDENT_DAYS, between, in_days
+from tfstate_guard.alerts.alert import Alert, Ending, alert_id
+from tfstate_guard.alerts.follow_ups import follow_up, reminder
+from tfstate_guard.aws import ignoring, unless_overtaken
+from tfstate_guard.ledger.entries import identifier_term
+from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days
+from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
-from tfstate_guard.settings import DRILL_PREFIX
+from tfstate_guard.settings import DRILL_PREFIX, OPEN
 from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
-from tfstate_guard.table import Item, Table
+from tfstate_guard.table import DENIED, MOST_GETS, Item, Table
+
+_BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
+_WATCHED = 25
+
+
+class Open(Struct, frozen=True):
+    """All that a write to another key, or a sweep, needs to know of an open incident."""
+
+    key: str
+    id: str
+    time: str
+    watch: list[str] = []  # The hashed terms of some of its objects.
+    remind_at: int | None = None
+    unchecked: bool = False  # An earlier release recorded it, and it may long be over.
 
 
 class Incidents:
-    def __init__(self, table: Table, outbox: Outbox) -> None:
-        self._table, self._outbox = table, outbox
+    def __init__(self, table: Table, outbox: Outbox, notes: Notes) -> None:
+        self._table, self._outbox, self._notes = table, outbox, notes
+        self.just_opened: dict[str, str | None] = {}  # By this process: each one's id and version.
 
     def report(self, alert: Alert, stored: Stored | None = None) -> None:
         """Records it, and leaves it in the outbox. Nothing here waits for SNS."""
         if alert.key.startswith(DRILL_PREFIX):
             alert.severity = "info"  # A drill pages nobody.
+        alert.open = alert.needs_a_person
         alert.next = [step.command for step in advise(alert)]
+        if alert.open:
+            self.just_opened[alert.id] = alert.versions.after
         self._outbox.add(alert.key, self.record(alert, stored))
 
     def record(self, alert: Alert, stored: Stored | None = None) -> str:
         """Tells nobody. Returns the JSON."""
         # The first release's commands fail on a new action. A correction's follows from its other fields.
         text = rewritten(stored or {}, replace(alert, action="none") if alert.corrects else alert)
-        key = {"pk": f"key#{alert.key}", "sk": f"incident#{alert.time}#{alert.id}"}
-        self._table.put({**key, "alert": text, "expires": in_days(INCIDENT_DAYS)})
+        self._table.put({**_place(alert), "alert": text, "expires": in_days(INCIDENT_DAYS), **_status(alert)})
+        self._point_to(alert, earlier=False)
         return rewritten(stored or {}, alert) if alert.corrects else text
+
+    def _point_to(self, alert: Alert, *, earlier: bool) -> None:
+        expiry = {"expires": in_days(INCIDENT_DAYS)}
+        self._table.put({"pk": _BY_ID, "sk": alert.id, "key": alert.key, "time": alert.time, **expiry})
+        if alert.needs_a_person:
+            ids = [d.id for d in alert.departed if d.id and d.status in ("alive", "unknown")][:_WATCHED]
+            urgent = (alert.held or alert.severity == "critical") and not earlier
+            remind_at = int(time.time()) + DAY if urgent else None
+            watch = [hashed(identifier_term(each)) for each in ids]
+            opened = Open(alert.key, alert.id, alert.time, watch, remind_at, unchecked=earlier)
+            self._table.put(_open_place(opened) | msgspec.to_builtins(opened) | expiry)
+
+    def have_statuses(self) -> bool:
+        """False from an upgrade until its first sweep, and with an earlier guard."""
+        return bool(self._notes.get(_ALL_HAVE_STATUS))
+
+    def give_statuses(self, has_time: Callable[[], bool]) -> None:
+        """To those of earlier releases. It goes on where it stopped."""
+        if self.have_statuses():
+            return
+        where = "begins_with(sk, :incident) AND attribute_not_exists(#status)"
+        for alert in _alerts(self._table.scan(where, consistent=True, incident="incident#")):
+            if not has_time():
+                return
+            self._point_to(alert, earlier=True)
+            with unless_overtaken():
+                self._table.update(_place(alert), _status(alert), _HAS_NO_STATUS)
+        self._notes.set(_ALL_HAVE_STATUS, "yes")
 
     def of(self, key: str) -> Iterator[Alert]:
         """Oldest first."""
@@ -41,15 +96,81 @@ class Incidents:
     def by_version(self, key: str) -> dict[str, Alert]:
         """The guard's last word on each version that it alerted on."""
         in_order = sorted(self.of(key), key=lambda alert: alert.finality)
-        return {alert.versions.after: alert for alert in in_order if alert.versions.after}
+        return {
+            alert.versions.after: alert
+            for alert in in_order
+            if alert.versions.after and alert.rule != "erased"
+        }
+
+    def with_id(self, start: str, prefix: str = "") -> list[Alert]:
+        """Those whose id starts so, of the keys that start with the prefix."""
+        with ignoring(DENIED):  # A role that was set up for an earlier release may only scan.
+            listed = between(self._table, _BY_ID, start, f"{start}g") if self.have_statuses() else ()
+            wanted = [Open(i["key"], i["sk"], i["time"]) for i in listed if i["key"].startswith(prefix)]
+            if found := self.alerts_of(wanted):
+                return found
+        return list({alert.id: alert for alert in self.scan(prefix, start)}.values())
 
     def scan(self, prefix: str = "", id_start: str = "") -> Iterator[Alert]:
-        """Of all keys that start with the prefix, in no order."""
+        """Of all keys that start with the prefix, in no order. It reads the whole table."""
         where = "begins_with(pk, :key) AND begins_with(sk, :incident) AND contains(sk, :id)"
         items = self._table.scan(
             where, consistent=True, key=f"key#{prefix}", incident="incident#", id=f"#{id_start}"
         )
         return (alert for alert in _alerts(items) if alert.id.startswith(id_start))
+
+    def open(self, key: str | None = None) -> list[Open]:
+        first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
+        return [msgspec.convert(item, Open, strict=False) for item in between(self._table, OPEN, first, last)]
+
+    def alerts_of(self, listed: list[Open]) -> list[Alert]:
+        """Oldest first."""
+        places = [_place(each) for each in listed]
+        batches = (places[start : start + MOST_GETS] for start in range(0, len(places), MOST_GETS))
+        found = (alert for batch in batches for alert in _alerts(self._table.get_batch(batch)))
+        return sorted(found, key=lambda alert: (alert.time, alert.finality, alert.key))
+
+    def end(self, alert: Alert, ending: Ending, *, tell: bool = True) -> None:
+        """The first ending stands. Every step can be repeated, and only the last takes it off the list."""
+        changes, ended = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}, alert.ended
+        with unless_overtaken():
+            self._table.update(
+                _place(alert), changes, "attribute_exists(#alert) AND attribute_not_exists(#ended)"
+            )
+            ended = ending
+        if tell and ended:
+            text = msgspec.json.encode(follow_up(alert, ended)).decode()
+            self._outbox.add(alert.key, text, only_json_as=alert.severity)
+        if ended:
+            self.unlist(alert)
+
+    def unlist(self, incident: Alert | Open) -> None:
+        self._table.delete(_open_place(incident))
+
+    def keep_open(self, listed: Open, alert: Alert) -> None:
+        """It was checked, and isn't over."""
+        due = listed.remind_at is not None and listed.remind_at <= time.time()
+        if due:
+            self._outbox.add(alert.key, msgspec.json.encode(reminder(alert)).decode())
+        if due or listed.unchecked:
+            with unless_overtaken():
+                changes = {"unchecked": False} | ({"remind_at": None} if due else {})
+                self._table.update(_open_place(listed), changes, "attribute_exists(#key)")
+
+
+_HAS_NO_STATUS = "attribute_exists(#alert) AND attribute_not_exists(#status)"
+
+
+def _place(incident: Alert | Open) -> Item:
+    return {"pk": f"key#{incident.key}", "sk": f"incident#{incident.time}#{incident.id}"}
+
+
+def _open_place(incident: Alert | Open) -> Item:
+    return {"pk": OPEN, "sk": f"{alert_id(incident.key)}#{incident.id}"}
+
+
+def _status(alert: Alert) -> Item:
+    return {"status": "open" if alert.needs_a_person else "closed"}
 
 
 def _alerts(items: Iterable[Item]) -> Iterator[Alert]:
@@ -58,6 +179,8 @@ def _alerts(items: Iterable[Item]) -> Iterator[Alert]:
             alert = read(parse(item.get("alert", "")), Alert, "It")
             if alert.corrects:
                 alert.action = "undone" if alert.versions.restored else "released"
+            alert.ended = msgspec.json.decode(item.get("ended", "null"), type=Ending | None)
+            alert.open = alert.needs_a_person and not alert.ended
             yield alert
         except (NewerFormat, msgspec.DecodeError):
             logging.getLogger(__name__).warning(

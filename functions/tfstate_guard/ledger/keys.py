@@ -1,20 +1,23 @@
 """One key: what the ledger keeps of it, and what is needed to judge it or to write it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from tfstate_guard.alerts.alert import Request
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import LockKinds, Locks
+from tfstate_guard.ledger.bursts import Bursts
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.rules.plan import PastRestore, recent
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version
+from tfstate_guard.state.summary import Summary
 from tfstate_guard.stored import FORMAT, Stored
 
 
@@ -33,6 +36,13 @@ class Pending(Struct, kw_only=True):
     deleted: bool = False  # The loss was a delete.
 
 
+@dataclass
+class Indexed:
+    """The version that the index has for the key, if it has exactly one."""
+
+    summary: Summary | None = None
+
+
 class KeyRecord(Struct, kw_only=True):
     format: int = FORMAT
     cursor: Version | None = None  # The last version judged.
@@ -47,6 +57,9 @@ class KeyRecord(Struct, kw_only=True):
     pending: Pending | None = None
     # While probes are throttled: by version, the positions of what is gone. If it is dropped, they are asked.
     gone: dict[str, list[int]] = {}
+    # For one version: since when the guard has tried to read all the states that may have its objects.
+    searching: dict[str, int] = {}
+    open_incidents: bool = False  # A hint, so that an ordinary write needn't ask. The sweep checks them all.
 
     def saw_serial(self, serial: int | None) -> None:
         if serial is not None and serial < SERIAL_LIMIT:
@@ -66,6 +79,7 @@ class KeyReader:
     locks: Locks
     declarations: Callable[[int], list[Declaration]]  # Those that had not ended by a time.
     record: KeyRecord = field(default_factory=KeyRecord)
+    requests: Mapping[str, Request] = field(default_factory=dict)  # By version, from the events at hand.
 
     def read(self, version: Version) -> Snapshot:
         snapshot = self.bucket.read(self.key, version)
@@ -79,3 +93,5 @@ class KeyWriter(KeyReader):
 
     save: Callable[[], object] = lambda: None
     incidents: Incidents | None = None
+    indexed: Indexed = field(default_factory=Indexed)
+    bursts: Bursts | None = None

@@ -3,17 +3,22 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import msgspec
 
 from tfstate_guard.aws import unless_overtaken
 from tfstate_guard.ledger.items import SPARE_DAYS, in_days
-from tfstate_guard.ledger.keys import KeyRecord
+from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
-from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.snapshot import NOTHING, Version
+from tfstate_guard.state.summary import Summary
 from tfstate_guard.stored import Stored, parse, read, rewritten
 from tfstate_guard.table import Item, Table
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
+_LONGEST_HEAD = 2048  # As a key of the table's index.
 
 
 class RetryLater(Exception):
@@ -24,12 +29,23 @@ class Busy(RetryLater):
     """Another has the lease."""
 
 
+class Judged(NamedTuple):
+    """The last head that the guard judged."""
+
+    fingerprint: str
+    summary: Summary | None  # None until the index has that head.
+
+
+def is_indexed(judged: Judged | None, head: Version | None) -> bool:
+    return bool(judged and judged.summary and judged.fingerprint == fingerprint(head))
+
+
 class Keys:
     def __init__(self, table: Table) -> None:
         self._table = table
 
     @contextmanager
-    def lease(self, key: str) -> Iterator[tuple[KeyRecord, Callable[[], object]]]:
+    def lease(self, key: str) -> Iterator[tuple[KeyRecord, Indexed, Callable[[], object]]]:
         """The sole right to judge and write one key: its record, and a function that saves it.
 
         Saving raises if the lease has passed to another, so it comes before every write. The record is also
@@ -44,22 +60,25 @@ class Keys:
         if item is None:
             raise Busy("The guard is already at work on this key.")
         stored = parse(item.get("entry", "{}"))
+        # A holder that died may have left the index half written.
+        died = item.get("holder", holder) != holder
+        indexed = Indexed(None if died else _judged(item.get(HEAD_ATTRIBUTE, "")).summary)
 
         def save(**more: None) -> None:
-            changes: Item = _attributes(stored, record) if record else {}
+            changes: Item = _attributes(stored, record, indexed.summary) if record else {}
             self._table.update(place, changes | more, "#holder = :holder", holder=holder)
 
         try:
             record = read(stored, KeyRecord, f"The ledger's record of {key}")
-            yield record, save
+            yield record, indexed, save
         finally:
             with unless_overtaken():
                 save(holder=None, until=None)
 
-    def heads(self) -> Iterator[tuple[str, str]]:
-        """Each key, with the fingerprint of the last head judged."""
+    def heads(self) -> dict[str, Judged]:
+        """It can be a moment out of date."""
         items = self._table.scan(index=HEADS_INDEX)
-        return ((item["pk"].removeprefix("key#"), item[HEAD_ATTRIBUTE]) for item in items)
+        return {item["pk"].removeprefix("key#"): _judged(item[HEAD_ATTRIBUTE]) for item in items}
 
 
 def fingerprint(head: Version | None) -> str:
@@ -67,8 +86,20 @@ def fingerprint(head: Version | None) -> str:
     return DELETED if head is None or head.deleted else f"{head.time} {head.etag}"
 
 
-def _attributes(stored: Stored, record: KeyRecord) -> Item:
+def _judged(head: str) -> Judged:
+    mark, _, summary = head.partition("\n")
+    with suppress(msgspec.DecodeError):
+        return Judged(mark, msgspec.json.decode(summary, type=Summary))
+    return Judged(mark, None)
+
+
+def _attributes(stored: Stored, record: KeyRecord, indexed: Summary | None) -> Item:
+    """An earlier release writes the fingerprint alone, which is right: it leaves the index behind."""
     head = _UNFINISHED if record.pending else fingerprint(record.cursor)
     # Buckets collect plan files. One that is gone leaves nothing to remember.
     expires = in_days(SPARE_DAYS) if record.top_serial is None and head == DELETED else None
+    if indexed and not record.pending and indexed.version == (record.cursor or NOTHING.version).id:
+        head = f"{head}\n{msgspec.json.encode(indexed).decode()}".encode()[:_LONGEST_HEAD].decode(
+            errors="ignore"
+        )
     return {"entry": rewritten(stored, record), HEAD_ATTRIBUTE: head, "expires": expires}

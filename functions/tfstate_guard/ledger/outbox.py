@@ -17,37 +17,44 @@ class Outbox:
         self._table = table
         self.added: set[str] = set()  # The keys for which this process has added one.
 
-    def add(self, key: str, alert: str) -> None:
+    def add(self, key: str, alert: str, only_json_as: str | None = None) -> None:
         """A retry finds it there already. A key can fill a sort key by itself, so its hash stands in."""
         self.added.add(key)
-        item = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{alert_id(alert)}", "alert": alert, "sent": []}
+        item: Item = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{alert_id(alert)}", "alert": alert, "sent": []}
+        if only_json_as:  # The severity that subscriptions filter it by.
+            item |= {"sent": ["text"], "severity": only_json_as}
         times = {"added": int(time.time() * 1e6), "expires": in_days(INCIDENT_DAYS)}
         with unless_overtaken():
             self._table.put(item | times, "attribute_not_exists(#alert)")
 
-    def waiting(self, key: str | None) -> list[str]:
-        """Their names, oldest first."""
+    def waiting(self, key: str | None) -> list[Item]:
+        """Oldest first."""
         first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        added = {item["sk"]: item.get("added", 0) for item in between(self._table, OUTBOX, first, last)}
-        return sorted(added, key=added.__getitem__)
+        return sorted(between(self._table, OUTBOX, first, last), key=lambda item: item.get("added", 0))
 
     def claim(self, name: str) -> Item | None:
         """So that two invocations don't both send it. None if another has it, or has sent it."""
         now = int(time.time())
+        claim = {"holder": str(uuid.uuid4()), "until": now + _CLAIM_SECONDS}
         with unless_overtaken():
-            return self._table.update(
+            item = self._table.update(
                 {"pk": OUTBOX, "sk": name},
-                {"holder": str(uuid.uuid4()), "until": now + _CLAIM_SECONDS},
+                claim,
                 "attribute_exists(#alert) AND "
                 "(attribute_not_exists(#holder) OR #until < :now OR #holder = :holder)",
                 now=now,
             )
+            return item | claim
         return None
 
-    def release(self, claimed: Item, sent: list[str], *, done: bool) -> None:
+    def release(self, claimed: Item, sent: list[str], *, done: bool, for_summary: bool) -> None:
         """It notes what was sent first, so that an item that can't be deleted is not sent again."""
-        place, changes = {"pk": OUTBOX, "sk": claimed["sk"]}, {"sent": sent, "holder": None, "until": None}
+        place = {"pk": OUTBOX, "sk": claimed["sk"]}
+        changes = {"sent": sent, "for_summary": for_summary or None, "holder": None, "until": None}
         with unless_overtaken():
             self._table.update(place, changes, "#holder = :holder", holder=claimed["holder"])
         if done:
             self._table.delete(place)
+
+    def remove(self, item: Item) -> None:
+        self._table.delete({"pk": OUTBOX, "sk": item["sk"]})

@@ -101,6 +101,8 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         writer.incidents.report(alert, pending.alert)
         if alert.wrote:
             record.add_restore(PastRestore(written.time, alert.rule, pending.deleted))
+        if alert.wrote and pending.deleted and writer.bursts:
+            writer.bursts.note_undone_delete(writer.key, pending.over.time)
     record.saw_serial(pending.serial)
     record.cursor, record.was_state, record.pending = written, not written.deleted, None
     record.gone = {}

@@ -40,6 +40,7 @@ class Assessment(Struct, frozen=True, kw_only=True, dict=True):
     last_departure: int | None = None  # When a remote object last left the key, in this run or earlier.
     coverage: Coverage = field(default_factory=Coverage)
     declared_by: str | None = None
+    lineage_of: list[str] = []  # The other keys that have the new version's lineage, if it is a foreign one.
     writer: Writer | None = None
 
     @cached_property

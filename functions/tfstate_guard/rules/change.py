@@ -30,6 +30,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     new_work: bool = False  # Terraform pushed it out of sequence, but it only adds what the key never had.
     renamed_to: str | None = None  # The state was copied to that key, and then deleted.
     moved_to_idle: bool = False  # Some moved to a state that has long been idle.
+    unread_states: bool = False  # They may have moved to a state that there was no time to read.
     sudden: bool = True  # No remote object departed in the ten minutes before.
     settings: KeySettings = KeySettings()
 
@@ -60,6 +61,11 @@ class Change(Struct, frozen=True, dict=True):
     @cached_property
     def undeclared(self) -> list[Departure]:
         return [departure for departure in self.unexplained if departure.planned is None]
+
+    @cached_property
+    def shared(self) -> Counter[str]:
+        """How many of the destroyed objects each other key still tracks."""
+        return Counter(d.still_tracked_by for d in self.departed if d.still_tracked_by)
 
     @cached_property
     def remote_arrived(self) -> int:

@@ -57,6 +57,7 @@ class Departure(Struct, frozen=True, gc=False):
     why: Why | None = None  # Only if it is unknown.
     planned: PlannedAction | None = None
     tracked_by: str | None = None  # The key that tracks it now.
+    still_tracked_by: str | None = None  # Another key, although it was destroyed.
     created_during_run: bool = False  # So the version before the run doesn't have it.
 
     @property

@@ -148,6 +148,10 @@ NOT_ALLOWED = (
         lambda s: s.loss.verdict.write and s.loss.evidence.unread_declaration,
     ),
     SkipReason(
+        "The guard could not read all the states that these objects may have moved to.",
+        lambda s: s.loss.verdict.write and s.loss.evidence.unread_states and not s.loss.after.version.deleted,
+    ),
+    SkipReason(
         "Versioning is off, so a restore could erase a version.",
         lambda s: s.loss.verdict.write and not s.circumstances.versioned,
     ),

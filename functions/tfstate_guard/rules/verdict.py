@@ -453,4 +453,10 @@ def judge(change: Change, evidence: Evidence) -> Verdict:
     if change.dangling:
         text += f" What was destroyed is still named in {counted(len(change.dangling), 'attribute')}."
         severity = severity if severity in LOUD else "warning"
+    if shared := change.shared:
+        text += (
+            f" The run destroyed {counted(shared.total(), 'object')} that {some_of(sorted(shared))} still "
+            f"{'track' if len(shared) > 1 else 'tracks'}. Run `terraform plan` there."
+        )
+        severity = severity if severity in LOUD else "warning"
     return Verdict(rule, name, text, severity, write, hold and (evidence.settings.hold or not write))

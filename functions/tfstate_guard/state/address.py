@@ -24,6 +24,11 @@ def enclosing(address: str) -> list[str]:
     return [address, *(start for start in starts if re.fullmatch(ADDRESS, start))]
 
 
+def without_keys(address: str) -> str:
+    """What all instances of a resource share."""
+    return re.sub(rf"\[(?:[0-9]+|{_QUOTED})\]", "", address) if "[" in address else address
+
+
 def is_data_source(address: str) -> bool:
     return bool(re.match(rf"{_MODULES}data\.", address))
 

@@ -33,6 +33,8 @@ class StateObject(Struct, frozen=True, gc=False):
     place: tuple[str, str] | None = None
     sensitive: bool = False  # Its id would show what the state marks so.
     secret_names: frozenset[str] = frozenset()  # Those of all its state's objects. An import id can add one.
+    marked: bool = False  # It has `names`, and marks something sensitive that they may show.
+    secret_arn: bool = False  # Its ARN would show what the state marks so.
 
     def __repr__(self) -> str:
         return f"StateObject({self.address!r}, {self.deposed!r}, {self.shown_id!r})"

@@ -25,11 +25,15 @@ def refined(objects: list[StateObject], details: list[Details], secret_names: se
     result = []
     for found, detail in zip(objects, details, strict=True):
         now = _named(found, detail) if found.type in NAMES else found
+        if now.names and marks_any(detail.sensitive_paths):
+            now = replace(now, marked=True)
         if marks_any(detail.sensitive_paths) and (shown := found.shown_id):
             values = marked_values(detail)
             if len(shown) > _LONGEST_ID or reveals(shown, values):
                 now = replace(now, sensitive=True)
                 secret_names |= values & {shown.lower(), re.split("[/:]", shown.lower()[-_LONGEST_ID:])[-1]}
+            elif found.arn and (len(found.arn) > _LONGEST_ID or reveals(found.arn, values)):
+                now = replace(now, secret_arn=True)
         result.append(now)
     return result
 

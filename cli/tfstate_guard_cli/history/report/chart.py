@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.report.markup import Html, tag
 from tfstate_guard_cli.history.report.model import Incident, Story
-from tfstate_guard_cli.history.wording import when
 
 _TICKS = 4
 _DAY = 24 * 60 * 60

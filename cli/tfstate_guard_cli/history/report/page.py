@@ -7,11 +7,12 @@ from importlib.resources import files
 
 from tfstate_guard.alerts.alert import Alert, iso_time
 from tfstate_guard.text import counted
+from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT
 from tfstate_guard_cli.history.report.chart import chart, sparkline
 from tfstate_guard_cli.history.report.markup import Html, tag
 from tfstate_guard_cli.history.report.model import SEVERITIES, Incident, Story
-from tfstate_guard_cli.history.wording import FATES, tally, when
+from tfstate_guard_cli.history.wording import FATES, tally
 
 OPENING = (
     '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="tfstate-guard">'

@@ -1,0 +1,1 @@
+"""Which states track an object."""

@@ -1,0 +1,64 @@
+"""What more than one state tracks. A mere name can mean two objects, so it goes by ARNs and generated ids."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.ledger.entries import entry_of
+from tfstate_guard.parallel import in_order
+from tfstate_guard.state.identity import GENERATED_ID
+from tfstate_guard.state.model import Encrypted, Unreadable
+from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard_cli.common.progress import Meter
+
+_AT_ONCE = 8
+
+
+class Place(Struct, gc=False):
+    key: str
+    address: str
+    lineage: str | None
+
+
+class Shared(Struct):
+    type: str
+    id: str | None
+    arn: str | None
+    states: list[Place]
+    copies: bool = False  # All have one lineage, as a backup has.
+
+
+def tracked_twice(bucket: Bucket, prefix: str, meter: Meter) -> tuple[list[Shared], list[str]]:
+    """With the keys that could not be read."""
+
+    def read(head: tuple[str, Version]) -> Snapshot:
+        return bucket.read(*head)
+
+    heads = [head for head in bucket.keys(prefix) if not head[0].endswith(LOCK_SUFFIX)]
+    meter.say("Reading states", len(heads))
+    by_name, unread = dict[tuple[str, str], Shared](), list[str]()
+    for (key, _), snapshot in zip(heads, in_order(read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
+        meter.advance()
+        unread += [key] if isinstance(snapshot.content, Encrypted | Unreadable) else []
+        for found in snapshot.objects:
+            name = found.id if found.id and GENERATED_ID.fullmatch(found.id) else found.arn
+            if name and found.remote:
+                if (shared := by_name.get((found.family, name))) is None:
+                    shared = by_name[found.family, name] = Shared(found.type, found.id, found.arn, [])
+                # What one state marks sensitive stays hidden, whatever the others do.
+                entry = entry_of(found)
+                shared.id, shared.arn = shared.id and entry.id, shared.arn and entry.arn
+                shared.states.append(Place(key, found.address, snapshot.lineage))
+    twice = [each for each in by_name.values() if len({place.key for place in each.states}) > 1]
+    for each in twice:
+        each.copies = len({place.lineage for place in each.states}) == 1
+    return sorted(twice, key=lambda each: each.copies), unread
+
+
+def by_keys(twice: list[Shared]) -> dict[tuple[str, ...], list[Shared]]:
+    groups = defaultdict(list)
+    for each in twice:
+        groups[tuple(dict.fromkeys(place.key for place in each.states))].append(each)
+    return groups

@@ -1,0 +1,78 @@
+"""Ending the incidents that are over, and reminding of those that aren't. It needs no lease."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.alerts.alert import Alert, Ending, iso_time
+from tfstate_guard.aws import cause
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.incidents.ending import why_over
+from tfstate_guard.incidents.notices import CHECKS
+from tfstate_guard.ledger.incidents import Open
+from tfstate_guard.settings import FAILURES_METRIC
+from tfstate_guard.telemetry import count, logger
+
+BY_THE_GUARD = "tfstate-guard"
+
+
+def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Iterable[str | None]:
+    """For each of one key's open incidents. It changes nothing."""
+    seen = None
+    for alert in alerts:
+        if alert.about_bucket:
+            # A fault that only a newer release can check stays in view.
+            lasts = (
+                alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.table_locks) is not None
+            )
+            yield None if lasts else "It was put right."
+        elif alert.action == "blocked" and _judged_since(guard, alert):
+            yield "The lock was freed, and the guard has sent its verdict."
+        else:
+            seen = seen or guard.locks(key).look()
+            yield why_over(alert, guard.sources(guard.reader(key)), seen)
+
+
+def _judged_since(guard: GuardedBucket, blocked: Alert) -> bool:
+    later = (alert for alert in guard.ledger.incidents.of(blocked.key) if alert.action != "blocked")
+    return any(alert.versions.before == blocked.versions.before for alert in later)
+
+
+def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], bool]) -> set[str]:
+    """Returns the ids of those that it ended. If time is short, each key has the same chance."""
+    by_key, ended = defaultdict[str, list[Open]](list), set[str]()
+    for each in listed:
+        by_key[each.key].append(each)
+    for key in random.sample(list(by_key), len(by_key)):
+        if not has_time():
+            break
+        try:
+            ended.update(_review_key(guard, key, {each.id: each for each in by_key[key]}))
+        except (BotoCoreError, ClientError, TimeoutError) as error:
+            logger.warning("Could not check an open incident. A sweep will.", key=key, cause=cause(error))
+            count(FAILURES_METRIC)
+    return ended
+
+
+def _review_key(guard: GuardedBucket, key: str, listed: dict[str, Open]) -> Iterable[str]:
+    incidents = guard.ledger.incidents
+    alerts = incidents.alerts_of(list(listed.values()))
+    for expired in listed.keys() - {alert.id for alert in alerts}:
+        incidents.unlist(listed[expired])
+    for alert in alerts:
+        if alert.ended:  # Whoever ended it was cut off.
+            incidents.end(alert, alert.ended, tell=not listed[alert.id].unchecked)
+            yield alert.id
+    alerts = [alert for alert in alerts if not alert.ended]
+    for alert, why in zip(alerts, reasons_to_end(guard, key, alerts), strict=True):
+        if why:
+            incidents.end(
+                alert, Ending(iso_time(time.time()), BY_THE_GUARD, why), tell=not listed[alert.id].unchecked
+            )
+            logger.info("ended", key=key, incident=alert.id, reason=why)
+            yield alert.id
+        else:
+            incidents.keep_open(listed[alert.id], alert)

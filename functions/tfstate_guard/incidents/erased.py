@@ -1,0 +1,89 @@
+"""The alert for a current version that was deleted by its id. Only the index still knows what it had."""
+
+import time
+from itertools import islice
+
+from msgspec import Raw, json
+
+from tfstate_guard.alerts.alert import Alert, Counts, Departed, Finding, Versions, alert_id, iso_time
+from tfstate_guard.incidents.build import DEPARTED_BYTES, FINDINGS_BYTES, fitting
+from tfstate_guard.ledger.entries import LINEAGE, entry_of
+from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.ledger.objects import Objects
+from tfstate_guard.probes.imports import import_id
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.import_blocks import ImportBlocks
+from tfstate_guard.state.model import Details, Encrypted, StateObject
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.text import counted
+
+ERASURE = "erasure of "  # Its event has the same version id as that of the write.
+_MOST_READ = 10
+
+
+def erased_alert(
+    writer: KeyWriter, index: Objects, erased: Version, left: Snapshot, head: Snapshot
+) -> Alert | None:
+    """`left` is the newest version that is older. It is the `head`, unless there has been a write since."""
+    entries = [row.tracking.entry for row in index.rows_of(writer.key) if not row.tracking.left]
+    had = sorted((e.as_object() for e in entries if e.type != LINEAGE), key=lambda o: o.address)
+    change = diff(had, _as_indexed(left))
+    untracked = diff(change.departed, _as_indexed(head)).departed if head is not left else change.departed
+    if not writer.record.was_state or (head is not left and not untracked):
+        return None
+    summary = writer.indexed.summary
+    known = bool(summary and summary.version == erased.id and summary.content == "state")
+    # Erasing a bad write is a way to roll it back.
+    harmless = known and change.arrived and not untracked
+    remote, blocks = [o for o in untracked if o.remote], ImportBlocks(head.objects)
+    now = "No version is left" if left is NOTHING else "An older one has taken its place"
+    lost = f" The state no longer tracks {counted(len(untracked), 'object')}." if untracked else ""
+    return Alert(
+        id=alert_id(writer.bucket.name, writer.key, erased.id, "erased"),
+        time=iso_time(time.time()),
+        bucket=writer.bucket.name,
+        key=writer.key,
+        verdict="unverified" if harmless else "lost",
+        rule="erased",
+        reason=f"The current version was erased by its id, and can't be restored. {now}.{lost}",
+        severity="warning" if harmless else "critical",
+        notes=[] if known else ["The guard has no full record of what the erased version tracked."],
+        counts=Counts(
+            departed=len(untracked),
+            unknown=len(remote),
+            state_only=len(untracked) - len(remote),
+            arrived=len(change.arrived),
+        ),
+        departed=fitting(DEPARTED_BYTES, map(_shown, untracked)),
+        findings=fitting(FINDINGS_BYTES, (_orphan(o, blocks) for o in remote)),
+        versions=Versions(
+            before=_to_go_back_to(writer, head) if head is left else None,
+            after=None if head is NOTHING else head.version.id,
+            erased=erased.id,
+        ),
+        request=writer.requests.get(f"{ERASURE}{erased.id}"),
+    )
+
+
+def _as_indexed(snapshot: Snapshot) -> list[StateObject]:
+    return [entry_of(found).as_object() for found in snapshot.objects]
+
+
+def _shown(found: StateObject) -> Departed:
+    status = "unknown" if found.remote else "state-only"
+    return Departed(found.address, found.deposed, found.type, found.shown_id, status)
+
+
+def _orphan(found: StateObject, blocks: ImportBlocks) -> Finding:
+    details = Details(Raw(json.encode({"id": found.id, "arn": found.arn})))
+    return Finding(
+        "orphan", found.address, found.shown_id, import_block=blocks.block(found, import_id(found, details))
+    )
+
+
+def _to_go_back_to(writer: KeyWriter, head: Snapshot) -> str | None:
+    """If the erased version was a restore, the loss that it undid is the head again."""
+    if head is NOTHING or head.objects or (isinstance(head.content, Encrypted) and not head.content.empty):
+        return None
+    older = islice(writer.bucket.versions(writer.key, before=head.version), _MOST_READ)
+    return next((version.id for version in older if writer.read(version).objects), None)

@@ -1,0 +1,23 @@
+"""The keys that the index lacked at the last sweep, so that `find` needn't list the bucket to learn it."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from tfstate_guard.ledger.items import Notes
+
+_NOTE, _MOST = "unindexed", 100
+
+
+class Backlog:
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+
+    def keys(self) -> list[str] | None:
+        """None if they were many, or no sweep has seen the whole bucket."""
+        return msgspec.json.decode(self._notes.get(_NOTE) or "null", type=list[str] | None)
+
+    def note(self, found: list[str], listed: Callable[[str], bool], *, whole: bool) -> None:
+        earlier = [] if whole else self.keys()
+        keys = None if earlier is None else [key for key in earlier if not listed(key)] + found
+        self._notes.set(_NOTE, msgspec.json.encode(keys if len(keys or ()) <= _MOST else None).decode())
