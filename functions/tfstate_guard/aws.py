@@ -20,7 +20,8 @@ _CONFIG = Config(
 )
 # An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
 _IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
-_DENIALS = ("403", "AccessDenied", "AccessDeniedException", "AllAccessDisabled", "InvalidRequest")
+DENIED = ("AccessDenied", "AccessDeniedException")
+_DENIALS = ("403", *DENIED, "AllAccessDisabled", "InvalidRequest")
 _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "KMS.KeyUnavailable")
 
 

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Item = dict[str, Any]
-NO_TABLE, DENIED = "ResourceNotFoundException", "AccessDeniedException"
+NO_TABLE = "ResourceNotFoundException"
 MOST_PUTS, MOST_GETS = 25, 100  # In one batch.
+_SERIALIZER, _DESERIALIZER = TypeSerializer(), TypeDeserializer()
 _BATCH_PAUSES = (0, 0.1, 0.2, 0.5, 1, 2, 4)
 
 
@@ -83,11 +84,11 @@ def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
 
 
 def encoded(item: Item) -> Any:
-    return TypeSerializer().serialize(item)["M"]
+    return _SERIALIZER.serialize(item)["M"]
 
 
 def decoded(item: Any) -> Item:
-    return dict(TypeDeserializer().deserialize({"M": item}))
+    return {name: _DESERIALIZER.deserialize(value) for name, value in item.items()}
 
 
 def _items(pages: Iterable[Any]) -> Iterator[Item]:

@@ -52,6 +52,11 @@ def needs(service, operation, given):
         case "dynamodb", "BatchGetItem":
             asked = given["RequestItems"].items()
             return [_table(operation, table, key) for table, wanted in asked for key in wanted["Keys"]]
+        case "dynamodb", "BatchWriteItem":
+            asked = given["RequestItems"].items()
+            return [
+                _table(operation, table, put["PutRequest"]["Item"]) for table, puts in asked for put in puts
+            ]
         case "dynamodb", _:
             index = f"/index/{given['IndexName']}" if "IndexName" in given else ""
             return [_table(operation, given["TableName"] + index, given.get("Key") or given.get("Item", {}))]

@@ -72,7 +72,7 @@ def documented(*rows):
 
 
 READS = "All that read states"
-WRITER = documented(READS, "`restore`")
+WRITER = documented(READS, "`restore`", "To send a follow-up at once")
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +193,7 @@ def test_the_readers_are_denied_nothing(site, rules, headers, tmp_path):
     reader, first = documented(READS, "`backtest`"), f"{key.address}?versionId={key.written[0]}"
     for words in (["history", key.address], ["status", ADDRESS], ["backtest", ADDRESS]):
         assert key.name in site.types(reader, *words, "--json")
+    assert key.name in site.types(reader, "find", ADDRESS, "vm-0")
     site.types(reader, "report", ADDRESS, "--output", tmp_path / "report.html")
     site.types(documented(READS, "`backtest`", "`show` with no bucket"), "show", alert["id"])
     site.types(documented(READS), "diff", first, key.address)
@@ -200,6 +201,28 @@ def test_the_readers_are_denied_nothing(site, rules, headers, tmp_path):
     site.types(documented("`expect`"), "allow", key.address)
     site.types(documented(READS, "`expect`"), "allow", key.address, "google_compute_instance.vm0")
     assert site.iam.denied == []
+
+
+def test_roles_that_were_set_up_for_the_first_release_keep_working(site):
+    world = site.world
+    held = world.tracking(world.roles("app"), locking="both")
+    held.run(state([], 6))
+    [alert] = held.look()
+    world.sweep()
+    ledger, locks = table_arn(world.settings.ledger_table), table_arn(world.lock_table)
+    allowed = [
+        ("*", ["s3:*", "ssm:*", "iam:*"]),
+        (ledger, ["dynamodb:Query", "dynamodb:Scan", "dynamodb:UpdateItem", "dynamodb:PutItem"]),
+        (locks, ["dynamodb:*"]),
+    ]
+    role = Role(PERSON, [{"Effect": "Allow", "Action": actions, "Resource": on} for on, actions in allowed])
+
+    assert alert["id"] in site.types(role, "status", ADDRESS)
+    assert "still open" in site.types(role, "show", ADDRESS, alert["id"])
+    site.types(role, "release", held.address)
+    assert world.endings() == []
+    world.sweep()
+    assert [ending["id"] for ending in world.endings()] == [alert["id"]]
 
 
 @pytest.mark.parametrize(("rules", "headers"), BUCKETS)

@@ -154,7 +154,7 @@ def operations_in_the_source(aws):
     """Those that the runtime names, apart from the probes', which come from the catalogue."""
     files = (path for path in Path(handler.__file__).parent.rglob("*.py") if "catalogue" not in path.parts)
     source = "".join(path.read_text(encoding="utf-8") for path in files)
-    called = set(re.findall(r'(?:\.|(?<=get_paginator\()")(\w+)[("]', source))
+    called = set(re.findall(r'(?:\.|(?<=get_paginator\()")(\w+)[(",]', source))
     methods = [aws(name).meta.method_to_api_mapping for name in ("s3", "dynamodb", "sqs", "sns", "sts")]
     return {by_name[name] for by_name in methods for name in called & by_name.keys()}
 

@@ -167,7 +167,9 @@ def test_the_guard_can_delete_only_lock_files_and_never_a_version(full):
 
 def test_lock_tables_are_open_only_for_this_bucket(full, plain):
     outbox, statement = full.granting("dynamodb:DeleteItem")
-    assert outbox["Condition"] == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["outbox"]}}
+    assert outbox["Condition"] == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["outbox", "open"]}}
+    [batches] = full.granting("dynamodb:BatchWriteItem")
+    assert batches["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["index#*"]}}
     assert [arn.split("/")[1] for arn in statement["Resource"]] == ["locks", "old-locks"]
     assert statement["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["acme.state/*"]}}
     assert plain.granting("dynamodb:DeleteItem") == [outbox]
@@ -270,6 +272,7 @@ def test_the_dashboard_shows_every_alarm_and_every_metric_that_the_runtime_count
     assert {alarm for widget in widgets for alarm in widget.get("alarms", [])} == alarms
     source = "".join(path.read_text() for path in Path(settings.__file__).parent.rglob("*.py"))
     counted = {*re.findall(r'\bcount\("(\w+)"\)', source), settings.FAILURES_METRIC, settings.SWEEPS_METRIC}
+    counted.add(settings.OPEN_METRIC)
     metrics = [metric for widget in widgets for metric in widget.get("metrics", [])]
     assert {metric[1] for metric in metrics if metric[0] == settings.METRICS_NAMESPACE} == counted
 

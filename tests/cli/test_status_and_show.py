@@ -1,5 +1,3 @@
-import shlex
-
 from tests.support.cli import HOSTILE, data, erase_guard, refusal, run
 from tests.support.world import password, state, unprobeable
 from tfstate_guard.incidents import notices
@@ -33,8 +31,12 @@ def test_status_lists_states_holds_and_the_locks_of_others(world):
     text = run("status", f"s3://{world.bucket}").stdout
     assert f"dev/{HOSTILE}" in text
     assert text.endswith("3 states, 1 held, 2 locked by others, 1 open incident.\n")
-    [command] = [line for line in text.splitlines() if "tfstate-guard show" in line]
-    assert alert["reason"] in run(*shlex.split(command)[1:]).stdout
+    title, reason, command = text.splitlines()[:3]
+    assert (alert["id"] in title, reason.strip(), command.strip()) == (
+        True,
+        alert["reason"],
+        alert["next"][0],
+    )
     erase_guard(world)
     assert "1 held, 1 locked by others. No guard watches" in run("status", f"s3://{world.bucket}").stdout
 
@@ -48,7 +50,7 @@ def test_a_hold_is_open_until_it_is_released(world):
     assert "It is closed" in run("show", alert["id"]).stdout
 
 
-def test_a_warning_is_open_until_a_later_write_even_if_the_key_is_deleted(world):
+def test_a_warning_is_open_until_its_objects_are_back_even_if_the_key_is_deleted(world):
     world.configure(mode="alert")
     key = world.tracking(unprobeable(2))
     key.delete()

@@ -27,6 +27,7 @@ def test_people_read_what_happened_what_the_guard_did_and_what_to_run(world):
         "severity": "critical",
         "verdict": "lost",
         "action": "restored",
+        "event": "alert",
         "key": key.name,
     }
     for words in (

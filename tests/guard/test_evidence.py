@@ -2,6 +2,7 @@
 
 import boto3
 import pytest
+from botocore.exceptions import ClientError
 
 from tests.support.world import state, thing
 
@@ -10,6 +11,8 @@ OWN_CALLS = {
     "UpdateItem",
     "GetObject",
     "BatchGetItem",
+    "GetItem",
+    "BatchWriteItem",
     "ListObjectVersions",
     "ListObjectsV2",
     "Query",
@@ -67,10 +70,15 @@ def test_a_destroy_of_10000_objects_is_judged_on_a_sample(world):
         return thing(kind, f"n{number}", {"id": f"n{number}", "name": f"n{number}", "arn": arn})
 
     kinds = [("aws_dynamodb_table", "dynamodb"), ("aws_kinesis_stream", "kinesis")]
-    key = world.tracking([named(*kind, number) for kind in kinds for number in range(5000)])
+    key = world.key()
+    key.run(state([named(*kind, number) for kind in kinds for number in range(5000)], 5))
     key.run(state([], 6))
+    world.deny("BatchWriteItem")  # It holds up no alert, and moto would take minutes to fill the index.
 
-    [alert] = key.look()
+    with pytest.raises(ClientError, match="BatchWriteItem"):
+        key.look()
+    world.deliver()
+    [alert] = world.alerts()
 
     assert 0 < sum(name not in OWN_CALLS for name, _ in world.calls) <= 100
     assert (alert["verdict"], alert["severity"], alert["counts"]["departed"]) == ("destroyed", "info", 10_000)

@@ -107,16 +107,18 @@ def test_the_same_address_alone_is_no_move(world):
     assert outcome(prod) == [("lost", "restored", 0)]
 
 
-def test_the_bucket_is_listed_only_on_suspicion_and_each_state_read_once(world):
+def test_the_bucket_is_listed_only_if_something_departs_and_each_state_read_once(world):
     world.key("other").run(state(unprobeable(1, "other"), 1, FOREIGN))
     gone, alive, stays = world.roles("gone", "alive", "stays")
     key = world.tracking([gone, alive, stays])
-    world.destroy([gone])
-    key.run(state([alive, stays], 6))
+    key.run(state([gone, alive, stays, password()], 6))
     key.look()
     assert "ListObjectsV2" not in dict(world.calls)
 
-    key.run(state([stays], 7))
+    world.destroy([gone])
+    key.run(state([alive, stays, password()], 7))
+    key.look()
+    key.run(state([stays, password()], 8))
     key.look()
     assert sum(params.get("Key") == "other" for _, params in world.calls) == 1
 
@@ -153,4 +155,4 @@ def test_the_leftover_of_a_migration_does_not_silence_a_wipe(world):
     [alert] = key.look()
 
     assert (alert["verdict"], alert["severity"], alert["action"]) == ("moved", "warning", "none")
-    assert alert["next"][-1] == f"tfstate-guard restore {key.address} --version={key.written[0]}"
+    assert alert["next"][1] == f"tfstate-guard restore {key.address} --version={key.written[0]}"

@@ -29,6 +29,7 @@ def test_a_deleted_state_comes_back_with_only_its_serial_changed(world, locking)
         "restored": key.guard_writes()[0],
         "latest": None,
         "matches": None,
+        "erased": None,
     }
     assert key.locks() == {}
     assert key.digest() == (md5(key.head()) if key.uses_table else None)

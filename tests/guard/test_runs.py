@@ -178,7 +178,7 @@ def test_an_ordinary_write_costs_the_same_whatever_the_history(world):
         key = world.key(name, "both")
         key.run(*(state(roles, serial) for serial in range(length)))
         key.look()
-        key.run(state(roles + unprobeable(1), 99))
+        key.run(state(roles, 99, note="new"))
         world.calls.clear()
         assert key.look() == []
         costs.append([(operation, params.get("MaxKeys")) for operation, params in world.calls])

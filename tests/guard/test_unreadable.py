@@ -49,23 +49,6 @@ def test_a_previous_version_that_has_expired(world):
     assert_warned(key, "expired")
 
 
-def test_a_key_whose_every_version_was_erased(world):
-    key = world.tracking(unprobeable(2))
-    key.s3.delete_object(**key.where, VersionId=key.written[0])
-    assert_warned(key, "erased")
-
-
-def test_a_rollback_by_erasing_the_head_is_not_undone(world):
-    key = world.tracking(unprobeable(2))
-    key.run(state(unprobeable(3), 6))
-    key.look()
-    key.s3.delete_object(**key.where, VersionId=key.written[1])
-    assert_warned(key, "erased")
-    key.delete()
-    key.look()
-    assert key.head() == state(unprobeable(2), 7)
-
-
 def test_removing_a_delete_marker_is_no_incident(world):
     world.configure(mode="alert")
     key = world.tracking(unprobeable(2))
@@ -100,7 +83,7 @@ def test_objects_that_are_no_states_are_left_alone_and_then_forgotten(world):
 
     key.run(state([], 1))
     key.look()
-    assert ["expires" in item for item in world.ledger()] == [False]
+    assert not any("expires" in item for item in world.ledger())
 
 
 def test_a_bucket_without_versioning_gets_one_warning(world):

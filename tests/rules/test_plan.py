@@ -107,6 +107,7 @@ CASES = {
     "a hold with no lock": (DROP_HELD, [], {"has_lock": False}, ("none to hold", None)),
     "a wipe with no lock": (WIPE, [], {"has_lock": False}, "restore"),
     "an unread declaration": (assessed(WIPE.change, unread_declaration=True), [], {}, ("newer", "critical")),
+    "unread states": (assessed(WIPE.change, unread_states=True), [], {}, ("may have moved", "critical")),
     "versioning is off": (DELETE, [], {"versioned": False}, ("Versioning", "critical")),
     "a hold needs no versions": (DROP_HELD, [], {"versioned": False}, "hold"),
     "a destroy in alert mode": (with_settings(assessed(change(gone=2)), mode="alert"), [], {}, ""),

@@ -1,10 +1,13 @@
 """The promises of docs/reliability.md, checked at each write and at the end of a schedule."""
 
 import json
+from collections import defaultdict
 
 from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, names_in
 from tests.simulation.cloud import LEDGER, LOCK_TABLE
 from tests.support.world import SECRET, md5
+from tfstate_guard.ledger.entries import identifier_term
+from tfstate_guard.ledger.objects import hashed
 
 
 def _covers(later, alert):
@@ -27,8 +30,33 @@ class Promises:
         found = {"file": file and file.data, "table": item and item["Info"]["S"]}
         return {kind: json.loads(info) for kind, info in found.items() if info}
 
-    def alerts(self):
-        return [json.loads(message) for topic, message in self.cloud.published if topic == "json"]
+    def alerts(self, event="alert"):
+        messages = (json.loads(message) for topic, message in self.cloud.published if topic == "json")
+        return [message for message in messages if message["event"] == event]
+
+    def open_incidents(self):
+        stored = self._stored("incident#").values()
+        return [json.loads(item["alert"]["S"]) for item in stored if item["status"]["S"] == "open"]
+
+    def _tracked(self):
+        return {
+            (key, name)
+            for key in self.cloud.objects
+            if (head := self.cloud.head(key)) and not key.endswith(".tflock")
+            for name in names_in(head.data) or ()
+        }
+
+    def _check_index(self):
+        """Each key's rows, and the copies under each role's name, against the bucket itself."""
+        tracked, partitions = self._tracked(), defaultdict(set)
+        for (pk, _), item in self.cloud.tables[LEDGER].items():
+            found = json.loads(item["tracking"]["S"]) if "tracking" in item else {"left": True}
+            if not found.get("left") and found["entry"]["type"] == "aws_iam_role":
+                name = found["entry"]["id"]
+                kind = "rows" if pk.startswith("index#key#") else pk.endswith(hashed(identifier_term(name)))
+                partitions[kind].add((found["key"], name))
+        kinds = "rows", True, False  # By key, by id, by address.
+        self._require(all(partitions[kind] == tracked for kind in kinds), "left the index unlike the bucket")
 
     def before_call(self, actor, operation, params):
         """Returns what to check if the call succeeds."""
@@ -94,12 +122,17 @@ class Promises:
         self._require(
             {a["id"] for a in self.alerts()} <= {a["id"] for a in recorded}, "sent what it didn't record"
         )
-        once = len(self.cloud.published) == 2 * len(recorded)
+        ended = [a["id"] for a in self.alerts("ended")]
+        stored = (item for item in self._stored("incident#").values() if "ended" in item)
+        self._require({json.loads(i["alert"]["S"])["id"] for i in stored} <= set(ended), "lost a follow-up")
+        reminders = len(self.alerts("reminder"))
+        once = len(self.cloud.published) == 2 * (len(recorded) + reminders) + len(set(ended))
         self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
         self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
 
     def _cleared(self, alert):
-        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy.
+        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy,
+        or a move can be complete.
 
         Or the run has gone on, and one alert under another id covers it all.
         """
@@ -108,10 +141,12 @@ class Promises:
             return True
         doubted = (d for d in alert["departed"] if d["status"] == "alive" or d.get("why") == "throttled")
         names = {departed["id"] for departed in doubted}
-        return not alert["versions"]["restored"] and names and not names & self.cloud.roles
+        untracked = self.cloud.roles - {name for _, name in self._tracked()}
+        return not alert["versions"]["restored"] and names and not names & untracked
 
     def at_the_end(self, uses_file, uses_table, log, struck):
         self._check_delivery(struck)
+        self._check_index()
         alerts, head = self.alerts(), self.cloud.head(KEY)
         holds = [lock for lock in self.locks().values() if lock["Operation"] == "tfstate-guard"]
         reported = [alert["id"] for alert in alerts if alert["held"]]

@@ -26,6 +26,7 @@ from tests.simulation.actors import (
     operate,
 )
 from tests.simulation.cloud import Cloud
+from tests.simulation.moves import MOVES, Team
 from tests.simulation.promises import Promises
 from tests.simulation.scheduler import FAULTS, Scheduler
 from tfstate_guard.guard.holds import LAST_CHECK_SECONDS
@@ -43,7 +44,7 @@ class Schedule:
         self.scheduler.before_call = self.promises.before_call
         self.terraform, self.queue = Terraform(self.scheduler, locking), Queue(self.scheduler, unreliable)
         self.deployment = partial(deployment, self.scheduler, **rules)
-        self.faults_ended = None
+        self.faults_ended, self.sweeps_twice = None, False
 
     def play(self, *phases):
         """A phase maps actors' names to their work. Two guards run beside each, and a sweep comes last."""
@@ -57,7 +58,7 @@ class Schedule:
             self.scheduler.run()
             # An SNS outage outlasts the first sweep, by when all else must be done.
             recovery = [{"sweep": self._end_outage}] if self.cloud.topics_down else []
-            later = [{"sweep": self._next_sweep}] if self.cloud.lag else []
+            later = [{"sweep": self._next_sweep}] if self.cloud.lag or self.sweeps_twice else []
             for phase in (*phases, {"sweep": self._sweep}, *later, *recovery):
                 self.queue.writers = len(phase)
                 for name, work in phase.items():
@@ -109,6 +110,8 @@ def play(seed):
     """Returns the schedule's kind, the schedule, and the promises that it broke."""
     choose = Random(f"plan {seed}")
     kind = choose.choice(["harmless", "one loss", "chaos", "chaos"])
+    if seed % 10 == 9:
+        return "moves", *play_moves(seed)
     locking = choose.choice(["file", "table", "both", "none"])
     # Without a lock file, `state rm` looks like a partial loss, so "restore" would undo it by choice.
     partial_loss = choose.choice(
@@ -146,6 +149,29 @@ def play(seed):
         }
         broken = schedule.play(actors)
     return kind, schedule, broken
+
+
+def play_moves(seed):
+    """Nine keys or more. Each team makes three moves, while the guard crashes, also as it indexes."""
+    choose, schedule = Random(f"moves {seed}"), Schedule(seed, "file", unreliable=True)
+    rate, teams = choose.choice([0, 0.01, 0.04]), [Team(schedule.scheduler, name) for name in "ab"]
+
+    def fault(operation):
+        chance = rate * (5 if operation == "batch_write_item" else 1)
+        return choose.choice(FAULTS) if choose.random() < chance else None
+
+    schedule.scheduler.fault = fault
+    schedule.sweeps_twice = True
+    schedule.play(
+        {f"terraform {team.name}": team.start for team in teams},
+        {f"terraform {t.name}": schedule.at_random(choose.choices(MOVES, k=3), t.do) for t in teams},
+    )
+    calls = (call for call in schedule.scheduler.trace if call[1].startswith("guard"))
+    undone = any(
+        op == "put_object" and not params["Key"].endswith(".tflock") for _, _, op, params, _ in calls
+    )
+    broken = schedule.promises.broken + ["undid a move"] * undone
+    return schedule, broken + ["left a finished move open"] * bool(schedule.promises.open_incidents())
 
 
 def _harmless(schedule):
@@ -192,6 +218,9 @@ def _restores_due(loss, locking, partial_loss):
 def _one_loss(schedule, loss, due):
     head, promises = schedule.cloud.head(KEY), schedule.promises
     broken = ["gave no alert"] * all(alert["severity"] == "info" for alert in promises.alerts())
+    tracked = set(names_in(head.data) or ()) if head else set()
+    if schedule.cloud.roles - tracked and loss != "foreign" and not promises.open_incidents():
+        broken.append("closed the incident of a loss that stands")
     if len(promises.writes) not in due:
         broken.append(f"restored one loss {len(promises.writes)} times")
     elif promises.writes and len(schedule.cloud.roles - set(names_in(head.data))) != (loss == "foreign"):

@@ -1,12 +1,22 @@
 """The simulation's cloud answers as moto does."""
 
+import json
+
 from botocore.exceptions import ClientError
 
 from tests.simulation.cloud import BUCKET, LEDGER, LOCK_TABLE
 from tests.simulation.schedule import play
 
 S3 = {"put_object", "delete_object", "get_object", "list_object_versions"}
-DYNAMODB = {"put_item", "delete_item", "update_item", "get_item", "batch_get_item"}
+DYNAMODB = {
+    "put_item",
+    "delete_item",
+    "update_item",
+    "get_item",
+    "batch_get_item",
+    "batch_write_item",
+    "query",
+}
 REFUSALS = {"NoSuchKey", "PreconditionFailed", "ConditionalCheckFailedException"}
 
 
@@ -29,7 +39,8 @@ def gist(answer, names):
         [names.get(v["VersionId"], v["VersionId"]) for v in answer.get(kind, [])]
         for kind in ("Versions", "DeleteMarkers")
     ]
-    items = sorted(item["LockID"]["S"] for found in answer.get("Responses", {}).values() for item in found)
+    items = [item for found in answer.get("Responses", {}).values() for item in found]
+    items = sorted(json.dumps(item, sort_keys=True) for item in items), answer.get("Items")
     return listed, answer.get("IsTruncated"), items, answer.get("Attributes"), answer.get("Item")
 
 

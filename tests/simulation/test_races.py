@@ -4,9 +4,11 @@ import pytest
 
 from tests.simulation.actors import KEY
 from tests.simulation.cloud import Cloud
-from tests.simulation.schedule import play
+from tests.simulation.schedule import play, play_moves
 from tfstate_guard.backend.locks import Locks
+from tfstate_guard.evidence import indexed_states
 from tfstate_guard.guard import reconcile, respond
+from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.restore import write
 
@@ -35,13 +37,13 @@ def without_the_digest(monkeypatch):
 def without_the_outbox(monkeypatch):
     release = Outbox.release
     monkeypatch.setattr(
-        Outbox, "release", lambda self, item, sent, done: release(self, item, sent, done=True)
+        Outbox, "release", lambda self, item, sent, done, **more: release(self, item, sent, done=True, **more)
     )
 
 
 def without_noting_what_was_sent(monkeypatch):
     release = Outbox.release
-    monkeypatch.setattr(Outbox, "release", lambda self, item, sent, done: release(self, item, [], done=done))
+    monkeypatch.setattr(Outbox, "release", lambda self, item, sent, **more: release(self, item, [], **more))
 
 
 def without_the_holds_own_check(monkeypatch):
@@ -50,6 +52,18 @@ def without_the_holds_own_check(monkeypatch):
 
 def without_waiting_for_answers(monkeypatch):
     monkeypatch.setattr(respond, "_PATIENCE_SECONDS", 0)
+
+
+def without_mending_after_a_crash(monkeypatch):
+    monkeypatch.setattr(Objects, "mend_copies", lambda *_: None)
+
+
+def without_reading_unindexed_states(monkeypatch):
+    monkeypatch.setattr(indexed_states, "is_indexed", lambda *_: True)
+
+
+def without_looking_elsewhere_to_end_an_incident(monkeypatch):
+    monkeypatch.setattr(indexed_states.IndexedStates, "may_track", lambda *_: False)
 
 
 @pytest.mark.parametrize(
@@ -67,3 +81,16 @@ def without_waiting_for_answers(monkeypatch):
 def test_a_guard_that_lacks_a_safeguard_is_caught(monkeypatch, remove, promise):
     remove(monkeypatch)
     assert any(promise in play(seed)[2] for seed in QUICK)
+
+
+@pytest.mark.parametrize(
+    ("remove", "promise"),
+    [
+        (without_mending_after_a_crash, "left the index unlike the bucket"),
+        (without_reading_unindexed_states, "undid a move"),
+        (without_looking_elsewhere_to_end_an_incident, "left a finished move open"),
+    ],
+)
+def test_so_is_one_that_mishandles_moves(monkeypatch, remove, promise):
+    remove(monkeypatch)
+    assert any(promise in play_moves(seed)[1] for seed in QUICK)

@@ -43,9 +43,9 @@ def test_the_ledger(world, folder):
     assert_whole(plain(list(ledger.incidents.of(KEY))), stored("alert"))
     intents = plain(ledger.declarations.of(KEY, 0) + ledger.declarations.of("dev/a", 0))
     assert_whole(intents, sorted(stored("intent"), key=lambda intent: intent["kind"] == "allow"))
-    assert dict(ledger.keys.heads()) == {KEY: "unfinished"}
+    assert ledger.keys.heads() == {KEY: ("unfinished", None)}
     assert ledger.notes.get("listed-until") == ""
-    with ledger.keys.lease(KEY) as (record, _):
+    with ledger.keys.lease(KEY) as (record, _, _):
         assert record.pending.alert
         assert_whole([plain(record)], stored("entry"))
 

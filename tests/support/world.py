@@ -38,7 +38,7 @@ def marks(*names):
     return [[{"type": "get_attr", "value": name}] for name in names]
 
 
-def vm(name, id, **attributes):
+def vm(name, id, /, **attributes):
     return thing("google_compute_instance", name, {"id": id, **attributes})
 
 

@@ -8,11 +8,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, Ending, iso_time
-from tfstate_guard.aws import cause, ignoring
+from tfstate_guard.aws import DENIED, cause, ignoring
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import reasons_to_end
 from tfstate_guard.parallel import in_order
-from tfstate_guard.table import DENIED
 from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.terminal import warn
 
@@ -30,10 +29,10 @@ def open_incidents(
         return []
     incidents = guard.ledger.incidents
     alerts, checked = None, set[str]()
-    with ignoring(DENIED):  # A role that was set up for an earlier release may only scan.
+    with ignoring(*DENIED):  # A role that was set up for an earlier release may only scan.
         if incidents.have_statuses():
             listed = incidents.open()
-            alerts, checked = incidents.alerts_of(listed), {each.id for each in listed if not each.unchecked}
+            alerts, checked = incidents.alerts_of(listed), {each.id for each in listed if not each.quiet}
     if alerts is None:
         alerts = sorted(incidents.scan(), key=lambda alert: (alert.time, alert.finality))
     wanted = {a.id: a for a in alerts if a.open and (a.about_bucket or a.key.startswith(prefix))}

@@ -7,14 +7,13 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert, iso_time
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.aws import ignoring
+from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.lease import Judged, is_indexed
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.summary import Summary, summary_of
-from tfstate_guard.table import DENIED
 from tfstate_guard_cli.common.open_incidents import open_incidents
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.wording import command
@@ -71,9 +70,9 @@ class _Keys:
         # A key that is being written for the first time has only its lock.
         locked = {key.removesuffix(LOCK_SUFFIX) for key in self._heads if key.endswith(LOCK_SUFFIX)}
         self._locked: set[str] | None = None  # None: any may be.
-        with ignoring(DENIED):
+        with ignoring(*DENIED):
             self._judged = guard.ledger.keys.heads() if guard.deployed else {}
-        with ignoring(DENIED):
+        with ignoring(*DENIED):
             locked |= {key for key, _ in guard.table_locks().locks if key.startswith(prefix)}
             self._locked = locked
         self.names = sorted(locked | {key for key in self._heads if not key.endswith(LOCK_SUFFIX)})

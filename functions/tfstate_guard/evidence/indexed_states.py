@@ -2,10 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from msgspec import Struct
 
+from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.cache import Cache
 from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
@@ -19,7 +21,9 @@ from tfstate_guard.state.model import StateObject
 
 _AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 4
 _ALWAYS_LOOKED_UP = 100  # Even in a bucket of fewer states, which may be large ones.
-_SOONER_READ = 2
+_SOONER_READ, _FIRST_ASKED = 2, 3
+
+T = TypeVar("T")
 
 
 class _Progress(Struct):
@@ -40,7 +44,7 @@ class IndexedStates(OtherStates):
         if not (found.id or found.arn):
             return True
         terms = {term: [found] for term in terms_to_seek(found)}
-        return bool(self._hits(Search(key, [found], None, 0, 0), terms) - {key})
+        return bool(self._hits(Search(key, [found], None, 0, 0), terms))
 
     def _progress(self, search: Search) -> _Progress:
         progress = self._searches.put(
@@ -72,23 +76,37 @@ class IndexedStates(OtherStates):
         if whole and (new <= _SOONER_READ or len(terms) > max(new, _ALWAYS_LOOKED_UP)) and new <= _MOST_TERMS:
             return heads, True
         # In this order: whatever the index had by the first answer is in the second.
-        judged = self._ledger.keys.heads()
-        hits = self._hits(search, terms)
+        judged, hits = {}, set[str]()
+        with ignoring(*DENIED):  # A person who may not read the index reads the states.
+            judged, hits = self._ledger.keys.heads(), self._hits(search, terms)
         wanted = []
         for key, head in heads:
             if key in hits or not is_indexed(judged.get(key), head):
                 wanted.append((key, head))
             else:
                 progress.cleared.add(hash((key, head)))
-        unlisted = () if whole else sorted(hits - {key for key, _ in listed} - {search.key})
+        unlisted = () if whole else sorted(hits - {key for key, _ in listed})
         return wanted + [(key, v) for key in unlisted if (v := self._bucket.head(key))], whole
 
     def _hits(self, search: Search, terms: dict[str, list[StateObject]]) -> set[str]:
-        """Of very many terms, an even sample. One hit is enough to have a whole state read."""
-        asked = sorted(terms)[:: math.ceil(len(terms) / _MOST_TERMS) or 1]
-        asked += [identifier_term(search.lineage)] if search.lineage else []
-        answers = zip(asked, in_order(self._ledger.objects.under, asked, _AT_ONCE), strict=True)
-        return {t.key for term, found in answers for t in found if _could_be(t, terms.get(term, []), search)}
+        """One hit is enough to have a whole state read, so of very many terms a sample does."""
+
+        def keys_under(asked: Iterable[str]) -> set[str]:
+            asked = list(dict.fromkeys(asked))
+            answers = zip(asked, in_order(self._ledger.objects.under, asked, _AT_ONCE), strict=True)
+            found = (t for term, under in answers for t in under if _could_be(t, terms.get(term, []), search))
+            return {tracking.key for tracking in found} - {search.key}
+
+        kin = keys_under([identifier_term(search.lineage)] if search.lineage else [])
+        named = [o for o in search.objects if o.remote and (o.id or o.arn)]
+        first = (term for found in _sample(named, _FIRST_ASKED) for term in terms_to_seek(found))
+        if search.all_or_none and len(named) > _FIRST_ASKED and not keys_under(first):
+            return kin
+        return kin | keys_under(_sample(sorted(terms), _MOST_TERMS))
+
+
+def _sample(items: list[T], most: int) -> list[T]:
+    return items[:: math.ceil(len(items) / most) or 1]
 
 
 def _could_be(tracking: Tracking, sought: list[StateObject], search: Search) -> bool:

@@ -59,7 +59,9 @@ def find_moves(
     moves, bucket = Moves(), sources.reader.bucket
     lineage, copy_of = (before.lineage, before.version) if loss.deleted else (None, None)
     a_day_before = loss.time - _RECENTLY_GAINED_SECONDS
-    search = Search(sources.reader.key, sought, lineage, loss.time, seconds, a_day_before, copy_of)
+    search = Search(
+        sources.reader.key, sought, lineage, loss.time, seconds, a_day_before, copy_of, loss.deleted
+    )
     try:
         for other, found in sources.other_states.who_tracks(search, moves.tracked_by):
             if other.lineage != before.lineage:
@@ -101,7 +103,7 @@ def _really_moved(
 
 
 def _fresh_copy(bucket: Bucket, other: OtherState, original: Version, loss: Version) -> Snapshot | None:
-    """The version that was there when the old key was deleted, if the lineage had only just come there."""
+    """A version from before the old key was deleted, if the lineage had only just come there."""
     recent, earlier = [], None
     for version in bucket.versions(other.key):
         if version.time < loss.time - _JUST_MADE_SECONDS:
@@ -113,5 +115,8 @@ def _fresh_copy(bucket: Bucket, other: OtherState, original: Version, loss: Vers
         return None
     if earlier and (was := bucket.read(other.key, earlier)).is_state and was.lineage == other.lineage:
         return None
-    copy, predecessor = bucket.read(other.key, recent[0]), [*recent, earlier][1]
+    # Work may have gone on there before the old key was deleted.
+    exact = (n for n, v in enumerate(recent) if v.size == original.size and v.time >= original.time)
+    number = next(exact, 0)
+    copy, predecessor = bucket.read(other.key, recent[number]), [*recent, earlier][number + 1]
     return copy if copy.is_state and not (predecessor and copy.by_guard(predecessor)) else None

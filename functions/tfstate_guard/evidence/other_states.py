@@ -44,6 +44,7 @@ class Search(Struct, frozen=True):
     seconds: float
     common_since: int = 0  # An object whose name isn't unique is wanted only where it has arrived since.
     copy_of: Version | None = None  # A state that looks like a copy of this is read early.
+    all_or_none: bool = False  # It makes no difference if only some of them are found.
 
 
 class Unfinished(TimeoutError):

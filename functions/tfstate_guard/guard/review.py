@@ -1,19 +1,19 @@
 """Ending the incidents that are over, and reminding of those that aren't. It needs no lease."""
 
-import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import Alert, Ending, iso_time
+from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.aws import cause
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incidents.ending import why_over
 from tfstate_guard.incidents.notices import CHECKS
 from tfstate_guard.ledger.incidents import Open
-from tfstate_guard.settings import FAILURES_METRIC
+from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
 from tfstate_guard.telemetry import count, logger
 
 BY_THE_GUARD = "tfstate-guard"
@@ -46,7 +46,7 @@ def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], 
     by_key, ended = defaultdict[str, list[Open]](list), set[str]()
     for each in listed:
         by_key[each.key].append(each)
-    for key in random.sample(list(by_key), len(by_key)):
+    for key in sorted(by_key, key=partial(alert_id, iso_time(time.time()))):
         if not has_time():
             break
         try:
@@ -60,17 +60,19 @@ def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], 
 def _review_key(guard: GuardedBucket, key: str, listed: dict[str, Open]) -> Iterable[str]:
     incidents = guard.ledger.incidents
     alerts = incidents.alerts_of(list(listed.values()))
-    for expired in listed.keys() - {alert.id for alert in alerts}:
-        incidents.unlist(listed[expired])
+    for missing in sorted(listed.keys() - {alert.id for alert in alerts}):
+        if listed[missing].listed_at < iso_time(time.time() - LEASE_SECONDS):  # Or it is being recorded.
+            incidents.unlist(listed[missing])
+            yield missing
     for alert in alerts:
         if alert.ended:  # Whoever ended it was cut off.
-            incidents.end(alert, alert.ended, tell=not listed[alert.id].unchecked)
+            incidents.end(alert, alert.ended, tell=not listed[alert.id].quiet)
             yield alert.id
     alerts = [alert for alert in alerts if not alert.ended]
     for alert, why in zip(alerts, reasons_to_end(guard, key, alerts), strict=True):
         if why:
             incidents.end(
-                alert, Ending(iso_time(time.time()), BY_THE_GUARD, why), tell=not listed[alert.id].unchecked
+                alert, Ending(iso_time(time.time()), BY_THE_GUARD, why), tell=not listed[alert.id].quiet
             )
             logger.info("ended", key=key, incident=alert.id, reason=why)
             yield alert.id

@@ -12,16 +12,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tfstate_guard.alerts.advice import advise
-from tfstate_guard.alerts.alert import Alert, Ending, alert_id
+from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.alerts.follow_ups import follow_up, reminder
-from tfstate_guard.aws import ignoring, unless_overtaken
+from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days
 from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.settings import DRILL_PREFIX, OPEN
 from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
-from tfstate_guard.table import DENIED, MOST_GETS, Item, Table
+from tfstate_guard.table import MOST_GETS, Item, Table
 
 _BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
 _WATCHED = 25
@@ -34,8 +34,9 @@ class Open(Struct, frozen=True):
     id: str
     time: str
     watch: list[str] = []  # The hashed terms of some of its objects.
-    remind_at: int | None = None
-    unchecked: bool = False  # An earlier release recorded it, and it may long be over.
+    listed_at: str = ""
+    remind_at: str | None = None
+    quiet: bool = False  # Its end is no news: people know, or an earlier release recorded it long ago.
 
 
 class Incidents:
@@ -57,8 +58,8 @@ class Incidents:
         """Tells nobody. Returns the JSON."""
         # The first release's commands fail on a new action. A correction's follows from its other fields.
         text = rewritten(stored or {}, replace(alert, action="none") if alert.corrects else alert)
+        self._point_to(alert, earlier=False)  # First, so that no incident is open and not listed.
         self._table.put({**_place(alert), "alert": text, "expires": in_days(INCIDENT_DAYS), **_status(alert)})
-        self._point_to(alert, earlier=False)
         return rewritten(stored or {}, alert) if alert.corrects else text
 
     def _point_to(self, alert: Alert, *, earlier: bool) -> None:
@@ -67,9 +68,11 @@ class Incidents:
         if alert.needs_a_person:
             ids = [d.id for d in alert.departed if d.id and d.status in ("alive", "unknown")][:_WATCHED]
             urgent = (alert.held or alert.severity == "critical") and not earlier
-            remind_at = int(time.time()) + DAY if urgent else None
+            remind_at = iso_time(time.time() + DAY) if urgent else None
             watch = [hashed(identifier_term(each)) for each in ids]
-            opened = Open(alert.key, alert.id, alert.time, watch, remind_at, unchecked=earlier)
+            opened = Open(
+                alert.key, alert.id, alert.time, watch, iso_time(time.time()), remind_at, quiet=earlier
+            )
             self._table.put(_open_place(opened) | msgspec.to_builtins(opened) | expiry)
 
     def have_statuses(self) -> bool:
@@ -104,7 +107,7 @@ class Incidents:
 
     def with_id(self, start: str, prefix: str = "") -> list[Alert]:
         """Those whose id starts so, of the keys that start with the prefix."""
-        with ignoring(DENIED):  # A role that was set up for an earlier release may only scan.
+        with ignoring(*DENIED):  # A role that was set up for an earlier release may only scan.
             listed = between(self._table, _BY_ID, start, f"{start}g") if self.have_statuses() else ()
             wanted = [Open(i["key"], i["sk"], i["time"]) for i in listed if i["key"].startswith(prefix)]
             if found := self.alerts_of(wanted):
@@ -121,7 +124,7 @@ class Incidents:
 
     def open(self, key: str | None = None) -> list[Open]:
         first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        return [msgspec.convert(item, Open, strict=False) for item in between(self._table, OPEN, first, last)]
+        return [msgspec.convert(item, Open) for item in between(self._table, OPEN, first, last)]
 
     def alerts_of(self, listed: list[Open]) -> list[Alert]:
         """Oldest first."""
@@ -142,19 +145,24 @@ class Incidents:
             text = msgspec.json.encode(follow_up(alert, ended)).decode()
             self._outbox.add(alert.key, text, only_json_as=alert.severity)
         if ended:
-            self.unlist(alert)
+            with ignoring(*DENIED):
+                return self.unlist(alert)
+            # A person may not be allowed to delete. The guard then does it, and tells nobody again.
+            with unless_overtaken():
+                self._table.update(_open_place(alert), {"quiet": True}, "attribute_exists(#key)")
+        return None
 
     def unlist(self, incident: Alert | Open) -> None:
         self._table.delete(_open_place(incident))
 
     def keep_open(self, listed: Open, alert: Alert) -> None:
         """It was checked, and isn't over."""
-        due = listed.remind_at is not None and listed.remind_at <= time.time()
+        due = listed.remind_at is not None and listed.remind_at <= iso_time(time.time())
         if due:
             self._outbox.add(alert.key, msgspec.json.encode(reminder(alert)).decode())
-        if due or listed.unchecked:
+        if due or listed.quiet:
             with unless_overtaken():
-                changes = {"unchecked": False} | ({"remind_at": None} if due else {})
+                changes = {"quiet": False} | ({"remind_at": None} if due else {})
                 self._table.update(_open_place(listed), changes, "attribute_exists(#key)")
 
 

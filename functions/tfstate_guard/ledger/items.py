@@ -23,7 +23,9 @@ class Notes:
         self._table = table
 
     def get(self, name: str) -> str:
-        return str((self._table.get({"pk": "bucket", "sk": f"note#{name}"}) or {}).get("value", ""))
+        """By a query, which is all that a person who reads incidents is allowed."""
+        found = between(self._table, "bucket", f"note#{name}", f"note#{name}")
+        return next((str(item.get("value", "")) for item in found), "")
 
     def set(self, name: str, value: str, days: int | None = None) -> None:
         expiry = {"expires": in_days(days)} if days else {}

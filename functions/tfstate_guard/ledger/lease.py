@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +18,7 @@ from tfstate_guard.stored import Stored, parse, read, rewritten
 from tfstate_guard.table import Item, Table
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
+_SUMMARY = msgspec.json.Decoder(Summary)
 _LONGEST_HEAD = 2048  # As a key of the table's index.
 
 
@@ -88,9 +89,10 @@ def fingerprint(head: Version | None) -> str:
 
 def _judged(head: str) -> Judged:
     mark, _, summary = head.partition("\n")
-    with suppress(msgspec.DecodeError):
-        return Judged(mark, msgspec.json.decode(summary, type=Summary))
-    return Judged(mark, None)
+    try:
+        return Judged(mark, _SUMMARY.decode(summary))
+    except msgspec.DecodeError:
+        return Judged(mark, None)
 
 
 def _attributes(stored: Stored, record: KeyRecord, indexed: Summary | None) -> Item:

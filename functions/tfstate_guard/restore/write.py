@@ -10,6 +10,7 @@ from itertools import pairwise
 import msgspec
 from botocore.exceptions import ClientError
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
@@ -106,6 +107,13 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
     record.saw_serial(pending.serial)
     record.cursor, record.was_state, record.pending = written, not written.deleted, None
     record.gone = {}
+    if (
+        (had := writer.indexed.summary)
+        and pending.mark.kind == "restore"
+        and had.version == pending.mark.source
+    ):
+        # The index never saw the loss, so it is right as it is.
+        writer.indexed.summary = replace(had, version=written.id, serial=pending.serial or had.serial)
     writer.save()
     return written
 
