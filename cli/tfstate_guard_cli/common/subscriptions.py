@@ -12,6 +12,7 @@ from tfstate_guard.settings import Settings
 from tfstate_guard.text import printable
 
 SEVERITIES = ["info", "warning", "critical"]
+HIDDEN = "****"  # How SNS lists a password.
 
 
 class Subscription(Struct):
@@ -24,7 +25,7 @@ class Subscription(Struct):
 
 
 def without_password(endpoint: str) -> str:
-    return re.sub(r"^(https?://[^/:@]*):[^/]*@", r"\1:****@", endpoint)
+    return re.sub(r"^(https?://[^/:@]*):[^/]*@", rf"\1:{HIDDEN}@", endpoint)
 
 
 def topics(settings: Settings) -> dict[str, str]:

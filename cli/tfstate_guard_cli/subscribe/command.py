@@ -11,6 +11,7 @@ from tfstate_guard_cli.common.address import SCHEME, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.common.subscriptions import (
+    HIDDEN,
     SEVERITIES,
     Subscription,
     filter_policy,
@@ -23,7 +24,7 @@ from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 
 _MOST_PREFIXES = 49  # SNS allows a filter 150 combinations: 3 severities, by these and "no key".
-_SAME_LOGIN = "It keeps the password that it was subscribed with. To change that, unsubscribe first."
+_REPLACES = "A new password replaces its subscriptions. It gets nothing until it confirms the new ones."
 _PENDING = (
     "Pending: nothing is delivered until the messages that SNS sent there are confirmed, one per topic."
 )
@@ -45,10 +46,16 @@ def subscribe(
     target = parse_target(typed, guard.settings)
     every, wanted = topics(guard.settings), ("alarms", "text" if target.protocol == "email" else "json")
     chosen = {topic: every[topic] for topic in wanted if topic in every}
-    existing = {each.topic: each for each in _of(guard, target)}
+    found = sorted(_of(guard, target), key=lambda each: not each.pending)  # So a confirmed one wins.
+    outdated = _with_another_password(guard, target, found)
+    existing = {each.topic: each for each in found if each not in outdated}
+    if target.hides_password and not all(topic in existing and existing[topic].arn for topic in chosen):
+        raise UserError(
+            f"{HIDDEN} only stands for the password of a confirmed subscription. Give the real one."
+        )
     grants, notes = None, []
     if target.protocol == "sqs":
-        _refuse_dead_letters(guard, target)
+        _refuse_own_queues(guard, target)
     if _ours_to_grant(guard, target):
         if (grants := grants_of(guard.aws, target)) is None:
             raise UserError(f"{target} doesn't exist.")
@@ -57,17 +64,16 @@ def subscribe(
         notes = [
             f"It is in another account, whose owner must let {' and '.join(chosen.values())} deliver to it."
         ]
-    kept = [_SAME_LOGIN] if existing and str(target) != target.endpoint else []
-    notes += kept
+    notes += [_REPLACES] if outdated else []
     plan = [
-        f"This {'updates' if existing else 'subscribes'} {target} ({target.protocol}).",
+        f"This {'updates' if found else 'subscribes'} {target} ({target.protocol}).",
         f"Alerts: {in_words(policy)}." + (" Also the guard's own alarms." if "alarms" in chosen else ""),
         *(["It adds a statement to its policy, so that the topics may deliver."] if grants else []),
     ]
     confirm(as_text(plan + notes), yes=yes or dry_run)
     if dry_run:
-        return _report(target, list(existing.values()), ["Dry run: nothing changed."], as_json, notes=notes)
-    sns = guard.aws("sns")
+        return _report(target, found, ["Dry run: nothing changed."], as_json, notes=notes)
+    sns, new = guard.aws("sns"), set[str]()
     with ExitStack() as rollback:
         for topic_arn in chosen.values():
             if grants and grants.add(topic_arn):
@@ -76,15 +82,34 @@ def subscribe(
             only = None if topic == "alarms" else policy
             if made := _subscribe(sns, topic_arn, target, only, existing.get(topic)):
                 rollback.callback(sns.unsubscribe, SubscriptionArn=made)
+                new.add(made)
         rollback.pop_all()
+    for arn in {each.arn for each in outdated} - new:  # Last, so that a failure leaves it subscribed.
+        sns.unsubscribe(SubscriptionArn=arn)
     now = _of(guard, target)
     words = ["Updated. SNS can take 15 minutes to apply a changed filter." if existing else "Subscribed."]
-    return _report(target, now, words + kept + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
+    words = ["Changed the password."] if outdated else words
+    return _report(target, now, words + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
 
 
-def _refuse_dead_letters(guard: GuardedBucket, target: Target) -> None:
-    """Alerts there would raise the alarm for lost events. Not every subscriber may look."""
-    with ignoring("AccessDenied", "AccessDeniedException"):
+def _with_another_password(
+    guard: GuardedBucket, target: Target, found: list[Subscription]
+) -> list[Subscription]:
+    """SNS can't change an endpoint. A listing hides its password, and only its attributes show it."""
+    if str(target) == target.endpoint:
+        return []
+    attributes = guard.aws("sns").get_subscription_attributes
+    readable = (each for each in found if each.arn and each.filter is not None)
+    return [
+        s for s in readable if attributes(SubscriptionArn=s.arn)["Attributes"]["Endpoint"] != target.endpoint
+    ]
+
+
+def _refuse_own_queues(guard: GuardedBucket, target: Target) -> None:
+    """Alerts there would count as events, or raise the alarm for lost ones."""
+    if target == parse_target(guard.settings.events_queue_url, guard.settings):
+        raise UserError("That is the guard's own queue of events. Give a queue of yours.")
+    with ignoring("AccessDenied", "AccessDeniedException"):  # Not every subscriber may look.
         own_queue = queue_attributes(guard.aws("sqs"), guard.settings.events_queue_url)
         if target.endpoint == dead_letters_arn(own_queue):
             raise UserError("That is the guard's own queue of dead letters. Give a queue of yours.")

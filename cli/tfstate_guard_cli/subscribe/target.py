@@ -5,13 +5,16 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from tfstate_guard.settings import Settings
-from tfstate_guard_cli.common.subscriptions import without_password
+from tfstate_guard_cli.common.subscriptions import HIDDEN, without_password
 from tfstate_guard_cli.common.terminal import UserError
 
 _EMAIL = re.compile(r"(?:mailto:|[^<>@]*<)?([^\s@<>,;:/]+@[^\s@<>,;:/]+\.[^\s@<>,;:/]+)>?")
 _QUEUE = re.compile(r"arn:[\w-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+")
 _FUNCTION = re.compile(r"arn:[\w-]+:lambda:[a-z0-9-]+:\d{12}:function:[\w-]+(:[\w$-]+)?")
-_QUEUE_HOST = re.compile(r"sqs\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?")
+# The second form is the legacy one, in which no region means us-east-1.
+_QUEUE_HOST = re.compile(
+    r"(?:sqs(?:-fips)?\.([a-z0-9-]+)|(?:([a-z0-9-]+)\.)?queue)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)"
+)
 _QUEUE_PATH = re.compile(r"/(\d{12})/([\w.-]+)/?")
 _CHAT_HOSTS = ("hooks.slack.com", ".webhook.office.com")
 
@@ -22,6 +25,11 @@ class Target(NamedTuple):
 
     def __str__(self) -> str:
         return without_password(self.endpoint)
+
+    @property
+    def hides_password(self) -> bool:
+        """As when it is pasted from a listing."""
+        return self.protocol == "https" and urlsplit(self.endpoint).password == HIDDEN
 
     @property
     def region(self) -> str:
@@ -38,8 +46,6 @@ def parse_target(typed: str, guard: Settings) -> Target:
     if _QUEUE.fullmatch(text):
         if text.endswith(".fifo"):
             raise UserError("The guard's topics can't deliver to a FIFO queue. Give a standard one.")
-        if text == _as_arn(guard.events_queue_url, guard):
-            raise UserError("That is the guard's own queue of events. Give a queue of yours.")
         return Target("sqs", text)
     if _FUNCTION.fullmatch(text):
         return Target("lambda", text)
@@ -71,7 +77,7 @@ def _as_arn(text: str, guard: Settings) -> str:
         return text
     _, partition, _, region, *_ = guard.json_topic_arn.split(":")
     if regional := _QUEUE_HOST.fullmatch(host):
-        region = regional[1]
+        region = regional[1] or regional[2] or "us-east-1"
     elif urlsplit(text).netloc != urlsplit(guard.events_queue_url).netloc:
         return text
     return f"arn:{partition}:sqs:{region}:{path[1]}:{path[2]}"
