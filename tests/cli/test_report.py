@@ -1,7 +1,10 @@
+import re
 from html.parser import HTMLParser
 
-from tests.support.cli import HOSTILE, data, refusal, run
-from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
+import pytest
+
+from tests.support.cli import HOSTILE, data, deny, erase_guard, refusal, run
+from tests.support.world import SECRET, encrypted, marks, password, state, thing, unprobeable
 
 
 class Page(HTMLParser):
@@ -15,6 +18,23 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text.append(data)
+
+    def having(self, name):
+        """The attributes of each tag of this class."""
+        return [tag for _, tag in self.tags if name in tag.get("class", "").split()]
+
+    def says(self, words):
+        return words in "".join(self.text)
+
+
+@pytest.fixture
+def page_of(world, tmp_path):
+    def report(*flags):
+        run("report", f"s3://{world.bucket}", "-o", tmp_path / "r.html", *flags)
+        assert SECRET not in (tmp_path / "r.html").read_text("utf-8")
+        return Page(tmp_path / "r.html")
+
+    return report
 
 
 def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path):
@@ -30,18 +50,142 @@ def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path
         "path": str(path),
         "states": 3,
         "incidents": 2,
+        "held": 1,
+        "open": 1,
     }
     page = Page(path)
     assert SECRET not in path.read_text("utf-8")
-    assert {"Restored and held", "Would have restored the state", "random_string.db", "vm-1"} <= set(
-        page.text
+    titles = "Lost state restored and held", "Lost: a guard would have restored the state"
+    assert {*titles, "random_string.db", "vm-1", *alert["next"]} <= set(page.text)
+    assert [entry["data-key"] for entry in page.having("entry")] == [key.name, "unseen", "calm"]
+    assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}"]
+
+
+def test_what_the_guard_let_pass_is_not_judged_again(world, page_of, monkeypatch):
+    sns, roles = world.aws("sns"), world.roles("a")
+    arn = sns.create_topic(Name="again")["TopicArn"]
+    key = world.tracking([*roles, thing("aws_sns_topic", "again", {"id": arn, "arn": arn})])
+    sns.delete_topic(TopicArn=arn)
+    key.run(state(roles, 6))
+    assert key.look() == []
+    sns.create_topic(Name="again")  # Today it looks like an orphan.
+    assert data("backtest", key.address)["summary"]["warnings"] == 1
+    assert not page_of().says("would have")
+    key.delete()
+    assert page_of().says("Lost: a guard would have restored")
+    deny(monkeypatch, "DescribeTable", "AccessDeniedException")
+    assert page_of().says("Orphaned: a guard would have alerted")
+
+
+def test_what_came_before_the_guard_is_worked_out(world, page_of):
+    world.later(-1000)
+    key = world.key()
+    key.run(first := state(unprobeable(2), 5))
+    key.delete()
+    world.later(600)
+    key.copy_over(first)
+    world.later(1000)
+    key.run(state(unprobeable(3), 6))
+    assert key.look() == []
+    page = page_of()
+    assert page.says("Lost: a guard would have restored")
+    assert "restored after 10 min" in page.text
+    assert page.says("Nothing is held or open.")
+    erase_guard(world)
+    assert page_of().says("No guard watches this bucket")
+
+
+def test_an_erased_key_and_the_buckets_own_fault_are_in_view(world, page_of):
+    key = world.tracking(unprobeable(2))
+    key.s3.delete_object(**key.where, VersionId=key.written[-1])
+    key.look()
+    key.s3.put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
+    world.sweep()
+    opened, page = data("status", f"s3://{world.bucket}")["open"], page_of()
+    assert [alert["rule"] for alert in opened] == ["erased", "no-events"]
+    assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}" for alert in opened]
+    assert {"absent", "The whole bucket", "vm-1", *opened[1]["next"]} <= set(page.text)
+
+
+def test_an_incident_that_is_over_says_how_it_ended(world, page_of):
+    key = world.tracking(roles := world.roles("a", "b", "c"))
+    key.run(state(roles[:2], 6))
+    [alert] = key.look()
+    assert page_of().says("Orphans, left in no state (1)")
+    run("resolve", f"s3://{world.bucket}", alert["id"], "--note", HOSTILE, typing="y\n")
+    page = page_of()
+    assert (page.having("card"), page.says(f"Note: {HOSTILE}")) == ([], True)
+
+
+def test_a_restore_by_hand_names_who_did_it_and_is_no_incident(world, page_of):
+    key = world.tracking(unprobeable(3))
+    key.run(state([], 6))
+    [alert] = key.look()
+    world.later(3 * 24 * 3600)
+    run("restore", key.address, f"--version={alert['versions']['before']}", "--yes")
+    page, who = page_of(), world.aws("sts").get_caller_identity()["Arn"]
+    assert page.says(f"Restored by {who} at ")
+    assert {"restored after 3 days", "1 past"} <= set(page.text)
+
+
+def test_a_hold_with_no_incident_still_gets_its_command(world, page_of):
+    key = world.tracking(world.roles("a"))
+    key.run(state([], 6))
+    key.look()
+    erase_guard(world)
+    assert {"State held", f"tfstate-guard release {key.address}"} <= set(page_of().text)
+
+
+def test_settings_from_a_file_leave_holds_as_they_are(world, page_of, tmp_path):
+    key = world.tracking(world.roles("a"), locking="table")
+    key.run(state([], 6))
+    key.look()
+    (config := tmp_path / "guard.toml").write_text('mode = "alert"\nlock_tables = []\n')
+    assert len(page_of("--config", config).having("held")) == 2  # On its card and in its row.
+
+
+def test_of_a_tracked_object_only_identifiers_that_may_be_shown_are_there(world, page_of):
+    arn = "arn:aws:sns:us-east-1:111122223333:"
+    world.tracking(
+        [
+            thing("aws_sns_topic", "plain", {"id": "t", "arn": f"{arn}t", "policy": SECRET}),
+            thing(
+                "aws_sns_topic", "arn", {"id": "u", "arn": arn + SECRET}, sensitive_attributes=marks("arn")
+            ),
+            thing("google_project", "id", {"id": SECRET}, sensitive_attributes=marks("id")),
+            password(),
+        ]
     )
-    assert [text for text in page.text if text in (key.name, "unseen", "calm")] == [
-        "unseen",
-        key.name,
-        "calm",
+    [tracked] = (text for text in page_of().text if "aws_sns_topic" in text)
+    assert re.findall(r"^\S+", tracked, re.M) == [
+        "aws_sns_topic.plain",
+        "aws_sns_topic.arn",
+        "google_project.id",
+        "random_string.db",
     ]
-    assert ("a", {"href": f"#incident-{alert['id']}"}) in page.tags
+    assert f"aws_sns_topic.plain  t  {arn}t" in tracked
+
+
+def test_what_has_no_count_is_never_drawn_as_zero(world, page_of, monkeypatch):
+    for name, body in (
+        ("a", encrypted(999, 6)),
+        ("b", b"junk"),
+        ("c", b""),
+        ("d", None),
+        ("e", state([], 6)),
+    ):
+        key = world.key(f"{name}.tfstate", locking=None)
+        key.save(state(unprobeable(2, name), 5))
+        world.later(1000)
+        key.delete() if body is None else key.copy_over(body)
+    world.key("f.tfstate", locking=None).save(state(unprobeable(2), 5))
+    deny(monkeypatch, "GetObject", when=lambda params: params["Key"] == "f.tfstate")
+    page = page_of()
+    kinds = {"encrypted", "no-state", "zero-bytes", "deleted", "unreadable"}
+    for part in ("count", "band", "swatch"):
+        assert {tag["class"].removeprefix(part).strip() for tag in page.having(part)} - {""} == kinds
+    assert sum("V100.0" in line["d"] for line in page.having("line")) == 2  # The two charts of the empty one.
+    assert page.says("3 uncounted")
 
 
 def test_the_line_follows_the_count_and_breaks_where_it_is_unknown(world, tmp_path):

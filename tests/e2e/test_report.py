@@ -1,87 +1,229 @@
-"""The report in a real browser."""
+"""The report in a real browser, on a bucket with months of history."""
 
-import html
-import os
 import re
-import shutil
-import subprocess
+import shlex
+from typing import NamedTuple
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.support.cli import HOSTILE, run
-from tests.support.world import state, thing, unprobeable
+from tests.e2e.browser import chromium
+from tests.e2e.months import months_of_history
+from tests.support.cli import HOSTILE, data, run
+from tests.support.world import SECRET, state, thing, unprobeable
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-BUCKET = "report-state"
-KEY = f"</script><script>document.title='owned'</script>{HOSTILE}"
-OFF_THE_NETWORK = (
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-)
+KEY = f"</script><script>document.title='owned'</script>{HOSTILE}  #?"
+LONG = "accounts/production-eu-west-1/platform/networking/transit-gateway/terraform.tfstate"
+PHONE = {"width": 390, "height": 700}
+
+
+class Made(NamedTuple):
+    url: str
+    html: str
+    status: dict
 
 
 @pytest.fixture(scope="module")
-def report(aws, tmp_path_factory):
-    s3 = aws("s3")
-    s3.create_bucket(Bucket=BUCKET)
-    s3.put_bucket_versioning(Bucket=BUCKET, VersioningConfiguration={"Status": "Enabled"})
-    hostile = [thing("google_project", "needle", {"id": KEY}, index_key=KEY)]
-    for key, data in ((KEY, state(hostile, 1)), (KEY, b""), ("calm", state(unprobeable(3), 1))):
-        s3.put_object(Bucket=BUCKET, Key=key, Body=data)
+def made(aws, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
-    run("report", f"s3://{BUCKET}", "--output", path)
-    return path
+    with months_of_history(aws) as world:
+        _add_trouble(world)
+        run("report", f"s3://{world.bucket}", "--output", path)
+        return Made(path.as_uri(), path.read_text("utf-8"), data("status", f"s3://{world.bucket}"))
 
 
-@pytest.fixture
-def browse(tmp_path):
-    """`browse(url)` is the page after its scripts have run, and the console's messages."""
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert browser, "This test needs chromium or google-chrome on PATH."
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--enable-logging=stderr",
-        f"--user-data-dir={tmp_path / 'profile'}",
+def _add_trouble(world):
+    hostile = thing("google_project", "needle", {"id": KEY}, index_key=KEY)
+    key = world.tracking([hostile, *world.roles("hostile")], KEY)
+    key.run(state([], 6))
+    key.look()
+
+    names = ["transit-gateway-attachment-accepter-for-production", "stays"]
+    key = world.tracking(roles := world.roles(*names), LONG)
+    key.run(state(roles[1:], 6))
+    key.look()
+
+    key = world.tracking(roles := world.roles("put-back", "kept"), "healed.tfstate")
+    key.run(state(roles[1:], 6))
+    key.look()
+    key.run(state(roles, 7))  # The guard has yet to see that it is over.
+
+    world.configure(mode="alert")
+    key = world.tracking(unprobeable(3, "lost"), "gone.tfstate")
+    key.delete()
+    key.look()
+    world.key("busy.tfstate").run(state(unprobeable(1, "busy"), 1))
+    world.key("busy.tfstate").lock()
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
+
+
+def keys(tab):
+    return tab.each(".entry", "e.querySelector('.key').textContent")
+
+
+def entry(key):
+    return f".entry[data-key='{key}']"
+
+
+def unfold_all(tab):
+    tab.value("document.querySelectorAll('details').forEach(e => e.open = true)")
+
+
+def test_what_is_held_and_open_is_what_status_says_and_comes_first(made, tab):
+    tab.open(made.url)
+    opened, held = made.status["open"], {state["key"] for state in made.status["states"] if state["hold"]}
+    troubled = {alert["key"] for alert in opened}
+    assert (held, troubled - held) == ({KEY, "prod/iam.tfstate"}, {LONG, "gone.tfstate", "prod/api.tfstate"})
+    shown = "['h3 code', '.key', 'pre'].map(part => e.querySelector(part).textContent)"
+    assert tab.each(".card", shown) == [[alert["id"], alert["key"], alert["next"][0]] for alert in opened]
+    assert set(tab.each(".card:has(.held)", "e.dataset.key")) == held
+    assert set(tab.each(".entry:has(.row .held)", "e.dataset.key")) == held
+    assert set(tab.each(".entry:has(.row .open)", "e.dataset.key")) == troubled
+    assert keys(tab)[: len(troubled)] == [alert["key"] for alert in opened]
+    assert set(keys(tab)) >= {state["key"] for state in made.status["states"]}
+    objects = sum(state["objects"] or 0 for state in made.status["states"])
+    totals = dict(zip(tab.each(".totals dt"), tab.each(".totals b"), strict=True))
+    assert [totals[name] for name in ("Held", "Open incidents", "Objects now")] == [
+        str(number) for number in (len(held), len(opened), objects)
     ]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")  # It won't start as root otherwise.
-
-    def load(url):
-        command = [browser, *flags, *OFF_THE_NETWORK, "--dump-dom", url]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-        return done.stdout, [line for line in done.stderr.splitlines() if "CONSOLE" in line]
-
-    return load
 
 
-def visible_keys(page):
-    found = re.findall(r'<details class="state"([^>]*)>.*?<span class="key">(.*?)</span>', page)
-    return [html.unescape(key) for attributes, key in found if "hidden" not in attributes]
+def test_it_loads_cleanly_and_hostile_names_stay_text(made, tab):
+    tab.open(made.url)
+    assert tab.value("[document.images.length, document.scripts.length]") == [0, 1]
+    assert tab.complaints == []
+    assert SECRET not in made.html
 
 
-def test_it_loads_cleanly_and_hostile_names_stay_text(report, browse):
-    page, console = browse(report.as_uri())
-    assert console == []
-    assert visible_keys(page) == [KEY, "calm"]
-    assert '<output id="shown">2 of 2</output>' in page
-    assert (page.count("<img"), page.count("<script")) == (0, 1)
+def test_the_keyboard_copies_a_command_as_it_is(made, tab):
+    tab.open(made.url)
+    tab.fill("#filter", "google_project.NEEDLE")
+    assert keys(tab) == [KEY]
+    for _ in range(5):  # The choice of states, two links, the card's key, and its button.
+        tab.press("Tab")
+    tab.press("Enter")
+    tab.until("document.activeElement.textContent === 'Copied'")
+    copied = shlex.split(tab.value("navigator.clipboard.readText()"))
+    assert copied == ["tfstate-guard", "release", f"s3://{made.status['bucket']}/{KEY}"]
 
 
-def test_the_filter_finds_a_state_by_what_departed(report, browse):
-    page, _ = browse(f"{report.as_uri()}?filter=google_project.NEEDLE")
-    assert visible_keys(page) == [KEY]
+def test_a_dangling_reference_names_both_ends(made, tab):
+    tab.open(made.url)
+    [finding] = tab.each(".card[data-key='prod/api.tfstate'] li")
+    assert finding.startswith("aws_lambda_function.api at role names aws_iam_role.api-legacy")
 
 
-def test_its_policy_would_stop_markup_that_got_in(report, browse, tmp_path):
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("DNS-107", ["prod/dns.tfstate"]),
+        ("arn:aws:iam::123456789012:role/stays", [LONG]),
+        ("lost-2", ["gone.tfstate"]),
+        ("s3://{bucket}/prod/dns.tfstate", ["prod/dns.tfstate"]),
+        (" 's3://{bucket}/prod/dns.tfstate?versionId=3sL4kq' ", ["prod/dns.tfstate"]),
+        ("s3://{bucket}/prod/d", ["prod/database.tfstate", "prod/dns.tfstate"]),
+        ("s3://{bucket}/" + KEY, [KEY]),
+        ("s3://another/prod/dns.tfstate", []),
+        ("release", []),
+    ],
+)
+def test_the_filter_finds_it_and_its_link_shows_the_same(made, tab, typed, expected):
+    typed = typed.replace("{bucket}", made.status["bucket"])
+    tab.open(made.url)
+    tab.fill("#filter", typed)
+    assert keys(tab) == expected
+    assert set(tab.each(".card", "e.dataset.key")) <= set(expected)
+    tab.open(tab.value("location.href"))
+    assert (keys(tab), tab.each("#filter", "e.value")) == (expected, [typed])
+
+
+def test_a_match_shows_the_tracked_object_and_what_the_filter_hides(made, tab):
+    tab.open(f"{made.url}?filter=dns-107")
+    assert tab.each(".matches") == ["tracks google_compute_instance.dns107  dns-107"]
+    count = len(made.status["open"])
+    assert tab.each("#left-out, #all-holds") == [f"The filter hides {count} of {count}."]
+
+
+def test_back_keeps_the_box_the_list_and_the_address_together(made, tab):
+    def view():
+        given = parse_qs(urlsplit(tab.value("location.href")).query)
+        return given, tab.each("#filter, #view", "e.value"), keys(tab)
+
+    tab.open(made.url)
+    tab.fill("#filter", "prod/")
+    tab.press("Tab")
+    tab.press("ArrowDown")
+    first = (
+        {"filter": ["prod/"], "show": ["open"]},
+        ["prod/", "open"],
+        ["prod/iam.tfstate", "prod/api.tfstate"],
+    )
+    assert view() == first
+    tab.click(".card[data-key='prod/api.tfstate'] a")
+    tab.until(f'document.querySelector("{entry("prod/api.tfstate")}").open')
+    tab.fill("#filter", "gone")
+    assert keys(tab) == ["gone.tfstate"]
+    tab.back()
+    assert view() == first
+    tab.visit("about:blank")
+    tab.back()
+    assert view() == first
+
+
+def test_a_restore_is_marked_with_its_delay_and_a_dot_leads_to_its_incident(made, tab):
+    tab.open(made.url, **PHONE)
+    for key, delay in (("staging/network.tfstate", "5 h"), ("prod/iam.tfstate", r"\d+ s")):
+        tab.click(f"{entry(key)} .row")
+        labels = tab.each(f"{entry(key)} text.restored", "e.textContent")
+        assert re.fullmatch(f"restored after {delay}", labels[0])
+    widths = tab.each(f"{entry(key)} .chart .restore", "e.getBoundingClientRect().width")
+    assert [width >= 10 for width in widths] == [True, True]
+    tab.click(f"{entry(key)} .chart circle")
+    tab.until("document.querySelector(':target')?.checkVisibility()")
+    assert "The state was deleted." in tab.each(":target")[0]
+
+
+def test_a_state_with_no_count_says_why(made, tab):
+    tab.open(made.url)
+    unfold_all(tab)
+    for key, word in (("prod/vault.tfstate", "encrypted"), ("preview/pr-412.tfstate", "deleted")):
+        assert tab.each(f"{entry(key)} .count") == [word]
+        assert tab.each(f"{entry(key)} .swatch")[0].startswith(f"{word.capitalize()}: ")
+
+
+def test_on_a_phone_nothing_overflows_or_needs_a_hover_and_names_have_room(made, tab):
+    tab.open(made.url, **PHONE)
+    unfold_all(tab)
+    assert tab.value("document.documentElement.scrollWidth") == PHONE["width"]
+    assert tab.value("document.querySelectorAll('body [title], body title').length") == 0
+    breaks = tab.each("li code, a.key", "[e.textContent.length, e.getClientRects().length]")
+    assert max(lines for _, lines in breaks) > 1
+    assert [(length, lines) for length, lines in breaks if lines > 2 + length // 30] == []
+
+
+def test_focus_is_never_covered(made, tab):
+    tab.open(made.url, **PHONE)
+    in_view = """(e => [...e.getClientRects()].some(box => e.contains(
+        document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))))(document.activeElement)"""
+    stops = len(tab.each("a, button, input, select, summary"))
+    assert stops > 30
+    for shift in [False] * stops + [True] * (stops - 1):
+        tab.press("Tab", shift=shift)
+        assert tab.value(in_view), tab.value("document.activeElement.outerHTML")
+    assert tab.value("document.activeElement.id") == "filter"
+
+
+def test_its_policy_would_stop_markup_that_got_in(made, tab, tmp_path):
     planted = "<script>document.title='owned'</script><img src='picture.png'>"
     tampered = tmp_path / "tampered.html"
-    tampered.write_text(report.read_text("utf-8").replace("<footer>", f"{planted}<footer>"), "utf-8")
-    page, console = browse(tampered.as_uri())
-    assert "<title>owned" not in page
-    assert sum("Content Security Policy" in message for message in console) == 2
+    tampered.write_text(made.html.replace("<footer>", f"{planted}<footer>"), "utf-8")
+    tab.open(tampered.as_uri())
+    assert tab.value("document.title") != "owned"
+    assert sum("Content Security Policy" in message for message in tab.complaints) == 2

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.ledger.entries import Entry, entry_of
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
-from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.state.snapshot import NOTHING, Mark, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
 from tfstate_guard_cli.common.past import past_sources
 from tfstate_guard_cli.common.progress import Meter
@@ -29,8 +30,14 @@ class Pace(NamedTuple):
 
 
 class Point(NamedTuple):
-    time: int
+    version: Version
+    content: str  # As `status` names it.
     objects: int | None  # None if they can't be counted.
+    mark: Mark | None  # If tfstate-guard wrote it.
+
+    @property
+    def time(self) -> int:
+        return self.version.time
 
 
 @dataclass
@@ -38,15 +45,23 @@ class Replayed:
     key: str
     points: list[Point] = field(default_factory=list)  # One for each version.
     findings: list[BacktestFinding] = field(default_factory=list)
+    tracked: list[Entry] = field(default_factory=list)  # By its newest version, if asked for.
     is_state: bool = False
     denial: str | None = None  # Why the caller could not read some versions.
 
 
-def replay(guard: GuardedBucket, prefix: str, meter: Meter, pace: Pace = Pace()) -> Iterator[Replayed]:  # noqa: B008
+def replay(
+    guard: GuardedBucket,
+    prefix: str,
+    meter: Meter,
+    pace: Pace = Pace(),  # noqa: B008
+    *,
+    with_tracked: bool = False,
+) -> Iterator[Replayed]:
     """Those with findings come in order of key. Keys that never held a state are left out."""
     denial, any_read = None, False
     with closing(Scratch()) as scratch:
-        for result in _Replay(guard, scratch, pace).keys(prefix, meter):
+        for result in _Replay(guard, scratch, pace, with_tracked).keys(prefix, meter):
             denial, any_read = denial or result.denial, any_read or result.is_state
             if result.is_state or result.findings or result.denial:
                 yield result
@@ -57,8 +72,8 @@ def replay(guard: GuardedBucket, prefix: str, meter: Meter, pace: Pace = Pace())
 class _Replay:
     """Judging a key also indexes it. One that may have had a move is judged again when the index is whole."""
 
-    def __init__(self, guard: GuardedBucket, scratch: Scratch, pace: Pace) -> None:
-        self._guard, self._pace = guard, pace
+    def __init__(self, guard: GuardedBucket, scratch: Scratch, pace: Pace, with_tracked: bool) -> None:
+        self._guard, self._pace, self._with_tracked = guard, pace, with_tracked
         self._listing = VersionListing(guard.bucket, scratch, guard.policy.excludes)
         self._others = PastStates(self._listing, scratch)
 
@@ -92,7 +107,11 @@ class _Replay:
         def read(version: Version) -> Snapshot:
             snapshot = next(ahead)
             index(snapshot)
-            result.points.append(Point(version.time, summary_of(snapshot).objects))
+            summary, before = summary_of(snapshot), (result.points[-1] if result.points else NOTHING).version
+            mark = snapshot.metadata.mark if snapshot.by_guard(before) else None
+            result.points.append(Point(version, summary.content, summary.objects, mark))
+            if self._with_tracked and version == versions[-1]:
+                result.tracked = [entry_of(found) for found in snapshot.objects]
             result.is_state |= snapshot.is_state
             return snapshot
 

@@ -6,20 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.config import read_policy
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
-from tfstate_guard_cli.common.past import recorded
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
-from tfstate_guard_cli.history.findings import notable
-from tfstate_guard_cli.history.replay import Replayed, replay
-from tfstate_guard_cli.history.report.model import Incident, Story
+from tfstate_guard_cli.history.report.gather import gather
 from tfstate_guard_cli.history.report.page import OPENING, render
-from tfstate_guard_cli.history.wording import done
 
 
 def report(text: str, output: Path, config: Path | None, *, as_json: bool) -> None:
@@ -27,18 +22,22 @@ def report(text: str, output: Path, config: Path | None, *, as_json: bool) -> No
     with _draft_of(output) as draft:
         draft.touch()  # A bad path is refused before the long work.
     guard = open_bucket(address.bucket, read_policy(config, address.bucket))
+    as_deployed = open_bucket(address.bucket) if config and guard.deployed else guard
     with Meter("Listing") as meter:
-        stories = [_story(guard, result) for result in replay(guard, address.key, meter)]
-    if address.key and not stories:
+        found = gather(guard, as_deployed, address, meter)
+    if address.key and not found.stories:
         raise no_state_under(guard.bucket, address.key)
     with _draft_of(output) as draft:
-        draft.write_bytes(render(str(address), stories, int(time.time())).encode())
+        draft.write_bytes(render(found, int(time.time())).encode())
         draft.replace(output)
-    incidents = sum(len(story.incidents) for story in stories)
+    states, incidents, held, opened = len(found.stories), found.incidents, len(found.held), len(found.open)
     if as_json:
-        print_json({"path": str(output), "states": len(stories), "incidents": incidents})
+        print_json(
+            {"path": str(output), "states": states, "incidents": incidents, "held": held, "open": opened}
+        )
     else:
-        say(f"Wrote {output}: {counted(len(stories), 'state')}, {counted(incidents, 'incident')}.")
+        now = f" {held} held, {opened} open." if found.guarded else ""
+        say(f"Wrote {output}: {counted(states, 'state')}, {counted(incidents, 'incident')}.{now}")
 
 
 @contextmanager
@@ -59,15 +58,3 @@ def _draft_of(output: Path) -> Iterator[Path]:
 def _replaceable(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(OPENING)) in (b"", OPENING.encode())
-
-
-def _story(guard: GuardedBucket, result: Replayed) -> Story:
-    """What a guard recorded at the time outranks what can be worked out now."""
-    alerts = recorded(guard, result.key)
-    incidents = [Incident(alert, done(alert), True, []) for alert in alerts.values()] + [
-        Incident(finding.alert, f"would have {finding.deed}", False, finding.caveats)
-        for finding in result.findings
-        if finding.alert.versions.after not in alerts
-    ]
-    shown = sorted((i for i in incidents if notable(i.alert) or i.alert.wrote), key=lambda i: i.time)
-    return Story(result.key, result.points, shown, result.denial)

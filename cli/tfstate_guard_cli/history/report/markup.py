@@ -24,3 +24,8 @@ def tag(name: str, /, *children: str | Iterable[str] | None, **attributes: objec
 
 def _text(text: str) -> str:
     return escape(printable(text))
+
+
+def lines(texts: Iterable[str]) -> Html:
+    """The only way to a line break, which in a plain string is shown escaped."""
+    return Html("\n".join(map(_text, texts)))

@@ -4,32 +4,64 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.ledger.entries import Entry
+from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.history.findings import BacktestFinding
 from tfstate_guard_cli.history.replay import Point
+from tfstate_guard_cli.history.standing import Standing
 
-SEVERITIES = ("critical", "warning", "info")
+# Each content that has no count: its name on the page, and what that means.
+UNCOUNTED = {
+    "deleted": ("deleted", "the key was deleted, so Terraform would start afresh"),
+    "absent": ("absent", "the key has no version"),
+    "zero-bytes": ("zero bytes", "the file is empty, so Terraform would start afresh"),
+    "no-state": ("corrupt", "Terraform can't read it as a state"),
+    "encrypted": ("encrypted", "OpenTofu encrypted it, so its objects can't be counted"),
+    "unreadable": ("unreadable", "it could not be read for this report, so its count is unknown"),
+}
 
 
 class Incident(NamedTuple):
     alert: Alert
-    outcome: str
-    recorded: bool
-    caveats: list[str]
+    open: bool = False  # As `status` has it, which can be ahead of the guard's record.
+    worked_out: BacktestFinding | None = None  # None if a guard recorded it.
 
     @property
     def time(self) -> int:
         return int(datetime.fromisoformat(self.alert.time).timestamp())
 
 
+class Restore(NamedTuple):
+    point: Point
+    by: str
+    loss: Incident | None
+
+
 class Story(NamedTuple):
     """One state's."""
 
-    key: str
-    points: list[Point]
-    incidents: list[Incident]  # Oldest first.
-    denial: str | None = None
+    now: Standing
+    points: list[Point]  # Oldest first, as are the next two. Empty if every version was erased.
+    incidents: list[Incident]
+    restores: list[Restore]
+    tracked: list[Entry]
+    denial: str | None
 
     @property
-    def worst(self) -> int:
-        """As an index of `SEVERITIES`, or past its end."""
-        seen = {incident.alert.severity for incident in self.incidents}
-        return next((n for n, severity in enumerate(SEVERITIES) if severity in seen), len(SEVERITIES))
+    def key(self) -> str:
+        return self.now.key
+
+
+class Report(NamedTuple):
+    address: Address
+    guarded: bool
+    open: list[Incident]  # The most urgent first, as are the stories.
+    stories: list[Story]
+
+    @property
+    def held(self) -> list[Story]:
+        return [story for story in self.stories if story.now.hold]
+
+    @property
+    def incidents(self) -> int:
+        return len(self.open) + sum(not each.open for story in self.stories for each in story.incidents)

@@ -1,0 +1,31 @@
+"""Which versions of a key put an earlier one back, and after which loss."""
+
+from collections.abc import Iterator
+
+from tfstate_guard_cli.history.replay import Point
+from tfstate_guard_cli.history.report.model import Incident, Restore
+
+
+def restores_in(points: list[Point], incidents: list[Incident]) -> Iterator[Restore]:
+    places = {point.version.id: place for place, point in enumerate(points)}
+    by_id = {incident.alert.id: incident for incident in incidents}
+    losses = {each.alert.versions.after: each for each in incidents if each.alert.severity != "info"}
+    # By the ETag of the version before it, each loss that stands. A plain copy of that version has no mark.
+    standing = dict[str | None, Incident]()
+    for place, point in enumerate(points):
+        mark, loss = point.mark, losses.get(point.version.id)
+        if mark and mark.kind != "undo":
+            since = points[places.get(mark.source, place) + 1 : place]
+            first = next((losses[each.version.id] for each in since if each.version.id in losses), None)
+            record = by_id.get(mark.incident)
+            if mark.kind == "manual":
+                writer = record.alert.writer if record else None
+                yield Restore(point, writer.who if writer else "hand", first)
+            else:
+                yield Restore(point, "the guard", record or first)
+            standing.clear()
+        elif not point.version.deleted and point.version.etag in standing:
+            yield Restore(point, "hand", standing[point.version.etag])
+            standing.clear()
+        if loss and loss.alert.rule != "erased" and (before := loss.alert.versions.before) in places:
+            standing.setdefault(points[places[before]].version.etag, loss)
