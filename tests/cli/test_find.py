@@ -49,7 +49,8 @@ def test_or_when_it_left(world, moved):
     for found in (find(world, "gone"), find(world, arn, "app")):
         assert [(m["key"], m["tracked"], m["version"]) for m in found] == [("app", False, app.written[2])]
     assert find(world, "never") == find(world, SECRET[:-1]) == []
-    assert run("find", f"s3://{world.bucket}", "gone").stdout.startswith("No state tracks gone now.")
+    first, *_, last = run("find", f"s3://{world.bucket}", "gone").stdout.splitlines()
+    assert (first, "sensitive ids" in last) == ("Found no state that tracks gone now.", True)
 
 
 def test_an_address_without_its_keys_stands_for_all_instances(world):

@@ -19,6 +19,7 @@ _PATIENCE_SECONDS = 180
 
 class Guard:
     def __init__(self, aws, folder, bucket):
+        self.ended = []  # The ids of the follow-ups.
         """Makes only what a user has beforehand: a versioned bucket and a lock table."""
         self._aws, self.folder = aws, folder
         self._command = Path(sys.executable).with_name("tfstate-guard")
@@ -88,7 +89,9 @@ class Guard:
             time.sleep(0.2)
         assert not self.function.errors, f"{self.function.errors[0]}\n{self.function.log()}"
         assert not self._messages("DeadLettersUrl")
-        return [json.loads(notification["Message"]) for notification in self._alerts.take()]
+        messages = [json.loads(notification["Message"]) for notification in self._alerts.take()]
+        self.ended += [message["id"] for message in messages if message.get("event") == "ended"]
+        return [message for message in messages if message.get("event") != "ended"]
 
     def mail(self):
         """What the `emails` got since the last call, each with a Subject and a Message."""

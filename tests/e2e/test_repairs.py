@@ -145,3 +145,42 @@ def test_a_dropped_deposed_object(aws, guard, project):
     assert "old-logs" not in [bucket["Name"] for bucket in s3.list_buckets()["Buckets"]]
     assert project.plans_no_changes()
     assert guard.finish_pending() == []
+
+
+def test_an_erased_version(aws, guard, project):
+    project.run("apply", "-auto-approve")
+    (project.folder / "groups.tf").write_text(GROUP.format("erased"))
+    project.run("apply", "-auto-approve")
+    assert guard.finish_pending() == []
+    where = {"Bucket": guard.bucket, "Key": project.key}
+    while b"aws_iam_group" in head(aws, guard, project):
+        aws("s3").delete_object(**where, VersionId=aws("s3").head_object(**where)["VersionId"])
+
+    alert = guard.finish_pending()[0]
+    assert (alert["rule"], alert["severity"]) == ("erased", "critical")
+    (project.folder / "imports.tf").write_text("\n".join(f["import_block"] for f in alert["findings"]))
+    project.run("apply", "-auto-approve")
+    assert project.plans_no_changes()
+    assert (guard.finish_pending(), alert["id"] in guard.ended) == ([], True)
+
+
+def test_a_job_that_keeps_deleting_states(aws, guard, project):
+    project.run("apply", "-auto-approve")
+    keys, things = (
+        [project.key, *(f"{project.key}.{n}" for n in range(2))],
+        json.loads(head(aws, guard, project)),
+    )
+    for key in keys[1:]:
+        vm = {"mode": "managed", "type": "x_vm", "name": "a", "instances": [{"attributes": {"id": key}}]}
+        body = json.dumps(things | {"lineage": key, "resources": [vm]})
+        aws("s3").put_object(Bucket=guard.bucket, Key=key, Body=body)
+    for _ in range(2):
+        guard.finish_pending()
+        for key in keys:
+            aws("s3").delete_object(Bucket=guard.bucket, Key=key)
+
+    alert = max(guard.finish_pending(), key=lambda each: bool(each["repeats"]))
+    assert alert["severity"] == "critical"
+    follow(guard, alert)
+    assert project.plans_no_changes()
+    assert (guard.finish_pending(), alert["id"] in guard.ended) == ([], True)

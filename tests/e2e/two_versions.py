@@ -50,6 +50,7 @@ class Team:
             for message in messages:
                 alerts.append(json.loads(message["Body"]))
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
+        alerts = [alert for alert in alerts if alert.get("event") != "ended"]
         return sorted((a for a in alerts if a["key"].startswith(self.name)), key=lambda alert: alert["key"])
 
     def repeat_event(self, key):

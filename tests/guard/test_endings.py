@@ -236,10 +236,138 @@ def test_resolve_takes_a_key_or_a_prefix_and_leaves_holds(world):
     run("resolve", f"{bucket}/old/", "--note", "x", status=2)  # Nobody is there to see the plan.
     assert len(open_ids(world)) == 4
     run("resolve", f"{bucket}/old/", "--note", "x", "--yes")
-    assert open_ids(world) == [hold["id"], alerts[3]["id"]]
+    assert open_ids(world) == [alerts[3]["id"], hold["id"]]
     assert "End a prefix with /" in refusal("resolve", f"{bucket}/old", "--note", "x")
     assert "no incident" in refusal("resolve", bucket, "abcdef", "--note", "x")
     assert "--note" in refusal("resolve", bucket, hold["id"], "--note", " ")
+
+
+def test_release_leaves_a_later_loss_open_that_was_not_restored(world):
+    key, first = held(world)
+    for _ in range(2):
+        key.delete()
+        [standing] = key.look()
+    follow(first)
+    assert (key.head(), open_ids(world)) == (None, [standing["id"]])
+
+
+def test_a_hold_that_takes_itself_back_ends_its_incident(world):
+    key = world.tracking([*(roles := world.roles("a", "b", "c")), *unprobeable(1)])
+    key.run(state([], 6))
+    [alert] = key.look()
+    world.destroy(roles)
+    world.later(70)
+    assert [correction["action"] for correction in key.look()] == ["undone"]
+    assert_ended(world, alert, "destroyed after all")
+
+
+def test_a_hold_that_was_broken_is_no_longer_called_one(world):
+    world.configure(partial_loss="hold")
+    key, alert, *_ = orphaned(world)
+    key.unlock()
+    world.later(DAY + 5)
+    [reminder], [shown] = world.sweep(), data("status", key.address)["open"]
+    assert (alert["held"], reminder["held"], shown["held"]) == (True, False, False)
+    assert reminder["next"] == shown["next"]
+    assert [command.split()[1] for command in shown["next"]] == ["restore", "diff", "audit", "resolve"]
+
+
+def test_the_command_in_status_keeps_the_work_done_since(world):
+    world.configure(mode="alert")
+    a, b, c = world.roles("a", "b", "c")
+    key = world.tracking([a, b])
+    key.delete()
+    key.look()
+    key.run(state([a], 1, FOREIGN), state([a, c], 2, FOREIGN))
+    key.look()
+    follow(data("status", key.address)["open"][0])
+    assert (key.ids(), open_ids(world)) == (["a", "b", "c"], [])
+
+
+@pytest.mark.parametrize("blind", [b'{"version": 5, "serial": 6}', encrypted(900, 1, FOREIGN)])
+def test_what_the_guard_could_not_see_into_does_not_end_with_the_next_write(world, blind):
+    world.configure(mode="alert")
+    key = world.tracking(world.roles("a"))
+    key.run(blind)
+    [alert] = key.look()
+    key.run(state([], 2, FOREIGN))
+    key.look()
+    assert alert["id"] in open_ids(world)
+
+
+def test_an_encrypted_state_that_was_restored_and_worked_on(world):
+    world.configure(mode="alert")
+    key = world.key()
+    key.run(encrypted(900, 5))
+    key.delete()
+    [alert] = key.look()
+    follow(alert)
+    key.run(encrypted(950, 6))
+    key.look()
+    assert_ended(world, alert, "is back")
+
+
+def test_a_restore_of_the_collapsed_version_itself_ends_nothing(world):
+    key = world.key()
+    key.run(encrypted(9000, 5))
+    key.run(encrypted(900, 6))
+    [alert] = key.look()
+    key.delete()
+    assert [each["action"] for each in key.look()] == ["restored"]
+    assert_open(world, alert)
+
+
+def test_importing_the_orphan_leaves_the_dropped_password_open(world):
+    a, b = world.roles("a", "b")
+    key = world.tracking([a, b, generated()])
+    key.copy_over(state([a], 6))
+    [alert] = key.look()
+    key.run(state([a, b], 7))
+    key.look()
+    assert_open(world, alert)
+
+
+def test_an_orphan_that_the_run_itself_made_can_be_shown_gone(world):
+    a, b, c = world.roles("a", "b", "c")
+    key = world.tracking([a, c])
+    world.destroy([c])
+    key.run(state([a, b], 6), state([a], 7))
+    [alert] = key.look()
+    world.destroy([b])
+    world.sweep()
+    assert_ended(world, alert, "gone")
+
+
+def test_a_namesake_a_month_later_ends_nothing(world):
+    namespace = thing("kubernetes_namespace", "app", {"id": "app"})
+    key = world.tracking([namespace, *unprobeable(1)])
+    key.run(state(unprobeable(1), 6), operation="state-rm")
+    [alert] = key.look()
+    world.later(30 * DAY)
+    world.key("staging").run(state([namespace], 1, FOREIGN))
+    assert_open(world, alert)
+
+
+def test_nor_does_a_backup_once_the_version_before_has_expired(world):
+    key, alert, lost, stays = orphaned(world)
+    world.key("backup").copy_over(state([lost, stays], 5))
+    key.s3.delete_object(**key.where, VersionId=key.written[0])
+    world.sweep()
+    assert_open(world, alert)
+
+
+def test_a_rename_whose_target_comes_second_ends_once_that_is_in_use(world):
+    world.configure(mode="alert")
+    key, new = world.tracking(roles := world.roles("a")), world.key("new")
+    key.delete()
+    [alert] = key.look()
+    new.copy_over(state(roles, 5))
+    new.look()
+    assert_open(world, alert)
+    new.run(state(roles + unprobeable(1), 6))
+    new.look()
+    world.sweep()
+    assert_ended(world, alert, "tracked by new")
 
 
 def as_the_first_release_left_it(world):
@@ -260,6 +388,11 @@ def test_incidents_of_the_first_release_get_a_status_and_nobody_is_told(world):
     fixed, _, lost, stays = orphaned(world, "fixed")
     fixed.run(state([lost, stays], 7))
     fixed.look()
+    released, _ = held(world, "released")
+    run("release", released.address)
+    run("allow", released.address, "--yes")
+    released.run(state([], 9))
+    released.look()
     (key, standing, lost, stays), (_, hold) = orphaned(world), held(world, "held")
     world.endings()
     as_the_first_release_left_it(world)
@@ -270,11 +403,10 @@ def test_incidents_of_the_first_release_get_a_status_and_nobody_is_told(world):
         assert (world.sweep(), world.endings()) == ([], [])
         world.later(2 * DAY)
 
-    assert sorted(item["status"]["S"] for item in world.ledger() if "alert" in item) == [
-        "ended",
-        "open",
-        "open",
-    ]
+    assert (
+        sorted(item["status"]["S"] for item in world.ledger() if "alert" in item)
+        == ["ended"] * 2 + ["open"] * 2
+    )
     key.run(state([lost, stays], 7))
     world.sweep()
     world.sweep()

@@ -8,6 +8,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from tests.support.world import FOREIGN, SECRET, at, encrypted, marks, password, state, thing, unprobeable, vm
+from tfstate_guard.evidence import indexed_states
 from tfstate_guard.ledger.entries import address_term, identifier_term
 
 DAY = 24 * 3600
@@ -108,8 +109,10 @@ def test_nothing_secret_is_indexed(world):
 
 def test_an_id_that_is_marked_later_is_taken_out(world):
     plain = vm("a", "not-yet-secret", name="not-yet-secret")
-    key = world.tracking([plain])
-    key.run(state([at("a", plain, sensitive_attributes=marks("name"))], 6))
+    key = world.tracking([at("earlier", plain)])
+    key.run(state([plain], 6))
+    key.look()
+    key.run(state([at("a", plain, sensitive_attributes=marks("name"))], 7))
     key.look()
     assert "not-yet-secret" not in json.dumps(world.ledger())
 
@@ -191,6 +194,14 @@ def test_a_hit_that_the_state_does_not_confirm_hides_no_loss(world):
     source.run(state([], 6))
     assert tracked_under(world, "a") == [source.name, "target"]
     assert [alert["action"] for alert in source.look()] == ["restored"]
+
+
+def test_a_large_loss_reads_no_large_neighbour_that_the_index_clears(world, monkeypatch):
+    monkeypatch.setattr(indexed_states, "_QUICKLY_READ_BYTES", 100)
+    bystanders(world, 2)
+    key = world.tracking(unprobeable(120))
+    key.run(state([], 6))
+    assert ([alert["action"] for alert in key.look()], read_keys(world)) == (["restored"], {key.name})
 
 
 class TestWhenReadingTakesTooLong:

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.guard.test_endings import held, open_ids
+from tests.guard.test_endings import held, open_ids, orphaned
 from tests.guard.test_handler import event, invoke  # noqa: F401
 from tests.support.cli import data, follow, refusal, run
 from tests.support.world import state, unprobeable
@@ -55,6 +55,32 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa:
     assert open_ids(world) == []
 
 
+def test_two_invocations_send_one_summary(world):
+    inbox, summarize = world.inbox(), lambda: world.deployment.delivery(print).summarize()
+    delete_all(many(world, 5))
+    world.drain(inbox)
+    world.before("Publish", summarize)
+    summarize()
+    assert len(world.drain(inbox)) == 1
+
+
+def test_nobody_is_told_to_release_holds_under_which_nothing_was_restored(world):
+    world.configure(partial_loss="hold")
+    inbox, bucket = world.inbox(), f"s3://{world.bucket}"
+    for length in range(1, 6):
+        orphaned(world, "k" * length)
+    world.deployment.delivery(print).summarize()
+    assert "release" not in world.drain(inbox)[-1]["Message"] + run("status", bucket).stdout
+    assert run("release", bucket, "--dry-run").stderr.count("NOT restored") == 5
+
+
+def test_status_offers_no_release_that_is_wider_than_its_prefix(world):
+    for name in ("prod-a", "prod-b"):
+        held(world, name)
+    assert "To end all 2" in run("status", f"s3://{world.bucket}").stdout
+    assert "To end all" not in run("status", f"s3://{world.bucket}/prod-").stdout
+
+
 def test_warnings_do_not_crowd_out_a_critical_alert_nor_one_key_itself(world):
     inbox, keys = world.inbox(), many(world, 5)
     for n, key in enumerate(keys[:4]):
@@ -67,12 +93,11 @@ def test_warnings_do_not_crowd_out_a_critical_alert_nor_one_key_itself(world):
 
 
 def test_a_job_that_repeats_is_critical_and_one_command_brings_all_back(world):
-    *keys, spared, retired = many(world, 6)
-    run("allow", retired.address, "--yes")
-    retired.delete()
-    retired.look()
-    world.later(60)
+    *keys, spared, retired, renamed = many(world, 7)
     delete_all(keys)
+    run("allow", retired.address, "--yes")
+    world.key("new", "none").copy_over(renamed.head())
+    delete_all([retired, renamed])
     spared.save(later := state(unprobeable(2, "k4"), 6, "lineage-4"))
     keys[0].save(state(unprobeable(2, "k0"), 7, "lineage-0"))
     keys[0].look()
@@ -82,8 +107,10 @@ def test_a_job_that_repeats_is_critical_and_one_command_brings_all_back(world):
     assert [(alert["severity"], alert["action"]) for alert in alerts] == [("critical", "none")] * 4
     assert len({alert["next"][0] for alert in alerts}) == 1
     follow(alerts[0])
+    world.later(10)
     assert [len(key.ids()) for key in keys] == [2, 1, 1, 1]
-    assert (spared.head(), retired.head(), open_ids(world)) == (later, None, [])
+    assert (spared.head(), retired.head(), renamed.head(), open_ids(world)) == (later, None, None, [])
+    assert "No key" in run("restore", f"s3://{world.bucket}", "--deleted", "--at=1s ago").stdout
 
 
 def test_one_key_that_is_deleted_again_after_such_a_job_was_meant(world):

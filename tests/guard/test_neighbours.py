@@ -4,7 +4,7 @@ import pytest
 
 from tests.guard.test_partial_loss import expect
 from tests.support.cli import follow
-from tests.support.world import FOREIGN, LINEAGE, at, state, unprobeable
+from tests.support.world import FOREIGN, LINEAGE, at, encrypted, generated, marks, state, unprobeable, vm
 
 DAY = 24 * 3600
 
@@ -150,3 +150,43 @@ def test_old_versions_expire_quietly_and_so_does_an_erased_plan_file(world):
     plan.look()
     erase(plan, plan.written[0])
     assert key.look() == plan.look() == world.sweep() == []
+
+
+def test_erasing_the_only_version_is_seen_although_a_write_came_first(world):
+    key = world.tracking(world.roles("a"))
+    erase(key, key.written[0])
+    key.run(state([], 1, FOREIGN))
+    assert [(alert["rule"], alert["severity"]) for alert in key.look()] == [("erased", "critical")]
+
+
+def test_but_not_if_that_write_still_has_it_all(world):
+    key = world.tracking(roles := world.roles("a"))
+    key.run(state(roles + unprobeable(1), 6))
+    erase(key, key.written[0])
+    assert key.look() == []
+
+
+def hidden(name):
+    return at("a", vm("a", name, name=name), sensitive_attributes=marks("name"))
+
+
+@pytest.mark.parametrize(
+    ("erased", "later"),
+    [
+        (state([generated()], 5), state([], 1, FOREIGN)),
+        (encrypted(900, 5), state([], 1, FOREIGN)),
+        (state([hidden("the-original")], 5), state([hidden("a-duplicate")], 1, FOREIGN)),
+        (state([vm("a", "projects/p/a")], 5), state([], 1, FOREIGN)),
+    ],
+    ids=["a password", "encrypted", "a hidden id", "beside a backup"],
+)
+def test_a_new_state_does_not_end_an_erasure(world, erased, later):
+    key = world.key()
+    key.run(erased)
+    key.look()
+    world.key("backup").copy_over(erased)
+    world.sweep()
+    erase(key, key.written[0])
+    key.look()
+    key.run(later)
+    assert (key.look(), world.sweep(), world.endings()) == ([], [], [])

@@ -45,6 +45,7 @@ def test_a_passing_failure_is_retried_not_judged(world):
 def test_a_previous_version_that_has_expired(world):
     key = world.tracking(unprobeable(2), "any-name")
     key.copy_over(b"")
+    world.later(2 * 24 * 3600)
     key.s3.delete_object(**key.where, VersionId=key.written[0])
     assert_warned(key, "expired")
 

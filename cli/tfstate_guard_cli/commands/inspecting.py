@@ -149,7 +149,7 @@ def report(
     config: _Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one HTML page with each state's object count over time, and its incidents.
+    """Write one HTML page with what is held or open, and then each state's history.
 
     \b
     tfstate-guard report s3://acme-state

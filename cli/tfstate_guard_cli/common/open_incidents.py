@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, Ending, iso_time
 from tfstate_guard.aws import DENIED, cause, ignoring
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -21,7 +20,7 @@ _AT_ONCE = 8
 def open_incidents(
     guard: GuardedBucket, prefix: str, up_to_date: Callable[[Alert], bool] = lambda _: False
 ) -> list[Alert]:
-    """With those about the whole bucket. The most urgent first, each with its commands.
+    """With those about the whole bucket. The most urgent first.
 
     It takes the guard's word on those that are `up_to_date`, and looks at the rest itself.
     """
@@ -38,7 +37,6 @@ def open_incidents(
     wanted = {a.id: a for a in alerts if a.open and (a.about_bucket or a.key.startswith(prefix))}
     doubtful = defaultdict[str, list[Alert]](list)
     for alert in wanted.values():
-        alert.next = [step.command for step in advise(alert)]
         if not (alert.id in checked and up_to_date(alert)):
             doubtful[alert.key].append(alert)
 

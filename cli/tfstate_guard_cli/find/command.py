@@ -13,6 +13,9 @@ from tfstate_guard_cli.find.query import Query
 from tfstate_guard_cli.find.search import Match, Search
 from tfstate_guard_cli.find.twice import Shared, by_keys, tracked_twice
 
+_UNSEEN = ("sensitive ids (give the address)", "other buckets")
+_UNSEEN_WITH_GUARD = ("encrypted, unreadable and excluded states", "runs still under way", *_UNSEEN)
+
 
 def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
     address = parse_prefix(text)
@@ -33,6 +36,9 @@ def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
             matches, unread = search.run(meter), sorted(search.unread)
             data |= {"query": query.text, "matches": matches}
             lines = list(_matches(matches, query.text))
+            if not any(match.tracked for match in matches):
+                data["not_searched"] = unseen = _UNSEEN_WITH_GUARD if guard.deployed else _UNSEEN
+                lines.append(f"Not searched: {', '.join(unseen)}.")
         else:
             shared, unread = tracked_twice(guard.bucket, address.key, meter)
             data["twice"], lines = shared, list(_twice(shared))
@@ -43,7 +49,7 @@ def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
 
 def _matches(matches: list[Match], query: str) -> Iterator[str]:
     if not any(match.tracked for match in matches):
-        yield f"No state tracks {query}{' now' if matches else ''}."
+        yield f"Found no state that tracks {query}{' now' if matches else ''}."
     for match in matches:
         time = f"{when(match.time)} UTC{' or earlier' if match.or_earlier else ''}"
         writer = f", by {match.who or 'someone'} ({match.command})" if match.command is not None else ""

@@ -11,6 +11,7 @@ from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.review import up_to_date
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.stored import parse, read
@@ -81,6 +82,8 @@ def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
 
 def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
     alert.open, alert.next = is_open(guard, alert), [step.command for step in advise(alert)]
+    if alert.open:
+        alert = up_to_date(guard, alert)
     if as_json:
         return print_json({"recorded": True, "open": alert.open, "alert": alert})
     standing = "It is still open." if alert.open else "It is closed, so the steps above may no longer apply."

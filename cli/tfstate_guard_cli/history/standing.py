@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, iso_time
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import DENIED, ignoring
@@ -14,6 +15,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.lease import Judged, is_indexed
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.summary import Summary, summary_of
+from tfstate_guard.text import common_folder
 from tfstate_guard_cli.common.open_incidents import open_incidents
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.wording import command
@@ -60,7 +62,22 @@ def survey(guard: GuardedBucket, prefix: str, meter: Meter) -> Survey:
     # A deleted key stays in view while its incident is open.
     with_incident = {alert.key for alert in opened if not alert.about_bucket}
     found |= keys.look_at_all(sorted(key for key in with_incident if not found.get(key)), meter, always=True)
+    for number, alert in enumerate(opened):
+        now = found.get(alert.key)
+        head = now.version if now and now.objects else None
+        opened[number] = as_it_stands(alert, held=bool(now and now.hold), head=head)
     return Survey([standing for _, standing in sorted(found.items()) if standing], opened)
+
+
+def folder_to_release(prefix: str, held: list[str], opened: list[Alert]) -> str | None:
+    """If one `release` ends these holds and no other, and is right for each after an accident."""
+    folder, restored = common_folder(held), {alert.key for alert in opened if alert.held and alert.wrote}
+    unrestored = any(alert.held and not alert.wrote for alert in opened)
+    return (
+        folder
+        if len(held) > 1 and folder.startswith(prefix) and restored >= set(held) and not unrestored
+        else None
+    )
 
 
 class _Keys:

@@ -7,14 +7,14 @@ import typer
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.text import common_folder, counted, printable
+from tfstate_guard.text import counted, printable
 from tfstate_guard_cli.common.address import Address, parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.standing import Standing, survey
+from tfstate_guard_cli.history.standing import Standing, folder_to_release, survey
 from tfstate_guard_cli.history.wording import done
 
 
@@ -31,17 +31,19 @@ def status(text: str, *, check: bool, as_json: bool) -> None:
         alert.departed, alert.findings = [], []  # They can be large, and `show` has them.
     if as_json:
         where = {"bucket": address.bucket, "prefix": address.key, "guarded": guard.deployed is not None}
-        print_json({**where, "states": states, "open": opened})
+        by_key = sorted(opened, key=lambda alert: (not alert.about_bucket, alert.key, alert.time))
+        print_json({**where, "states": states, "open": by_key})
     else:
-        lines = *_open_incidents(opened), *_all_holds(address, states), *_table(states)
+        lines = *_open_incidents(opened), *_all_holds(address, states, opened), *_table(states)
         say(*lines, _summary(guard, address, states, opened))
     if check and (opened or any(state.hold for state in states)):
         raise typer.Exit(1)
 
 
-def _all_holds(address: Address, states: list[Standing]) -> Iterator[str]:
-    if len(held := [state.key for state in states if state.hold]) > 1:
-        release = shlex.join(["tfstate-guard", "release", str(Address(address.bucket, common_folder(held)))])
+def _all_holds(address: Address, states: list[Standing], opened: list[Alert]) -> Iterator[str]:
+    held = [state.key for state in states if state.hold]
+    if (folder := folder_to_release(address.key, held, opened)) is not None:
+        release = shlex.join(["tfstate-guard", "release", str(Address(address.bucket, folder))])
         yield from (f"To end all {len(held)} holds, once the cause is fixed: {release}", "")
 
 

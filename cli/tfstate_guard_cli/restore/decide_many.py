@@ -23,6 +23,7 @@ from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import release_key, undo_key
 
 _AT_ONCE = 8
+_NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it only if that was meant."
 
 Steps = dict[str, tuple[str, Callable[[], object]]]  # By key: what the plan says of it, and the work.
 
@@ -30,7 +31,10 @@ Steps = dict[str, tuple[str, Callable[[], object]]]  # By key: what the plan say
 def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: bool) -> None:
     with Meter("Planning"):
         held = _held(guard, prefix, _heads(guard, prefix))
-    steps: Steps = {key: ("", partial(release_key, guard, key)) for key in held}
+        restores = zip(held, in_order(partial(_undoable, guard), held, _AT_ONCE), strict=True)
+        steps: Steps = {
+            key: ("" if found else _NOT_RESTORED, partial(release_key, guard, key)) for key, found in restores
+        }
     plan = f"This ends the hold on {counted(len(steps), 'state')}, and keeps each as it is:"
     _carry_out(prefix, [*notes, plan], steps, "released", "The guard holds no state there.", **flags)
 
@@ -38,19 +42,13 @@ def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags
 def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: bool) -> None:
     """A restore that has stood for a day has been accepted, and only its own key undoes it."""
 
-    def undoable(key: str) -> manual.Undoable | None:
-        try:
-            return manual.last_restore(guard.bucket, key)
-        except manual.CannotRestore:
-            return None
-
     with Meter("Planning"):
         heads = _heads(guard, prefix)
         recent = (
             k for k, head in heads.items() if head.time > time.time() - DAY and not k.endswith(LOCK_SUFFIX)
         )
         keys, steps = sorted({*recent, *_held(guard, prefix, heads)}), Steps()
-        for key, found in zip(keys, in_order(undoable, keys, _AT_ONCE), strict=True):
+        for key, found in zip(keys, in_order(partial(_undoable, guard), keys, _AT_ONCE), strict=True):
             if found:
                 what = (
                     "delete it again" if found.replaced.deleted else f"put version {found.replaced.id} back"
@@ -60,6 +58,13 @@ def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: b
     plan = f"This undoes {counted(len(steps), 'restore')}, and ends any hold. No version is erased."
     nothing = "No state there ends in a restore that is held, or less than a day old."
     _carry_out(prefix, [*notes, plan], steps, "undone", nothing, **flags)
+
+
+def _undoable(guard: GuardedBucket, key: str) -> manual.Undoable | None:
+    try:
+        return manual.last_restore(guard.bucket, key)
+    except manual.CannotRestore:
+        return None
 
 
 def _heads(guard: GuardedBucket, prefix: Address) -> dict[str, Version]:

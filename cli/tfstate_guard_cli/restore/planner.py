@@ -8,7 +8,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.model import Unreadable
-from tfstate_guard.state.snapshot import Snapshot
+from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.past import KeyHistory
@@ -120,6 +120,9 @@ def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime, *, deleted: 
     if deleted:
         if not head.deleted or head.time < at.timestamp():
             return None
+        if _was_meant(guard, key, head):
+            plan.leave("The guard found its delete harmless, or a person resolved it.", "skipped")
+            return plan
         # Its very last version, so that no work since that time is lost.
         then = next((version for version in bucket.versions(key) if not version.deleted), None)
     if then is None or then.deleted:
@@ -134,6 +137,14 @@ def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime, *, deleted: 
     else:
         plan.leave(f"It was no state then: {cause}.", "skipped")
     return plan
+
+
+def _was_meant(guard: GuardedBucket, key: str, delete: Version) -> bool:
+    """A key that was renamed or retired meanwhile must stay deleted."""
+    judged = guard.ledger.keys.judged(key) if guard.deployed else None
+    if not (judged and judged.summary and judged.summary.version == delete.id):
+        return False
+    return not any(alert.open for alert in guard.ledger.incidents.of(key))
 
 
 def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:

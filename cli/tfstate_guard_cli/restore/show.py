@@ -30,6 +30,8 @@ def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str
 
 def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
     lines = [line for plan in plans for line in _outcome(bucket, plan)]
+    if not plans:
+        lines.append("No key was deleted since then.")
     if len(plans) > 1:
         tally = Counter(plan.outcome for plan in plans)
         lines.append(", ".join(f"{number} {outcome}" for outcome, number in sorted(tally.items())) + ".")

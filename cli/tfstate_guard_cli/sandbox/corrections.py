@@ -1,6 +1,8 @@
 """Changes to moto, where the guard depends on how AWS really behaves."""
 
+import copy
 import functools
+from collections import defaultdict
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -8,6 +10,7 @@ from xml.etree import ElementTree
 
 from moto.cloudfront.exceptions import CloudFrontException
 from moto.cloudfront.models import CloudFrontBackend
+from moto.dynamodb.models.table import Table
 from moto.s3 import notifications
 from moto.s3.models import S3Backend
 from moto.s3.responses import S3Response
@@ -23,6 +26,7 @@ def correct_moto() -> None:
 
     for backend, name, correction in (
         (CloudFrontBackend, "list_tags_for_resource", _of_living_distributions),
+        (Table, "query", _of_one_partition),
         (ELBv2Backend, "describe_tags", _of_living_rules),
         (S3Backend, "delete_object", _notifying),
         (S3Backend, "list_object_versions", _without_copying),
@@ -111,6 +115,18 @@ def _without_copying(list_object_versions: Method) -> Method:
         return list_object_versions(narrowed, bucket_name, prefix=prefix, **options)
 
     return list_versions
+
+
+def _of_one_partition(query: Method) -> Method:
+    """moto sorts the whole table for each query."""
+
+    def narrowed(self: Table, hash_key: Any, *args: Any, **options: Any) -> Any:
+        if not options.get("index_name") and self.range_key_attr:
+            whole, self = self.items, copy.copy(self)
+            self.items = defaultdict(dict, {hash_key: dict(whole.get(hash_key, {}))})
+        return query(self, hash_key, *args, **options)
+
+    return narrowed
 
 
 def _alone_in_the_queue(method: Method) -> Method:

@@ -28,10 +28,21 @@ def advise(alert: Alert) -> list[Step]:
         did = "repaired" if alert.counts.put_back else "restored"
         alert = replace(alert, action=did if alert.versions.restored else "none")
     steps = list(_steps(alert))
-    if alert.needs_a_person and not (alert.held or alert.about_bucket):
+    if (alert.open or alert.needs_a_person) and not (alert.held or alert.about_bucket):
         resolve = ["tfstate-guard", "resolve", f"s3://{alert.bucket}", alert.id, "--note=meant"]
         steps.append(("If it was meant, or is dealt with, close the incident", resolve))
     return [Step(purpose, shlex.join(words)) for purpose, words in steps]
+
+
+def as_it_stands(alert: Alert, *, held: bool, head: str | None) -> Alert:
+    """With the commands for today. `head` is the current version, if it has objects."""
+    versions = alert.versions
+    # Later work must be kept, unless it was done on another configuration's state.
+    foreign = alert.rule == "replaced" and alert.counts.arrived
+    if head and head not in (versions.after, versions.restored) and not foreign and alert.rule != "erased":
+        versions = replace(versions, latest=head)
+    alert = replace(alert, held=alert.held and held, versions=versions)
+    return replace(alert, next=[step.command for step in advise(alert)])
 
 
 def hold_reason(alert: Alert, *, restored: bool) -> str:

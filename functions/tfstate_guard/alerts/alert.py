@@ -110,6 +110,7 @@ class Alert(Struct, kw_only=True):
     digest: str | None = None
     next: list[str] = []
     corrects: str | None = None  # The id of the alert that this one takes back.
+    lineage: str | None = None  # Of the state before.
     request: Request | None = None  # Only where no lock names a writer.
     repeats: str | None = None  # Many keys are deleted again. This is just before the first of those deletes.
     event: str = "alert"  # Or "reminder", or "ended".

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.advice import advise
 from tfstate_guard.alerts.alert import Alert, Counts, Ending, Versions
 
 
@@ -24,5 +23,5 @@ def follow_up(alert: Alert, ending: Ending) -> Alert:
 
 
 def reminder(alert: Alert) -> Alert:
-    """Its commands are those for what the guard did then. It has done nothing since."""
-    return replace(alert, event="reminder", action="none", next=[step.command for step in advise(alert)])
+    """The guard has done nothing since."""
+    return replace(alert, event="reminder", action="none")

@@ -44,7 +44,8 @@ def _steps(alerts: list[Alert]) -> Iterator[Step]:
     if repeated := [alert for alert in alerts if alert.repeats]:
         yield advise(min(repeated, key=lambda alert: alert.repeats or ""))[0]
     yield Step("See all that is open, each with its command", shlex.join(["tfstate-guard", "status", where]))
-    if any(alert.held for alert in alerts):
+    # Where nothing was restored, `release` is the answer only if the change was meant.
+    if (held := [alert for alert in alerts if alert.held]) and all(alert.versions.restored for alert in held):
         purpose = "If it was an accident, fix the cause, then unlock them all. It shows its plan first"
         yield Step(purpose, shlex.join(["tfstate-guard", "release", where]))
 

@@ -70,6 +70,8 @@ def headline(alert: Alert) -> str:
     verdict = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
     if alert.corrects:
         return f"{verdict} after all, and unlocked"
+    if alert.rule == "manual":
+        return "Restored by hand"
     if alert.wrote:
         return f"{verdict} {alert.action}{' and held' if alert.held else ''}"
     if alert.rule in ("values-lost", "secret-lost"):

@@ -20,7 +20,7 @@ from tfstate_guard.state.identity import ObjectIndex, has_unique_name, place_of
 from tfstate_guard.state.model import StateObject
 
 _AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 4
-_ALWAYS_LOOKED_UP = 100  # Even in a bucket of fewer states, which may be large ones.
+_ALWAYS_LOOKED_UP, _QUICKLY_READ_BYTES = 100, 32 * 1024 * 1024
 _SOONER_READ, _FIRST_ASKED = 2, 3
 
 T = TypeVar("T")
@@ -44,7 +44,9 @@ class IndexedStates(OtherStates):
         if not (found.id or found.arn):
             return True
         terms = {term: [found] for term in terms_to_seek(found)}
-        return bool(self._hits(Search(key, [found], None, 0, 0), terms))
+        with ignoring(*DENIED):
+            return bool(self._hits(Search(key, [found], None, 0, 0), terms))
+        return True
 
     def _progress(self, search: Search) -> _Progress:
         progress = self._searches.put(
@@ -72,8 +74,9 @@ class IndexedStates(OtherStates):
         for found in (o for o in progress.objects if o.remote):
             for term in terms_to_seek(found):
                 terms[term].append(found)
-        new = sum(hash(head) not in progress.hits for head in heads)
-        if whole and (new <= _SOONER_READ or len(terms) > max(new, _ALWAYS_LOOKED_UP)) and new <= _MOST_TERMS:
+        new = [head.size for key, head in heads if hash((key, head)) not in progress.hits]
+        few = len(new) <= _SOONER_READ or len(terms) > max(len(new), _ALWAYS_LOOKED_UP)
+        if whole and few and len(new) <= _MOST_TERMS and sum(new) <= _QUICKLY_READ_BYTES:
             return heads, True
         # In this order: whatever the index had by the first answer is in the second.
         judged, hits = {}, set[str]()

@@ -1,11 +1,13 @@
 """The versions of a key that have not been judged yet."""
 
+import time
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import ERASED
 from tfstate_guard.ledger import Ledger
+from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.state.model import Absent
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, NOTHING, UNVERSIONED, Snapshot, Version
@@ -46,8 +48,8 @@ def unchecked_versions(reader: KeyReader, ledger: Ledger) -> UncheckedVersions:
         return UncheckedVersions([], cursor, unversioned)
     newer = [v for v in fresh if v.time > cursor.time]
     older = next((v for v in reversed(fresh) if v.time <= cursor.time), previous)
-    # A lifecycle rule takes the oldest first, and never the current one.
-    if not cursor.deleted and (older or not newer):
+    # A lifecycle rule takes the oldest first, and none that was the current one within a day.
+    if not cursor.deleted and (older or not newer or newer[0].time > time.time() - DAY):
         return UncheckedVersions(newer, older or NOTHING, unversioned, cursor)
     # The last judged version has expired, or was a delete marker that someone removed.
     fresh = [v for v in fresh if v.time >= cursor.time] or [head or cursor]

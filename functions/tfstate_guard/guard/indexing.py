@@ -1,6 +1,6 @@
 """Keeping one key's part of the index equal to its head."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec.structs import replace
@@ -85,7 +85,26 @@ class Indexer:
     def _write(self, left: list[Row], arrived: list[Row], has_time: Callable[[], bool]) -> None:
         self._writer.indexed.summary = None
         self.arrived.update(term for row in arrived for term in row.terms)
-        self._objects.write([*_without_new_secrets(left, arrived), *arrived], has_time)
+        self._objects.write([*self._without_new_secrets(left, arrived), *arrived], has_time)
+
+    def _without_new_secrets(self, left: list[Row], arrived: list[Row]) -> list[Row]:
+        """An id that has only now been marked sensitive must not live on as one that left."""
+        hidden = {entry.address for row in arrived if (entry := row.tracking.entry).hidden}
+        secrets = {e.id or e.arn for row in left if (e := row.tracking.entry).address in hidden} - {None}
+        if not secrets:
+            return left
+        earlier = (row for row in self._objects.rows_of(self._writer.key) if row.tracking.left)
+        rows = {row.name: row for row in (*(row for row in earlier if _has(row, secrets)), *left)}
+        return [_blanked(row) if _has(row, secrets) else row for row in rows.values()]
+
+
+def _has(row: Row, identifiers: set[str | None]) -> bool:
+    return (row.tracking.entry.id or row.tracking.entry.arn) in identifiers
+
+
+def _blanked(row: Row) -> Row:
+    blank = replace(row.tracking.entry, id=None, arn=None, hidden=True)
+    return replace(row, tracking=replace(row.tracking, entry=blank))
 
 
 def _perhaps_changed(snapshot: Snapshot, other: Snapshot) -> list[StateObject]:
@@ -103,11 +122,3 @@ def _secrets(state: State) -> set[str]:
 def _left(row: Row, version: Version | None, *, or_earlier: bool = False) -> Row:
     when = {"version": version.id, "time": version.time} if version else {}
     return replace(row, tracking=replace(row.tracking, left=True, or_earlier=or_earlier, **when))
-
-
-def _without_new_secrets(left: Iterable[Row], arrived: Iterable[Row]) -> Iterator[Row]:
-    """An id that has only now been marked sensitive must not live on as one that left."""
-    hidden = {entry.address for row in arrived if (entry := row.tracking.entry).hidden}
-    for row in left:
-        blank = replace(row.tracking.entry, id=None, arn=None, hidden=True)
-        yield replace(row, tracking=replace(row.tracking, entry=blank)) if blank.address in hidden else row

@@ -7,10 +7,11 @@ from functools import partial
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.aws import cause
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.ending import why_over
+from tfstate_guard.incidents.ending import is_held_for, why_over
 from tfstate_guard.incidents.notices import CHECKS
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
@@ -29,16 +30,29 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
                 alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.table_locks) is not None
             )
             yield None if lasts else "It was put right."
-        elif alert.action == "blocked" and _judged_since(guard, alert):
-            yield "The lock was freed, and the guard has sent its verdict."
+        elif why := _overtaken(guard, alert):
+            yield why
         else:
             seen = seen or guard.locks(key).look()
             yield why_over(alert, guard.sources(guard.reader(key)), seen)
 
 
-def _judged_since(guard: GuardedBucket, blocked: Alert) -> bool:
-    later = (alert for alert in guard.ledger.incidents.of(blocked.key) if alert.action != "blocked")
-    return any(alert.versions.before == blocked.versions.before for alert in later)
+def _overtaken(guard: GuardedBucket, alert: Alert) -> str | None:
+    """By a later word of the guard's on the same loss."""
+    for other in guard.ledger.incidents.of(alert.key) if alert.held or alert.action == "blocked" else ():
+        if other.corrects == alert.id:
+            return "It was destroyed after all."
+        if alert.action == "blocked" != other.action and other.versions.before == alert.versions.before:
+            return "The lock was freed, and the guard has sent its verdict."
+    return None
+
+
+def up_to_date(guard: GuardedBucket, alert: Alert) -> Alert:
+    if alert.about_bucket:
+        return as_it_stands(alert, held=False, head=None)
+    head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
+    in_use = head.id if head and guard.bucket.read(alert.key, head).objects else None
+    return as_it_stands(alert, held=is_held_for(alert, seen), head=in_use)
 
 
 def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], bool]) -> set[str]:
@@ -77,4 +91,4 @@ def _review_key(guard: GuardedBucket, key: str, listed: dict[str, Open]) -> Iter
             logger.info("ended", key=key, incident=alert.id, reason=why)
             yield alert.id
         else:
-            incidents.keep_open(listed[alert.id], alert)
+            incidents.keep_open(listed[alert.id], partial(up_to_date, guard, alert))

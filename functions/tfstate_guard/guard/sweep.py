@@ -52,6 +52,7 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
         queued += len(batch)
     ledger.notes.set("listed-until", listing.until)
     ledger.notes.set("versions-until", versions_until)
+    count(SWEEPS_METRIC)
 
     def has_time() -> bool:
         return seconds_left() > _CHORES_RESERVE_SECONDS
@@ -64,7 +65,6 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     delivery.summarize()
     mend_some(guard, sorted(listing.heads.keys() - set(unseen)), has_time)
     logger.info("swept", listed=len(listing.heads), unseen=len(unseen), queued=queued)
-    count(SWEEPS_METRIC)
     return queued
 
 

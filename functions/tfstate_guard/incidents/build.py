@@ -62,6 +62,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
             before.id, after.id, None, latest.version.id if latest else None, found.evidence.matches
         ),
         writer=found.writer,
+        lineage=clipped(found.before.lineage),
         request=None if found.writer else reader.requests.get(after.id),
     )
 

@@ -3,6 +3,7 @@
 There are two topics because SNS drops the attributes of a message that differs by protocol.
 """
 
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -45,13 +46,20 @@ class Delivery:
 
     def summarize(self) -> bool:
         """Tells people of what was kept back. Returns whether nothing is left."""
+        try:
+            return self._summarize()
+        except (BotoCoreError, ClientError) as error:
+            self._failed(f"the ledger: {cause(error)}")
+            return False
+
+    def _summarize(self) -> bool:
         kept, alerts = [item for item in self._outbox.waiting(None) if _only_for_summary(item)], []
         for item in kept:
             with suppress(DecodeError, NewerFormat):
                 alerts.append(read(parse(item["alert"]), Alert, "An alert"))
         if not alerts:
             return True
-        if not self._bursts.take_turn("summary", f"{kept[0]['sk']} {len(kept)}", 1, _SUMMARY_SECONDS):
+        if not self._bursts.take_turn("summary", str(uuid.uuid4()), 1, _SUMMARY_SECONDS):
             return False
         # With no key, it reaches those who follow any prefix.
         filters = {"severity": highest_severity(alerts), "event": "summary"}

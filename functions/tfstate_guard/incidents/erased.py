@@ -26,17 +26,19 @@ def erased_alert(
 ) -> Alert | None:
     """`left` is the newest version that is older. It is the `head`, unless there has been a write since."""
     entries = [row.tracking.entry for row in index.rows_of(writer.key) if not row.tracking.left]
+    lineage = next((entry.id for entry in entries if entry.type == LINEAGE), None)
     had = sorted((e.as_object() for e in entries if e.type != LINEAGE), key=lambda o: o.address)
     change = diff(had, _as_indexed(left))
     untracked = diff(change.departed, _as_indexed(head)).departed if head is not left else change.departed
-    if not writer.record.was_state or (head is not left and not untracked):
-        return None
     summary = writer.indexed.summary
     known = bool(summary and summary.version == erased.id and summary.content == "state")
+    carried_on = not untracked if known else not untracked and head.is_state and head.lineage == lineage
+    if not writer.record.was_state or (head is not left and carried_on):
+        return None
     # Erasing a bad write is a way to roll it back.
     harmless = known and change.arrived and not untracked
     remote, blocks = [o for o in untracked if o.remote], ImportBlocks(head.objects)
-    now = "No version is left" if left is NOTHING else "An older one has taken its place"
+    now = "No older version is left" if left is NOTHING else "An older one has taken its place"
     lost = f" The state no longer tracks {counted(len(untracked), 'object')}." if untracked else ""
     return Alert(
         id=alert_id(writer.bucket.name, writer.key, erased.id, "erased"),
@@ -61,6 +63,7 @@ def erased_alert(
             after=None if head is NOTHING else head.version.id,
             erased=erased.id,
         ),
+        lineage=lineage,
         request=writer.requests.get(f"{ERASURE}{erased.id}"),
     )
 

@@ -155,11 +155,11 @@ class Incidents:
     def unlist(self, incident: Alert | Open) -> None:
         self._table.delete(_open_place(incident))
 
-    def keep_open(self, listed: Open, alert: Alert) -> None:
+    def keep_open(self, listed: Open, alert: Callable[[], Alert]) -> None:
         """It was checked, and isn't over."""
         due = listed.remind_at is not None and listed.remind_at <= iso_time(time.time())
         if due:
-            self._outbox.add(alert.key, msgspec.json.encode(reminder(alert)).decode())
+            self._outbox.add(listed.key, msgspec.json.encode(reminder(alert())).decode())
         if due or listed.quiet:
             with unless_overtaken():
                 changes = {"quiet": False} | ({"remind_at": None} if due else {})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tfstate_guard.aws import unless_overtaken
-from tfstate_guard.ledger.items import SPARE_DAYS, in_days
+from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING, Version
@@ -75,6 +75,10 @@ class Keys:
         finally:
             with unless_overtaken():
                 save(holder=None, until=None)
+
+    def judged(self, key: str) -> Judged | None:
+        items = between(self._table, f"key#{key}", "entry", "entry")
+        return next((_judged(item.get(HEAD_ATTRIBUTE, "")) for item in items), None)
 
     def heads(self) -> dict[str, Judged]:
         """It can be a moment out of date."""

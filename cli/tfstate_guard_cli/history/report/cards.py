@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.advice import Step, advise
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, Departed, Finding
-from tfstate_guard.text import common_folder, counted, with_deposed
+from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.report.markup import Html, lines, tag
 from tfstate_guard_cli.history.report.model import Incident, Report
 from tfstate_guard_cli.history.report.wording import incident_anchor, state_anchor, title
+from tfstate_guard_cli.history.standing import folder_to_release
 from tfstate_guard_cli.history.wording import FATES, fates, tally
 
 _UNFOLDED = 5
@@ -26,9 +27,10 @@ _VALUES = {"emptied": "was emptied", "vanished": "has vanished", "reverted": "is
 def open_cards(report: Report) -> Iterator[Html]:
     """A hold can outlast its incident, and still needs a person."""
     held, bucket = [story.key for story in report.held], report.address.bucket
-    if len(held) > 1:
+    alerts = [incident.alert for incident in report.open]
+    if (folder := folder_to_release(report.address.key, held, alerts)) is not None:
         purpose = f"To end all {len(held)} holds, once the cause is fixed"
-        yield tag("div", _step(_release(purpose, bucket, common_folder(held))), id="all-holds")
+        yield tag("div", _step(_release(purpose, bucket, folder)), id="all-holds")
     explained = {incident.alert.key for incident in report.open}
     yield from (_bare_hold(bucket, key) for key in held if key not in explained)
     yield from (_open_card(incident, held=incident.alert.key in held) for incident in report.open)
