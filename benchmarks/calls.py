@@ -53,9 +53,12 @@ def main() -> int:
             bucket.keys.setlist(key, stored)
             with guard.lease(key) as writer:
                 writer.record.cursor = guard.bucket.head(key)
-            save(aws, settings.bucket, key, small_state(key, versions, objects=4))
+            look()  # It fills the index.
+            save(aws, settings.bucket, key, small_state(key, versions))
             results.append(counted(f"A write to a key with {versions:,} versions", look))
         counted("Its unlock, which finds nothing new", look)
+        save(aws, settings.bucket, key, small_state(key, versions + 1, objects=4))
+        counted("A write that adds an object", look)
         sweep(guard, lambda: 180)
         counted("A sweep that finds nothing", partial(sweep, guard, lambda: 180))
     return verdict(

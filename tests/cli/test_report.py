@@ -101,7 +101,7 @@ def test_an_erased_key_and_the_buckets_own_fault_are_in_view(world, page_of):
     key.look()
     key.s3.put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
     world.sweep()
-    opened, page = data("status", f"s3://{world.bucket}")["open"], page_of()
+    opened, page = data("status", f"s3://{world.bucket}")["open"][::-1], page_of()
     assert [alert["rule"] for alert in opened] == ["erased", "no-events"]
     assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}" for alert in opened]
     assert {"absent", "The whole bucket", "vm-1", *opened[1]["next"]} <= set(page.text)

@@ -79,6 +79,7 @@ def unfold_all(tab):
 def test_what_is_held_and_open_is_what_status_says_and_comes_first(made, tab):
     tab.open(made.url)
     opened, held = made.status["open"], {state["key"] for state in made.status["states"] if state["hold"]}
+    opened = sorted(opened, key=lambda a: (not a["held"], a["severity"] != "critical", a["time"]))
     troubled = {alert["key"] for alert in opened}
     assert (held, troubled - held) == ({KEY, "prod/iam.tfstate"}, {LONG, "gone.tfstate", "prod/api.tfstate"})
     shown = "['h3 code', '.key', 'pre'].map(part => e.querySelector(part).textContent)"

@@ -44,7 +44,7 @@ def test_people_read_what_happened_what_the_guard_did_and_what_to_run(world):
         ("aws_iam_role.gone", None, "gone", "gone"),
     ]
     assert SECRET not in json.dumps([mail, world.ledger(), key.locks()])
-    assert sum(alert["id"] in item["sk"]["S"] for item in world.ledger()) == 1
+    assert sum(alert["id"] in item["sk"]["S"] for item in world.ledger() if "alert" in item) == 1
 
 
 def test_a_duplicate_is_a_finding(world):

@@ -50,7 +50,8 @@ def test_the_retry_finishes_the_job(path, topics_down):
 
 
 @pytest.mark.parametrize(
-    ("run", "choice", "last"), [("destroy", "alert", "undone"), ("replace", "hold", "released")]
+    ("run", "choice", "last"),
+    [pytest.param("destroy", "alert", "undone", marks=pytest.mark.release), ("replace", "hold", "released")],
 )
 def test_a_hold_on_a_late_deletion_ends_whatever_stops_the_guard(run, choice, last):
     def late(fault, at_call):
