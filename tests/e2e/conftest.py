@@ -1,5 +1,7 @@
 """One deployed guard serves all journeys. Each journey has a key of its own, so the cloud is emptied once."""
 
+import json
+
 import pytest
 
 from tests.e2e.cloudformation import complete_cloudformation
@@ -9,6 +11,7 @@ from tests.e2e.programs import TOOLS, cdk
 from tests.e2e.terraform import Project
 from tests.support.cloud import empty_cloud
 from tfstate_guard.aws import Clients
+from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.deploy.preflight import bootstrapped
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
@@ -46,10 +49,17 @@ def _running_guard(new_bucket, tmp_path_factory):
 
 
 @pytest.fixture
-def guard(_running_guard):
+def guard(aws, _running_guard):
     """With no work, alerts or mail left from an earlier test."""
     _running_guard.finish_pending()
     _running_guard.mail()
+    # Nor do its alerts count towards a burst.
+    stored = aws("ssm").get_parameter(Name=parameter_name(_running_guard.bucket))["Parameter"]["Value"]
+    for severity in ("info", "warning", "critical"):
+        aws("dynamodb").delete_item(
+            TableName=json.loads(stored)["ledger_table"],
+            Key={"pk": {"S": "bucket"}, "sk": {"S": f"turns#{severity}"}},
+        )
     return _running_guard
 
 

@@ -45,9 +45,11 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa:
     assert not [item for item in world.ledger() if item["pk"]["S"] == "outbox"]
 
     held(world, "team/late")
-    assert invoke(summary_event(world.bucket)) == [summary_event(world.bucket)]  # Too soon.
-    world.later(300)
-    world.sweep()
+    invoke(summary_event(world.bucket))
+    assert world.drain(inbox) == []  # Too soon.
+    world.later(180)
+    [message] = invoke.sqs.receive_message(QueueUrl=invoke.queue)["Messages"]
+    invoke(message["Body"])
     [summary] = world.drain(inbox)
     for line in summary["Message"].splitlines():
         if line.startswith("  tfstate-guard"):

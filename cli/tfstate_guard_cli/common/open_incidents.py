@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -14,24 +14,29 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.terminal import warn
 
-_AT_ONCE = 8
+_AT_ONCE, _MOST_ASKED = 8, 100
 
 
 def open_incidents(
-    guard: GuardedBucket, prefix: str, up_to_date: Callable[[Alert], bool] = lambda _: False
+    guard: GuardedBucket,
+    prefix: str,
+    up_to_date: Callable[[Alert], bool] = lambda _: False,
+    unindexed: Sequence[str] = (),
 ) -> list[Alert]:
     """With those about the whole bucket. The most urgent first.
 
-    It takes the guard's word on those that are `up_to_date`, and looks at the rest itself.
+    It takes the guard's word on those that are `up_to_date`, and looks at the rest itself. An earlier
+    release may have judged the `unindexed` keys, and listed none of their incidents.
     """
     if not guard.deployed:
         return []
     incidents = guard.ledger.incidents
     alerts, checked = None, set[str]()
     with ignoring(*DENIED):  # A role that was set up for an earlier release may only scan.
-        if incidents.have_statuses():
+        if len(unindexed) <= _MOST_ASKED and incidents.have_statuses():
             listed = incidents.open()
             alerts, checked = incidents.alerts_of(listed), {each.id for each in listed if not each.quiet}
+            alerts += (alert for key in unindexed for alert in incidents.of(key))
     if alerts is None:
         alerts = sorted(incidents.scan(), key=lambda alert: (alert.time, alert.finality))
     wanted = {a.id: a for a in alerts if a.open and (a.about_bucket or a.key.startswith(prefix))}

@@ -58,7 +58,7 @@ def survey(guard: GuardedBucket, prefix: str, meter: Meter) -> Survey:
         held = not alert.held or bool(standing and standing.hold)
         return alert.rule not in NOTICES and held and keys.summary(alert.key) is not None
 
-    opened = open_incidents(guard, prefix, up_to_date)
+    opened = open_incidents(guard, prefix, up_to_date, keys.unindexed)
     # A deleted key stays in view while its incident is open.
     with_incident = {alert.key for alert in opened if not alert.about_bucket}
     found |= keys.look_at_all(sorted(key for key in with_incident if not found.get(key)), meter, always=True)
@@ -92,6 +92,9 @@ class _Keys:
         with ignoring(*DENIED):
             locked |= {key for key, _ in guard.table_locks().locks if key.startswith(prefix)}
             self._locked = locked
+        self.unindexed = [
+            key for key, each in self._judged.items() if key.startswith(prefix) and not each.summary
+        ]
         self.names = sorted(locked | {key for key in self._heads if not key.endswith(LOCK_SUFFIX)})
 
     def summary(self, key: str) -> Summary | None:

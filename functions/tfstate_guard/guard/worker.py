@@ -46,8 +46,8 @@ class Worker:
     def handle(self, record: SQSRecord) -> None:
         """Raises to keep the message."""
         if record.body == summary_event(self._guard.settings.bucket):
-            if not self._delivery.summarize():
-                self._come_back(record, Unsent("It is too soon for another summary."))
+            if not (self._summary_queued or self._delivery.summarize()):
+                self._queue_summary()
             return
         try:
             event = key_event(record.body, self._guard.settings)
@@ -73,14 +73,10 @@ class Worker:
             self._delivered.add(each)
             if not self._delivery.send(each, lambda: self._seconds_left() > _RESERVE_SECONDS) and each == key:
                 outcome = outcome or Unsent("An alert is not delivered yet.")
-        if self._delivery.kept_for_summary and not self._summary_queued:
-            self._summary_queued = True
-            queue_summary(self._guard.aws, self._guard.settings)
-        if outcome is not None:
-            self._come_back(record, outcome, key)
-
-    def _come_back(self, record: SQSRecord, outcome: Exception, key: str | None = None) -> None:
-        receives = int(record.attributes.approximate_receive_count)
+        if self._delivery.kept_for_summary:
+            self._queue_summary()
+        if outcome is None:
+            return
         if isinstance(outcome, RetryLater) and receives >= _MOST_WAITS:
             logger.warning("Stopped waiting. The next write, unlock or sweep brings the guard back.", key=key)
             return
@@ -90,6 +86,11 @@ class Worker:
             VisibilityTimeout=min(_LONGEST_DELAY_SECONDS, math.ceil(1.3**receives)),
         )
         raise outcome
+
+    def _queue_summary(self) -> None:
+        if not self._summary_queued:
+            queue_summary(self._guard.aws, self._guard.settings)
+            self._summary_queued = True
 
     def _look_at(self, key: str) -> Exception | None:
         try:

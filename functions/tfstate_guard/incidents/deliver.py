@@ -21,7 +21,7 @@ from tfstate_guard.table import Item
 from tfstate_guard.text import printable
 
 # People get alerts on so many keys, for each severity, and the rest in summaries.
-_KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 300
+_KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 180
 
 
 class Delivery:
@@ -45,12 +45,12 @@ class Delivery:
             return False
 
     def summarize(self) -> bool:
-        """Tells people of what was kept back. Returns whether nothing is left."""
+        """Returns False if it is too soon after the last. A failure is left to the sweep."""
         try:
             return self._summarize()
         except (BotoCoreError, ClientError) as error:
             self._failed(f"the ledger: {cause(error)}")
-            return False
+            return True
 
     def _summarize(self) -> bool:
         kept, alerts = [item for item in self._outbox.waiting(None) if _only_for_summary(item)], []
@@ -63,10 +63,10 @@ class Delivery:
             return False
         # With no key, it reaches those who follow any prefix.
         filters = {"severity": highest_severity(alerts), "event": "summary"}
-        if told := self._publish("text", summary_subject(alerts), summary_body(alerts), filters):
+        if self._publish("text", summary_subject(alerts), summary_body(alerts), filters):
             for item in kept:
                 self._outbox.remove(item)
-        return told
+        return True
 
     def _send(self, name: str) -> bool:
         if (item := self._outbox.claim(name)) is None:

@@ -87,10 +87,21 @@ class Incidents:
         for alert in _alerts(self._table.scan(where, consistent=True, incident="incident#")):
             if not has_time():
                 return
-            self._point_to(alert, earlier=True)
-            with unless_overtaken():
-                self._table.update(_place(alert), _status(alert), _HAS_NO_STATUS)
+            self._give_status(alert)
         self._notes.set(_ALL_HAVE_STATUS, "yes")
+
+    def give_statuses_in(self, key: str) -> bool:
+        """For a key that an earlier release has worked on, as in a rollback. Returns whether any is open."""
+        items = between(self._table, f"key#{key}", "incident#", "incident$")
+        alerts = list(_alerts(item for item in items if "status" not in item))
+        for alert in alerts:
+            self._give_status(alert)
+        return any(alert.open for alert in alerts)
+
+    def _give_status(self, alert: Alert) -> None:
+        self._point_to(alert, earlier=True)
+        with unless_overtaken():
+            self._table.update(_place(alert), _status(alert), _HAS_NO_STATUS)
 
     def of(self, key: str) -> Iterator[Alert]:
         """Oldest first."""
