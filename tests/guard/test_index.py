@@ -255,6 +255,13 @@ class TestWhenReadingTakesTooLong:
         assert [alert["action"] for alert in key.look()] == ["restored"]
 
 
+def test_a_large_state_is_restored_before_it_is_indexed(world):
+    key = world.key()
+    key.run(state(unprobeable(1001), 5))
+    key.delete()
+    assert ([alert["action"] for alert in key.look()], written(world)) == (["restored"], 0)
+
+
 def test_a_failing_index_holds_up_no_restore(world):
     key = world.tracking(unprobeable(2))
     world.deny("BatchWriteItem")

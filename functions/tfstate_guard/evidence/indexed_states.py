@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -29,8 +30,8 @@ T = TypeVar("T")
 class _Progress(Struct):
     """So that a second look, or a retry, goes on where the first ended."""
 
-    objects: frozenset[StateObject] = frozenset()
-    cleared: set[int] = set()  # The hashes of heads that have none of them.
+    objects: frozenset[int] = frozenset()  # These three hold only hashes.
+    cleared: set[int] = set()  # Heads that have none of the objects.
     hits: set[int] = set()
 
 
@@ -52,18 +53,19 @@ class IndexedStates(OtherStates):
         progress = self._searches.put(
             (search.key, search.at, search.lineage, search.common_since), _Progress()
         )
-        if not progress.objects.issuperset(search.objects):
-            progress.objects, progress.cleared, progress.hits = frozenset(search.objects), set(), set()
+        objects = frozenset(map(hash, search.objects))
+        if not objects <= progress.objects:
+            progress.cleared, progress.hits = set(), set()
+        progress.objects = objects
         return progress
 
     def _states(self, search: Search) -> Iterator[OtherState]:
         progress = self._progress(search)
-        sought = ObjectIndex(progress.objects)
+        sought = cache(partial(ObjectIndex, search.objects))
         for state in super()._states(search):
             kin = search.lineage is not None and state.lineage == search.lineage
-            (progress.hits if kin or sought.like(state.objects) else progress.cleared).add(
-                hash((state.key, state.head))
-            )
+            verdicts = progress.hits if kin or sought().like(state.objects) else progress.cleared
+            verdicts.add(hash((state.key, state.head)))
             yield state
 
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
@@ -71,7 +73,7 @@ class IndexedStates(OtherStates):
         progress = self._progress(search)
         heads = [head for head in listed if head[0] != search.key and hash(head) not in progress.cleared]
         terms = defaultdict[str, list[StateObject]](list)
-        for found in (o for o in progress.objects if o.remote):
+        for found in _sample([o for o in search.objects if o.remote], _MOST_TERMS):
             for term in terms_to_seek(found):
                 terms[term].append(found)
         new = [head.size for key, head in heads if hash((key, head)) not in progress.hits]
@@ -101,11 +103,11 @@ class IndexedStates(OtherStates):
             return {tracking.key for tracking in found} - {search.key}
 
         kin = keys_under([identifier_term(search.lineage)] if search.lineage else [])
-        named = [o for o in search.objects if o.remote and (o.id or o.arn)]
+        named = list(dict.fromkeys(o for sought in terms.values() for o in sought if o.id or o.arn))
         first = (term for found in _sample(named, _FIRST_ASKED) for term in terms_to_seek(found))
         if search.all_or_none and len(named) > _FIRST_ASKED and not keys_under(first):
             return kin
-        return kin | keys_under(_sample(sorted(terms), _MOST_TERMS))
+        return kin | keys_under(_sample(list(terms), _MOST_TERMS))
 
 
 def _sample(items: list[T], most: int) -> list[T]:

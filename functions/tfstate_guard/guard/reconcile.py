@@ -30,6 +30,7 @@ from tfstate_guard.telemetry import count, logger
 _RESERVE_SECONDS = 90  # What judging and restoring one run can take.
 _HURRY_SECONDS = _RESERVE_SECONDS + 20
 _INDEX_SECONDS, _INDEX_RESERVE_SECONDS = 15, 30  # An alert waits for the first.
+_INDEXED_ON_THE_WAY = 1000
 _SHORT_OF_TIME = "This invocation is short of time."
 
 
@@ -135,6 +136,9 @@ def _judge(
             check_later(guard, writer.key)
         if wrote:
             break
+        is_large = max(len(found.before.objects), len(found.after.objects)) > _INDEXED_ON_THE_WAY
+        if is_large and found.after.version != unchecked.head:
+            continue  # A later version may be a loss.
         until = max(seconds_left() - _INDEX_SECONDS, _INDEX_RESERVE_SECONDS)
         indexer.follow(found.before, found.after, partial(_has_more, seconds_left, until))
     writer.record.table_spans = []
