@@ -126,7 +126,8 @@ class Promises:
         stored = (item for item in self._stored("incident#").values() if "ended" in item)
         self._require({json.loads(i["alert"]["S"])["id"] for i in stored} <= set(ended), "lost a follow-up")
         reminders = len(self.alerts("reminder"))
-        once = len(self.cloud.published) == 2 * (len(recorded) + reminders) + len(set(ended))
+        # Two guards can end one incident at the same moment: see "Where they end" in docs/reliability.md.
+        once = len(self.cloud.published) == 2 * (len(recorded) + reminders) + len(ended)
         self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
         self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
 
