@@ -132,6 +132,10 @@ def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, re
     assert team.versions() == written
     assert stale.locked()
     assert wiped.locked()
+    ledger = team.aws("dynamodb").scan(TableName=team.sandbox.settings.ledger_table)["Items"]
+    assert {f"index#key#{project.key}" for project in projects} <= {item["pk"]["S"] for item in ledger}
+    opened = team.command(CURRENT, "status", team.address)["open"]
+    assert [alert["key"] for alert in opened] == [forgotten.key, stale.key, wiped.key]
 
     forgotten.delete()
     assert outcomes(team.serve(CURRENT)) == [("forgotten", ("lost", "restored", False))]
