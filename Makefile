@@ -5,7 +5,7 @@ BIN := .venv/bin
 LAMBDA_PINS := infra/tfstate_guard_deploy/lambda-requirements.txt
 LAMBDA_PYTHON := 3.13
 E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 terraform-provider-random=3.9.0 \
-	python=$(LAMBDA_PYTHON)
+	terragrunt=1.0.6 python=$(LAMBDA_PYTHON)
 BENCHMARKS ?= read_and_diff dangling restore_memory calls index cold_start load backtest scaling
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
@@ -23,7 +23,7 @@ help: ## List the targets
 
 setup: .venv/.installed ## Install the project and its pinned dependencies into .venv
 
-tools: .tools/.installed .venv/evaluator/.installed ## Install terraform, tofu, the CDK CLI and a policy evaluator. Needs Linux and micromamba
+tools: .tools/.installed .venv/evaluator/.installed ## Install terraform, tofu, Terragrunt, the CDK CLI and a policy evaluator. Needs Linux and micromamba
 
 demo: setup ## Play six stories on a local imitation of AWS
 	$(BIN)/tfstate-guard demo

@@ -14,7 +14,10 @@ SWEEP_MINUTES = 15
 HEADS_INDEX, HEAD_ATTRIBUTE = "heads", "head"
 OUTBOX, OPEN = "outbox", "open"  # Partitions of the ledger in which the guard may delete.
 INDEX_PARTITIONS = "index#"  # How each of the index's begins.
+# The only partitions that a pipeline may write: one that starts so for each key, and the list of journals.
+PIPELINE_PARTITIONS, JOURNALS = "pipeline#", "journals"
 DRILL_PREFIX = "tfstate-guard-drill/"
+ERRORED_SUFFIX = ".tfstate-guard-errored"  # Beside a state, what Terraform failed to upload to it.
 
 # Two states of 200 MB, a copy to write, and what is parsed from them. It also buys a whole core.
 FUNCTION_MEMORY_MB = 2048
@@ -62,7 +65,7 @@ class Policy(KeySettings, frozen=True, kw_only=True):
     keys: tuple[KeyOverrides, ...] = ()
 
     def excludes(self, key: str) -> bool:
-        return any(fnmatchcase(key, pattern) for pattern in self.exclude)
+        return key.endswith(ERRORED_SUFFIX) or any(fnmatchcase(key, pattern) for pattern in self.exclude)
 
     def probe_role_arn(self, partition: str, account: str) -> str:
         return f"arn:{partition}:iam::{account}:role/{self.probe_role}"
@@ -84,6 +87,7 @@ class Settings(Policy, frozen=True, kw_only=True):
     text_topic_arn: str
     json_topic_arn: str
     alarms_topic_arn: str | None = None
+    journals: bool = False  # It reads the partitions that a pipeline writes. Earlier guards don't.
 
 
 def parameter_name(bucket: str) -> str:

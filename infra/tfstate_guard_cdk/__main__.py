@@ -33,6 +33,7 @@ class GuardStack(Stack):
             "LedgerTable": guard.ledger.table_name,
             "DashboardName": guard.dashboard.dashboard_name,
             "FunctionName": guard.function.function_name,
+            "PipelinePolicyArn": guard.pipeline_policy.managed_policy_arn,
         }
         for name, value in outputs.items():
             CfnOutput(self, name, value=value)

@@ -24,6 +24,7 @@ from constructs import Construct
 
 from tfstate_guard.settings import (
     BATCH_SIZE,
+    ERRORED_SUFFIX,
     FUNCTION_MEMORY_MB,
     FUNCTION_TIMEOUT_SECONDS,
     SETTINGS_VARIABLE,
@@ -60,6 +61,7 @@ class StateGuard(Construct):
     ledger: dynamodb.ITable
     function: lambda_.IFunction
     dashboard: cloudwatch.Dashboard
+    pipeline_policy: iam.IManagedPolicy
 
     def __init__(
         self,
@@ -108,6 +110,7 @@ class StateGuard(Construct):
         code = self._code(options.architecture)
         self.function = function = self._function(options, code, settings, topics)
         self._schedule_sweeps()
+        self.pipeline_policy = self._pipeline_policy(options)
         chats = add_chats(self, options, code=code, topics=topics)
         alarms = add_alarms(Construct(self, "Alarms"), function, chats, events)
         for alarm in alarms:
@@ -142,6 +145,7 @@ class StateGuard(Construct):
             text_topic_arn=self.text_topic.topic_arn,
             json_topic_arn=self.json_topic.topic_arn,
             alarms_topic_arn=self.alarm_topic.topic_arn,
+            journals=True,
             **msgspec.structs.asdict(options.policy()),
         )
         return compact_json(settings)
@@ -184,6 +188,20 @@ class StateGuard(Construct):
             report_batch_item_failures=True,
         )
         return function
+
+    def _pipeline_policy(self, options: Options) -> iam.ManagedPolicy:
+        statements = permissions.pipeline_statements(
+            HERE, options, ledger=self.ledger.table_arn, queue=self.events_queue.queue_arn
+        )
+        policy = iam.ManagedPolicy(
+            self,
+            "Pipeline",
+            description="Lets a pipeline use `tfstate-guard run` and `expect`.",
+            statements=[iam.PolicyStatement.from_json(statement) for statement in statements],
+        )
+        errored = f"{HERE.bucket_arn(options.bucket)}/*{ERRORED_SUFFIX}"
+        acknowledge_wildcards(policy, [errored], "The upload of any state can fail.")
+        return policy
 
     def _schedule_sweeps(self) -> None:
         sweep = eventbridge.RuleTargetInput.from_object(resources.SWEEP_EVENT)

@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.probes.policy import iam_statements
-from tfstate_guard.settings import HEADS_INDEX, INDEX_PARTITIONS, OPEN, OUTBOX
+from tfstate_guard.settings import (
+    ERRORED_SUFFIX,
+    HEADS_INDEX,
+    INDEX_PARTITIONS,
+    JOURNALS,
+    OPEN,
+    OUTBOX,
+    PIPELINE_PARTITIONS,
+    parameter_name,
+)
 from tfstate_guard_deploy.options import Options, compact_json
 from tfstate_guard_deploy.values import known_only_at_deployment
 
@@ -54,7 +63,7 @@ def guard_statements(
         _allow(
             "dynamodb:DeleteItem",
             [ledger],
-            {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX, OPEN]}},
+            {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX, OPEN, JOURNALS]}},
         ),
         # A batch can delete too.
         _allow(
@@ -75,6 +84,23 @@ def guard_statements(
             _allow("dynamodb:Scan", tables),
         ]
     return statements + _using_keys(site, ON_KEYS, options.kms_keys, via=["s3.*", "dynamodb.*"])
+
+
+def pipeline_statements(site: Site, options: Options, *, ledger: str, queue: str) -> list[Statement]:
+    """For `run` and `expect`, on top of what Terraform's backend needs."""
+
+    def in_partitions(*patterns: str) -> Statement:
+        return {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(patterns)}}
+
+    own = f"{PIPELINE_PARTITIONS}*", JOURNALS
+    return [
+        _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{parameter_name(options.bucket)}")]),
+        _allow("dynamodb:PutItem", [ledger], in_partitions(*own)),
+        _allow("dynamodb:Query", [ledger], in_partitions(*own, "key#*")),
+        # To have a journal watched. Breaking a lock in a table causes no event.
+        _allow("sqs:SendMessage", [queue]),
+        _allow("s3:PutObject", [f"{site.bucket_arn(options.bucket)}/*{ERRORED_SUFFIX}"]),
+    ]
 
 
 def probe_policies(site: Site, options: Options) -> list[list[Statement]]:

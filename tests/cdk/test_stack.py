@@ -126,6 +126,7 @@ def test_the_function_and_the_cli_get_the_same_settings(full):
         hold=False,
         large_wipe=20,
         alarms_topic_arn=ALARMS,
+        journals=True,
         partial_loss="hold",
         accounts=tuple(EVERYTHING["accounts"]),
         organization="o-a1b2c3d4e5",
@@ -167,7 +168,9 @@ def test_the_guard_can_delete_only_lock_files_and_never_a_version(full):
 
 def test_lock_tables_are_open_only_for_this_bucket(full, plain):
     outbox, statement = full.granting("dynamodb:DeleteItem")
-    assert outbox["Condition"] == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["outbox", "open"]}}
+    assert outbox["Condition"] == {
+        "ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["outbox", "open", "journals"]}
+    }
     [batches] = full.granting("dynamodb:BatchWriteItem")
     assert batches["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["index#*"]}}
     assert [arn.split("/")[1] for arn in statement["Resource"]] == ["locks", "old-locks"]
@@ -185,7 +188,9 @@ def test_the_guard_can_use_the_topics_key_and_the_given_ones(full):
 def test_every_probe_is_allowed(plain):
     assert grants(iam_statements("aws")) <= grants(plain.statements())
     managed = [name for name, r in plain.resources.items() if r["Type"] == "AWS::IAM::ManagedPolicy"]
-    assert plain.one("AWS::IAM::Role", "Handler")["ManagedPolicyArns"] == managed
+    assert plain.one("AWS::IAM::Role", "Handler")["ManagedPolicyArns"] == [
+        name for name in managed if "Pipeline" not in name
+    ]
 
 
 def grants(statements):

@@ -40,6 +40,7 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
         text_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-text")["TopicArn"],
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
+        journals=True,
         lock_tables=(_table(aws, LOCK_TABLE, "LockID"),),
         mode=mode,
     )
