@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, trying
+from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, running, trying
 from tfstate_guard_cli.common.terminal import clear_errors
 
 app = typer.Typer(
@@ -21,9 +21,10 @@ for command in (
     *(inspecting.backtest, inspecting.history, inspecting.status, inspecting.show, inspecting.report),
     inspecting.find,
     *(recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
-    *(declaring.expect, declaring.allow, declaring.audit, declaring.probes),
+    *(declaring.expect, declaring.allow, declaring.withdraw, declaring.audit, declaring.probes),
 ):
     app.command()(clear_errors()(command))
+app.command(context_settings=running.UP_TO_THE_PROGRAM)(clear_errors()(running.run))
 
 
 def _print_version(wanted: bool) -> None:

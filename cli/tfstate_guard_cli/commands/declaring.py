@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, StateAddress, Yes
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn, StateAddress, Yes
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
@@ -61,6 +61,24 @@ def allow(
     from tfstate_guard_cli.declare.allow import allow_work
 
     allow_work(state, addresses or [], duration, yes=yes, dry_run=dry_run, as_json=as_json)
+
+
+def withdraw(
+    state: Annotated[
+        str, typer.Argument(metavar="s3://BUCKET[/KEY]", help="As it was given to `expect` or `allow`.")
+    ],
+    role_arn: RoleArn = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """End what was declared or allowed. Writes that it has already covered stay covered.
+
+    \b
+    tfstate-guard withdraw s3://acme-state/prod.tfstate
+    """
+    from tfstate_guard_cli.declare.withdraw import withdraw_declarations
+
+    withdraw_declarations(state, role_arn, dry_run=dry_run, as_json=as_json)
 
 
 def audit(

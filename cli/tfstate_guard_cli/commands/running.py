@@ -1,0 +1,61 @@
+"""The command that stands in for terraform and tofu, and the two programs that are short for it."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tfstate_guard_cli.commands.flags import RoleArn, Strict
+from tfstate_guard_cli.common.terminal import clear_errors
+
+# What follows the program's name is the program's, with or without `--`.
+UP_TO_THE_PROGRAM = {"allow_interspersed_args": False}
+
+
+def run(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- PROGRAM [ARGS]...", help="As you would type it without this.")
+    ],
+    strict: Strict = False,
+    role_arn: RoleArn = None,
+    accept_deleted: Annotated[
+        bool,
+        typer.Option(
+            "--accept-deleted",
+            envvar="TFSTATE_GUARD_ACCEPT_DELETED",
+            help="Go on although the refresh found nearly everything deleted.",
+        ),
+    ] = False,
+    accept_duplicates: Annotated[
+        bool,
+        typer.Option(
+            "--accept-duplicates",
+            envvar="TFSTATE_GUARD_ACCEPT_DUPLICATES",
+            help="Go on although the plan creates what was lost and still exists.",
+        ),
+    ] = False,
+) -> None:
+    """Run terraform or tofu. An apply is declared and journalled, and stops before it does harm.
+
+    \b
+    tfstate-guard run -- terraform apply
+    tfstate-guard run --strict -- tofu apply tfplan
+    """
+    from tfstate_guard_cli.run.command import Choices, run_program
+
+    raise typer.Exit(run_program(command, Choices(strict, role_arn, accept_deleted, accept_duplicates)))
+
+
+def as_terraform() -> None:
+    _as("terraform")
+
+
+def as_tofu() -> None:
+    _as("tofu")
+
+
+def _as(program: str) -> None:
+    """For tools that take the path of one binary. The flags come from the environment."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(clear_errors()(run))
+    app(["--", program, *sys.argv[1:]])

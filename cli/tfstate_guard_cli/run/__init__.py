@@ -1,0 +1,1 @@
+"""A stand-in for terraform and tofu, which guards an apply from the inside."""
