@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -26,8 +26,14 @@ _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "K
 
 
 class Clients:
-    def __init__(self, session: boto3.Session | None = None) -> None:
-        self.session = session or boto3.Session()
+    def __init__(
+        self,
+        session: boto3.Session | None = None,
+        config: Config | None = None,
+        endpoints: Mapping[str, str] | None = None,
+    ) -> None:
+        self.session, self._endpoints = session or boto3.Session(), endpoints or {}
+        self._config = _CONFIG.merge(config) if config else _CONFIG
         self._made: dict[tuple[str, str | None], Any] = {}
         self._making = threading.Lock()  # Clients are thread-safe; a session is not.
 
@@ -35,8 +41,10 @@ class Clients:
         with self._making:
             if (service, region) not in self._made:
                 make: Any = self.session.client
-                config = _CONFIG.merge(_IMPATIENT) if service == "sns" else _CONFIG
-                self._made[service, region] = make(service, region_name=region, config=config)
+                config = self._config.merge(_IMPATIENT) if service == "sns" else self._config
+                self._made[service, region] = make(
+                    service, region_name=region, config=config, endpoint_url=self._endpoints.get(service)
+                )
             return self._made[service, region]
 
 

@@ -59,7 +59,10 @@ def needs(service, operation, given):
             ]
         case "dynamodb", _:
             index = f"/index/{given['IndexName']}" if "IndexName" in given else ""
-            return [_table(operation, given["TableName"] + index, given.get("Key") or given.get("Item", {}))]
+            asked = {"pk": pk} if (pk := given.get("ExpressionAttributeValues", {}).get(":pk")) else {}
+            return [
+                _table(operation, given["TableName"] + index, given.get("Key") or given.get("Item", asked))
+            ]
         case "sqs", "SendMessageBatch" | "ChangeMessageVisibility":
             return [Need(f"sqs:{operation.removesuffix('Batch')}", given["QueueUrl"])]
         case "sns", "Publish":

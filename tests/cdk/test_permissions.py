@@ -13,6 +13,7 @@ import pytest
 from tests.cdk.needs import PROBES, Need, grants_in, missing, needs, spare, table_arn
 from tests.cdk.synthesized import Synthesized, unbundled_app
 from tests.guard.test_handler import Invoker, event
+from tests.guard.test_journals import CREATED, Apply
 from tests.guard.test_partial_loss import expect
 from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
@@ -122,6 +123,15 @@ class Tour:
         key.save(state(unprobeable(3, "c"), 6))
         assert self.invoker(event(self.world.bucket, key.name))
 
+    def watch_a_journal(self):
+        key = self.world.tracking(unprobeable(2, "e"), "killed")
+        Apply(key, CREATED).beat(outcome="died")
+        (message,) = (
+            m for m in self.world.drain(self.world.settings.events_queue_url) if "Journal" in m.values()
+        )
+        assert self.invoker(json.dumps(message)) == []
+        assert [alert["rule"] for alert in self.world.alerts()] == ["unsaved"]
+
     def sweep_and_give_notice(self):
         self.world.later(4000)
         self.world.aws("s3").put_bucket_notification_configuration(
@@ -169,6 +179,7 @@ def test_the_role_allows_all_that_the_handler_sends_and_nothing_else(world, monk
         tour.follow_a_move()
         tour.ask_another_account()
         tour.wait_for_a_lock()
+        tour.watch_a_journal()
         tour.sweep_and_give_notice()
     # A call that is added to the runtime needs a stop on the tour.
     written = operations_in_the_source(world.aws)

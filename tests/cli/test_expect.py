@@ -6,7 +6,7 @@ from botocore.httpsession import URLLib3Session
 
 from tests.support.cli import cli, run
 from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
-from tfstate_guard_cli.declare import plan_file
+from tfstate_guard_cli.common.plans import plan_file
 
 
 def address(each):

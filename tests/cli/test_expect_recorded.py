@@ -9,9 +9,9 @@ import pytest
 from tests.support.cli import cli
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.read import read_state
-from tfstate_guard_cli.declare.matching import Mismatch, foresee
-from tfstate_guard_cli.declare.plan_file import Plan
-from tfstate_guard_cli.declare.planned import view_of
+from tfstate_guard_cli.common.plans.matching import Mismatch, foresee
+from tfstate_guard_cli.common.plans.plan_file import Plan
+from tfstate_guard_cli.common.plans.planned import view_of
 
 PROGRAMS = ("terraform", "tofu")
 RECORDED = {

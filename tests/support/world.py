@@ -7,11 +7,13 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import msgspec
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import ClientError
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.sweep import sweep
+from tfstate_guard.guard.worker import Worker
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard_cli.sandbox.provision import subscribe_queue
 
@@ -273,6 +275,20 @@ class World:
                 with suppress(RetryLater):
                     reconcile(self.deployment, key.removesuffix(".tflock"), lambda: 180)
         self.deliver()
+        return self.alerts()
+
+    def serve(self, seconds=0):
+        """As the function serves its queue, now and for so long. Returns the alerts."""
+        sqs, url = self.aws("sqs"), self.settings.events_queue_url
+        asking = {"QueueUrl": url, "MessageSystemAttributeNames": ["All"]}
+        for second in range(seconds + 1):
+            self.later(bool(second))
+            while messages := sqs.receive_message(**asking).get("Messages"):
+                body, receipt, attributes = (messages[0][n] for n in ("Body", "ReceiptHandle", "Attributes"))
+                record = SQSRecord({"body": body, "receiptHandle": receipt, "attributes": attributes})
+                with suppress(RetryLater):
+                    Worker(self.deployment, lambda: 180).handle(record)
+                    sqs.delete_message(QueueUrl=url, ReceiptHandle=receipt)
         return self.alerts()
 
     def inbox(self):

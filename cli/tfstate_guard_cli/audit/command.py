@@ -2,8 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import typer
@@ -21,7 +20,7 @@ from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_pr
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.near_keys import hint_for_key, no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.common.terminal import UserError, print_json, say, writing_new
 
 
 class _NoState(UserError):
@@ -75,7 +74,7 @@ def _audit_prefix(prefix: Address, profiles: Sequence[str], *, as_json: bool) ->
 
 def _audit_key(address: Address, out: Path | None, profiles: Sequence[str], *, as_json: bool) -> None:
     if out:
-        with _writing(out):
+        with writing_new(out):
             out.touch(exist_ok=False)  # Better to fail now than after a long audit.
             out.unlink()
     aws = clients_for(address.bucket)
@@ -84,7 +83,7 @@ def _audit_key(address: Address, out: Path | None, profiles: Sequence[str], *, a
         history = _history(bucket, address.key, meter.advance, lambda n: meter.say("Reading versions", n))
     [report] = _reports(bucket, {address.key: history}, probers)
     if out:
-        with _writing(out), out.open("x", encoding="utf-8") as file:
+        with writing_new(out), out.open("x", encoding="utf-8") as file:
             file.write(report.as_terraform())
     if as_json:
         print_json(report.for_programs())
@@ -127,13 +126,3 @@ def _reports(bucket: Bucket, histories: dict[str, History], probers: dict[str, P
     with Meter("Checking objects", len(untracked)) as meter:
         check(untracked, probers, meter.advance)
     return [Report(Address(bucket.name, key), each, unread[key]) for key, each in histories.items()]
-
-
-@contextmanager
-def _writing(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileExistsError:
-        raise UserError(f"{out} already exists. Remove it, or name another file with --out.") from None
-    except OSError as error:
-        raise UserError(f"Can't write {out}: {error.strerror}.") from None

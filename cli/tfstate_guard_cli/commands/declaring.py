@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn, StateAddress, Yes
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn, Yes
+from tfstate_guard_cli.common.address import SCHEME
+from tfstate_guard_cli.common.terminal import UserError
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
@@ -13,14 +15,17 @@ For = Annotated[
 
 
 def expect(
-    state: StateAddress,
-    plan: Annotated[
-        str,
+    words: Annotated[
+        list[str],
         typer.Argument(
-            metavar="PLAN.json", help="From `terraform show -json PLANFILE`, up to 1 GB. `-` is stdin."
+            metavar="[s3://BUCKET/KEY] PLAN.json",
+            help="The plan is from `terraform show -json PLANFILE`, up to 1 GB. `-` is stdin. "
+            "With no state, it is that of this folder's backend.",
         ),
     ],
     duration: For = "1h",
+    strict: Annotated[bool, typer.Option(help="Fail without the guard. Otherwise, only warn.")] = True,
+    role_arn: RoleArn = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Implied: this command never asks.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -28,12 +33,17 @@ def expect(
     """Declare a plan before applying it: what it removes passes, and any other loss is repaired.
 
     \b
-    terraform show -json tfplan | tfstate-guard expect s3://acme-state/prod.tfstate -
+    terraform show -json tfplan | tfstate-guard expect -
     tfstate-guard expect s3://acme-state/prod.tfstate plan.json --for 3h
     """
     from tfstate_guard_cli.declare.expect import expect_plan
 
-    expect_plan(state, plan, duration, dry_run=dry_run, as_json=as_json)
+    *state, plan = words
+    if state[1:] or (not state and plan.startswith(SCHEME)):
+        raise UserError("Give one plan: tfstate-guard expect [s3://BUCKET/KEY] PLAN.json")
+    expect_plan(
+        next(iter(state), None), plan, duration, role_arn, strict=strict, dry_run=dry_run, as_json=as_json
+    )
 
 
 def allow(

@@ -128,6 +128,9 @@ def show(
             help="The id, or its start. With no bucket, all this region's guards are asked.",
         ),
     ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only write its import blocks, to this new file.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Explain the evidence behind an incident.
@@ -135,10 +138,11 @@ def show(
     \b
     tfstate-guard show 9f2c41d07be3a655
     tfstate-guard show s3://acme-state/prod.tfstate 9f2c
+    tfstate-guard show s3://acme-state 9f2c --out imports.tf
     """
     from tfstate_guard_cli.history.show import show
 
-    show(words, as_json=as_json)
+    show(words, out, as_json=as_json)
 
 
 def report(

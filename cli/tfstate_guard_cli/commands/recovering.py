@@ -24,6 +24,9 @@ def restore(
     last_good: Annotated[
         bool, typer.Option("--last-good", help="Restore the last version before the latest loss.")
     ] = False,
+    errored: Annotated[
+        bool, typer.Option("--errored", help="Restore the errored.tfstate that `run` kept in the bucket.")
+    ] = False,
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -65,6 +68,7 @@ def restore(
     tfstate-guard restore s3://acme-state/prod.tfstate --last-good --only random_password.db --overwrite
     tfstate-guard restore s3://acme-state/prod.tfstate --at "2h ago" --only aws_vpc.main module.db
     tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ --lock-table terraform-locks
+    tfstate-guard restore s3://acme-state/prod.tfstate --errored
     tfstate-guard restore s3://acme-state/prod/ --at "2026-03-01 14:00 UTC" --dry-run
     tfstate-guard restore s3://acme-state --deleted --at "2h ago"
     """
@@ -82,6 +86,7 @@ def restore(
         overwrite=overwrite,
         aside=aside,
         deleted=deleted,
+        errored=errored,
     )
     command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
 

@@ -41,7 +41,8 @@ def run(
     tfstate-guard run -- terraform apply
     tfstate-guard run --strict -- tofu apply tfplan
     """
-    from tfstate_guard_cli.run.command import Choices, run_program
+    from tfstate_guard_cli.run.choices import Choices
+    from tfstate_guard_cli.run.command import run_program
 
     raise typer.Exit(run_program(command, Choices(strict, role_arn, accept_deleted, accept_duplicates)))
 

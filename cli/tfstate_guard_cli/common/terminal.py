@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 import msgspec
@@ -32,6 +33,17 @@ def clear_errors() -> Iterator[None]:
         if not str(error).startswith("Invalid endpoint"):  # botocore has no class for it.
             raise
         _fail(f"{error}. An endpoint is a URL, starting with https:// or http://.")
+
+
+def in_words(error: Exception) -> str:
+    """For a warning. Of an error that nobody expected it gives only the kind: its text could quote a plan."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    if isinstance(error, ClientError):
+        return f"AWS answered {error.operation_name} with {error.response.get('Error', {}).get('Code')}."
+    if isinstance(error, UserError | NewerFormat | BotoCoreError | OSError):
+        return f"{str(error).rstrip('.')}."
+    return f"tfstate-guard failed with {type(error).__name__}."
 
 
 def _fail(cause: str) -> NoReturn:
@@ -99,3 +111,13 @@ def ending_like_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, usual)
+
+
+@contextmanager
+def writing_new(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError:
+        raise UserError(f"{out} already exists. Remove it, or name another file with --out.") from None
+    except OSError as error:
+        raise UserError(f"Can't write {out}: {error.strerror}.") from None

@@ -11,14 +11,14 @@ from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.terms import in_parts, terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
-from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
 
 
 def allow_work(
     text: str, typed: Sequence[str], duration: str, *, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    (target, is_prefix), seconds = _target(text), seconds_in(duration)
+    (target, is_prefix), seconds = parse_target(text), seconds_in(duration)
     addresses = [as_meant(address) for address in typed]
     guard = connect(target.bucket)
     if is_prefix:
@@ -44,7 +44,7 @@ def allow_work(
     return print_result(result, words, as_json=as_json)
 
 
-def _target(text: str) -> tuple[Address, bool]:
+def parse_target(text: str) -> tuple[Address, bool]:
     target = parse_prefix(text)
     if target.key and not target.key.endswith(("/", "*")):
         return parse_key(text), False

@@ -1,40 +1,74 @@
 """`tfstate-guard expect`."""
 
 from collections import Counter
-from typing import get_args
+from pathlib import Path
+from typing import Any, get_args
 
 import typer
+from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.ledger.declarations import DeclaredPlan
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state.model import Absent, Encrypted, State
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address, parse_key
-from tfstate_guard_cli.common.connect import connect
+from tfstate_guard_cli.common.backend import initialised_backend
+from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.terminal import UserError, as_text, print_result
+from tfstate_guard_cli.common.pipeline import NoGuard, access_to, as_declared, current_state, guard_of
+from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee, name_of
+from tfstate_guard_cli.common.plans.plan_file import read_plan
+from tfstate_guard_cli.common.plans.planned import PlanView, view_of
+from tfstate_guard_cli.common.terminal import UserError, as_text, in_words, print_result, warn
+from tfstate_guard_cli.common.terms import terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
-from tfstate_guard_cli.declare.matching import Mismatch, Outlook, foresee, name_of
-from tfstate_guard_cli.declare.plan_file import read_plan
-from tfstate_guard_cli.declare.planned import PlanView, view_of
-from tfstate_guard_cli.declare.terms import in_parts, terms_from_now
 
 _MOST_SHOWN = 30
 
 
-def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json: bool) -> None:
-    address, seconds = parse_key(text), seconds_in(duration)
-    view = view_of(read_plan(source))
-    guard = connect(address.bucket)
-    bucket, key = guard.bucket, address.key
+def expect_plan(
+    text: str | None,
+    source: str,
+    duration: str,
+    role_arn: str | None,
+    *,
+    strict: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Without `text`, the key and the credentials are those of this folder's backend."""
+    backend = initialised_backend(Path()) if text is None else None
+    if text is None and backend is None:
+        raise UserError("This folder has no S3 backend. Run `terraform init`, or give s3://BUCKET/KEY first.")
+    address, seconds = backend.address if backend else parse_key(text or ""), seconds_in(duration)
+    view, settings = view_of(read_plan(source)), backend.settings if backend else {}
+    try:
+        access = access_for(settings, role_arn) if backend else access_to(address.bucket, role_arn)
+        _declare(access, address, settings, view, seconds, dry_run=dry_run, as_json=as_json)
+    except (NoGuard, BotoCoreError, ClientError) as error:
+        if strict:
+            raise
+        warn(f"The plan is not declared. {in_words(error)}")
+        _needless(address, in_words(error), as_json)
+
+
+def _declare(
+    access: Access,
+    address: Address,
+    settings: dict[str, Any],
+    view: PlanView,
+    seconds: int,
+    *,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    guard, key = guard_of(access.guard, address.bucket), address.key
     if guard.settings.excludes(key):
         return _needless(address, "The guard's settings exclude this key.", as_json)
-    head = bucket.head(key)
-    content = bucket.read(key, head).content if head else Absent.DELETED
-    if head is None or isinstance(content, Absent):
-        _require_first_apply(bucket, address, view)
+    state = current_state(access.state, address, settings)
+    if isinstance(content := state.content, Absent):
+        _require_first_apply(Bucket(access.state("s3"), address.bucket), address, view)
         return _needless(address, "There is no state yet, so nothing can be lost.", as_json)
     if isinstance(content, Encrypted) or content == TOO_LARGE:
         cause = "it is encrypted" if isinstance(content, Encrypted) else TOO_LARGE.cause
@@ -44,23 +78,15 @@ def expect_plan(text: str, source: str, duration: str, *, dry_run: bool, as_json
 
     outlook = _matched(address, view, content)
     typer.echo(as_text(_shown(address, content, outlook)), err=True)
-    terms, parts = terms_from_now(guard.aws, seconds), in_parts(outlook.foreseen)
-    for part in [] if dry_run else parts:
-        guard.ledger.declarations.add(
-            DeclaredPlan(
-                **terms.for_declaration(key),
-                version=head.id,
-                lineage=content.lineage,
-                objects=part,
-                complete=part is parts[-1],
-            )
-        )
+    terms = terms_from_now(guard.aws, seconds)
+    for part in [] if dry_run else as_declared(terms, key, state, outlook.foreseen):
+        guard.ledger.declarations.add(part)
     counts = Counter(fate for fate, _ in outlook.fates)
     result = {
         "bucket": address.bucket,
         "key": key,
         "recorded": not dry_run,
-        "version": head.id,
+        "version": state.version.id,
         "serial": content.serial,
         "who": terms.who,
         "until": terms.until,
@@ -104,8 +130,8 @@ def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
         lines.append(f"  and {len(leaving) - _MOST_SHOWN} more")
     if outlook.vanished:
         lines.append(
-            f"Its refresh found {counted(outlook.vanished, 'object')} already deleted. That is not declared: "
-            "a plan in the wrong account finds the same."
+            f"Its refresh found {counted(len(outlook.vanished), 'object')} already deleted. That is not "
+            "declared: a plan in the wrong account finds the same."
         )
     return lines
 

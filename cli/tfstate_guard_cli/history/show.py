@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 
 import msgspec
 
 from tfstate_guard.alerts import text
 from tfstate_guard.alerts.advice import advise
-from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, alert_id
+from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import up_to_date
@@ -21,13 +22,13 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.open_incidents import is_open
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, writing_new
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
-from tfstate_guard_cli.history.wording import FATES, fates, tally
+from tfstate_guard_cli.history.wording import FATES, JOURNAL_FATES, fates, tally
 
 
-def show(words: list[str], *, as_json: bool) -> None:
+def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
     where, incident = " ".join(words[:-1]), words[-1]
     if not re.fullmatch("[0-9a-f]{1,16}", start := incident.strip().lower()):
         raise UserError(
@@ -41,7 +42,11 @@ def show(words: list[str], *, as_json: bool) -> None:
         found = [(guard, alert) for guard in guards for alert in guard.ledger.incidents.with_id(start, key)]
         finding = _work_out(KeyHistory(named, key), start) if named and key and not found else None
     if finding:
-        return _show_finding(finding, as_json=as_json)
+        return (
+            _write_imports(finding.alert, out, as_json=as_json)
+            if out
+            else _show_finding(finding, as_json=as_json)
+        )
     if not found:
         place = where or f"any guard of {Clients().session.region_name}"
         hint = (
@@ -49,7 +54,18 @@ def show(words: list[str], *, as_json: bool) -> None:
         )
         raise UserError(f"There is no incident {start} in {place}.{hint}")
     _refuse_several(start, [f"{alert.id} (s3://{alert.bucket}/{alert.key})" for _, alert in found])
-    return _show_record(*found[0], as_json=as_json)
+    return (
+        _write_imports(found[0][1], out, as_json=as_json) if out else _show_record(*found[0], as_json=as_json)
+    )
+
+
+def _write_imports(alert: Alert, out: Path, *, as_json: bool) -> None:
+    if not (blocks := [finding.import_block for finding in alert.findings if finding.import_block]):
+        raise UserError(f"The incident {alert.id} has no import block.")
+    with writing_new(out), out.open("x", encoding="utf-8") as file:
+        file.write("\n\n".join(blocks) + "\n")
+    done = f"Wrote {counted(len(blocks), 'import block')} to {out}. Remove it after the apply."
+    print_result({"out": str(out), "imports": len(blocks)}, done, *alert.notes, as_json=as_json)
 
 
 def _guards_of_region() -> list[GuardedBucket]:
@@ -124,8 +140,9 @@ def _evidence(alert: Alert, *, listing: bool) -> Iterator[str]:
     if not alert.counts.departed:
         return
     yield f"Evidence: {tally(alert)}"
+    meanings = FATES | (JOURNAL_FATES if alert.rule in JOURNAL_RULES else {})
     for fate, count in fates(alert).items():
-        yield f"  {fate}: {FATES[fate]}"
+        yield f"  {fate}: {meanings[fate]}"
         if not listing:
             continue
         listed = [departed for departed in alert.departed if departed.status == fate]

@@ -1,6 +1,6 @@
 """Words that the reading commands share."""
 
-from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.alert import JOURNAL_RULES, Alert
 from tfstate_guard_cli.common.wording import command
 
 FATES = {
@@ -12,6 +12,7 @@ FATES = {
     "moved": "another state tracked it",
     "declared": "a plan or a person said that it would depart",
 }
+JOURNAL_FATES = {"alive": "Terraform reported it created", "unknown": "Terraform had begun to create it"}
 _ACTIONS = {"none": "alerted", "blocked": "blocked by a lock", "failed": "failed to act"}
 
 
@@ -22,8 +23,9 @@ def fates(alert: Alert) -> dict[str, int]:
 def tally(alert: Alert) -> str:
     counts = alert.counts
     departed = ", ".join(f"{n} {fate}" for fate, n in fates(alert).items())
+    verb = "not saved" if alert.rule in JOURNAL_RULES else "departed"
     parts = [
-        f"{counts.departed} departed: {departed}." if counts.departed else "",
+        f"{counts.departed} {verb}: {departed}." if counts.departed else "",
         f"{counts.arrived} arrived." if counts.arrived else "",
         f"Written by {alert.writer.who} ({command(alert.writer.operation)})." if alert.writer else "",
         f"Requested by {alert.request.in_words()}." if alert.request else "",

@@ -52,6 +52,7 @@ class Plan:
     key: str
     head: Version
     source: Version | None = None
+    source_key: str | None = None  # If the source is no version of this key.
     outcome: Outcome = "planned"
     reason: str | None = None  # Why that version, or why nothing is written.
     comes_back: list[Listed] = field(default_factory=list)
@@ -85,7 +86,7 @@ def why_no_state(snapshot: Snapshot) -> str | None:
 
 
 def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> None:
-    if _same_but_for_serial(bucket, plan.key, source, head):
+    if _same_but_for_serial(bucket, plan, source, head):
         plan.leave("The current version already has that content.")
         return
     was, now = source.content, head.content
@@ -107,10 +108,13 @@ def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> 
         plan.warnings.append("The current version is of another lineage.")
 
 
-def _same_but_for_serial(bucket: Bucket, key: str, source: Snapshot, head: Snapshot) -> bool:
+def _same_but_for_serial(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> bool:
     was, now = source.content, head.content
     if source.version == head.version:
         return True
     if isinstance(was, State) and isinstance(now, State):
         return b"".join(with_serial(was.data, now.serial)) == now.data
-    return was == now and bucket.download(key, source.version)[0] == bucket.download(key, head.version)[0]
+    return was == now and (
+        bucket.download(plan.source_key or plan.key, source.version)[0]
+        == bucket.download(plan.key, head.version)[0]
+    )

@@ -7,8 +7,10 @@ from datetime import datetime
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
+from tfstate_guard.rules.change import Change
+from tfstate_guard.settings import ERRORED_SUFFIX
 from tfstate_guard.state.model import Unreadable
-from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.past import KeyHistory
@@ -31,7 +33,36 @@ def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Pla
         raise UserError(f"Versioning is off, so a restore could erase a version. Turn it on: {fix}")
     if request.prefix and request.at:
         return _plan_prefix(guard, request.address, request.at, meter, deleted=request.deleted)
-    return [_plan_key(guard, request, meter)]
+    return [(_plan_errored if request.errored else _plan_key)(guard, request, meter)]
+
+
+def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
+    bucket, address = guard.bucket, request.address
+    plan = Plan(
+        address.key, bucket.head(address.key) or NOTHING.version, source_key=address.key + ERRORED_SUFFIX
+    )
+    if (version := bucket.head(address.key + ERRORED_SUFFIX)) is None:
+        raise UserError(
+            f"The bucket has no errored.tfstate for {address}. Only `tfstate-guard run` keeps one."
+        )
+    plan.source, source = version, bucket.read(address.key + ERRORED_SUFFIX, version)
+    if cause := why_no_state(source):
+        raise UserError(f"The errored.tfstate of {address} is no state to restore: {cause}.")
+    _look_at_locks(guard, plan)
+    now = bucket.read(address.key, plan.head)
+    if request.only or request.missing:
+        selection = select(guard, address.key, source, now, request.only, successor=now)
+        _plan_merge(guard, plan, request, now, [selection], meter)
+        return plan
+    plan_whole(bucket, plan, source, now)
+    overtaken = plan.head.time > version.time or (now.is_state and Change(now.content, source.content).stale)
+    if plan.outcome == "planned" and overtaken:
+        raise UserError(
+            f"{address} has been written since that upload failed, and this would undo that. To add only "
+            "what it lacks, add --missing."
+        )
+    plan.reason = plan.reason or "From the errored.tfstate that Terraform could not upload."
+    return plan
 
 
 def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:

@@ -29,6 +29,7 @@ class Request:
     overwrite: bool
     aside: Aside | None
     deleted: bool = False
+    errored: bool = False
 
     @property
     def prefix(self) -> bool:
@@ -46,6 +47,7 @@ def read_request(
     overwrite: bool,
     aside: Aside | None,
     deleted: bool = False,
+    errored: bool = False,
 ) -> Request:
     """`words` holds the state, and every address of `--only A B` but the first."""
     more = list(words)
@@ -55,8 +57,11 @@ def read_request(
         raise UserError(f"{more[0]} is one word too many. {hint}")
     key = text.removeprefix(SCHEME).partition("/")[2]
     address = parse_prefix(text) if text.startswith(SCHEME) and not key else parse_address(text)
-    if sum(given is not None for given in (version, address.version, at)) + last_good != 1 or version == "":
-        raise UserError("Say which version, with one of --version ID, --at TIME and --last-good.")
+    if (
+        sum(given is not None for given in (version, address.version, at)) + last_good + errored != 1
+        or version == ""
+    ):
+        raise UserError("Say which version, with one of --version ID, --at TIME, --last-good and --errored.")
     if only and missing:
         raise UserError("Give --only or --missing, not both.")
     if overwrite and not only:
@@ -65,7 +70,7 @@ def read_request(
         raise UserError(f"--{aside.which} needs --missing or --only.")
     address = address._replace(version=address.version or (version and version.strip()))
     moment, named = None if at is None else parse_moment(at), [each.strip() for each in (*only, *more)]
-    request = Request(address, moment, named, missing, overwrite, aside, deleted)
+    request = Request(address, moment, named, missing, overwrite, aside, deleted, errored)
     if deleted and not request.prefix:
         raise UserError("--deleted takes a bucket, or a prefix that ends in /. For one key, use --last-good.")
     if request.prefix and (at is None or only or missing):

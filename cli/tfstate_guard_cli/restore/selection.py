@@ -67,12 +67,18 @@ def as_mergeable(snapshot: Snapshot, which: str) -> State:
 
 
 def select(
-    guard: GuardedBucket, key: str, source: Snapshot, head: Snapshot, only: Sequence[str] = ()
+    guard: GuardedBucket,
+    key: str,
+    source: Snapshot,
+    head: Snapshot,
+    only: Sequence[str] = (),
+    successor: Snapshot | None = None,
 ) -> Selection:
     """Without `only`, all its objects, and the outputs that the next version lacked."""
-    later = takewhile(lambda v: v.id != source.version.id, guard.bucket.versions(key))
-    following = [head.version, *later][-1]
-    successor = head if following == head.version else guard.bucket.read(key, following)
+    if successor is None:
+        later = takewhile(lambda v: v.id != source.version.id, guard.bucket.versions(key))
+        following = [head.version, *later][-1]
+        successor = head if following == head.version else guard.bucket.read(key, following)
     found = Selection(source, successor, [], [], named=bool(only))
     objects, outputs = found.state.objects, outputs_of(found.state)
     if not only:

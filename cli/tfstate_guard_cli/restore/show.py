@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
@@ -72,7 +73,8 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
         yield f"  {what} version {source.id}, written {describe(source.written_at)}."
         now = "the delete" if plan.head.deleted else f"version {plan.head.id}"
         how = "Keeps all else of" if plan.merged and not plan.head.deleted else "Replaces"
-        yield f"  {how} {now}, of {describe(plan.head.written_at)}."
+        if plan.head != NOTHING.version:
+            yield f"  {how} {now}, of {describe(plan.head.written_at)}."
     if plan.comes_back:
         yield f"  Brings back {counted(len(plan.comes_back), 'object')}:"
         yield from _objects("+", plan.comes_back)

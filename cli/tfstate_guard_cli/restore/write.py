@@ -13,7 +13,7 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.restore import manual
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.header import SERIAL_LIMIT
-from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard_cli.common.connect import caller, lease
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.restore.plan import Plan, SetAside
@@ -60,10 +60,11 @@ def _may_have_landed(bucket: Bucket, plan: Plan, incident: str) -> bool:
 
 
 def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: str) -> None:
-    top_serial = _top_serial(guard.bucket, plan.key, source)  # Slow, so before the lease starts to run out.
+    # Slow, so before the lease starts to run out.
+    top_serial = _top_serial(guard.bucket, plan.key, plan.head if plan.source_key else source)
     with lease(guard, plan.key) as writer:
         writer.record.saw_serial(top_serial)
-        written = manual.restore(writer, incident, source, plan.head, plan.merged)
+        written = manual.restore(writer, incident, source, plan.head, plan.merged, source_key=plan.source_key)
     plan.outcome, plan.written, plan.digest, plan.held = "restored", written.version, written.digest, False
     if written.by_hand:
         plan.aftermath.append(written.by_hand)
@@ -76,6 +77,8 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
 
 def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
     """A ledger knows only the versions that its guard has judged."""
+    if source == NOTHING.version:
+        return None
     later = takewhile(lambda version: version.id != source.id, bucket.versions(key))
     listed = [*later, source, *islice(bucket.versions(key, before=source), _VERSIONS_BEFORE_SOURCE)]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.alert import VALUE_KINDS, Alert
+from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.text import printable
@@ -74,6 +74,9 @@ def _steps(alert: Alert) -> Steps:
             )
         yield ("See what is left", _guard("history", alert)) if alert.versions.after else _show(alert)
         return
+    if alert.rule in JOURNAL_RULES:
+        yield from _unsaved(alert)
+        return
     if alert.repeats:
         everything = [
             "tfstate-guard",
@@ -95,6 +98,24 @@ def _steps(alert: Alert) -> Steps:
         yield "If the change was meant, unlock", _guard("release", alert)
     if alert.counts.alive:
         yield "List all that this key has left behind", _guard("audit", alert)
+
+
+def _unsaved(alert: Alert) -> Steps:
+    if alert.versions.errored and alert.versions.latest in (None, alert.versions.before):
+        yield (
+            "Put the state that Terraform couldn't upload in place",
+            [*_guard("restore", alert), "--errored"],
+        )
+    elif alert.versions.errored:
+        yield (
+            "Add what the state lacks, and keep later work",
+            [*_guard("restore", alert), "--errored", "--missing"],
+        )
+    if any(finding.import_block for finding in alert.findings):
+        write = [*_show(alert)[1], f"--out=imports-{alert.id[:8]}.tf"]
+        yield "In the configuration's folder, write the import blocks. Then run `terraform apply`", write
+    elif not alert.versions.errored:
+        yield "See what may exist", _show(alert)[1]
 
 
 def _show(alert: Alert) -> tuple[str, list[str]]:

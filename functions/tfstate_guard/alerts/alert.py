@@ -10,6 +10,7 @@ from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.assessment import Writer
 
 VALUE_KINDS = ("emptied", "vanished", "reverted")
+UNSAVED, UPLOAD_FAILED = JOURNAL_RULES = "unsaved", "upload-failed"
 
 
 class Counts(Struct, kw_only=True):
@@ -64,6 +65,7 @@ class Versions(Struct):
     latest: str | None = None  # A state that came after the loss, before the guard looked.
     matches: str | None = None  # The earlier version whose values are back.
     erased: str | None = None  # The current version, which was deleted by its id.
+    errored: str | None = None  # Of the copy of errored.tfstate, which has a key of its own.
 
 
 class Request(Struct):

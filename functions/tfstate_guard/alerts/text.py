@@ -1,7 +1,7 @@
 """The alert for someone woken at 3 a.m.: what happened, what to run, and then the lists."""
 
 from tfstate_guard.alerts.advice import Step, advise
-from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, Departed
+from tfstate_guard.alerts.alert import JOURNAL_RULES, UNSAVED, UPLOAD_FAILED, VALUE_KINDS, Alert, Departed
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.text import counted, printable, value_line, with_deposed
 
@@ -18,6 +18,15 @@ _HEADLINES = {
     "lost": "Lost state",
     "orphaned": "Objects orphaned",
 }
+_RULE_HEADLINES = {
+    "values-lost": "Values lost",
+    "secret-lost": "Values lost",
+    "rebuilt": "Duplicates built",
+    "erased": "Current version erased",
+    UNSAVED: "Created but not saved",
+    UPLOAD_FAILED: "State not uploaded",
+}
+_UNSAVED_FATES = {"alive": "created", "state-only": "created", "unknown": "in flight"}
 _FATES = {
     "gone": ("is gone", "are gone"),
     "alive": ("still exists", "still exist"),
@@ -74,10 +83,8 @@ def headline(alert: Alert) -> str:
         return "Restored by hand"
     if alert.wrote:
         return f"{verdict} {alert.action}{' and held' if alert.held else ''}"
-    if alert.rule in ("values-lost", "secret-lost"):
-        return "Values lost"
-    if alert.rule in ("rebuilt", "erased"):
-        return "Duplicates built" if alert.rule == "rebuilt" else "Current version erased"
+    if alert.rule in _RULE_HEADLINES:
+        return _RULE_HEADLINES[alert.rule]
     if alert.verdict in ("lost", "corrupt"):
         return f"{verdict} NOT restored"
     if alert.verdict in ("ok", "destroyed") and any(
@@ -108,6 +115,12 @@ def _departures(alert: Alert) -> list[str]:
     counts = alert.counts
     if not counts.departed:
         return []
+    if alert.rule in JOURNAL_RULES:
+        lines = [
+            f"{_UNSAVED_FATES.get(d.status, d.status):<10}  {d.address}  {d.id or ''}".rstrip()
+            for d in alert.departed[:_LISTED]
+        ]
+        return ["Not in the state:", *_list(lines, counts.departed)]
     by_status = {status: counts.of(status) for status in _FATES}
     arrived = f" {counts.arrived} arrived." if counts.arrived else ""
     places = {(f.address, f.id): " ".join(filter(None, (f.account, f.region))) for f in alert.findings}
@@ -119,7 +132,9 @@ def _departures(alert: Alert) -> list[str]:
 def _types(alert: Alert) -> list[str]:
     """A short list of departures shows them by itself."""
     lines = [f"{kind}: {_summary(counts)}" for kind, counts in list(alert.by_type.items())[:_LISTED]]
-    return ["By type:", *_list(lines, len(alert.by_type))] if alert.counts.departed > _LISTED else []
+    return (
+        ["By type:", *_list(lines, len(alert.by_type))] if lines and alert.counts.departed > _LISTED else []
+    )
 
 
 def _summary(counts: dict[str, int]) -> str:
@@ -157,7 +172,8 @@ def _dangling(alert: Alert) -> list[str]:
 def _imports(alert: Alert) -> list[str]:
     blocks = [finding.import_block for finding in alert.findings if finding.import_block]
     lines = [line for block in blocks[:_LISTED] for line in block.split("\n")]
-    more = ["# `tfstate-guard audit` gives the rest."] if blocks[_LISTED:] else []
+    command = "show --out" if alert.rule in JOURNAL_RULES else "audit"
+    more = [f"# `tfstate-guard {command}` gives the rest."] if blocks[_LISTED:] else []
     return (
         ["Or, to track an orphan by import, add its block to the configuration:", *lines, *more]
         if lines
@@ -179,6 +195,7 @@ def _particulars(alert: Alert) -> list[str]:
         "Previous version": alert.versions.before,
         "New version": alert.versions.after,
         "Erased version": alert.versions.erased,
+        "Errored version": alert.versions.errored,
         "Latest version": alert.versions.latest,
         "Restored as": alert.versions.restored,
         "Alert": f"{alert.id}, {alert.severity}, by the rule {alert.rule}",

@@ -19,6 +19,7 @@ from tfstate_guard.backend.encryption import (
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import list_versions, listed
+from tfstate_guard.settings import ERRORED_SUFFIX
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 ERASED = Unreadable("it has expired or was erased")
 _RECENT = 10
+_NO_STATES = LOCK_SUFFIX, ERRORED_SUFFIX
 
 
 class Bucket:
@@ -49,17 +51,18 @@ class Bucket:
         start: Any = {"StartAfter": after} if after else {}
         pages = self.s3.get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=self.name, Prefix=prefix, **start):
-            yield [(item["Key"], listed(item)) for item in page.get("Contents", [])], page["IsTruncated"]
+            items = (item for item in page.get("Contents", []) if not item["Key"].endswith(ERRORED_SUFFIX))
+            yield [(item["Key"], listed(item)) for item in items], page["IsTruncated"]
 
     def keys(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
-        """In order, each with its head. Lock files are among them, and deleted keys are not."""
+        """In order, each with its head. It has lock files, but no deleted key or failed upload."""
         return (each for page, _ in self.key_pages(prefix) for each in page)
 
     def all_versions(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
-        """Of all but lock files. A key's come newest first, but its deletes are not in their place."""
+        """Of all but lock files and failed uploads. A key's come newest first, its deletes out of place."""
         for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=prefix):
             items: list[Any] = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
-            yield from ((i["Key"], listed(i)) for i in items if not i["Key"].endswith(LOCK_SUFFIX))
+            yield from ((i["Key"], listed(i)) for i in items if not i["Key"].endswith(_NO_STATES))
 
     def versions(self, key: str, before: Version | None = None) -> Iterator[Version]:
         return list_versions(self.s3, self.name, key, before)
@@ -125,7 +128,8 @@ class Bucket:
         options: dict[str, Any] = {"IfNoneMatch": "*"} if head.deleted else {"IfMatch": head.etag}
         if metadata.content_type:
             options["ContentType"] = metadata.content_type
-        if tags := self.s3.get_object_tagging(Bucket=self.name, Key=key, VersionId=like.id)["TagSet"]:
+        where: Any = {"Bucket": self.name, "Key": key, "VersionId": like.id}
+        if not like.deleted and (tags := self.s3.get_object_tagging(**where)["TagSet"]):
             options["Tagging"] = urlencode([(tag["Key"], tag["Value"]) for tag in tags], quote_via=quote)
 
         def put(encryption: Encryption) -> None:

@@ -40,6 +40,7 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
     found = found.with_departures(map(heard, found.change.departed)).with_evidence(
         allowed=any(not allowance.addresses for allowance in allowances),
         planned=own is not None,
+        apply_running=any(plan.journal and plan.version in origins for plan in plans),
         unread_declaration=any(type(each) is Declaration for each in in_force),
     )
     return replace(found, declared_by=own.who) if own else found

@@ -38,7 +38,7 @@ class GuardedBucket:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(Table(self._dynamodb, self.settings.ledger_table))
+        return Ledger(Table(self._dynamodb, self.settings.ledger_table), journals=self.settings.journals)
 
     @cached_property
     def other_states(self) -> OtherStates:

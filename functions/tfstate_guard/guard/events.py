@@ -11,7 +11,7 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.incidents.erased import ERASURE
 from tfstate_guard.settings import Settings
 
-_SWEEP, _SUMMARY = "Sweep", "Summary"
+_SWEEP, _SUMMARY, _JOURNAL = "Sweep", "Summary", "Journal"
 _SUMMARY_DELAY_SECONDS, _LONGEST_WORD = 60, 200
 
 
@@ -47,6 +47,7 @@ class KeyEvent(NamedTuple):
     version: str | None
     from_sweep: bool
     requests: dict[str, Request]  # Who made the version, if the event says.
+    journal: str | None = None  # To watch, instead of a look at the key.
 
 
 def summary_event(bucket: str) -> str:
@@ -72,6 +73,12 @@ def queue_looks(aws: Clients, settings: Settings, keys: list[str], delay: int = 
     aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
 
 
+def queue_watch(aws: Clients, settings: Settings, key: str, journal: str) -> None:
+    event = _Event(_JOURNAL, _Detail(_Bucket(settings.bucket), _Object(key, journal)))
+    entries = [{"Id": "0", "MessageBody": msgspec.json.encode(event).decode()}]
+    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
+
+
 def key_event(body: str, settings: Settings) -> KeyEvent | None:
     """None if the event needs no look. EventBridge doesn't URL-encode keys."""
     try:
@@ -81,6 +88,8 @@ def key_event(body: str, settings: Settings) -> KeyEvent | None:
     if event.detail.bucket.name != settings.bucket:
         raise MalformedEvent("it is about another bucket")
     key = event.detail.object.key
+    if event.detail_type == _JOURNAL:
+        return KeyEvent(key, None, False, {}, event.detail.object.version_id)
     if key.endswith(LOCK_SUFFIX):
         # A freed lock ends a wait at once.
         key = key.removesuffix(LOCK_SUFFIX) if event.detail_type == "Object Deleted" else ""

@@ -47,6 +47,8 @@ class Response:
     def carry_out(self, incidents: Incidents, *, held: bool) -> bool:
         """Returns whether it wrote a version, which settles every later one too."""
         writer, when = self._writer, self._found.verdict.rule.recheck
+        if self._found.evidence.apply_running:
+            raise RetryLater("The apply has yet to say which deletes it finished.")
         self._wait_for_answers()
         if when == "first":
             self._found = recheck(self._found, self._sources)

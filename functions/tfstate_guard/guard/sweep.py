@@ -7,7 +7,7 @@ from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.drift import mend_some
-from tfstate_guard.guard.events import queue_looks
+from tfstate_guard.guard.events import queue_looks, queue_watch
 from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, recent_holds, stuck_locks
 from tfstate_guard.guard.review import review
 from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
@@ -33,6 +33,9 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     # Those, and whatever an event or a command has left unsent. The rest could use up the time.
     delivery = guard.delivery(undelivered)
     delivery.send(None, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.8)
+
+    for key, journal in ledger.journals.watched():
+        queue_watch(guard.aws, guard.settings, key, journal)
 
     listing = list_heads(guard, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.6)
     deleted, versions_until = list_deleted(guard)

@@ -9,9 +9,10 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from tfstate_guard.alerts.alert import Request
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.events import MalformedEvent, key_event, queue_summary, summary_event
+from tfstate_guard.guard.events import KeyEvent, MalformedEvent, key_event, queue_summary, summary_event
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.waiting import Locked
+from tfstate_guard.guard.watch import watch
 from tfstate_guard.ledger.lease import Busy, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC, MAX_RECEIVES
 from tfstate_guard.telemetry import count, logger, undelivered
@@ -19,6 +20,8 @@ from tfstate_guard.telemetry import count, logger, undelivered
 _LONGEST_DELAY_SECONDS, _RESERVE_SECONDS = 900, 10
 # About two days. Waiting is no failure, so it must stop short of the dead letters.
 _MOST_WAITS = MAX_RECEIVES - 50
+# A broken lock must show within a minute. After 20 minutes of that, a sweep has sent another message.
+_WATCH_SECONDS, _MOST_WATCHES = 15, 90
 
 
 class Unsent(RetryLater):
@@ -39,7 +42,7 @@ class Worker:
                 if event := key_event(body, guard.settings):
                     self._requests[event.key] |= event.requests
         # The whole batch was sent before the first look, so one look serves all its events for a key.
-        self._outcomes: dict[str, Exception | None] = {}
+        self._outcomes: dict[tuple[str, str | None], Exception | None] = {}
         self._delivery, self._delivered = guard.delivery(undelivered), set[str]()
         guard.ledger.outbox.added.clear()
 
@@ -58,10 +61,10 @@ class Worker:
         if event is None:
             return
         key, receives = event.key, int(record.attributes.approximate_receive_count)
-        if key not in self._outcomes:
-            self._outcomes[key] = self._look_at(key)
+        if (key, event.journal) not in self._outcomes:
+            self._outcomes[key, event.journal] = self._look_at(event)
             self._delivered.discard(key)
-        outcome = self._outcomes[key]
+        outcome = self._outcomes[key, event.journal]
         if isinstance(outcome, Locked) and (event.from_sweep or event.version in outcome.superseded):
             outcome = None
         # A message that has come back may have left an alert unsent. An ordinary write never has to ask.
@@ -77,13 +80,16 @@ class Worker:
             self._queue_summary()
         if outcome is None:
             return
+        if event.journal and receives >= _MOST_WATCHES:
+            return
         if isinstance(outcome, RetryLater) and receives >= _MOST_WAITS:
             logger.warning("Stopped waiting. The next write, unlock or sweep brings the guard back.", key=key)
             return
+        longest = _WATCH_SECONDS if event.journal else _LONGEST_DELAY_SECONDS
         self._guard.aws("sqs").change_message_visibility(
             QueueUrl=self._guard.settings.events_queue_url,
             ReceiptHandle=record.receipt_handle,
-            VisibilityTimeout=min(_LONGEST_DELAY_SECONDS, math.ceil(1.3**receives)),
+            VisibilityTimeout=min(longest, math.ceil(1.3**receives)),
         )
         raise outcome
 
@@ -92,11 +98,16 @@ class Worker:
             queue_summary(self._guard.aws, self._guard.settings)
             self._summary_queued = True
 
-    def _look_at(self, key: str) -> Exception | None:
+    def _look_at(self, event: KeyEvent) -> Exception | None:
+        key = event.key
         try:
-            reconcile(self._guard, key, self._seconds_left, self._requests[key])
+            if event.journal:
+                watch(self._guard, key, event.journal)
+            else:
+                reconcile(self._guard, key, self._seconds_left, self._requests[key])
         except RetryLater as wait:
-            if not isinstance(wait, Busy):  # A write and its unlock come as two events, so that is the rule.
+            # A write and its unlock come as two events, so a busy key is the rule.
+            if not (isinstance(wait, Busy) or event.journal):
                 logger.info("waiting", key=key, reason=str(wait))
             return wait.with_traceback(None)  # Its frames keep whole states alive.
         except Exception as error:

@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, iso_time
+from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, iso_time
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.case import Case
 from tfstate_guard.incidents.notices import stuck_lock_id
+from tfstate_guard.incidents.unsaved import why_saved
 from tfstate_guard.incidents.whereabouts import TRACKED_AGAIN, whereabouts
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.model import Encrypted, State, Unreadable
@@ -29,6 +30,8 @@ def why_over(alert: Alert, sources: Sources, seen: CurrentLocks) -> str | None:
     if alert.rule == "stuck-lock":
         taken = (stuck_lock_id(alert.bucket, alert.key, lock) for lock in (seen.foreign, seen.hold) if lock)
         return None if alert.id in taken else "The lock was freed."
+    if alert.rule in JOURNAL_RULES:
+        return why_saved(Case(alert, sources))
     if is_held_for(alert, seen):
         return None
     if alert.wrote and not alert.findings:  # What happens to them afterwards is another incident.

@@ -40,7 +40,11 @@ def whereabouts(case: Case) -> str | None:
         return None
     if not (existing := existing + _not_gone(case, untracked[_FIRST_ASKED:])):
         return "AWS shows that its objects are gone."
-    homes = _moved_to(case, existing) or _renamed_to(case, existing)
+    return tracked_elsewhere(case, existing)
+
+
+def tracked_elsewhere(case: Case, objects: list[StateObject]) -> str | None:
+    homes = _moved_to(case, objects) or _renamed_to(case, objects)
     return f"Its objects are tracked by {some_of(homes)}." if homes else None
 
 

@@ -7,6 +7,7 @@ from tfstate_guard.ledger.bursts import Bursts
 from tfstate_guard.ledger.declarations import Declarations
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.items import Notes
+from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.ledger.lease import Keys
 from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
@@ -14,10 +15,12 @@ from tfstate_guard.table import Table
 
 
 class Ledger:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, *, journals: bool = True) -> None:
+        """`journals` is false where an earlier guard is deployed."""
         self._table, self.outbox, self.notes = table, Outbox(table), Notes(table)
         self.keys, self.incidents = Keys(table), Incidents(table, self.outbox, self.notes)
-        self.declarations, self.bursts = Declarations(table), Bursts(table)
+        self.journals, self.bursts = Journals(table), Bursts(table)
+        self.declarations = Declarations(table, self.journals if journals else None)
         self.objects, self.backlog = Objects(table), Backlog(self.notes)
 
     @cached_property

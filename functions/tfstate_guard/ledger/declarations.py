@@ -1,16 +1,23 @@
 """What someone has said will leave a state. Stored declarations must open in every later release."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstate_guard.ledger.items import DAY, SPARE_DAYS, between, in_days
+from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.rules.departure import PlannedAction
+from tfstate_guard.settings import PIPELINE_PARTITIONS
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.stored import FORMAT, parse
 from tfstate_guard.table import Item, Table
+
+_PREFIXES = "prefixes"
+_AFTER_A_DEATH_SECONDS = 3600  # Terraform can outlive the command that ran it.
 
 
 class PlannedChange(Struct, frozen=True, array_like=True):
@@ -41,6 +48,8 @@ class DeclaredPlan(Declaration, frozen=True, tag="expect"):
     lineage: str | None
     objects: list[PlannedChange]
     complete: bool = True  # Set on the last part, so that half a plan never makes a loss certain.
+    # Of the apply, while that runs. It then stores the plan again, without the deletes that it didn't finish.
+    journal: str | None = None
 
 
 class Allowance(Declaration, frozen=True, tag="allow"):
@@ -68,16 +77,22 @@ class PlannedChanges:
 
 
 class Declarations:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: Table, journals: Journals | None) -> None:
+        """Without `journals`, plans are kept where an earlier guard looks for them."""
+        self._table, self._journals = table, journals
 
-    def add(self, declared: DeclaredPlan | Allowance) -> None:
-        for_many = isinstance(declared, Allowance) and declared.prefix
+    def add(self, declared: DeclaredPlan | Allowance, *, ended: int | None = None) -> None:
+        """With `ended`, it takes the place of the one that has its id."""
+        partition = f"key#{declared.key}"
+        if isinstance(declared, Allowance) and declared.prefix:
+            partition = _PREFIXES
+        elif isinstance(declared, DeclaredPlan) and self._journals:
+            partition = PIPELINE_PARTITIONS + declared.key
         self._table.put(
             {
-                "pk": "prefixes" if for_many else f"key#{declared.key}",
+                "pk": partition,
                 "sk": f"intent#{declared.end}#{declared.id}",
-                "intent": msgspec.json.encode(declared).decode(),
+                "intent": msgspec.json.encode(replace(declared, end=ended or declared.end)).decode(),
                 # Kept past its end, since a write that it covers can be judged late.
                 "expires": in_days((declared.end - declared.start) // DAY + SPARE_DAYS),
             }
@@ -85,17 +100,42 @@ class Declarations:
 
     def of(self, key: str, since: int) -> list[Declaration]:
         """Those that bear on a key, and had not ended by `since`."""
-        found = (
-            _declaration(item)
-            for partition in (f"key#{key}", "prefixes")
-            for item in between(self._table, partition, f"intent#{since}", "intent$")
-        )
-        return [declared for declared in found if key.startswith(declared.key)]
+        found = (declared for _, declared in self._stored([*self._partitions(key), _PREFIXES], since))
+        return [self._as_it_stands(declared) for declared in found if key.startswith(declared.key)]
+
+    def withdraw(self, key: str, now: int, *, prefix: bool, dry_run: bool) -> list[Declaration]:
+        """Ends those that were made for just this key or prefix, and returns them."""
+        stored = self._stored([_PREFIXES] if prefix else self._partitions(key), now + 1)
+        due = [(item, declared) for item, declared in stored if declared.key == key]
+        for item, _ in () if dry_run else due:
+            self._table.put(
+                item | {"intent": msgspec.json.encode(parse(item["intent"]) | {"end": now}).decode()}
+            )
+        return [declared for _, declared in due]
+
+    def _partitions(self, key: str) -> list[str]:
+        return [f"key#{key}", *([PIPELINE_PARTITIONS + key] if self._journals else [])]
+
+    def _stored(self, partitions: list[str], since: int) -> Iterator[tuple[Item, Declaration]]:
+        for partition in partitions:
+            for item in between(self._table, partition, f"intent#{since}", "intent$"):
+                if (declared := _declaration(item)).end >= since:  # It can end before its sort key says.
+                    yield item, declared
+
+    def _as_it_stands(self, declared: Declaration) -> Declaration:
+        """A dead run can't say what it finished. So all that it planned passes, and proves no loss."""
+        if not (isinstance(declared, DeclaredPlan) and declared.journal and self._journals):
+            return declared
+        journal = self._journals.get(declared.key, declared.journal)
+        if journal and journal.is_running(time.time()):
+            return declared
+        end = (journal.heartbeat if journal else declared.start) + _AFTER_A_DEATH_SECONDS
+        return replace(declared, journal=None, complete=False, end=min(declared.end, end))
 
 
 def _declaration(item: Item) -> Declaration:
     stored = parse(item["intent"])
     if stored.get("format") == FORMAT and stored.get("kind") in ("expect", "allow"):
         return cast("Declaration", msgspec.convert(stored, DeclaredPlan | Allowance))
-    end = int(item["sk"].split("#")[1])
+    end = stored["end"] if type(stored.get("end")) is int else int(item["sk"].split("#")[1])
     return Declaration(id="", key=stored.get("key", ""), who="", start=stored.get("start", 0), end=end)

@@ -10,7 +10,7 @@ from tfstate_guard.backend.lock import guard_lock
 from tfstate_guard.backend.locks import CurrentLocks, LockKinds, StillLocked
 from tfstate_guard.ledger.keys import KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
-from tfstate_guard.state.snapshot import Mark, Version, VersionMetadata
+from tfstate_guard.state.snapshot import NOTHING, Mark, Version, VersionMetadata
 
 _BRIEFLY = "tfstate-guard is restoring this state. Try again in a minute."
 
@@ -36,7 +36,7 @@ def take_locks(
     writer.save()
     others = writer.bucket.other_encryptions(writer.key, like)
     taken = locks.take(pending.lock, pending.locking, like.encryption, others)
-    if not taken or writer.bucket.head(writer.key) != head:
+    if not taken or (writer.bucket.head(writer.key) or NOTHING.version) != head:
         give_up(writer, pending)
         raise RetryLater("A newer version arrived." if taken else "Terraform took the lock first.")
     return pending

@@ -12,7 +12,7 @@ from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import finish_pending, how_to_set_digest, prepare, write
-from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.stored import FORMAT
 
 
@@ -71,19 +71,21 @@ def restore(
     over: Version,
     merged: bytes | None = None,
     kind: str = "manual",
+    source_key: str | None = None,
 ) -> Written:
     finish_pending(writer)
     if not writer.bucket.versioned():
         raise CannotRestore("versioning is off, so a write could erase a version")
-    if writer.bucket.head(writer.key) != over:
+    if (writer.bucket.head(writer.key) or NOTHING.version) != over:
         raise CannotRestore("a newer version has just arrived")
     seen = writer.locks.look()
     writer.record.locking |= seen.locking
     require_unlocked(seen)
-    head, snapshot = writer.read(over), writer.read(source)  # With no ledger, nothing else saw their serials.
+    head = writer.read(over)  # With no ledger, nothing else saw its serial, or the source's.
+    snapshot = writer.bucket.read(source_key, source) if source_key else writer.read(source)
     if kind == "manual" and not snapshot.is_state:
         raise CannotRestore("that version can no longer be read")
-    new = prepare(writer, kind, snapshot, merged, head)
+    new = prepare(writer, kind, snapshot, merged, head, source_key)
     try:
         pending = take_locks(writer, incident, over, new.metadata, None)
         pending.keep_lock = False  # A person's own write is the decision that a hold waits for.

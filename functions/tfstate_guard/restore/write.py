@@ -5,7 +5,7 @@ Whatever stops it, `finish_pending` ends it: finished if the put took effect, el
 
 import hashlib
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import msgspec
 from botocore.exceptions import ClientError
@@ -22,7 +22,14 @@ from tfstate_guard.restore.hold import give_up
 from tfstate_guard.rules.plan import PastRestore
 from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import State
-from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Mark, Snapshot, Version, VersionMetadata
+from tfstate_guard.state.snapshot import (
+    CLOCK_SLACK_SECONDS,
+    NOTHING,
+    Mark,
+    Snapshot,
+    Version,
+    VersionMetadata,
+)
 from tfstate_guard.stored import read
 
 
@@ -38,10 +45,18 @@ class Prepared(Struct, frozen=True):
 
 
 def prepare(
-    reader: KeyReader, kind: str, source: Snapshot, merged: bytes | None = None, head: Snapshot | None = None
+    reader: KeyReader,
+    kind: str,
+    source: Snapshot,
+    merged: bytes | None = None,
+    head: Snapshot | None = None,
+    source_key: str | None = None,
 ) -> Prepared:
-    """To put `source` back whole or, if given, `merged`: the head with some of its objects."""
-    version, like = source.version, source
+    """To put `source` back whole or, if given, `merged`: the head with some of its objects.
+
+    `source_key` is given if the source is no version of this key.
+    """
+    version, like = source.version, head if source_key and head else source
     own, latest = source.metadata, None
     if merged and head:  # It holds the secrets of both versions, so it never drops the KMS key of either.
         if head.by_terraform and (head.metadata.under_kms or not own.under_kms):
@@ -62,7 +77,9 @@ def prepare(
         return Prepared(kind, version, like.version, own, data, serial)
     if version.deleted:
         return Prepared(kind, version, version, own)
-    return Prepared(kind, version, version, own, [reader.bucket.download(reader.key, version)[0]])
+    return Prepared(
+        kind, version, like.version, own, [reader.bucket.download(source_key or reader.key, version)[0]]
+    )
 
 
 def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | None = None) -> Version:
@@ -125,7 +142,7 @@ def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:
 def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
     if pending.mark.kind == "hold":
         return None
-    for version, predecessor in pairwise(writer.bucket.versions(writer.key)):
+    for version, predecessor in pairwise(chain(writer.bucket.versions(writer.key), [NOTHING.version])):
         if version.id == pending.over.id or version.time < pending.over.time - CLOCK_SLACK_SECONDS:
             break
         if pending.md5 is None:  # A delete marker can carry no mark.

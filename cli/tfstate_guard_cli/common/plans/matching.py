@@ -6,9 +6,9 @@ whatever a provider may change without the plan showing it is left out of the co
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -23,7 +23,7 @@ from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import NULL, State, StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.text import counted, with_deposed
-from tfstate_guard_cli.declare.planned import Planned, PlanView
+from tfstate_guard_cli.common.plans.planned import Planned, PlanView
 
 # Nothing outside the state can delete these, so no refresh drops one.
 _NEVER_VANISH = ("random_", "null_resource", "terraform_data")
@@ -43,16 +43,30 @@ class Mismatch(Exception):
     """It names addresses and attributes, never a value."""
 
 
+class Conditional(NamedTuple):
+    """A delete or an update: what it explains depends on whether the apply carries it out."""
+
+    address: str  # As the apply reports it.
+    id: str | None
+    deletes: bool
+    concerned: list[_Concerned]
+    as_stored: bool  # Neither a move nor the refresh has changed what the guard knows it by.
+
+
 @dataclass
 class Outlook:
     fates: list[_Concerned] = field(default_factory=list)  # One for each object concerned.
     aliases: list[_Concerned] = field(default_factory=list)  # As a snapshot may show them.
-    vanished: int = 0  # The refresh found them deleted.
+    vanished: list[StateObject] = field(default_factory=list)  # The refresh found them deleted.
+    conditional: list[Conditional] = field(default_factory=list)
 
     @property
     def foreseen(self) -> list[PlannedChange]:
-        both = (*self.fates, *self.aliases)
-        return list(dict.fromkeys(PlannedChange(fate, o.address, o.type, o.shown_id) for fate, o in both))
+        return as_changes([*self.fates, *self.aliases])
+
+
+def as_changes(concerned: Iterable[_Concerned]) -> list[PlannedChange]:
+    return list(dict.fromkeys(PlannedChange(fate, o.address, o.type, o.shown_id) for fate, o in concerned))
 
 
 def foresee(view: PlanView, state: State) -> Outlook:
@@ -65,13 +79,13 @@ def foresee(view: PlanView, state: State) -> Outlook:
         # No plan reports the drift of a deposed object.
         if (blind or found.deposed) and not found.type.startswith(_NEVER_VANISH):
             outlook.fates.append(("unsure", found))
-            outlook.vanished += 1
+            outlook.vanished.append(found)
         else:
             faults.append(f"the state has {name_of(found)}, which the plan doesn't")
     for planned, found in pairs:
         version = versions[found.position]
         same_schema = planned.type == found.type and version is not None and version == planned.schema_version
-        same = same_object(found, _as_object(planned, planned.before, found.address))
+        same = same_object(found, as_object(planned, planned.before, found.address))
         if not same and (same_schema or found.deposed) and planned.type == found.type:
             faults.append(f"{name_of(found)} is another object in the plan than in the state")
         elif (
@@ -88,7 +102,7 @@ def foresee(view: PlanView, state: State) -> Outlook:
     for planned in view.objects:
         if planned.imported and (fate := _declared(planned)):
             # No state has said yet whether its id is sensitive.
-            imported = _as_object(planned, planned.refreshed, planned.address)
+            imported = as_object(planned, planned.refreshed, planned.address)
             outlook.aliases.append((fate, replace(imported, sensitive=True)))
     return outlook
 
@@ -100,7 +114,7 @@ def _pair(
     slots = {(found.address, found.deposed): found for found in tracked}
     pairs, strangers = [], []
     if blind:  # Something may have moved unseen, even into the address of another.
-        shown = [_as_object(planned, planned.before, planned.address, n) for n, planned in enumerate(objects)]
+        shown = [as_object(planned, planned.before, planned.address, n) for n, planned in enumerate(objects)]
         for found, now in diff(tracked, shown).moved:
             slots.pop((found.address, found.deposed), None)
             pairs.append((objects[now.position], found))
@@ -129,7 +143,7 @@ def _pair(
 
 def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: bool) -> None:
     moved = planned.address != found.address
-    now = replace(_as_object(planned, planned.refreshed, planned.address), sensitive=found.sensitive)
+    now = replace(as_object(planned, planned.refreshed, planned.address), sensitive=found.sensitive)
     vanished = planned.refreshed == NULL
     fate: PlannedAction | None
     if vanished or not (verified or planned.type != found.type):
@@ -142,11 +156,11 @@ def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: b
         fate = "unsure"
     else:
         fate = None
-    outlook.vanished += vanished
+    outlook.vanished += [found] if vanished else []
+    aliases: list[_Concerned] = []
     if fate and not vanished:
-        outlook.aliases.append((fate, now))
-        if moved:
-            outlook.aliases.append((fate, replace(found, address=now.address)))
+        aliases = [(fate, now), *([(fate, replace(found, address=now.address))] if moved else [])]
+    outlook.aliases += aliases
     # The guard can't follow a move to another type, or that of an object with no id. It sees a departure.
     if (
         moved
@@ -157,6 +171,12 @@ def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: b
         fate = "forget"
     if fate:
         outlook.fates.append((fate, found))
+    if fate == "delete" or (fate == "unsure" and verified and "update" in planned.actions and not vanished):
+        unchanged = not moved and (now.type, now.id, now.arn) == (found.type, found.id, found.arn)
+        concerned = [(fate, found), *aliases]
+        outlook.conditional.append(
+            Conditional(planned.address, now.id, fate == "delete", concerned, unchanged)
+        )
 
 
 def _declared(planned: Planned) -> PlannedAction | None:
@@ -165,7 +185,7 @@ def _declared(planned: Planned) -> PlannedAction | None:
     return "delete" if "delete" in planned.actions else None
 
 
-def _as_object(planned: Planned, attributes: Raw, address: str, position: int = 0) -> StateObject:
+def as_object(planned: Planned, attributes: Raw, address: str, position: int = 0) -> StateObject:
     """As the guard would read it from a state."""
     try:
         identifiers = _identifiers.decode(attributes)

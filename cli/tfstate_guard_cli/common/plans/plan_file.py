@@ -49,6 +49,8 @@ class Change(Struct, gc=False):
     actions: list[str]
     before: Raw = NULL
     after: Raw = NULL
+    after_unknown: Raw = NULL
+    after_sensitive: Raw = NULL
     importing: Raw = NULL
 
 
@@ -74,13 +76,13 @@ class Plan(Struct):
     encrypted_data: Raw = NULL
 
 
-class _NoPlan(Exception):
+class _NoPlan(UserError):
     pass
 
 
 def read_plan(source: str) -> Plan:
     try:
-        return _parse(_bytes_from(source))
+        return parse_plan(_bytes_from(source))
     except (_NoPlan, OSError) as error:
         cause = f"{error.strerror}. {_HOW}" if isinstance(error, OSError) else error
         raise UserError(f"Can't use {'stdin' if source == '-' else source} as a plan: {cause}") from None
@@ -96,7 +98,7 @@ def _bytes_from(source: str) -> bytes:
     raise _NoPlan("it is over the limit of 1 GB.")
 
 
-def _parse(data: bytes) -> Plan:
+def parse_plan(data: bytes) -> Plan:
     if data.startswith(b"PK\x03\x04"):
         raise _NoPlan(
             "it is a binary plan file. Convert it with `terraform show -json PLANFILE > plan.json`."

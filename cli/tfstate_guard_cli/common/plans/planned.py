@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from tfstate_guard.state.address import as_stored
 from tfstate_guard.state.model import NULL
-from tfstate_guard_cli.declare.plan_file import Plan, ResourceChange
+from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
 
 
 @dataclass

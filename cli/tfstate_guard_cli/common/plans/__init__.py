@@ -1,0 +1,1 @@
+"""Terraform's plans: reading one, and matching it with a state."""

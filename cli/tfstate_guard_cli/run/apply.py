@@ -1,0 +1,147 @@
+"""One apply: plan, check, ask, apply. Whatever goes wrong on the guard's side, Terraform's side goes on."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfstate_guard_cli.common.backend import Backend
+from tfstate_guard_cli.common.terminal import UserError, in_words, warn
+from tfstate_guard_cli.run.arguments import Arguments
+from tfstate_guard_cli.run.choices import Choices, Stop
+from tfstate_guard_cli.run.display import Display, dumped_state
+from tfstate_guard_cli.run.messages import PLANNED, Log
+from tfstate_guard_cli.run.process import Interrupted, Processes
+from tfstate_guard_cli.run.terraform import Terraform
+
+if TYPE_CHECKING:
+    from tfstate_guard_cli.run.guarding import Guarding
+
+FAILED, _HAS_CHANGES = 1, 2
+_UNGUARDED = "This apply is not guarded."
+
+
+class Apply:
+    def __init__(
+        self, arguments: Arguments, backend: Backend, choices: Choices, processes: Processes, private: Path
+    ) -> None:
+        self._arguments, self._backend, self._choices, self._processes = (
+            arguments,
+            backend,
+            choices,
+            processes,
+        )
+        self._terraform, self._log_file = Terraform(arguments, processes, private), private / "log"
+        self._display = Display(arguments, self._terraform.name)
+        self._dumped: bytes | None = None
+
+    def run(self) -> int | None:
+        """The exit code, or None to leave the whole command to Terraform."""
+        arguments, terraform = self._arguments, self._terraform
+        if (flag := arguments.unknown_flag) or not terraform.speaks_json:
+            too_old = "This Terraform is older than 0.15.3, and has no `apply -json`."
+            self._go_on(_UNGUARDED, f"tfstate-guard doesn't know the flag {flag}." if flag else too_old)
+            return None
+        connecting = self._connect()
+        if (planned := terraform.plan()) not in (0, _HAS_CHANGES):
+            return planned
+        guarding = self._checked(terraform.plan_as_json(), connecting)
+        asks = planned == _HAS_CHANGES and not arguments.is_on("auto-approve")
+        if asks and not self._display.approved(self._backend.workspace):
+            return FAILED
+        with self._processes.undisturbed():
+            status = self._apply(guarding)
+            if status == 0 and self._display.has_outputs and not arguments.destroy:
+                with suppress(Interrupted):
+                    self._display.head_outputs()
+                    terraform.print_outputs()
+        return status
+
+    def _connect(self) -> "Future[Guarding]":
+        """While Terraform plans. Importing boto3 alone takes half a second."""
+        connected: Future[Guarding] = Future()
+
+        def connect() -> None:
+            try:
+                from tfstate_guard_cli.run.guarding import Guarding
+
+                connected.set_result(Guarding(self._backend, self._choices.role_arn))
+            except Exception as error:
+                connected.set_exception(error)
+
+        threading.Thread(target=connect, daemon=True).start()
+        return connected
+
+    def _checked(self, shown: bytes | None, connecting: "Future[Guarding]") -> "Guarding | None":
+        if self._processes.interrupted:
+            raise Interrupted
+        arguments, choices, guarding = self._arguments, self._choices, None
+        with self._failing(_UNGUARDED):
+            if (connected := connecting.result()).excluded:
+                return None
+            if shown is None:
+                raise UserError("`show -json` failed on the plan.")
+            connected.read(shown, refreshed=bool(arguments.plan_file) or arguments.is_on("refresh", True))
+            guarding = connected
+        if guarding is None:
+            return None
+        if not choices.accept_deleted:
+            with self._failing("The refresh is not checked."):
+                guarding.check_refresh(self._terraform.decrypted_state)
+        if not choices.accept_duplicates:
+            with self._failing("The plan is not checked for duplicates."):
+                guarding.check_creates()
+        if guarding.mismatch:
+            self._go_on("The plan is not declared.", f"It doesn't fit the state: {guarding.mismatch}.")
+        return guarding
+
+    def _apply(self, guarding: "Guarding | None") -> int:
+        errored_file, status = self._arguments.folder / "errored.tfstate", FAILED
+        left_earlier = _written(errored_file)
+        with (
+            self._log_file.open("ab") as log,
+            self._log_file.open("rb") as shown,
+            self._log_file.open("rb") as told,
+        ):
+            to_show = Log(shown)
+            try:
+                if guarding:
+                    with self._failing("This apply may not be declared or journalled."):
+                        guarding.open(Log(told), locks=self._arguments.is_on("lock", True))
+                status = self._terraform.apply(log, lambda: self._show(to_show))
+            finally:
+                if guarding:
+                    is_new = _written(errored_file) not in (None, left_earlier)
+                    guarding.close(status, errored_file if is_new else self._dumped)
+        self._display.end()
+        return status
+
+    def _show(self, log: Log) -> None:
+        for line, message in log.new():
+            if message.type == PLANNED:
+                self._terraform.remove_files()
+            if message.state is not None:
+                self._dumped = dumped_state(message)
+            self._display.show(line, message)
+
+    @contextmanager
+    def _failing(self, effect: str) -> Iterator[None]:
+        try:
+            yield
+        except Stop:
+            raise
+        except Exception as error:
+            self._go_on(effect, in_words(error))
+
+    def _go_on(self, effect: str, cause: str) -> None:
+        if self._choices.strict:
+            raise Stop(cause, "Without --strict, that would only be a warning.")
+        warn(f"{effect} {cause}")
+
+
+def _written(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_mtime_ns
+    return None

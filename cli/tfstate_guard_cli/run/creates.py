@@ -1,0 +1,93 @@
+"""From an apply's messages to its journal's steps, with no id that could be a secret. Pure."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from tfstate_guard.ledger.journals import CREATED, DELETED, FAILED, STARTED, Step
+from tfstate_guard.probes.imports import import_id
+from tfstate_guard.state.address import as_stored
+from tfstate_guard.state.model import Details, StateObject
+from tfstate_guard.state.sensitive import leaves, reveals
+from tfstate_guard.text import clipped
+from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
+from tfstate_guard_cli.run.messages import COMPLETE, ERRORED, START, Message
+
+_CHOSEN_BY_AWS = re.compile(r"[a-z]+(-[a-z]+)?-([0-9a-f]{17}|[0-9a-f]{8})")
+_ENDS_WITH_ITS_NAME = ("arn:", "projects/", "/subscriptions/")
+
+
+def planned_creates(plan: Plan) -> dict[str, ResourceChange]:
+    changes = (each for each in plan.resource_changes or () if each.mode == "managed")
+    return {as_stored(each.address): each for each in changes if "create" in each.change.actions}
+
+
+class Creates:
+    def __init__(self, plan: Plan, secret_names: Iterable[str]) -> None:
+        self.planned, self._secret_names = planned_creates(plan), set(secret_names)
+        self.in_flight = set[str]()
+
+    def steps(self, message: Message) -> Iterator[Step]:
+        hook = message.hook
+        if message.type not in (START, COMPLETE, ERRORED) or not (planned := self.planned.get(hook.address)):
+            return
+        address, kind = clipped(hook.address), clipped(planned.type)
+        # While a deposed object is deleted beside it, a create's end can be reported as the delete's.
+        is_create = hook.action == "create" or (hook.id is not None and message.type == COMPLETE)
+        if message.type == START and is_create:
+            self.in_flight.add(hook.address)
+            yield Step(STARTED, address, kind)
+        elif is_create and hook.address in self.in_flight:
+            self.in_flight.remove(hook.address)
+            identifiers = self._identifiers(planned, hook.id) if message.type == COMPLETE else ()
+            yield Step(CREATED if message.type == COMPLETE else FAILED, address, kind, *identifiers)
+        elif message.type == COMPLETE and hook.action == "delete":
+            yield Step(DELETED, address, kind)
+
+    def _identifiers(self, planned: ResourceChange, id: str | None) -> tuple[str | None, str | None]:
+        change = planned.change
+        after, marks, unknown = map(
+            msgspec.json.decode, (change.after, change.after_sensitive, change.after_unknown)
+        )
+        marked = list(_marked(after, marks, unknown))
+        secrets = {str(value).lower() for value in leaves([value for value, _ in marked])}
+        found = StateObject(planned.address, None, planned.type, id, None, "", False, 0)
+        if id and found.shown_id:
+            unseen = any(unknown for _, unknown in marked) and not _is_plain(id, after)
+            if unseen or reveals(id, secrets):
+                # No mark follows a name through an id, into the ids of the objects that are made later.
+                self._secret_names |= {id.lower(), re.split("[/:]", id.lower())[-1]} - {""}
+        id = None if reveals(id or "", self._secret_names) else found.shown_id
+        arn = {"arn": id} if id and id.startswith("arn:") else {}
+        details = Details(Raw(msgspec.json.encode(arn | (after if isinstance(after, dict) else {}))))
+        found = replace(found, id=id, secret_names=frozenset(secrets | self._secret_names))
+        return clipped(id), clipped(import_id(found, details))
+
+
+def _marked(value: Any, marks: Any, unknown: Any) -> Iterator[tuple[Any, bool]]:
+    """Each sensitive value, and whether some of it is known only after the apply."""
+    if marks is True:
+        yield value, _has_true(unknown)
+    elif isinstance(marks, dict | list):
+        for key, mark in marks.items() if isinstance(marks, dict) else enumerate(marks):
+            yield from _marked(_member(value, key), mark, unknown is True or _member(unknown, key))
+
+
+def _member(value: Any, key: Any) -> Any:
+    members = dict(enumerate(value)) if isinstance(value, list) else value
+    return members.get(key) if isinstance(members, dict) else None
+
+
+def _has_true(value: Any) -> bool:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is True or any(map(_has_true, members))
+
+
+def _is_plain(id: str, after: Any) -> bool:
+    """Whether it can't hold a value that the plan didn't know."""
+    name = re.split("[/:]", id)[-1] if id.startswith(_ENDS_WITH_ITS_NAME) else id
+    return bool(_CHOSEN_BY_AWS.fullmatch(id)) or name in leaves(after)

@@ -1,0 +1,98 @@
+"""The two plans that do harm: one made in the wrong place, and one that builds again what was lost."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tfstate_guard.alerts.alert import Departed
+from tfstate_guard.aws import Clients
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.incidents.unsaved import as_listed, as_object, creates_in
+from tfstate_guard.ledger.journals import SAVED
+from tfstate_guard.probes.engine import Prober
+from tfstate_guard.probes.targets import locate
+from tfstate_guard.rules.departure import Status
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.model import NULL, State, StateObject
+from tfstate_guard.text import counted, some_of
+from tfstate_guard_cli.common.connect import caller
+from tfstate_guard_cli.common.plans import matching
+from tfstate_guard_cli.common.plans.planned import PlanView
+from tfstate_guard_cli.common.terminal import warn
+from tfstate_guard_cli.run.choices import Stop
+
+_NEARLY_ALL = 4 / 5  # In the wrong account, a bucket or a type with nothing to read still seems to be there.
+
+
+def _going_on(flag: str) -> str:
+    variable = f"TFSTATE_GUARD_{flag.replace('-', '_').upper()}"
+    return f"add --{flag} to `tfstate-guard run`, or set {variable}=1."
+
+
+def found_deleted(view: PlanView, state: State) -> list[StateObject]:
+    """As far as the plan says so. It need not fit the state."""
+    slots = {(p.moved_from or p.address, p.deposed) for p in view.objects if p.refreshed == NULL}
+    return [found for found in state.objects if (found.address, found.deposed) in slots]
+
+
+def stop_if_all_is_deleted(state: State, deleted: list[StateObject], askers: Iterable[Clients]) -> None:
+    deleted, remote = [o for o in deleted if o.remote], sum(o.remote for o in state.objects)
+    if not deleted or len(deleted) < remote * _NEARLY_ALL:
+        return
+    targets = locate(state, deleted)
+    statuses = [Status.UNKNOWN] * len(targets)
+    for aws in askers if any(target.place.account for target in targets) else ():
+        with suppress(BotoCoreError, ClientError):  # A prober asks only about its own account's objects.
+            answers = Prober(aws.session, caller(aws)["Account"]).survey(targets, max_calls=None).statuses
+            statuses = [
+                new if old is Status.UNKNOWN else old for old, new in zip(statuses, answers, strict=True)
+            ]
+    alive = [o.address for o, status in zip(deleted, statuses, strict=True) if status is Status.ALIVE]
+    if not alive and statuses.count(Status.GONE) > statuses.count(Status.UNKNOWN):
+        return
+    accounts, regions = (
+        some_of(sorted({*parts} - {""})) for parts in zip(*(t.place for t in targets), strict=True)
+    )
+    where = ", ".join(filter(None, [accounts and f"account {accounts}", regions]))
+    raise Stop(
+        f"The refresh found {len(deleted)} of {counted(remote, 'remote object')} deleted, "
+        + (f"but AWS still has {some_of(alive)}." if alive else "and nothing confirms that they are."),
+        "That is what the wrong account, region or token looks like."
+        + (f" The state has them in {where}." if where else ""),
+        f"Check the provider's credentials. If they really are deleted, {_going_on('accept-deleted')}",
+    )
+
+
+def stop_if_lost_is_created(guard: GuardedBucket, key: str, view: PlanView, creates: Sequence[str]) -> None:
+    """What the plan imports, or finds tracked again, is no longer lost."""
+    present = [p for p in view.objects if p.refreshed != NULL]
+    tracked = [matching.as_object(p, p.refreshed, p.address, number) for number, p in enumerate(present)]
+    addresses, wanted = {found.address for found in tracked}, set(creates)
+    for source, look, listed in _lost(guard, key) if creates else ():
+        listed = [each for each in listed if each.address in wanted and not (each.deposed or each.put_back)]
+        lacking = set(diff([as_object(each) for each in listed if each.id], tracked).departed)
+        lost = [d for d in listed if (as_object(d) in lacking if d.id else d.address not in addresses)]
+        if alive := [each.address for each in lost if each.status == "alive"]:
+            raise Stop(
+                f"The plan creates {some_of(alive)}, which {source} lists as lost and alive.",
+                f"That would build duplicates. To get the originals back, start with: {shlex.join(look)}",
+                f"If new ones are what you want, {_going_on('accept-duplicates')}",
+            )
+        if unsure := [each.address for each in lost if each.status == "unknown"]:
+            warn(f"The plan creates {some_of(unsure)}, which may still exist, says {source}.")
+
+
+def _lost(guard: GuardedBucket, key: str) -> Iterator[tuple[str, list[str], list[Departed]]]:
+    """Journals first: the guard records an incident before it stops watching one."""
+    journals, bucket, unsettled = guard.ledger.journals, f"s3://{guard.bucket.name}", []
+    for _, id in journals.watched(key):
+        if (journal := journals.get(key, id)) and journal.outcome != SAVED:
+            unsettled.append([as_listed(step) for step in creates_in(journals.steps(journal))])
+    for alert in guard.ledger.incidents.of(key):
+        if alert.open and alert.action != "restored":
+            yield f"the open incident {alert.id}", ["tfstate-guard", "show", bucket, alert.id], alert.departed
+    for listed in unsettled:
+        source = "the journal of an unfinished apply, whose alert is on its way,"
+        yield source, ["tfstate-guard", "status", bucket], listed

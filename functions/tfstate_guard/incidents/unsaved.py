@@ -1,0 +1,170 @@
+"""The incident for an apply that created objects, and then died or could not upload its state."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+
+from tfstate_guard.alerts.alert import (
+    UNSAVED,
+    UPLOAD_FAILED,
+    Alert,
+    Counts,
+    Departed,
+    Finding,
+    Versions,
+    alert_id,
+    iso_time,
+)
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.incidents.build import fitting
+from tfstate_guard.incidents.case import Case
+from tfstate_guard.incidents.whereabouts import tracked_elsewhere
+from tfstate_guard.ledger.journals import CREATED, DELETED, ERRORED, FAILED, STARTED, Journal, Step
+from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.rules.assessment import Writer
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.import_blocks import ImportBlocks
+from tfstate_guard.state.model import Absent, State, StateObject
+from tfstate_guard.state.snapshot import NOTHING, Snapshot
+from tfstate_guard.text import clipped, counted, some_of
+
+_MOST_READ = 10
+_OBJECTS_BYTES, _BLOCKS_BYTES = 60_000, 110_000  # No other source has the import blocks.
+
+
+def creates_in(steps: Iterable[Step]) -> list[Step]:
+    """The last word on each create."""
+    return list({step.address: step for step in steps if step.event in (STARTED, CREATED, FAILED)}.values())
+
+
+def as_listed(step: Step) -> Departed:
+    """Terraform's word that it created an object stands in for a probe."""
+    found = Departed(clipped(step.address), None, clipped(step.type), clipped(step.id), "unknown")
+    if step.event == CREATED:
+        found.status = "alive" if as_object(found).remote else "state-only"
+    return found
+
+
+def as_object(listed: Departed) -> StateObject:
+    return StateObject(listed.address, listed.deposed, listed.type, listed.id, None, "", False, 0)
+
+
+def untracked(listed: list[Departed], before: list[StateObject], now: list[StateObject]) -> list[Departed]:
+    """One that has no id is taken for whatever has come to its address since."""
+    lacking = set(diff([as_object(each) for each in listed if each.id], now).departed)
+    taken = {found.address for found in diff(before, now).arrived}
+    return [each for each in listed if (as_object(each) in lacking if each.id else each.address not in taken)]
+
+
+def unsaved_alert(reader: KeyReader, journal: Journal, steps: list[Step], lock: Lock | None) -> Alert | None:
+    """None if the state has it all. `lock` is the run's own, if that is still taken."""
+    failed_upload = journal.outcome == ERRORED
+    creates = {s.address: s for s in creates_in(steps) if not (failed_upload and s.event == FAILED)}
+    head, lost = _not_saved(reader, journal, [as_listed(step) for step in creates.values()])
+    if not (lost or failed_upload):
+        return None
+    lost.sort(key=lambda each: each.status)
+    deleted = {step.address for step in steps if step.event == DELETED}
+    blocks = ImportBlocks(found for found in head.objects if found.address not in deleted)
+    findings = [
+        Finding(
+            "orphan", o.address, o.id, import_block=blocks.block(as_object(o), creates[o.address].import_id)
+        )
+        for o in lost
+        if o.status == "alive" and o.address in creates
+    ]
+    tally = Counter(each.status for each in lost)
+    alert = Alert(
+        id=alert_id(reader.bucket.name, reader.key, journal.id, str(journal.heartbeat)),
+        time=iso_time(journal.heartbeat),
+        bucket=reader.bucket.name,
+        key=reader.key,
+        verdict="orphaned",
+        rule=UPLOAD_FAILED if failed_upload else UNSAVED,
+        reason=_reason(journal, tally, lock),
+        severity="critical" if failed_upload or any(as_object(each).remote for each in lost) else "warning",
+        counts=Counts(departed=len(lost), **{s.replace("-", "_"): number for s, number in tally.items()}),
+        departed=fitting(_OBJECTS_BYTES, lost),
+        findings=fitting(_BLOCKS_BYTES, findings),
+        versions=Versions(
+            before=None if head is NOTHING else head.version.id, errored=journal.errored_version
+        ),
+        writer=Writer(clipped(journal.who), "tfstate-guard run"),
+        lineage=clipped(head.lineage),
+    )
+    alert.notes = [*map(clipped, _notes(alert, head, deleted, lock))]
+    return alert
+
+
+def _not_saved(
+    reader: KeyReader, journal: Journal, created: list[Departed]
+) -> tuple[Snapshot, list[Departed]]:
+    """With the head. What was saved once is no loss of this run's, even if a later one has destroyed it."""
+    versions = reader.bucket.versions
+    since = list(islice(takewhile(lambda v: v.id != journal.version, versions(reader.key)), _MOST_READ))
+    first = (
+        next((v for v in versions(reader.key) if v.id == journal.version), None) if journal.version else None
+    )
+    head = before = reader.read(first) if first else NOTHING
+    for version in reversed(since):
+        head = reader.read(version)
+        created = untracked(created, before.objects, head.objects)
+    return head, created
+
+
+def _reason(journal: Journal, tally: Counter[str], lock: Lock | None) -> str:
+    cause = "An apply has fallen silent." if lock else "An apply died before it saved the state."
+    words = ["Terraform could not upload the state after an apply." if journal.outcome == ERRORED else cause]
+    if created := tally["alive"] + tally["state-only"]:
+        words.append(f"It created {counted(created, 'object')} that the state doesn't track.")
+    if in_flight := tally["unknown"]:
+        words.append(f"It was creating {counted(in_flight, 'object')}, which may exist.")
+    return " ".join(words)
+
+
+def _notes(alert: Alert, head: Snapshot, deleted: set[str], lock: Lock | None) -> Iterator[str]:
+    if lock:
+        yield f"Its lock is still taken. If it is dead: terraform force-unlock {lock.brief().id}"
+    if alert.rule == UPLOAD_FAILED and alert.versions.errored:
+        yield "The bucket has a copy of errored.tfstate. First fix what refused the upload."
+        return
+    if alert.rule == UPLOAD_FAILED:
+        yield (
+            "The bucket refused a copy of errored.tfstate too, so it is only where the apply ran. If it is "
+            "still there, the best way is to run there: terraform state push errored.tfstate"
+        )
+    if not isinstance(head.content, State | Absent):
+        yield "The guard can't see into the state, so it may have some of these. Their import does no harm."
+    if alert.counts.unknown:
+        yield "Look for what was in flight. Import or delete any that exists, or an apply makes another."
+    taken = {found.address for found in head.objects}
+    if stale := [f.address for f in alert.findings if f.address in taken & deleted]:
+        yield (
+            f"The state still has what the apply destroyed at {some_of(stale)}. Terraform ignores an import "
+            "there, so first run: terraform apply -refresh-only"
+        )
+    if twins := [f.address for f in alert.findings if f.address in taken - deleted]:
+        yield (
+            f"The state has another object at {some_of(twins)}, so the block names a new address. Import it "
+            "with `terraform plan -generate-config-out=orphans.tf`, and then destroy it."
+        )
+    if by_hand := [f.address for f in alert.findings if not f.import_block]:
+        yield f"The guard has no import id for {some_of(by_hand)}. Import by hand, or let an apply create it."
+    if len(alert.departed) < alert.counts.departed or len(alert.findings) < alert.counts.alive:
+        yield "These are too many to list in full. The apply's own output names the rest."
+
+
+def why_saved(case: Case) -> str | None:
+    """None while the incident isn't over."""
+    alert, head = case.alert, case.head
+    if errored := alert.versions.errored:
+        marks = (case.bucket.metadata(alert.key, v).mark for v in case.since_the_loss()[-_MOST_READ:])
+        if any(mark and mark.source == errored for mark in marks):
+            return "The state that Terraform couldn't upload is in place."
+    written_since = head is not NOTHING and head.version.id != alert.versions.before
+    if not (written_since and isinstance(head.content, State)) or len(alert.departed) < alert.counts.departed:
+        return None
+    # The next apply makes anew what lives only in a state. It never has an id here.
+    if not (lost := untracked(alert.departed, case.before.objects, head.objects)):
+        return "The state tracks all that the apply created."
+    return tracked_elsewhere(case, [as_object(each) for each in lost]) if all(o.id for o in lost) else None

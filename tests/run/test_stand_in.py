@@ -1,0 +1,202 @@
+"""Prompts, progress, outputs, exit codes and Ctrl-C."""
+
+import json
+import os
+import re
+import signal
+import socket
+
+import pytest
+
+from tests.run.configuration import execute, gate, until
+from tests.support.cli import redeploy, remove_guard
+
+pytestmark = pytest.mark.e2e
+release = pytest.mark.release
+
+TWO = """
+variable "text" { default = "é" }
+
+resource "terraform_data" "a" {
+  input = var.text
+  provisioner "local-exec" { command = "echo hello" }
+}
+
+resource "terraform_data" "b" { depends_on = [terraform_data.a] }
+
+output "map" { value = { text = var.text, list = [1, 2] } }
+
+output "hidden" {
+  value     = "not for the screen"
+  sensitive = true
+}
+"""
+FAILING = """
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = "exit 3" }
+}
+"""
+
+
+def comparable(text):
+    return [re.sub(r"[0-9a-f-]{36}|\d+s", "", line) for line in text.splitlines() if line.strip()]
+
+
+def test_it_prints_what_the_program_prints(new_configuration, program):
+    configuration = new_configuration(TWO, program)
+    commands = [("apply", "-auto-approve", "-var", "text=ü"), ("destroy", "-auto-approve")]
+
+    plain = [configuration.plain(*words) for words in commands]
+    wrapped = [configuration.run(*words) for words in commands]
+
+    for ours, theirs in zip(wrapped, plain, strict=True):
+        assert comparable(ours.stdout) == comparable(theirs.stdout)
+        assert ours.stderr == ""
+    assert configuration.world.serve(5) == []
+
+
+@release
+def test_it_asks_and_takes_only_yes(new_configuration):
+    configuration = new_configuration(TWO)
+
+    assert "Apply cancelled." in configuration.run("apply", typing="y\n", status=1).stdout
+    assert "approval: EOF" in configuration.run("apply", status=1).stderr
+    assert configuration.key.head() is None
+    assert configuration.world.ledger() == []
+
+    asked = configuration.run("apply", typing="yes\r\n").stdout
+    assert asked.index("Plan: 2 to add") < asked.index("Enter a value") < asked.index("Apply complete!")
+    assert "Enter a value" not in configuration.run("apply").stdout
+    assert "really want to destroy" in configuration.run("destroy", typing="no\n", status=1).stdout
+
+
+@release
+def test_errors_go_to_stderr_with_their_place(new_configuration, program):
+    configuration = new_configuration(FAILING, program)
+
+    ours = configuration.run("apply", "-auto-approve", status=1)
+    assert configuration.world.serve(60) == []
+    theirs = configuration.plain("apply", "-auto-approve", status=1)
+
+    assert comparable(ours.stderr) == comparable(theirs.stderr)
+    configuration.write("resource {")
+    assert "main.tf line 1" in configuration.run("apply", "-auto-approve", status=1).stderr
+
+
+@release
+def test_json_stays_json(new_configuration):
+    configuration = new_configuration(TWO)
+
+    def kinds(done):
+        messages = [json.loads(line) for line in done.stdout.splitlines()]
+        return sorted((m["type"], m.get("changes", {}).get("operation", "")) for m in messages)
+
+    commands = [("apply", "-auto-approve", "-json"), ("destroy", "-auto-approve", "-json")]
+    plain = [kinds(configuration.plain(*words)) for words in commands]
+
+    assert [kinds(configuration.run(*words)) for words in commands] == plain
+
+
+@release
+def test_other_subcommands_and_backends_pass_through(new_configuration):
+    configuration = new_configuration(TWO)
+    configuration.run("plan", "-detailed-exitcode", status=2)
+    assert "-auto-approve" in configuration.run("apply", "-help").stdout
+    assert "missing" in configuration.run("apply", "missing", status=1).stderr
+    assert "not defined" in configuration.run("apply", "-mistyped", status=1).stderr
+
+    configuration.write('{"terraform": {"backend": {"local": {}}}}', "backend.tf.json")
+    configuration.run("init", "-reconfigure")
+    assert configuration.run("apply", "-auto-approve", flags=["--strict"]).stderr == ""
+    assert configuration.world.ledger() == []
+
+
+@release
+def test_variables_a_folder_and_flags_from_the_environment(new_configuration, program):
+    configuration = new_configuration(TWO + 'variable "token" {\n  ephemeral = true\n}\n', program)
+    folder, environment = configuration.folder, configuration.environment
+    environment |= {"TF_CLI_ARGS_apply": "-auto-approve -var 'text=a b'", "TF_CLI_ARGS_plan": "-destroy"}
+
+    command = [f"tfstate-guard-{program}", f"-chdir={folder}", "apply", "--var=token=x"]
+    done = execute(command, folder / "tmp", environment | {"TFSTATE_GUARD_STRICT": "1"})
+
+    assert '"text" = "a b"' in done.stdout
+    assert "journal" in json.dumps(configuration.world.ledger())
+
+
+@release
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_an_interrupt_reaches_terraform_once_and_it_saves(new_configuration, send, number):
+    configuration = new_configuration(TWO + gate("terraform_data.b"))
+
+    with configuration.at_the_gate("apply", "-auto-approve") as process:
+        send(process.pid, number)
+        assert process.wait(60) == 1
+
+    assert "Interrupt received" in configuration.output()
+    assert "Two interrupts" not in configuration.output()
+    assert len(json.loads(configuration.key.head())["resources"]) == 3
+    assert configuration.key.locks() == {}
+    assert configuration.world.serve(60) == []
+
+
+@release
+def test_ctrl_c_at_the_question_leaves_no_plan_file(new_configuration):
+    configuration = new_configuration(TWO)
+
+    with configuration.start("apply") as process:
+        until(lambda: "Enter a value" in configuration.output())
+        (private,) = configuration.private_files()
+        assert private.stat().st_mode & 0o077 == 0
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 1
+
+    assert (configuration.private_files(), configuration.key.head()) == ([], None)
+
+
+@release
+def test_terraform_outlives_the_command(new_configuration):
+    configuration = new_configuration(TWO + gate("terraform_data.b"))
+
+    with configuration.at_the_gate("apply", "-auto-approve") as process:
+        process.kill()
+        assert configuration.world.serve(60) == []
+        configuration.open_the_gate()
+        until(lambda: not configuration.key.locks())
+
+    assert configuration.plans_no_changes()
+    assert configuration.world.serve(60) == []
+    assert configuration.journal() is None
+
+
+def unreachable(configuration):
+    """Nothing listens on a port that has just been given back."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    configuration.environment["AWS_ENDPOINT_URL_DYNAMODB"] = f"http://127.0.0.1:{port}"
+
+
+FAULTS = {
+    "has no guard": lambda configuration: remove_guard(configuration.world),
+    "earlier release": lambda configuration: redeploy(configuration.world, journals=False),
+    "ResourceNotFound": lambda configuration: redeploy(configuration.world, ledger_table="deleted"),
+    "Could not connect": unreachable,
+}
+
+
+@release
+@pytest.mark.parametrize("cause", FAULTS)
+def test_its_own_failure_blocks_only_a_strict_run(new_configuration, cause):
+    configuration = new_configuration(TWO)
+    table = configuration.world.settings.ledger_table
+    FAULTS[cause](configuration)
+    configuration.world.configure(ledger_table=table)
+
+    assert cause in configuration.run("apply", "-auto-approve", flags=["--strict"], status=1).stderr
+    assert configuration.key.head() is None
+
+    warnings = configuration.run("apply", "-auto-approve").stderr
+    assert cause in warnings
+    assert all(line.startswith("warning: ") for line in warnings.splitlines())
+    assert configuration.plans_no_changes()
