@@ -19,10 +19,10 @@ _PATIENCE_SECONDS = 180
 
 class Guard:
     def __init__(self, aws, folder, bucket):
-        self.ended = []  # The ids of the follow-ups.
         """Makes only what a user has beforehand: a versioned bucket and a lock table."""
+        self.ended = []  # The ids of the follow-ups.
         self._aws, self.folder = aws, folder
-        self._command = Path(sys.executable).with_name("tfstate-guard")
+        self.command = Path(sys.executable).with_name("tfstate-guard")
         self.bucket, self.lock_table = bucket, f"{bucket}-locks"
         aws("s3").create_bucket(Bucket=bucket)
         aws("s3").put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
@@ -47,9 +47,9 @@ class Guard:
 
     def deploy_with(self, programs, *flags):
         """`tfstate-guard deploy` of an installed package, which then serves `cli` too."""
-        self._command = programs / "tfstate-guard"
+        self.command = programs / "tfstate-guard"
         run(
-            *(self._command, "deploy", f"s3://{self.bucket}", "--yes", "--lock-table", self.lock_table),
+            *(self.command, "deploy", f"s3://{self.bucket}", "--yes", "--lock-table", self.lock_table),
             *("--email", "ops@example.com", "--architecture", platform.machine(), *flags),
             cwd=self.folder,
             env=cdk_environment(self.folder, f"{programs}{os.pathsep}{TOOLS / 'bin'}"),
@@ -98,7 +98,7 @@ class Guard:
         return self._mail.take()
 
     def cli(self, *arguments, status=0):
-        return run(self._command, *arguments, cwd=self.folder, status=status)
+        return run(self.command, *arguments, cwd=self.folder, status=status)
 
     def _cdk(self, *arguments):
         cdk(*arguments, cwd=ROOT, home=self.folder)

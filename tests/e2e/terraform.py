@@ -21,7 +21,10 @@ class Project:
         self.run("init", *(f"-backend-config={name}={value}" for name, value in backend.items()))
 
     def run(self, *arguments, account=None, status=0):
-        environment = {
+        return run(self.program, *arguments, cwd=self.folder, env=self.environment(account), status=status)
+
+    def environment(self, account=None):
+        return {
             "TF_CLI_CONFIG_FILE": str(self.folder / "cli.tfrc"),
             "TF_CLI_ARGS": "-no-color",
             "TF_INPUT": "0",
@@ -29,7 +32,6 @@ class Project:
             # The provider puts an account's id in front of some host names. This way none is looked up.
             "HTTP_PROXY": os.environ["AWS_ENDPOINT_URL"],
         } | ({"TF_VAR_account": account} if account else {})
-        return run(self.program, *arguments, cwd=self.folder, env=environment, status=status)
 
     def plans_no_changes(self, account=None):
         return "No changes." in self.run("plan", "-detailed-exitcode", account=account)

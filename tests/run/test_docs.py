@@ -106,7 +106,8 @@ def test_atlantis_in_a_workspace(world, new_configuration, way):
 
 
 def test_terragrunt_on_three_units_with_saved_and_leftover_plans(world, tmp_path, program):
-    setting, commands = examples("Terragrunt")
+    (example,) = examples("Terragrunt")
+    setting, _, commands = example.replace("guard-terraform", f"guard-{program}").partition("\n")
     environment, live = (
         environment_in(tmp_path) | {"TG_NO_AUTO_PROVIDER_CACHE_DIR": "true"},
         tmp_path / "live",
@@ -116,11 +117,12 @@ def test_terragrunt_on_three_units_with_saved_and_leftover_plans(world, tmp_path
         (live / name).mkdir(parents=True)
         (live / name / "terragrunt.hcl").write_text(INCLUDE + dependency)
         (live / name / "main.tf").write_text(UNIT + LEGACY)
-    binary = setting.replace("tfstate-guard-terraform", f"tfstate-guard-{program}")
-    (live / "root.hcl").write_text(binary + BACKEND.format(bucket=world.bucket))
+    (live / "root.hcl").write_text(BACKEND.format(bucket=world.bucket))
 
     def shell(text, folder=live):
-        done = execute(["sh", "-ec", text], folder, environment | {"TFSTATE_GUARD_STRICT": "1"})
+        done = execute(
+            ["sh", "-ec", f"{setting}\n{text}"], folder, environment | {"TFSTATE_GUARD_STRICT": "1"}
+        )
         return done.stdout + done.stderr
 
     shell("terragrunt run --all --non-interactive -- apply")

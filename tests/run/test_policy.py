@@ -1,4 +1,4 @@
-"""The pipeline policy, with an evaluator in IAM's place. It allows all that `run` does, and no other write."""
+"""The pipeline policy, with an evaluator in IAM's place. It allows what `run` does, and no other write."""
 
 import io
 import json

@@ -47,6 +47,7 @@ def test_it_prints_what_the_program_prints(new_configuration, program):
     commands = [("apply", "-auto-approve", "-var", "text=ü"), ("destroy", "-auto-approve")]
 
     plain = [configuration.plain(*words) for words in commands]
+    configuration.world.serve()
     wrapped = [configuration.run(*words) for words in commands]
 
     for ours, theirs in zip(wrapped, plain, strict=True):
