@@ -1,6 +1,5 @@
 """`tfstate-guard resolve`."""
 
-import re
 import shlex
 
 from tfstate_guard.alerts.alert import Alert
@@ -13,6 +12,7 @@ from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.open_incidents import end_incidents, open_incidents
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
 from tfstate_guard_cli.common.wording import when
+from tfstate_guard_cli.history.incident_ids import id_start, refuse_several
 
 _LONGEST_NOTE = 1000
 
@@ -50,12 +50,10 @@ def resolve(text: str, incident: str | None, note: str, *, yes: bool, dry_run: b
 
 
 def _named(guard: GuardedBucket, address: Address, incident: str) -> Alert:
-    if not re.fullmatch("[0-9a-f]{1,16}", start := incident.strip().lower()):
-        raise UserError(f"{incident} is not an incident's id. `tfstate-guard status` lists the open ones.")
+    start = id_start(incident, "`tfstate-guard status` lists the open ones.")
     if not (found := guard.ledger.incidents.with_id(start, address.key)):
         raise UserError(f"There is no incident {start} in {address}.")
-    if len(found) > 1:
-        raise UserError(f"{len(found)} ids start with {start}: {some_of([a.id for a in found])}. Give more.")
+    refuse_several(start, [alert.id for alert in found])
     return found[0]
 
 

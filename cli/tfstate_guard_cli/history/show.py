@@ -1,6 +1,5 @@
 """`tfstate-guard show`."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from tfstate_guard.guard.review import up_to_date
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.stored import parse, read
-from tfstate_guard.text import counted, some_of, value_line, with_deposed
+from tfstate_guard.text import counted, value_line, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.open_incidents import is_open
@@ -25,15 +24,15 @@ from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, writing_new
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
+from tfstate_guard_cli.history.incident_ids import id_start, refuse_several
 from tfstate_guard_cli.history.wording import FATES, JOURNAL_FATES, fates, tally
 
 
 def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
-    where, incident = " ".join(words[:-1]), words[-1]
-    if not re.fullmatch("[0-9a-f]{1,16}", start := incident.strip().lower()):
-        raise UserError(
-            f"{incident} is not an incident's id. Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"
-        )
+    where, start = (
+        " ".join(words[:-1]),
+        id_start(words[-1], "Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"),
+    )
     address = parse_prefix(where) if where else None
     named = open_bucket(address.bucket) if address else None
     key = address.key if address else ""
@@ -53,7 +52,7 @@ def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
             "" if key else " For one that history or backtest worked out, put s3://BUCKET/KEY before the id."
         )
         raise UserError(f"There is no incident {start} in {place}.{hint}")
-    _refuse_several(start, [f"{alert.id} (s3://{alert.bucket}/{alert.key})" for _, alert in found])
+    refuse_several(start, [f"{alert.id} (s3://{alert.bucket}/{alert.key})" for _, alert in found])
     return (
         _write_imports(found[0][1], out, as_json=as_json) if out else _show_record(*found[0], as_json=as_json)
     )
@@ -79,17 +78,12 @@ def _guards_of_region() -> list[GuardedBucket]:
     return guards
 
 
-def _refuse_several(start: str, matches: list[str]) -> None:
-    if len(matches) > 1:
-        raise UserError(f"{len(matches)} ids start with {start}: {some_of(sorted(matches))}. Give more.")
-
-
 def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
     """An id follows from its version, so one that no guard recorded can still be found."""
     ids = {alert_id(past.bucket.name, past.key, v.id): v for v in past.bucket.versions(past.key)}
     if not (matches := [each for each in ids if each.startswith(start)]):
         return None
-    _refuse_several(start, matches)
+    refuse_several(start, matches)
     with closing(past.stretches(ids[matches[0]])) as stretches:
         stretch = next(stretches)
     [found] = past.assess(stretch, skip={version.id for version in stretch[1][:-1]})

@@ -16,7 +16,7 @@ from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.alerts.follow_ups import follow_up, reminder
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
 from tfstate_guard.ledger.entries import identifier_term
-from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days
+from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days, of_key
 from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.settings import DRILL_PREFIX, OPEN
@@ -134,8 +134,7 @@ class Incidents:
         return (alert for alert in _alerts(items) if alert.id.startswith(id_start))
 
     def open(self, key: str | None = None) -> list[Open]:
-        first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        return [msgspec.convert(item, Open) for item in between(self._table, OPEN, first, last)]
+        return [msgspec.convert(item, Open) for item in of_key(self._table, OPEN, key)]
 
     def alerts_of(self, listed: list[Open]) -> list[Alert]:
         """Oldest first."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.table import Item, Table
 
 DAY = 24 * 60 * 60
@@ -16,6 +17,12 @@ def in_days(days: int) -> int:
 
 def between(table: Table, partition: str, first: str, last: str) -> Iterator[Item]:
     return table.query("pk = :pk AND sk BETWEEN :first AND :last", pk=partition, first=first, last=last)
+
+
+def of_key(table: Table, partition: str, key: str | None) -> Iterator[Item]:
+    """In a partition whose sort keys start with a key's hash. None stands for every key."""
+    first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
+    return between(table, partition, first, last)
 
 
 class Notes:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from tfstate_guard.alerts.alert import alert_id
-from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
+from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days, of_key
 from tfstate_guard.settings import JOURNALS, PIPELINE_PARTITIONS
 from tfstate_guard.stored import FORMAT, NewerFormat, parse, read
 from tfstate_guard.table import Item, Table
@@ -83,8 +83,7 @@ class Journals:
 
     def watched(self, key: str | None = None) -> list[tuple[str, str]]:
         """Each one's key and id."""
-        first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        items = between(self._table, JOURNALS, first, last)
+        items = of_key(self._table, JOURNALS, key)
         return [(str(item["key"]), str(item["id"])) for item in items if "key" in item and "id" in item]
 
     def unwatch(self, key: str, id: str) -> None:

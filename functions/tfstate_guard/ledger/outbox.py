@@ -5,7 +5,7 @@ import uuid
 
 from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
-from tfstate_guard.ledger.items import INCIDENT_DAYS, between, in_days
+from tfstate_guard.ledger.items import INCIDENT_DAYS, in_days, of_key
 from tfstate_guard.settings import OUTBOX
 from tfstate_guard.table import Item, Table
 
@@ -29,8 +29,7 @@ class Outbox:
 
     def waiting(self, key: str | None) -> list[Item]:
         """Oldest first."""
-        first, last = ("0", "g") if key is None else (f"{alert_id(key)}#", f"{alert_id(key)}$")
-        return sorted(between(self._table, OUTBOX, first, last), key=lambda item: item.get("added", 0))
+        return sorted(of_key(self._table, OUTBOX, key), key=lambda item: item.get("added", 0))
 
     def claim(self, name: str) -> Item | None:
         """So that two invocations don't both send it. None if another has it, or has sent it."""
@@ -54,7 +53,7 @@ class Outbox:
         with unless_overtaken():
             self._table.update(place, changes, "#holder = :holder", holder=claimed["holder"])
         if done:
-            self._table.delete(place)
+            self.remove(claimed)
 
     def remove(self, item: Item) -> None:
         self._table.delete({"pk": OUTBOX, "sk": item["sk"]})
