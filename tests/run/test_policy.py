@@ -15,6 +15,7 @@ from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.backend import Backend
 from tfstate_guard_cli.run.guarding import Guarding
 from tfstate_guard_cli.run.messages import Log
+from tfstate_guard_cli.run.process import in_background
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_deploy.options import Options
 from tfstate_guard_deploy.permissions import Site, pipeline_statements
@@ -48,7 +49,7 @@ def test_it_allows_a_whole_run_and_expect(world, iam, pipeline):
 
     with iam.acting_as(pipeline):
         guarding = Guarding(Backend(Address(world.bucket, KEY), "default", {}), None)
-        guarding.read(plan.encode(), refreshed=True)
+        guarding.read(in_background(plan.encode), refreshed=True)
         guarding.check_creates()
         guarding.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")), locks=True)
         guarding.close(1, state(things, 6))

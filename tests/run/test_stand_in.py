@@ -26,6 +26,16 @@ resource "terraform_data" "b" { depends_on = [terraform_data.a] }
 
 output "map" { value = { text = var.text, list = [1, 2] } }
 
+output "all" {
+  value = [
+    tolist(["a\\"b", "c\\nEOT\\n"]), toset([1.50, 12345678901234567890.25]), tomap({ "k y" = [] }), {}, true,
+    null, tostring(null), true ? null : tolist([["x"]]), true ? null : { a = 1 },
+    true ? null : toset([tolist([1])]),
+  ]
+}
+
+output "lines" { value = "one\\ntwo" }
+
 output "hidden" {
   value     = "not for the screen"
   sensitive = true

@@ -1,19 +1,18 @@
 """One apply: plan, check, ask, apply. Whatever goes wrong on the guard's side, Terraform's side goes on."""
 
-import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfstate_guard_cli.common.backend import Backend
-from tfstate_guard_cli.common.terminal import UserError, in_words, warn
+from tfstate_guard_cli.common.terminal import in_words, warn
 from tfstate_guard_cli.run.arguments import Arguments
 from tfstate_guard_cli.run.choices import Choices, Stop
 from tfstate_guard_cli.run.display import Display, dumped_state
 from tfstate_guard_cli.run.messages import PLANNED, Log
-from tfstate_guard_cli.run.process import Interrupted, Processes
+from tfstate_guard_cli.run.process import Interrupted, Processes, in_background
 from tfstate_guard_cli.run.terraform import Terraform
 
 if TYPE_CHECKING:
@@ -21,18 +20,16 @@ if TYPE_CHECKING:
 
 FAILED, _HAS_CHANGES = 1, 2
 _UNGUARDED = "This apply is not guarded."
+# The journal needs the plan's JSON. Up to this size, that is ready by the time the apply has started up.
+_SMALL_PLAN_BYTES = 1_000_000
 
 
 class Apply:
     def __init__(
         self, arguments: Arguments, backend: Backend, choices: Choices, processes: Processes, private: Path
     ) -> None:
-        self._arguments, self._backend, self._choices, self._processes = (
-            arguments,
-            backend,
-            choices,
-            processes,
-        )
+        self._arguments, self._backend, self._choices = arguments, backend, choices
+        self._processes, self._began = processes, False
         self._terraform, self._log_file = Terraform(arguments, processes, private), private / "log"
         self._display = Display(arguments, self._terraform.name)
         self._dumped: bytes | None = None
@@ -44,57 +41,39 @@ class Apply:
             too_old = "This Terraform is older than 0.15.3, and has no `apply -json`."
             self._go_on(_UNGUARDED, f"tfstate-guard doesn't know the flag {flag}." if flag else too_old)
             return None
-        connecting = self._connect()
+        connecting = in_background(self._connect)
         if (planned := terraform.plan()) not in (0, _HAS_CHANGES):
             return planned
-        guarding = self._checked(terraform.plan_as_json(), connecting)
+        if self._processes.interrupted:
+            raise Interrupted
+        self._shown = in_background(terraform.plan_as_json)
+        guarding = self._checked(connecting)
         asks = planned == _HAS_CHANGES and not arguments.is_on("auto-approve")
         if asks and not self._display.approved(self._backend.workspace):
             return FAILED
+        if guarding and terraform.plan_file.stat().st_size > _SMALL_PLAN_BYTES:
+            wait([self._shown])
         with self._processes.undisturbed():
-            status = self._apply(guarding)
-            if status == 0 and self._display.has_outputs and not arguments.destroy:
-                with suppress(Interrupted):
-                    self._display.head_outputs()
-                    terraform.print_outputs()
-        return status
+            return self._apply(guarding)
 
-    def _connect(self) -> "Future[Guarding]":
-        """While Terraform plans. Importing boto3 alone takes half a second."""
-        connected: Future[Guarding] = Future()
+    def _connect(self) -> "Guarding":
+        from tfstate_guard_cli.run.guarding import Guarding  # Importing boto3 alone takes half a second.
 
-        def connect() -> None:
-            try:
-                from tfstate_guard_cli.run.guarding import Guarding
+        return Guarding(self._backend, self._choices.role_arn)
 
-                connected.set_result(Guarding(self._backend, self._choices.role_arn))
-            except Exception as error:
-                connected.set_exception(error)
-
-        threading.Thread(target=connect, daemon=True).start()
-        return connected
-
-    def _checked(self, shown: bytes | None, connecting: "Future[Guarding]") -> "Guarding | None":
-        if self._processes.interrupted:
-            raise Interrupted
+    def _checked(self, connecting: "Future[Guarding]") -> "Guarding | None":
         arguments, choices, guarding = self._arguments, self._choices, None
+        refreshed = bool(arguments.plan_file) or arguments.is_on("refresh", True)
         with self._failing(_UNGUARDED):
-            if (connected := connecting.result()).excluded:
-                return None
-            if shown is None:
-                raise UserError("`show -json` failed on the plan.")
-            connected.read(shown, refreshed=bool(arguments.plan_file) or arguments.is_on("refresh", True))
-            guarding = connected
-        if guarding is None:
-            return None
-        if not choices.accept_deleted:
+            if not (connected := connecting.result()).excluded:
+                connected.read(self._shown, refreshed=refreshed)
+                guarding = connected
+        if guarding and refreshed and not choices.accept_deleted:
             with self._failing("The refresh is not checked."):
-                guarding.check_refresh(self._terraform.decrypted_state)
-        if not choices.accept_duplicates:
+                guarding.check_refresh(self._terraform.plan_file, self._terraform.decrypted_state)
+        if guarding and not choices.accept_duplicates:
             with self._failing("The plan is not checked for duplicates."):
                 guarding.check_creates()
-        if guarding.mismatch:
-            self._go_on("The plan is not declared.", f"It doesn't fit the state: {guarding.mismatch}.")
         return guarding
 
     def _apply(self, guarding: "Guarding | None") -> int:
@@ -120,11 +99,11 @@ class Apply:
 
     def _show(self, log: Log) -> None:
         for line, message in log.new():
-            if message.type == PLANNED:
-                self._terraform.remove_files()
-            if message.state is not None:
-                self._dumped = dumped_state(message)
+            self._began |= message.type == PLANNED
+            self._dumped = dumped_state(message) if message.state else self._dumped
             self._display.show(line, message)
+        if self._began and self._shown.done():
+            self._terraform.remove_files()
 
     @contextmanager
     def _failing(self, effect: str) -> Iterator[None]:

@@ -12,6 +12,7 @@ import typer
 from tfstate_guard_cli.common.backend import DEFAULT_WORKSPACE
 from tfstate_guard_cli.run.arguments import Arguments
 from tfstate_guard_cli.run.messages import ERRORED, PLANNED, Message
+from tfstate_guard_cli.run.outputs import output_lines
 
 # The plan has shown these, or a diagnostic will.
 _UNSHOWN = ("version", PLANNED, "resource_drift", "provision_complete", "provision_errored", ERRORED)
@@ -23,7 +24,6 @@ class Display:
     def __init__(self, arguments: Arguments, name: str) -> None:
         self._arguments, self._name, self._colour = arguments, name, not arguments.is_on("no-color")
         self._warnings = Counter[str]()
-        self.has_outputs = False
 
     def approved(self, workspace: str) -> bool:
         arguments, name = self._arguments, self._name
@@ -45,6 +45,12 @@ class Display:
         return answer.rstrip() == "yes"
 
     def show(self, line: bytes, message: Message) -> None:
+        try:
+            self._show(line, message)
+        except Exception:  # A later Terraform may lay a message out in another way.
+            self._print(message.text)
+
+    def _show(self, line: bytes, message: Message) -> None:
         arguments = self._arguments
         if message.type == "change_summary" and arguments.destroy:  # Terraform only saw a plan file.
             message.text = f"Destroy complete! Resources: {message.changes.get('remove')} destroyed."
@@ -59,10 +65,12 @@ class Display:
         elif message.type == "change_summary":
             self._print(f"\n{message.text}", bold=True, fg="green")
         elif message.type == "outputs":
-            self.has_outputs = bool(message.outputs)
+            if message.outputs and not arguments.destroy:
+                self._print("\nOutputs:\n", bold=True, fg="green")
+                self._print("\n".join(output_lines(message.outputs)))
         elif (hook := message.hook).output is not None:
             self._print(f"{hook.resource.addr} ({hook.provisioner}): {hook.output}")
-        elif message.state is not None:
+        elif message.state:
             self._print(dumped_state(message).decode())
         elif message.type not in _UNSHOWN and not (hook.action and arguments.is_on("concise")):
             self._print(message.text, bold=bool(hook.action))
@@ -71,9 +79,6 @@ class Display:
         for summary, number in self._warnings.items():
             if number > 1:
                 self._print(f"(and {number - 1} more similar warnings elsewhere: {summary})")
-
-    def head_outputs(self) -> None:
-        self._print("\nOutputs:\n", bold=True, fg="green")
 
     def _diagnostic(self, diagnostic: dict[str, Any]) -> None:
         summary, error = diagnostic.get("summary", ""), diagnostic.get("severity") == "error"
@@ -94,7 +99,9 @@ class Display:
 
 
 def dumped_state(message: Message) -> bytes:
-    return message.state.encode() if isinstance(message.state, str) else msgspec.json.encode(message.state)
+    """It comes as text, or as JSON."""
+    state = msgspec.json.decode(message.state)
+    return state.encode() if isinstance(state, str) else bytes(message.state)
 
 
 def _source(diagnostic: dict[str, Any]) -> Iterator[str]:

@@ -19,8 +19,9 @@ _PAUSE_SECONDS, _RETRY_SECONDS = 0.25, 1.5
 
 
 class JournalWriter:
-    def __init__(self, guard: GuardedBucket, journal: Journal, creates: Creates) -> None:
-        self._guard, self._journals, self._creates = guard, guard.ledger.journals, creates
+    def __init__(self, guard: GuardedBucket, journal: Journal) -> None:
+        self._guard, self._journals = guard, guard.ledger.journals
+        self.creates: Creates | None = None  # Until the plan is known, the log waits.
         self.journal, self.reports, self._began = journal, Reports(), time.monotonic()
         self._unsent, self._sent, self._warned = list[Step](), 0, False
         self._watched = False
@@ -36,8 +37,6 @@ class JournalWriter:
         self._thread = threading.Thread(target=self._follow, args=(log,), daemon=True)
         try:
             self._journals.put(self.journal)
-            if self._creates.planned:
-                self._have_watched()
         except Exception:
             self._warned = True
             raise
@@ -77,20 +76,22 @@ class JournalWriter:
         return True
 
     def _read(self, log: Log) -> None:
+        if (creates := self.creates) is None:
+            return
         for _, message in log.new():
             self.reports.note(message)
-            self._unsent += self._creates.steps(message)
+            self._unsent += creates.steps(message)
             if self._unsent and not self._locked_by:
                 self._locked_by = int(time.time())
 
     def _send(self) -> None:
-        self._send_steps()
         silence = self.now() - self.journal.heartbeat
         if silence >= QUIET_SECONDS:  # The guard may have taken it for dead.
             self._watched = False
+        self._send_steps()
         if silence >= HEARTBEAT_SECONDS or self._locked_by != self.journal.locked_by:
             self._put()
-        if self._creates.planned and not self._watched:
+        if self.creates and self.creates.planned and not self._watched:
             self._have_watched()
 
     def _send_steps(self) -> None:

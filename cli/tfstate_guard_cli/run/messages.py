@@ -1,10 +1,11 @@
 """What `terraform apply -json` prints, one message a line."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import IO, Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from tfstate_guard.state.address import as_stored
 
@@ -40,10 +41,13 @@ class Message(Struct):
     diagnostic: dict[str, Any] = {}
     changes: dict[str, Any] = {}
     outputs: dict[str, Any] = {}
-    state: Any = None  # Terraform's last resort, if it can't write errored.tfstate either.
+    state: Raw = Raw()  # Terraform's last resort, if it can't write errored.tfstate either.
 
     def __repr__(self) -> str:
         return f"Message({self.type!r})"
+
+
+_DECODER = msgspec.json.Decoder(Message, float_hook=Decimal)
 
 
 class Log:
@@ -56,6 +60,6 @@ class Log:
         *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
         for line in lines:
             try:
-                yield line, msgspec.json.decode(line, type=Message)
+                yield line, _DECODER.decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 yield line, Message(text=line.decode(errors="replace"))

@@ -4,13 +4,16 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, TypeVar
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _POLL_SECONDS, _WITNESS_SECONDS = 0.02, 0.3
+_T = TypeVar("_T")
 
 
 class Interrupted(BaseException):
@@ -49,7 +52,6 @@ class Processes:
         environment: Mapping[str, str],
         *,
         stdout: IO[bytes] | None = None,
-        stderr: IO[bytes] | None = None,
         meanwhile: Callable[[], object] = lambda: None,
     ) -> int:
         """Its exit code, as a shell gives it. It stays in our process group, and so dies with that."""
@@ -58,7 +60,7 @@ class Processes:
             if self.interrupted:
                 raise Interrupted
             # A variable file can be an inherited pipe, as in `-var-file=<(sops -d secrets.tfvars)`.
-            child = subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr, close_fds=False)
+            child = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
             try:
                 while child.returncode is None:
                     with suppress(subprocess.TimeoutExpired):
@@ -105,3 +107,17 @@ def become(command: Sequence[str]) -> int:
         os.execvp(command[0], list(command))  # noqa: S606
     with Processes() as processes:
         return processes.run(command, os.environ)
+
+
+def in_background(work: Callable[[], _T]) -> Future[_T]:
+    """Unlike a pool's thread, this one doesn't keep the command from ending."""
+    outcome = Future[_T]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome

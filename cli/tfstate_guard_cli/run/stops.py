@@ -1,8 +1,11 @@
 """The two plans that do harm: one made in the wrong place, and one that builds again what was lost."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile, ZipFile
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -15,7 +18,8 @@ from tfstate_guard.probes.engine import Prober
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.model import NULL, State, StateObject
+from tfstate_guard.state.model import NULL, Content, Encrypted, State, StateObject
+from tfstate_guard.state.read import read_state
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.plans import matching
@@ -26,9 +30,31 @@ from tfstate_guard_cli.run.choices import Stop
 _NEARLY_ALL = 4 / 5  # In the wrong account, a bucket or a type with nothing to read still seems to be there.
 
 
+class Loss(NamedTuple):
+    source: str
+    look: list[str]  # The command that says more.
+    listed: list[Departed]
+
+
 def _going_on(flag: str) -> str:
     variable = f"TFSTATE_GUARD_{flag.replace('-', '_').upper()}"
     return f"add --{flag} to `tfstate-guard run`, or set {variable}=1."
+
+
+def may_be_all_deleted(state: Content, plan_file: Path) -> bool:
+    """It only spares the wait for the plan's JSON. The file's layout is no promise, so doubt is a yes."""
+    if not isinstance(state, State):
+        return isinstance(state, Encrypted)
+    refreshed = None
+    with suppress(BadZipFile, KeyError), ZipFile(plan_file) as archive:
+        refreshed = read_state(archive.read("tfstate"))
+    return _nearly_all(
+        diff(state.objects, refreshed.objects if isinstance(refreshed, State) else []).departed, state
+    )
+
+
+def _nearly_all(objects: list[StateObject], state: State) -> bool:
+    return sum(o.remote for o in objects) >= max(1, sum(o.remote for o in state.objects) * _NEARLY_ALL)
 
 
 def found_deleted(view: PlanView, state: State) -> list[StateObject]:
@@ -38,9 +64,9 @@ def found_deleted(view: PlanView, state: State) -> list[StateObject]:
 
 
 def stop_if_all_is_deleted(state: State, deleted: list[StateObject], askers: Iterable[Clients]) -> None:
-    deleted, remote = [o for o in deleted if o.remote], sum(o.remote for o in state.objects)
-    if not deleted or len(deleted) < remote * _NEARLY_ALL:
+    if not _nearly_all(deleted, state):
         return
+    deleted, remote = [o for o in deleted if o.remote], sum(o.remote for o in state.objects)
     targets = locate(state, deleted)
     statuses = [Status.UNKNOWN] * len(targets)
     for aws in askers if any(target.place.account for target in targets) else ():
@@ -65,34 +91,36 @@ def stop_if_all_is_deleted(state: State, deleted: list[StateObject], askers: Ite
     )
 
 
-def stop_if_lost_is_created(guard: GuardedBucket, key: str, view: PlanView, creates: Sequence[str]) -> None:
+def stop_if_lost_is_created(losses: list[Loss], view: PlanView, creates: Container[str]) -> None:
     """What the plan imports, or finds tracked again, is no longer lost."""
     present = [p for p in view.objects if p.refreshed != NULL]
     tracked = [matching.as_object(p, p.refreshed, p.address, number) for number, p in enumerate(present)]
-    addresses, wanted = {found.address for found in tracked}, set(creates)
-    for source, look, listed in _lost(guard, key) if creates else ():
-        listed = [each for each in listed if each.address in wanted and not (each.deposed or each.put_back)]
+    addresses = {found.address for found in tracked}
+    for source, look, listed in losses:
+        listed = [each for each in listed if each.address in creates and not (each.deposed or each.put_back)]
         lacking = set(diff([as_object(each) for each in listed if each.id], tracked).departed)
         lost = [d for d in listed if (as_object(d) in lacking if d.id else d.address not in addresses)]
         if alive := [each.address for each in lost if each.status == "alive"]:
             raise Stop(
                 f"The plan creates {some_of(alive)}, which {source} lists as lost and alive.",
-                f"That would build duplicates. To get the originals back, start with: {shlex.join(look)}",
+                f"That would build duplicates. To get the originals back, see: tfstate-guard {shlex.join(look)}",
                 f"If new ones are what you want, {_going_on('accept-duplicates')}",
             )
         if unsure := [each.address for each in lost if each.status == "unknown"]:
             warn(f"The plan creates {some_of(unsure)}, which may still exist, says {source}.")
 
 
-def _lost(guard: GuardedBucket, key: str) -> Iterator[tuple[str, list[str], list[Departed]]]:
-    """Journals first: the guard records an incident before it stops watching one."""
-    journals, bucket, unsettled = guard.ledger.journals, f"s3://{guard.bucket.name}", []
-    for _, id in journals.watched(key):
-        if (journal := journals.get(key, id)) and journal.outcome != SAVED:
-            unsettled.append([as_listed(step) for step in creates_in(journals.steps(journal))])
-    for alert in guard.ledger.incidents.of(key):
-        if alert.open and alert.action != "restored":
-            yield f"the open incident {alert.id}", ["tfstate-guard", "show", bucket, alert.id], alert.departed
-    for listed in unsettled:
-        source = "the journal of an unfinished apply, whose alert is on its way,"
-        yield source, ["tfstate-guard", "status", bucket], listed
+def losses_of(guard: GuardedBucket, key: str) -> list[Loss]:
+    """Journals are read first: the guard records an incident before it stops watching one."""
+    journals, bucket = guard.ledger.journals, f"s3://{guard.bucket.name}"
+    source, look = "the journal of an unfinished apply, whose alert is on its way,", ["status", bucket]
+    unsettled = [
+        Loss(source, look, [as_listed(step) for step in creates_in(journals.steps(journal))])
+        for _, id in journals.watched(key)
+        if (journal := journals.get(key, id)) and journal.outcome != SAVED
+    ]
+    opened = (alert for alert in guard.ledger.incidents.of(key) if alert.open and alert.action != "restored")
+    return [
+        *(Loss(f"the open incident {a.id}", ["show", bucket, a.id], a.departed) for a in opened),
+        *unsettled,
+    ]

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-import tempfile
+import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +21,7 @@ _VARIABLES_FOR_READING = {"OpenTofu": (1, 8)}
 class Terraform:
     def __init__(self, arguments: Arguments, processes: Processes, private: Path) -> None:
         self._arguments, self._processes, self._environment = arguments, processes, environment_for_steps()
-        self._private, self._plan_file = private, private / "tfplan"
+        self._private, self.plan_file = private, private / "tfplan"
         said = self._answer("version", CHECKPOINT_DISABLE="1") or b""
         found = re.match(rb"(Terraform|OpenTofu) v(\d+)\.(\d+)\.(\d+)", said)
         self.name = found[1].decode() if found else "Terraform"
@@ -34,31 +34,27 @@ class Terraform:
     def plan(self) -> int:
         """Exits with 2 if there are changes. The user's own file is copied, so that it can't be swapped."""
         if self._arguments.plan_file:
-            shutil.copyfile(self._arguments.plan_file, self._plan_file)
+            shutil.copyfile(self._arguments.plan_file, self.plan_file)
             return 0
-        words = ["plan", *self._arguments.for_plan, "-detailed-exitcode", f"-out={self._plan_file}"]
+        words = ["plan", *self._arguments.for_plan, "-detailed-exitcode", f"-out={self.plan_file}"]
         # Otherwise it tells the user to apply that file.
         return self._processes.run(self._command(*words), self._environment | {"TF_IN_AUTOMATION": "1"})
 
     def plan_as_json(self) -> bytes | None:
-        return self._answer("show", "-json", *self._variables_for_reading, str(self._plan_file))
+        return self._answer("show", "-json", *self._variables_for_reading, str(self.plan_file))
 
     def decrypted_state(self) -> bytes | None:
         return self._answer("state", "pull", *self._variables_for_reading)
 
     def apply(self, log: IO[bytes], meanwhile: Callable[[], object]) -> int:
         flags = self._arguments.for_apply(with_variables=self._version >= _VARIABLES_FOR_APPLY[self.name])
-        command = self._command("apply", "-json", *flags, str(self._plan_file))
+        command = self._command("apply", "-json", *flags, str(self.plan_file))
         return self._processes.run(command, self._environment, stdout=log, meanwhile=meanwhile)
 
     def remove_files(self) -> None:
         """As soon as Terraform has opened them, so that not even a kill leaves them. Windows must wait."""
         with suppress(OSError):
             shutil.rmtree(self._private)
-
-    def print_outputs(self) -> None:
-        flags = [*self._arguments.only("no-color", "show-sensitive"), *self._variables_for_reading]
-        self._processes.run(self._command("output", *flags), self._environment)
 
     @property
     def _variables_for_reading(self) -> list[str]:
@@ -72,9 +68,12 @@ class Terraform:
 
     def _answer(self, *words: str, **environment: str) -> bytes | None:
         """None if it fails."""
-        with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as errors:
-            environment = self._environment | environment
-            if self._processes.run(self._command(*words), environment, stdout=answer, stderr=errors):
-                return None
-            answer.seek(0)
-            return answer.read()
+        done = subprocess.run(
+            self._command(*words),
+            env=self._environment | environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            close_fds=False,
+            start_new_session=True,  # It only reads, and an interrupted apply still needs its answer.
+        )
+        return None if done.returncode else done.stdout

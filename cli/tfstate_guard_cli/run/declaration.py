@@ -1,0 +1,58 @@
+"""An apply's plan beside its state, and the declaration that follows the apply from its start to its end."""
+
+import uuid
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tfstate_guard.ledger.declarations import Declarations, DeclaredPlan, PlannedChange
+from tfstate_guard.state.model import Content, State
+from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
+from tfstate_guard_cli.common.plans.plan_file import Plan, parse_plan
+from tfstate_guard_cli.common.plans.planned import PlanView, view_of
+from tfstate_guard_cli.common.terminal import UserError, warn
+from tfstate_guard_cli.common.terms import in_parts
+
+
+class Reading(NamedTuple):
+    plan: Plan
+    view: PlanView
+    outlook: Outlook | None  # None if there is no state that the plan fits.
+
+
+def read_beside(state: Content, shown: bytes | None, *, refreshed: bool) -> Reading:
+    if shown is None:
+        raise UserError("`show -json` failed on the plan.")
+    plan = parse_plan(shown)
+    view, outlook = view_of(plan), None
+    try:
+        outlook = foresee(view, state) if isinstance(state, State) else None
+    except Mismatch as mismatch:
+        warn(f"The plan is not declared. It doesn't fit the state: {mismatch}.")
+    if outlook and not refreshed:  # Then nothing explains an object that a destroy's plan lacks.
+        lacking = set(outlook.vanished)
+        outlook.fates = [(fate, found) for fate, found in outlook.fates if found not in lacking]
+    return Reading(plan, view, outlook)
+
+
+class Declaration:
+    """While it names its journal, the guard waits for the rest."""
+
+    def __init__(self, declarations: Declarations, blank: DeclaredPlan) -> None:
+        self._declarations, self._parts = declarations, [blank]
+
+    def update(self, changes: list[PlannedChange]) -> None:
+        self._store(changes, None, complete=False)
+
+    def end(self, changes: list[PlannedChange] | None, time: int) -> None:
+        """With None it explains nothing, and makes no loss certain either."""
+        self._store(changes or [], time, complete=changes is not None)
+
+    def _store(self, changes: list[PlannedChange], ended: int | None, *, complete: bool) -> None:
+        contents = in_parts(changes)
+        self._parts[:0] = (replace(self._parts[0], id=uuid.uuid4().hex) for _ in contents[len(self._parts) :])
+        for part in self._parts:
+            now = replace(
+                part, objects=contents.pop() if contents else [], journal=None if ended else part.journal
+            )
+            self._declarations.add(replace(now, complete=complete and part is self._parts[-1]), ended=ended)
