@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tests.guard.test_partial_loss import span
 from tests.support.cli import data, follow, refusal
-from tests.support.world import FOREIGN, encrypted, state, unprobeable, vm
+from tests.support.world import FOREIGN, LINEAGE, encrypted, generated, state, thing, unprobeable, vm
 from tfstate_guard.guard.events import queue_watch
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedChange
@@ -90,6 +90,50 @@ def test_a_duplicate_does_not_end_it(world):
     assert world.serve() == world.endings() == []
     follow(alert, -1)
     assert len(world.endings()) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "import_id", "then", "ends"),
+    [
+        ("aws_iam_access_key", None, {"id": "second"}, False),
+        ("aws_db_instance", "main", {"id": "db-2", "identifier": "other"}, False),
+        ("aws_db_instance", "main", {"id": "db-1", "identifier": "main"}, True),
+    ],
+)
+def test_one_whose_id_is_hidden_ends_only_by_its_import(world, kind, import_id, then, ends):
+    key, apply = locked(world, Step("created", f"{kind}.a", kind, None, import_id))
+    key.unlock()
+    apply.beat(outcome="died")
+    assert len(world.serve()) == 1
+
+    key.run(state([*OLD, thing(kind, "a", then)], 6))
+
+    assert (world.serve(), len(world.endings())) == ([], ends)
+
+
+@pytest.mark.parametrize("saved_at_once", [True, False])
+def test_a_replacement_that_has_no_id_shows_by_its_values(world, saved_at_once):
+    key = world.tracking([generated("old")])
+    key.lock()
+    Apply(key, Step("created", "random_password.db", "random_password"))
+    key.save(state([generated("new" if saved_at_once else "old")], 6))
+    key.unlock()
+    assert len(world.serve(45)) == (not saved_at_once)
+
+    key.run(state([generated("newer")], 7))
+
+    assert (world.serve(), len(world.endings())) == ([], not saved_at_once)
+
+
+@pytest.mark.parametrize(("after", "action"), [([], "repaired"), ([vm("vm0", "renamed")], "none")])
+def test_an_update_explains_a_new_id_and_no_vacant_address(world, after, action):
+    key, updates = world.tracking(OLD), [PlannedChange("update", f"{VM}.vm0", VM, "vm-0")]
+    plan = DeclaredPlan(key=key.name, version=key.written[0], lineage=LINEAGE, objects=updates, **span())
+    world.deployment.ledger.declarations.add(plan)
+
+    key.run(state([*after, OLD[1]], 6))
+
+    assert [(a["action"], a["rule"] == "undeclared") for a in key.look()] == [(action, not after)]
 
 
 @pytest.mark.parametrize(("fields", "patience"), [({}, 600), ({"lock_file": False}, 120)])
@@ -212,6 +256,7 @@ def test_a_failed_upload_is_no_state_and_no_neighbour(world):
     assert world.serve() == world.sweep() == []
     assert "delete marker" in refusal("restore", key.address, "--errored")
     copy.save(state(roles, 6, FOREIGN))
+    assert "another lineage" in refusal("restore", key.address, "--errored")
     for command in (["status"], ["find", "a"], ["audit"], ["backtest"]):
         assert ERRORED_SUFFIX not in json.dumps(data(command[0], f"s3://{world.bucket}", *command[1:]))
     assert "has no errored.tfstate" in refusal("restore", f"{key.address}2", "--errored")

@@ -51,7 +51,7 @@ def test_it_allows_a_whole_run_and_expect(world, iam, pipeline):
         guarding = Guarding(Backend(Address(world.bucket, KEY), "default", {}), None)
         guarding.read(in_background(plan.encode), refreshed=True)
         guarding.check_creates()
-        guarding.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")), locks=True)
+        guarding.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")), locks=True, own_plan=True)
         guarding.close(1, state(things, 6))
         run("expect", key.address, "-", typing=plan)
         assert "Withdrew" in run("withdraw", key.address).stdout

@@ -115,3 +115,19 @@ def test_the_copy_is_refused_too(world, new_configuration):
     )
     configuration.run("apply", "-auto-approve", status=1)  # The earlier run's file is still there.
     assert world.serve(20) == []
+
+
+def test_a_saved_plan_of_another_backend_is_not_this_states(world, new_configuration):
+    configuration = new_configuration(DATA.format("prod"))
+    configuration.run("apply", "-auto-approve")
+    configuration.write(DATA.format("a"))
+    configuration.plain("init", "-reconfigure", "-backend-config=key=staging")
+    configuration.plain("plan", "-out=tfplan")
+    configuration.plain("init", "-reconfigure")
+
+    with refusing(world, "staging"):
+        said = configuration.run("apply", "tfplan", status=1).stderr
+
+    assert "of another lineage" in said
+    assert world.serve(20) == []
+    assert "has no errored.tfstate" in refusal("restore", configuration.key.address, "--errored")

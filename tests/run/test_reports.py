@@ -7,12 +7,14 @@ import pytest
 
 from tests.cli.test_expect import plan_for
 from tests.support.world import SECRET, at, state, unprobeable, vm
+from tfstate_guard.ledger.journals import Journal
 from tfstate_guard.state.read import read_state
 from tfstate_guard_cli.common.plans.matching import foresee
 from tfstate_guard_cli.common.plans.plan_file import parse_plan
 from tfstate_guard_cli.common.plans.planned import view_of
 from tfstate_guard_cli.run.creates import Creates
 from tfstate_guard_cli.run.finished import Reports
+from tfstate_guard_cli.run.journal import JournalWriter
 from tfstate_guard_cli.run.messages import Message
 
 ADDRESS = "google_compute_instance.vm0"
@@ -46,10 +48,7 @@ def explained(things, plan, lines, succeeded=False):
         (["create", "delete"], "start create, complete create new", None),
         (["create", "delete"], "start create, complete create new, start delete vm-0, errored delete", None),
         (["forget"], "", "forget"),
-        (["update"], "start update vm-0, complete update vm-0", None),
-        (["update"], "start update vm-0, errored update", None),
-        (["update"], "start update vm-0, complete update renamed", "unsure"),
-        (["update"], "start update vm-0", "unsure"),
+        (["update"], "start update vm-0, errored update", "update"),
     ],
 )
 def test_only_what_was_carried_out_explains_a_departure(actions, lines, fate):
@@ -142,6 +141,24 @@ VPC, POLICY = "vpc-0123456789abcdef0", "arn:aws:iam::123456789012:policy/app"
             ("r-1", f"r/{POLICY}"),
         ),
         ("aws_iam_role_policy_attachment", "r-1", {"after": {"role": "r"}}, ("r-1", None)),
+        (
+            "aws_iam_policy",
+            POLICY.replace("/", f"/{SECRET}/"),
+            {"after": {"name": "app"}, **UNKNOWN_SECRET},
+            (None, None),
+        ),
+        (
+            "x_cluster",
+            "projects/p/clusters/c",
+            {"after": {"project": "p", "name": "c"}, **UNKNOWN_SECRET},
+            ("projects/p/clusters/c",) * 2,
+        ),
+        (
+            "x_cluster",
+            f"projects/{SECRET}/clusters/c",
+            {"after": {"name": "c"}, **UNKNOWN_SECRET},
+            (None, None),
+        ),
         ("random_string", SECRET, {"after": {}}, (None, None)),
         ("x_api_key", SECRET, {"after": {}}, (None, None)),
     ],
@@ -164,3 +181,13 @@ def test_a_create_whose_end_is_reported_as_the_deposed_objects():
         ("started", None),
         ("created", "new"),
     ]
+
+
+def test_the_heartbeat_keeps_up_with_a_suspend(world):
+    journal = Journal(id="run", key="a", who="ci", start=1000, heartbeat=1000)
+    writer = JournalWriter(world.deployment, journal)
+
+    world.later(700)
+    assert writer.now() >= 1700
+    world.later(-5000)
+    assert writer.now() >= 1000

@@ -153,14 +153,15 @@ def test_an_interrupt_reaches_terraform_once_and_it_saves(new_configuration, sen
 
 
 @release
-def test_ctrl_c_at_the_question_leaves_no_plan_file(new_configuration):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_closed_terminal_at_the_question_leaves_no_plan_file(new_configuration, number):
     configuration = new_configuration(TWO)
 
     with configuration.start("apply") as process:
         until(lambda: "Enter a value" in configuration.output())
         (private,) = configuration.private_files()
         assert private.stat().st_mode & 0o077 == 0
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, number)
         assert process.wait(60) == 1
 
     assert (configuration.private_files(), configuration.key.head()) == ([], None)
@@ -179,6 +180,32 @@ def test_terraform_outlives_the_command(new_configuration):
     assert configuration.plans_no_changes()
     assert configuration.world.serve(60) == []
     assert configuration.journal() is None
+
+
+@release
+def test_a_run_that_comes_between_the_plan_and_the_apply(new_configuration, program):
+    configuration = new_configuration(TWO, program)
+
+    with configuration.start("apply") as process:
+        until(lambda: "Enter a value" in configuration.output())
+        configuration.plain("apply", "-auto-approve", "-target=terraform_data.a")
+        process.communicate(b"yes\nyes\n", timeout=60)
+
+    assert (process.returncode, configuration.output().count("Enter a value")) == (0, 2)
+    assert "1 added" in configuration.output()
+    assert "stale" not in configuration.output()
+
+
+@release
+def test_a_variable_file_that_is_a_pipe(new_configuration, program):
+    configuration = new_configuration(TWO + 'variable "token" {\n  ephemeral = true\n}\n', program)
+    configuration.write('text = "from the file"', "terraform.tfvars")
+    pipe = """<(echo 'text="piped"'; echo token=1)"""
+    line = f"tfstate-guard run {program} apply -auto-approve -var-file={pipe}"
+
+    done = execute(["bash", "-c", line], configuration.folder, configuration.environment)
+
+    assert ('"text" = "piped"' in done.stdout, configuration.private_files()) == (True, [])
 
 
 def unreachable(configuration):

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -61,7 +61,8 @@ def say(*lines: str) -> None:
 
 
 def warn(line: str) -> None:
-    typer.echo(f"warning: {printable(line)}", err=True)
+    with suppress(OSError):  # A terminal that has closed must not end the work.
+        typer.echo(f"warning: {printable(line)}", err=True)
 
 
 def print_json(value: object) -> None:

@@ -1,5 +1,7 @@
 """Words for times and writers."""
 
+import re
+
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.state.snapshot import Version
@@ -11,7 +13,7 @@ def when(iso_time: str) -> str:
 
 def command(operation: str) -> str:
     """A lock says `OperationTypeApply` or `state-rm`. An apply's lock also serves `destroy`."""
-    return operation.removeprefix("OperationType").lower().replace("state-", "state ")
+    return re.sub("^state-", "state ", operation.removeprefix("OperationType").lower())
 
 
 def writing_lock(locks: LockHistory, version: Version) -> Lock | None:

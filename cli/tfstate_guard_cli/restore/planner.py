@@ -50,12 +50,16 @@ def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         raise UserError(f"The errored.tfstate of {address} is no state to restore: {cause}.")
     _look_at_locks(guard, plan)
     now = bucket.read(address.key, plan.head)
+    if (change := Change(now.content, source.content)).other_lineage and plan.head.time <= version.time:
+        raise UserError(
+            f"That errored.tfstate is of another lineage than {address}, so it is another state's."
+        )
     if request.only or request.missing:
         selection = select(guard, address.key, source, now, request.only, successor=now)
         _plan_merge(guard, plan, request, now, [selection], meter)
         return plan
     plan_whole(bucket, plan, source, now)
-    overtaken = plan.head.time > version.time or (now.is_state and Change(now.content, source.content).stale)
+    overtaken = plan.head.time > version.time or change.stale
     if plan.outcome == "planned" and overtaken:
         raise UserError(
             f"{address} has been written since that upload failed, and this would undo that. To add only "

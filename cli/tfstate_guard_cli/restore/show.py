@@ -25,7 +25,9 @@ def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str
         if plan.outcome == "planned":
             lines += _plan(bucket, plan)
     if any(plan.outcome == "planned" and plan.writes_state for plan in plans):
-        lines += [_DESTROYS, "No version is erased, and `tfstate-guard undo` takes a restore back."]
+        lines.append(_DESTROYS)
+        if plans[0].head != NOTHING.version:
+            lines.append("No version is erased, and `tfstate-guard undo` takes a restore back.")
     return as_text(lines)
 
 
@@ -92,7 +94,9 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
     if plan.dropped:
         yield f"  DROPS {counted(len(plan.dropped), 'object')}, which Terraform will no longer track:"
         yield from _objects("-", plan.dropped)
-        if not plan.other_lineage:
+        if plan.source_key:
+            yield "  The apply that failed to upload had destroyed or forgotten them."
+        elif not plan.other_lineage:
             yield "  To keep them, and put back only what is lacking, use --missing."
     elif (not plan.warnings or plan.merged) and not aside:
         yield "  Drops no object."

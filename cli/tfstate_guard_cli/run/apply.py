@@ -22,6 +22,7 @@ FAILED, _HAS_CHANGES = 1, 2
 _UNGUARDED = "This apply is not guarded."
 # The journal needs the plan's JSON. Up to this size, that is ready by the time the apply has started up.
 _SMALL_PLAN_BYTES = 1_000_000
+_STALE, _MOST_REPLANS = "Saved plan is stale", 10
 
 
 class Apply:
@@ -29,7 +30,8 @@ class Apply:
         self, arguments: Arguments, backend: Backend, choices: Choices, processes: Processes, private: Path
     ) -> None:
         self._arguments, self._backend, self._choices = arguments, backend, choices
-        self._processes, self._began = processes, False
+        self._processes, self._began, self._overtaken = processes, False, False
+        self._replans = 0 if arguments.plan_file else _MOST_REPLANS
         self._terraform, self._log_file = Terraform(arguments, processes, private), private / "log"
         self._display = Display(arguments, self._terraform.name)
         self._dumped: bytes | None = None
@@ -41,6 +43,15 @@ class Apply:
             too_old = "This Terraform is older than 0.15.3, and has no `apply -json`."
             self._go_on(_UNGUARDED, f"tfstate-guard doesn't know the flag {flag}." if flag else too_old)
             return None
+        terraform.save_piped_variables()
+        # Terraform keeps its lock from the plan to the apply. Here, a run that is queued can come between.
+        while (status := self._plan_and_apply()) and self._overtaken:
+            self._overtaken, self._replans = False, self._replans - 1
+            warn("Another run changed the state before this one could apply. Planning again.")
+        return status
+
+    def _plan_and_apply(self) -> int:
+        arguments, terraform = self._arguments, self._terraform
         connecting = in_background(self._connect)
         if (planned := terraform.plan()) not in (0, _HAS_CHANGES):
             return planned
@@ -80,7 +91,7 @@ class Apply:
         errored_file, status = self._arguments.folder / "errored.tfstate", FAILED
         left_earlier = _written(errored_file)
         with (
-            self._log_file.open("ab") as log,
+            self._log_file.open("wb") as log,
             self._log_file.open("rb") as shown,
             self._log_file.open("rb") as told,
         ):
@@ -88,7 +99,11 @@ class Apply:
             try:
                 if guarding:
                     with self._failing("This apply may not be declared or journalled."):
-                        guarding.open(Log(told), locks=self._arguments.is_on("lock", True))
+                        guarding.open(
+                            Log(told),
+                            locks=self._arguments.is_on("lock", True),
+                            own_plan=not self._arguments.plan_file,
+                        )
                 status = self._terraform.apply(log, lambda: self._show(to_show))
             finally:
                 if guarding:
@@ -101,7 +116,10 @@ class Apply:
         for line, message in log.new():
             self._began |= message.type == PLANNED
             self._dumped = dumped_state(message) if message.state else self._dumped
-            self._display.show(line, message)
+            if self._replans and message.diagnostic.get("summary") == _STALE and not self._began:
+                self._overtaken = True
+            else:
+                self._display.show(line, message)
         if self._began and self._shown.done():
             self._terraform.remove_files()
 

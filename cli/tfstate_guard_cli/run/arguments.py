@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +61,16 @@ class Arguments:
             return self.only(*(name for name in _KNOWN if name != "json"))
         shared = (name for name in (*_APPLYING, *_BOTH, *_BOTH_SWITCHES) if name != "json")
         return self.only(*shared, *(_VARIABLES if with_variables else ()))
+
+    def with_pipes_saved(self, folder: Path) -> "Arguments":
+        """A variable file such as `<(sops -d x.tfvars)` can be read only once, and each step needs it."""
+        flags = list(self.flags)
+        for number, (name, words) in enumerate(flags):
+            file = self.folder / (words[1] if words[1:] else words[0].partition("=")[2])
+            if name == "var-file" and file.is_fifo():
+                (copy := folder / f"{number}-{file.name}").write_bytes(file.read_bytes())
+                flags[number] = Flag(name, (f"-{name}={copy}",))
+        return replace(self, flags=flags)
 
     def only(self, *names: str) -> list[str]:
         return [word for flag in self.flags if flag.name in names for word in flag.words]

@@ -18,7 +18,7 @@ from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
 from tfstate_guard_cli.run.messages import COMPLETE, ERRORED, START, Message
 
 _CHOSEN_BY_AWS = re.compile(r"[a-z]+(-[a-z]+)?-([0-9a-f]{17}|[0-9a-f]{8})")
-_ENDS_WITH_ITS_NAME = ("arn:", "projects/", "/subscriptions/")
+_ARN_UP_TO_NAMES = re.compile(r"arn:(?:[^:]*:){4}(?:[a-zA-Z-]+[:/])?")
 
 
 def planned_creates(plan: Plan) -> dict[str, ResourceChange]:
@@ -57,10 +57,12 @@ class Creates:
         secrets = {str(value).lower() for value in leaves([value for value, _ in marked])}
         found = StateObject(planned.address, None, planned.type, id, None, "", False, 0)
         if id and found.shown_id:
-            unseen = any(unknown for _, unknown in marked) and not _is_plain(id, after)
-            if unseen or reveals(id, secrets):
+            known = {part for leaf in leaves(after) for part in _parts(str(leaf))}
+            unexplained = set() if _CHOSEN_BY_AWS.fullmatch(id) else set(_names_in(id)) - known
+            if reveals(id, secrets) or (unexplained and any(unknown for _, unknown in marked)):
                 # No mark follows a name through an id, into the ids of the objects that are made later.
-                self._secret_names |= {id.lower(), re.split("[/:]", id.lower())[-1]} - {""}
+                shown = {name for name in _names_in(id) if reveals(name, secrets)}
+                self._secret_names |= {name.lower() for name in (id, *shown, *unexplained)}
         id = None if reveals(id or "", self._secret_names) else found.shown_id
         arn = {"arn": id} if id and id.startswith("arn:") else {}
         details = Details(Raw(msgspec.json.encode(arn | (after if isinstance(after, dict) else {}))))
@@ -87,7 +89,12 @@ def _has_true(value: Any) -> bool:
     return value is True or any(map(_has_true, members))
 
 
-def _is_plain(id: str, after: Any) -> bool:
-    """Whether it can't hold a value that the plan didn't know."""
-    name = re.split("[/:]", id)[-1] if id.startswith(_ENDS_WITH_ITS_NAME) else id
-    return bool(_CHOSEN_BY_AWS.fullmatch(id)) or name in leaves(after)
+def _parts(text: str) -> list[str]:
+    return [part for part in re.split("[/:]", text) if part]
+
+
+def _names_in(id: str) -> list[str]:
+    """The parts that a configuration can have chosen."""
+    if start := _ARN_UP_TO_NAMES.match(id):
+        return _parts(id[start.end() :])
+    return _parts(id)[1::2] if id.startswith("projects/") else _parts(id)

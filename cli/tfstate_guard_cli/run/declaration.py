@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfstate_guard.ledger.declarations import Declarations, DeclaredPlan, PlannedChange
-from tfstate_guard.state.model import Content, State
+from tfstate_guard.state.model import Absent, Content, State
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import Plan, parse_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
@@ -17,7 +17,8 @@ from tfstate_guard_cli.common.terms import in_parts
 class Reading(NamedTuple):
     plan: Plan
     view: PlanView
-    outlook: Outlook | None  # None if there is no state that the plan fits.
+    outlook: Outlook | None  # None too if there is no state, or it is encrypted.
+    fits: bool
 
 
 def read_beside(state: Content, shown: bytes | None, *, refreshed: bool) -> Reading:
@@ -26,13 +27,16 @@ def read_beside(state: Content, shown: bytes | None, *, refreshed: bool) -> Read
     plan = parse_plan(shown)
     view, outlook = view_of(plan), None
     try:
+        if isinstance(state, Absent) and not all(planned.imported for planned in view.objects):
+            raise Mismatch("the plan starts from objects, and there is no state")
         outlook = foresee(view, state) if isinstance(state, State) else None
     except Mismatch as mismatch:
         warn(f"The plan is not declared. It doesn't fit the state: {mismatch}.")
+        return Reading(plan, view, None, fits=False)
     if outlook and not refreshed:  # Then nothing explains an object that a destroy's plan lacks.
         lacking = set(outlook.vanished)
         outlook.fates = [(fate, found) for fate, found in outlook.fates if found not in lacking]
-    return Reading(plan, view, outlook)
+    return Reading(plan, view, outlook, fits=True)
 
 
 class Declaration:

@@ -1,8 +1,9 @@
-"""What a plan explains once its apply is over: only the deletes and updates that were carried out. Pure."""
+"""What a plan explains once its apply is over: only the deletes that were carried out. Pure."""
 
 from collections import defaultdict
 
-from tfstate_guard.ledger.declarations import PlannedChange
+from tfstate_guard.ledger.declarations import UPDATE, PlannedChange
+from tfstate_guard.state.model import StateObject
 from tfstate_guard_cli.common.plans.matching import Conditional, Outlook, as_changes
 from tfstate_guard_cli.run.messages import COMPLETE, ERRORED, PLANNED, START, Hook, Message
 
@@ -29,15 +30,17 @@ class Reports:
         for each in outlook.conditional:
             deletes[each.address] += [each] if each.deletes else []
         conditional = {row for each in outlook.conditional for row in each.concerned}
-        rows = [row for row in (*outlook.fates, *outlook.aliases) if row not in conditional]
+        rows: list[tuple[str, StateObject]] = [
+            row for row in (*outlook.fates, *outlook.aliases) if row not in conditional
+        ]
         for each in outlook.conditional:
-            done = (
-                self._deleted(each, deletes[each.address], succeeded) if each.deletes else self._renamed(each)
-            )
+            done = self._deleted(each, deletes[each.address], succeeded) if each.deletes else False
             if done:
                 rows += each.concerned
             elif done is None or not each.as_stored:
                 rows += [("unsure", found) for _, found in each.concerned]
+            elif not each.deletes:
+                rows += [(UPDATE, found) for _, found in each.concerned]
         return as_changes(rows)
 
     def _deleted(self, planned: Conditional, beside: list[Conditional], succeeded: bool) -> bool | None:
@@ -54,10 +57,3 @@ class Reports:
         # A replacement's delete and create come one after the other, so their reports are right.
         alone = len(beside) == 1 and [hook.action for hook in (*complete, *errored)].count("delete") == 1
         return any(hook.action == "delete" for hook in complete) if alone else None
-
-    def _renamed(self, planned: Conditional) -> bool | None:
-        """Whether an update may have changed what the guard knows the object by."""
-        started, complete, errored = (hooks[planned.address] for hooks in self._hooks.values())
-        if len(started) > min(1, len(complete) + len(errored)):
-            return None
-        return any(not hook.id or hook.id != planned.id for hook in complete)

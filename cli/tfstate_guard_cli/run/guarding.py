@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError
 from tfstate_guard.aws import Clients
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.journals import DIED, ERRORED, SAVED, Journal
+from tfstate_guard.rules.change import Change
 from tfstate_guard.state.model import Encrypted, State
 from tfstate_guard.state.read import read_state
 from tfstate_guard.state.snapshot import NOTHING
@@ -59,7 +60,7 @@ class Guarding:
     def check_refresh(self, plan_file: Path, decrypted_state: Callable[[], bytes | None]) -> None:
         if not may_be_all_deleted(state := self._state.content, plan_file):
             return
-        plan, view, outlook = self._reading.result()
+        plan, view, outlook, _ = self._reading.result()
         if not (view.hides_refresh or plan.resource_drift):
             return
         if isinstance(state, Encrypted) and isinstance(state := read_state(decrypted_state() or b""), State):
@@ -79,10 +80,10 @@ class Guarding:
 
     def check_creates(self) -> None:
         if losses := losses_of(self._guard, self._key):
-            plan, view, _ = self._reading.result()
+            plan, view, *_ = self._reading.result()
             stop_if_lost_is_created(losses, view, planned_creates(plan))
 
-    def open(self, log: Log, *, locks: bool) -> None:
+    def open(self, log: Log, *, locks: bool, own_plan: bool) -> None:
         terms, settings, state = terms_from_now(self._guard.aws, DAY), self._backend.settings, self._state
         journal = Journal(
             id=uuid.uuid4().hex,
@@ -102,18 +103,28 @@ class Guarding:
                 self._declaration = Declaration(self._guard.ledger.declarations, blank)
                 self._declaration.update([])
         finally:
-            self._learning = in_background(lambda: writer.attempt(lambda: self._learn(writer)))
+            self._learning = in_background(lambda: writer.attempt(lambda: self._learn(writer, own_plan)))
 
-    def _learn(self, writer: JournalWriter) -> None:
-        objects, failed = self._state.objects, self._reading.exception()
-        plan = Plan() if failed else self._reading.result().plan
-        writer.creates = Creates(plan, objects[0].secret_names if objects else ())
-        if (outlook := self._reading.result().outlook) and self._declaration:
-            self._declaration.update(outlook.foreseen)
+    def _learn(self, writer: JournalWriter, own_plan: bool) -> None:
+        """A saved plan brings its own backend. If it doesn't fit, its creates may be another state's."""
+        plan, objects = Plan(), self._state.objects
+        try:
+            reading = self._reading.result()
+            plan = reading.plan if own_plan or reading.fits else plan
+        finally:
+            writer.creates = Creates(plan, objects[0].secret_names if objects else ())
+        if reading.outlook and self._declaration:
+            self._declaration.update(reading.outlook.foreseen)
 
     def close(self, status: int, errored: Path | bytes | None) -> None:
         """`errored` is the state that Terraform could not upload."""
-        version, told = self._keep(errored) if errored else None, False
+        version, told = None, False
+        try:
+            if errored and (version := self._keep(errored)) is None:
+                warn(f"errored.tfstate is of another lineage than {self._backend.address}. Keep that file.")
+                errored = None
+        except Exception as error:
+            warn(f"errored.tfstate could not be kept in the bucket either. {in_words(error)} Keep that file.")
         if writer := self._writer:
             self._learning.result()
             writer.stop_following()
@@ -125,12 +136,10 @@ class Guarding:
             warn("The guard could not be told of the failed upload, so there may be no alert.")
 
     def _keep(self, errored: Path | bytes) -> str | None:
-        try:
-            state = errored.read_bytes() if isinstance(errored, Path) else errored
-            version = keep_in_bucket(self._access, self._backend, state)
-        except Exception as error:
-            warn(f"errored.tfstate could not be kept in the bucket either. {in_words(error)} Keep that file.")
+        state = errored.read_bytes() if isinstance(errored, Path) else errored
+        if Change(self._state.content, read_state(state)).other_lineage:
             return None
+        version = keep_in_bucket(self._access, self._backend, state)
         command = shlex.join(["tfstate-guard", "restore", str(self._backend.address), "--errored"])
         warn(f"The bucket has a copy of errored.tfstate. Once uploads work again, run: {command}")
         return version

@@ -22,15 +22,16 @@ class JournalWriter:
     def __init__(self, guard: GuardedBucket, journal: Journal) -> None:
         self._guard, self._journals = guard, guard.ledger.journals
         self.creates: Creates | None = None  # Until the plan is known, the log waits.
-        self.journal, self.reports, self._began = journal, Reports(), time.monotonic()
+        self.journal, self.reports, self._began = journal, Reports(), (time.monotonic(), time.time())
         self._unsent, self._sent, self._warned = list[Step](), 0, False
         self._watched = False
         self._locked_by: int | None = None
         self._over = threading.Event()
 
     def now(self) -> int:
-        """By AWS's clock, or up to a second behind it."""
-        return self.journal.start + int(time.monotonic() - self._began)
+        """By AWS's clock, or up to a second behind it. One of ours stops in a suspend, and one can be set."""
+        steady, wall = self._began
+        return self.journal.start + int(max(time.monotonic() - steady, time.time() - wall))
 
     def open(self, log: Log) -> None:
         """Raises, since nothing has been applied yet. Even then, it goes on trying."""

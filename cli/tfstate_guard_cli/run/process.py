@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, TypeVar
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+_ENDINGS = (signal.SIGHUP, signal.SIGQUIT) if os.name == "posix" else ()
 _POLL_SECONDS, _WITNESS_SECONDS = 0.02, 0.3
 _T = TypeVar("_T")
 
@@ -25,7 +26,10 @@ class Processes:
         self.interrupted, self._deferring, self._signals = False, False, deque[int]()
 
     def __enter__(self) -> "Processes":
-        self._usual = {number: signal.signal(number, self._on_signal) for number in _INTERRUPTS}
+        endings = (
+            number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN
+        )  # As by nohup.
+        self._usual = {number: signal.signal(number, self._on_signal) for number in (*_INTERRUPTS, *endings)}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -59,7 +63,6 @@ class Processes:
             self._signals.clear()
             if self.interrupted:
                 raise Interrupted
-            # A variable file can be an inherited pipe, as in `-var-file=<(sops -d secrets.tfvars)`.
             child = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
             try:
                 while child.returncode is None:

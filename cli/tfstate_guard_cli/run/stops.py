@@ -12,7 +12,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.alerts.alert import Departed
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.unsaved import as_listed, as_object, creates_in
+from tfstate_guard.incidents.saved import as_object
+from tfstate_guard.incidents.unsaved import as_listed, creates_in
 from tfstate_guard.ledger.journals import SAVED
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.probes.targets import locate
@@ -103,7 +104,7 @@ def stop_if_lost_is_created(losses: list[Loss], view: PlanView, creates: Contain
         if alive := [each.address for each in lost if each.status == "alive"]:
             raise Stop(
                 f"The plan creates {some_of(alive)}, which {source} lists as lost and alive.",
-                f"That would build duplicates. To get the originals back, see: tfstate-guard {shlex.join(look)}",
+                f"That would build duplicates. For the originals, see: tfstate-guard {shlex.join(look)}",
                 f"If new ones are what you want, {_going_on('accept-duplicates')}",
             )
         if unsure := [each.address for each in lost if each.status == "unknown"]:

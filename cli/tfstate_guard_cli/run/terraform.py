@@ -31,6 +31,9 @@ class Terraform:
     def speaks_json(self) -> bool:
         return self._version >= _FIRST_WITH_JSON
 
+    def save_piped_variables(self) -> None:
+        self._arguments = self._arguments.with_pipes_saved(self._private)
+
     def plan(self) -> int:
         """Exits with 2 if there are changes. The user's own file is copied, so that it can't be swapped."""
         if self._arguments.plan_file:
@@ -73,7 +76,6 @@ class Terraform:
             env=self._environment | environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            close_fds=False,
             start_new_session=True,  # It only reads, and an interrupted apply still needs its answer.
         )
         return None if done.returncode else done.stdout

@@ -23,13 +23,16 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
         plans = [each for each in declared if isinstance(each, DeclaredPlan) and each.lineage == old.lineage]
     origins, began = _origins(found, sources) if plans else (set(), found.first)
     plans = [plan for plan in plans if plan.start <= time and began.time <= plan.end]
-    planned = PlannedChanges(plans)
+    planned, taken = PlannedChanges(plans), {arrival.address for arrival in found.change.arrived}
 
     def allowed(address: str) -> bool:
         return any(within(address, given) for allowance in allowances for given in allowance.addresses)
 
     def heard(departure: Departure) -> Departure:
-        action = "forget" if allowed(departure.object.address) else planned.action(departure.object)
+        address = departure.object.address
+        action = (
+            "forget" if allowed(address) else planned.action(departure.object, vacant=address not in taken)
+        )
         status = Status.DECLARED if action in ("delete", "forget") else departure.status
         return replace(departure, planned=action, status=status)
 

@@ -7,7 +7,7 @@ from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.case import Case
 from tfstate_guard.incidents.notices import stuck_lock_id
-from tfstate_guard.incidents.unsaved import why_saved
+from tfstate_guard.incidents.saved import why_saved
 from tfstate_guard.incidents.whereabouts import TRACKED_AGAIN, whereabouts
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.model import Encrypted, State, Unreadable

@@ -17,14 +17,12 @@ from tfstate_guard.alerts.alert import (
 )
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.incidents.build import fitting
-from tfstate_guard.incidents.case import Case
-from tfstate_guard.incidents.whereabouts import tracked_elsewhere
+from tfstate_guard.incidents.saved import as_object, untracked
 from tfstate_guard.ledger.journals import CREATED, DELETED, ERRORED, FAILED, STARTED, Journal, Step
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Writer
-from tfstate_guard.state.diff import diff
 from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.state.model import Absent, State, StateObject
+from tfstate_guard.state.model import Absent, State
 from tfstate_guard.state.snapshot import NOTHING, Snapshot
 from tfstate_guard.text import clipped, counted, some_of
 
@@ -43,17 +41,6 @@ def as_listed(step: Step) -> Departed:
     if step.event == CREATED:
         found.status = "alive" if as_object(found).remote else "state-only"
     return found
-
-
-def as_object(listed: Departed) -> StateObject:
-    return StateObject(listed.address, listed.deposed, listed.type, listed.id, None, "", False, 0)
-
-
-def untracked(listed: list[Departed], before: list[StateObject], now: list[StateObject]) -> list[Departed]:
-    """One that has no id is taken for whatever has come to its address since."""
-    lacking = set(diff([as_object(each) for each in listed if each.id], now).departed)
-    taken = {found.address for found in diff(before, now).arrived}
-    return [each for each in listed if (as_object(each) in lacking if each.id else each.address not in taken)]
 
 
 def unsaved_alert(reader: KeyReader, journal: Journal, steps: list[Step], lock: Lock | None) -> Alert | None:
@@ -108,7 +95,7 @@ def _not_saved(
     head = before = reader.read(first) if first else NOTHING
     for version in reversed(since):
         head = reader.read(version)
-        created = untracked(created, before.objects, head.objects)
+        created = untracked(created, before, head)
     return head, created
 
 
@@ -149,22 +136,9 @@ def _notes(alert: Alert, head: Snapshot, deleted: set[str], lock: Lock | None) -
             "with `terraform plan -generate-config-out=orphans.tf`, and then destroy it."
         )
     if by_hand := [f.address for f in alert.findings if not f.import_block]:
-        yield f"The guard has no import id for {some_of(by_hand)}. Import by hand, or let an apply create it."
+        yield (
+            f"The guard has no import id for {some_of(by_hand)}. Import or delete each by hand before an "
+            "apply. If the incident then stays open, resolve it."
+        )
     if len(alert.departed) < alert.counts.departed or len(alert.findings) < alert.counts.alive:
         yield "These are too many to list in full. The apply's own output names the rest."
-
-
-def why_saved(case: Case) -> str | None:
-    """None while the incident isn't over."""
-    alert, head = case.alert, case.head
-    if errored := alert.versions.errored:
-        marks = (case.bucket.metadata(alert.key, v).mark for v in case.since_the_loss()[-_MOST_READ:])
-        if any(mark and mark.source == errored for mark in marks):
-            return "The state that Terraform couldn't upload is in place."
-    written_since = head is not NOTHING and head.version.id != alert.versions.before
-    if not (written_since and isinstance(head.content, State)) or len(alert.departed) < alert.counts.departed:
-        return None
-    # The next apply makes anew what lives only in a state. It never has an id here.
-    if not (lost := untracked(alert.departed, case.before.objects, head.objects)):
-        return "The state tracks all that the apply created."
-    return tracked_elsewhere(case, [as_object(each) for each in lost]) if all(o.id for o in lost) else None

@@ -16,6 +16,7 @@ from tfstate_guard.state.model import StateObject
 from tfstate_guard.stored import FORMAT, parse
 from tfstate_guard.table import Item, Table
 
+UPDATE = "update"  # It can change an id, but never leaves the address vacant.
 _PREFIXES = "prefixes"
 _AFTER_A_DEATH_SECONDS = 3600  # Terraform can outlive the command that ran it.
 
@@ -68,10 +69,12 @@ class PlannedChanges:
         changes.sort(key=lambda change: change.action in ("delete", "forget"))
         self._actions = {(change.address, change.type, change.id): change.action for change in changes}
 
-    def action(self, departed: StateObject) -> PlannedAction | None:
+    def action(self, departed: StateObject, *, vacant: bool) -> PlannedAction | None:
         # A sensitive id is left out, but was not by earlier releases.
         slots = ((departed.address, departed.type, id) for id in (departed.id or departed.arn, None))
         action = next((self._actions[slot] for slot in slots if slot in self._actions), None)
+        if action == UPDATE and vacant:
+            return None
         # An action that only a newer release knows declares nothing, and proves no loss either.
         return cast("PlannedAction | None", action if action in (None, "delete", "forget") else "unsure")
 

@@ -53,6 +53,8 @@ def last_restore(bucket: Bucket, key: str) -> Undoable:
         )
     if mark.format != FORMAT:
         raise CannotRestore("a newer tfstate-guard made that restore. Upgrade this one")
+    if mark.over == NOTHING.version.id:
+        raise CannotRestore("that restore is its first version, so there is none to go back to")
     if mark.over != newest[-1].id:
         raise CannotRestore("the version that the restore replaced no longer comes just before it")
     return Undoable(mark.incident, newest[-1], head)

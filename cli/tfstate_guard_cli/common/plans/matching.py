@@ -44,7 +44,7 @@ class Mismatch(Exception):
 
 
 class Conditional(NamedTuple):
-    """A delete or an update: what it explains depends on whether the apply carries it out."""
+    """A delete or an update. Under `run`, it explains less than its fate says."""
 
     address: str  # As the apply reports it.
     id: str | None
@@ -65,7 +65,7 @@ class Outlook:
         return as_changes([*self.fates, *self.aliases])
 
 
-def as_changes(concerned: Iterable[_Concerned]) -> list[PlannedChange]:
+def as_changes(concerned: Iterable[tuple[str, StateObject]]) -> list[PlannedChange]:
     return list(dict.fromkeys(PlannedChange(fate, o.address, o.type, o.shown_id) for fate, o in concerned))
 
 
