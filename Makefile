@@ -41,8 +41,8 @@ format: setup ## Fix style
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-e2e: setup tools ## Deploy the stack into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
-	$(BIN)/pytest -n 2 --dist loadfile -m e2e tests/e2e $(ARGS)
+e2e: setup tools ## Deploy the stack and the module into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
+	$(BIN)/pytest -n 2 --dist loadfile -m e2e $(ARGS)
 
 release-check: setup tools ## Run the tests that .ci/run leaves out. Needs what e2e needs
 	$(BIN)/pytest -n 2 --dist loadfile -m release $(ARGS)

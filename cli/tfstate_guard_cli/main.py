@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 for command in (
     *(trying.diff, trying.sandbox, trying.demo),
-    *(deploying.deploy, deploying.remove, deploying.probe_role),
+    *(deploying.deploy, deploying.remove, deploying.module, deploying.probe_role),
     *(checking.doctor, checking.subscribe, checking.unsubscribe, checking.subscriptions),
     *(inspecting.backtest, inspecting.history, inspecting.status, inspecting.show, inspecting.report),
     inspecting.find,

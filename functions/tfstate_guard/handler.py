@@ -17,7 +17,7 @@ try:
     from tfstate_guard.guard.bucket import GuardedBucket
     from tfstate_guard.guard.sweep import sweep
     from tfstate_guard.guard.worker import Worker
-    from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
+    from tfstate_guard.settings import DEPLOYED_NOTE, SETTINGS_VARIABLE, Settings
     from tfstate_guard.telemetry import count, logger, metrics
 finally:
     gc.freeze()
@@ -26,8 +26,13 @@ finally:
 
 @functools.cache
 def _wire(settings_json: str) -> GuardedBucket:
-    settings = msgspec.json.decode(settings_json, type=Settings)
-    return GuardedBucket(Clients(), settings.bucket, settings)
+    aws, settings = Clients(), msgspec.json.decode(settings_json, type=Settings)
+    if settings.stored_keys:
+        settings = settings.with_stored_keys(aws("ssm").get_parameter)
+    guard = GuardedBucket(aws, settings.bucket, settings)
+    if settings.terraform and (since := guard.ledger.notes.get(DEPLOYED_NOTE)):
+        guard.ledger.deployed_at = int(since)
+    return guard
 
 
 @logger.inject_lambda_context

@@ -1,7 +1,13 @@
 """What a deployment tells the Lambda and the CLI, and the limits that the stack must match."""
 
+import base64
+import gzip
+import hashlib
+import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,6 +22,8 @@ OUTBOX, OPEN = "outbox", "open"  # Partitions of the ledger in which the guard m
 INDEX_PARTITIONS = "index#"  # How each of the index's begins.
 # The only partitions that a pipeline may write: one that starts so for each key, and the list of journals.
 PIPELINE_PARTITIONS, JOURNALS = "pipeline#", "journals"
+# The note of when the Terraform module last took up a ledger, which can be an earlier guard's.
+DEPLOYED_NOTE = "deployed-at"
 DRILL_PREFIX = "tfstate-guard-drill/"
 ERRORED_SUFFIX = ".tfstate-guard-errored"  # Beside a state, what Terraform failed to upload to it.
 
@@ -28,6 +36,7 @@ VISIBILITY_SECONDS = LEASE_SECONDS + 10
 # Every wait for a lock counts as a receive, so the redrive limit is far above the usual.
 MAX_RECEIVES = 250
 BATCH_SIZE = 10
+DIGEST_CHARACTERS = 16
 
 Mode = Literal["restore", "alert"]
 PartialLoss = Literal["alert", "hold", "restore"]
@@ -72,9 +81,29 @@ class Policy(KeySettings, frozen=True, kw_only=True):
 
     def for_key(self, key: str) -> KeySettings:
         """Every pattern that matches applies, and a later one overrides an earlier."""
-        layers = [self, *(each for each in self.keys if fnmatchcase(key, each.pattern))]
+        likely = (each for each in self.keys if _longest_literal(each.pattern) in key)
+        layers = [self, *(each for each in likely if fnmatchcase(key, each.pattern))]
         chosen = ((name, getattr(layer, name)) for layer in layers for name in KeySettings.__struct_fields__)
         return KeySettings(**{name: value for name, value in chosen if value is not None})
+
+
+@cache
+def _longest_literal(pattern: str) -> str:
+    """Every matching key has it. To look for it is far cheaper than to compile a thousand patterns."""
+    return max(re.split(r"[*?]", pattern.partition("[")[0]), key=len)
+
+
+class StoredKeys(msgspec.Struct, frozen=True, array_like=True):
+    """`keys` that don't fit beside the other settings: JSON, gzipped, in base64, cut into SSM parameters.
+
+    Their names hold the digest, so nobody reads half a change, and a change starts new functions.
+    """
+
+    digest: str
+    parts: int
+
+    def names(self, bucket: str) -> list[str]:
+        return [f"{keys_path(bucket)}{self.digest}/{number}" for number in range(self.parts)]
 
 
 class Settings(Policy, frozen=True, kw_only=True):
@@ -88,8 +117,32 @@ class Settings(Policy, frozen=True, kw_only=True):
     json_topic_arn: str
     alarms_topic_arn: str | None = None
     journals: bool = False  # It reads the partitions that a pipeline writes. Earlier guards don't.
+    stored_keys: StoredKeys | None = None
+    terraform: bool = False  # The Terraform module deployed it.
+
+    def with_stored_keys(self, get_parameter: Callable[..., Any]) -> "Settings":
+        if self.stored_keys is None:
+            return self
+        names = self.stored_keys.names(self.bucket)
+        text = "".join(get_parameter(Name=name)["Parameter"]["Value"] for name in names)
+        if keys_digest(text) != self.stored_keys.digest:
+            raise AlteredKeys(f"The parameters under {keys_path(self.bucket)} were changed by hand.")
+        keys = msgspec.json.decode(gzip.decompress(base64.b64decode(text)), type=tuple[KeyOverrides, ...])
+        return msgspec.structs.replace(self, keys=keys)
+
+
+class AlteredKeys(Exception):
+    pass
 
 
 def parameter_name(bucket: str) -> str:
     """Where a bucket's guard keeps its settings. The fixed name also allows only one guard per bucket."""
     return f"/tfstate-guard/{bucket}"
+
+
+def keys_path(bucket: str) -> str:
+    return f"{parameter_name(bucket)}/keys/"
+
+
+def keys_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARACTERS]

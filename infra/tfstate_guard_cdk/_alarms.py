@@ -9,12 +9,14 @@ from constructs import Construct
 
 from tfstate_guard.settings import SWEEP_MINUTES
 from tfstate_guard_cdk._events import BucketEvents
+from tfstate_guard_cdk._functions import names_of
 from tfstate_guard_deploy.resources import (
     ALARM_MINUTES,
     ALARMS,
     CHAT_ALARM,
     MISSED_SWEEPS,
     SWEEP_ALARM,
+    SWEEPS_EXPRESSION,
     Alarm,
 )
 
@@ -22,25 +24,26 @@ from tfstate_guard_deploy.resources import (
 def add_alarms(
     scope: Construct, function: lambda_.Function, chats: Mapping[str, lambda_.Function], events: BucketEvents
 ) -> list[cloudwatch.Alarm]:
-    def names(of: lambda_.Function, **more: str) -> dict[str, str]:
-        return events.names | {"function": of.function_name, "logs": of.log_group.log_group_name} | more
-
+    names = events.names | names_of(function)
     return [
-        *(_on_any(scope, id, alarm, names(function)) for id, alarm in ALARMS.items()),
-        _on_missed_sweeps(scope, events.deployed_at, names(function)),
-        *(_on_any(scope, id, CHAT_ALARM, names(chat, service=id)) for id, chat in chats.items()),
+        *(_on_any(scope, id, alarm, names) for id, alarm in ALARMS.items()),
+        _on_missed_sweeps(scope, events.deployed_at, names),
+        *(_on_any(scope, id, CHAT_ALARM, names | names_of(f) | {"service": id}) for id, f in chats.items()),
     ]
 
 
-def metric(
-    namespace: str, name: str, dimensions: Mapping[str, str], names: Mapping[str, str]
-) -> cloudwatch.Metric:
-    named = {dimension: value.format_map(names) for dimension, value in dimensions.items()}
-    return cloudwatch.Metric(namespace=namespace, metric_name=name, dimensions_map=named, statistic="Sum")
+def _metric(alarm: Alarm, names: Mapping[str, str]) -> cloudwatch.Metric:
+    namespace, name, _ = alarm.metric
+    return cloudwatch.Metric(
+        namespace=namespace,
+        metric_name=name,
+        dimensions_map=alarm.dimensions(names),
+        statistic=alarm.statistic,
+    )
 
 
 def _on_any(scope: Construct, id: str, alarm: Alarm, names: Mapping[str, str]) -> cloudwatch.Alarm:
-    watched = metric(*alarm.metric, names).with_(statistic=alarm.statistic, period=Duration.minutes(1))
+    watched = _metric(alarm, names).with_(period=Duration.minutes(1))
     return watched.create_alarm(
         scope,
         id,
@@ -53,10 +56,9 @@ def _on_any(scope: Construct, id: str, alarm: Alarm, names: Mapping[str, str]) -
 
 
 def _on_missed_sweeps(scope: Construct, deployed_at: str, names: Mapping[str, str]) -> cloudwatch.Alarm:
-    """A new alarm also judges the time before it existed. That counts as swept, or it would fire at once."""
-    sweeps = metric(*SWEEP_ALARM.metric, names)
+    sweeps = _metric(SWEEP_ALARM, names)
     return cloudwatch.MathExpression(
-        expression=f"IF(EPOCH(sweeps) < {deployed_at}, 1, FILL(sweeps, 0))",
+        expression=SWEEPS_EXPRESSION.format(deployed_at=deployed_at),
         using_metrics={"sweeps": sweeps},
         label=sweeps.metric_name,
         period=Duration.minutes(SWEEP_MINUTES),

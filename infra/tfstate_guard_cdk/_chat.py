@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from aws_cdk import Duration
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
@@ -12,6 +11,7 @@ from tfstate_guard_cdk._functions import HERE, python_function
 from tfstate_guard_cdk._topics import Topics
 from tfstate_guard_deploy.options import Options
 from tfstate_guard_deploy.permissions import chat_statements
+from tfstate_guard_deploy.resources import CHATS, chat_function
 
 
 def add_chats(
@@ -19,17 +19,14 @@ def add_chats(
 ) -> dict[str, lambda_.Function]:
     """Returns each service's function."""
     functions = {}
-    for service, secret in {"Slack": options.slack_secret, "Teams": options.teams_secret}.items():
-        if not secret:
+    for service, setting in CHATS.items():
+        if not (secret := getattr(options, setting)):
             continue
         functions[service] = function = python_function(
             Construct(scope, service),
-            description=f"tfstate-guard: posts alerts and alarms to {service}.",
+            chat_function(service),
             code=code,
-            handler="tfstate_guard.chat.handler",
             architecture=lambda_.Architecture.custom(options.architecture),
-            memory_size=256,
-            timeout=Duration.minutes(1),
             environment={SERVICE_VARIABLE: service, SECRET_VARIABLE: secret},
             statements=chat_statements(HERE, secret, options.kms_keys),
         )

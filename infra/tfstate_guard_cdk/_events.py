@@ -14,9 +14,15 @@ from tfstate_guard_cdk._functions import HERE, python_function
 from tfstate_guard_cdk._nag import acknowledge_wildcards
 from tfstate_guard_deploy import eventbridge_switch
 from tfstate_guard_deploy.permissions import switch_statements
-from tfstate_guard_deploy.resources import QUEUE_SECONDS, event_pattern
+from tfstate_guard_deploy.resources import DESCRIPTIONS, QUEUE_SECONDS, Function, event_pattern
 
 _SWITCH_SOURCE = Path(eventbridge_switch.__file__)
+_SWITCH = Function(
+    "Turns a state bucket's EventBridge delivery on, and back off, for tfstate-guard.",
+    "index.handler",
+    256,
+    120,
+)
 
 
 class BucketEvents(Construct):
@@ -30,7 +36,7 @@ class BucketEvents(Construct):
         self.rule = events.Rule(
             self,
             "Rule",
-            description="Sends a state bucket's writes and deletes to tfstate-guard.",
+            description=DESCRIPTIONS["rule"],
             event_pattern=events.EventPattern(**pattern),
             targets=[targets.SqsQueue(self.queue, dead_letter_queue=self.dead_letters)],
         )
@@ -39,6 +45,7 @@ class BucketEvents(Construct):
         self.names = {  # As alarms and metrics refer to them.
             "bucket": bucket,
             "rule": self.rule.rule_name,
+            "queue": self.queue.queue_name,
             "queue_url": self.queue.queue_url,
             "dead_letters": self.dead_letters.queue_name,
             "dead_letters_url": self.dead_letters.queue_url,
@@ -59,11 +66,8 @@ class BucketEvents(Construct):
         scope = Construct(self, "Delivery")
         function = python_function(
             scope,
-            description="Turns a state bucket's EventBridge delivery on, and back off, for tfstate-guard.",
+            _SWITCH,
             code=lambda_.Code.from_inline(_SWITCH_SOURCE.read_text(encoding="utf-8")),
-            handler="index.handler",
-            memory_size=256,
-            timeout=Duration.minutes(2),
             statements=switch_statements(HERE, bucket),
         )
         acknowledge_wildcards(scope, ["*"], "events:ListRules takes no resource.")

@@ -5,10 +5,10 @@ history or a topic's subscribers.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from os import PathLike
 from typing import cast
 
-import msgspec
 from aws_cdk import Annotations, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
@@ -25,26 +25,20 @@ from constructs import Construct
 from tfstate_guard.settings import (
     BATCH_SIZE,
     ERRORED_SUFFIX,
-    FUNCTION_MEMORY_MB,
-    FUNCTION_TIMEOUT_SECONDS,
     SETTINGS_VARIABLE,
     SWEEP_MINUTES,
-    Settings,
-    parameter_name,
 )
 from tfstate_guard_cdk._alarms import add_alarms
 from tfstate_guard_cdk._chat import add_chats
 from tfstate_guard_cdk._dashboard import add_dashboard
 from tfstate_guard_cdk._events import BucketEvents
-from tfstate_guard_cdk._functions import HERE, python_function
+from tfstate_guard_cdk._functions import HERE, names_of, python_function
 from tfstate_guard_cdk._nag import acknowledge_probes, acknowledge_wildcards
 from tfstate_guard_cdk._topics import Topics
 from tfstate_guard_deploy import permissions, resources
 from tfstate_guard_deploy.bundle import PYTHON_VERSION, SOURCE, bundle
-from tfstate_guard_deploy.options import OPTIONS, Architecture, Options, compact_json, read_options
-
-# Set on the mapping, because reserved concurrency fails to deploy in a new account.
-_MAX_CONCURRENCY = 10
+from tfstate_guard_deploy.options import OPTIONS, Architecture, Options, read_options
+from tfstate_guard_deploy.stored_settings import parameters
 
 
 class StateGuard(Construct):
@@ -98,24 +92,18 @@ class StateGuard(Construct):
         # The bucket is checked first, so that a refused deployment leaves no retained table behind.
         self.ledger.node.add_dependency(events.delivery)
 
-        settings = self._settings(options)
-        ssm.CfnParameter(
-            self,
-            "Settings",
-            name=parameter_name(options.bucket),
-            description="Tells the tfstate-guard command where this bucket's guard is.",
-            type="String",
-            value=settings,
-        )
+        parameter = self._store_settings(options)
         code = self._code(options.architecture)
-        self.function = function = self._function(options, code, settings, topics)
+        self.function = function = self._function(options, code, parameter.value, topics)
+        # It needs the stored keys, and must not start beside another guard.
+        cast("lambda_.CfnFunction", function.node.default_child).node.add_dependency(parameter)
         self._schedule_sweeps()
         self.pipeline_policy = self._pipeline_policy(options)
         chats = add_chats(self, options, code=code, topics=topics)
         alarms = add_alarms(Construct(self, "Alarms"), function, chats, events)
         for alarm in alarms:
             alarm.add_alarm_action(actions.SnsAction(topics.alarms))
-        self.dashboard = add_dashboard(self, function, events, alarms)
+        self.dashboard = add_dashboard(self, events.names | names_of(function), alarms)
 
     def _ledger(self) -> dynamodb.Table:
         ledger = dynamodb.Table(
@@ -136,19 +124,27 @@ class StateGuard(Construct):
             )
         return ledger
 
-    def _settings(self, options: Options) -> str:
-        settings = Settings(
-            bucket=options.bucket,
+    def _store_settings(self, options: Options) -> ssm.CfnParameter:
+        *keys, settings = parameters(
+            options,
             account=HERE.account,
             ledger_table=self.ledger.table_name,
             events_queue_url=self.events_queue.queue_url,
             text_topic_arn=self.text_topic.topic_arn,
             json_topic_arn=self.json_topic.topic_arn,
             alarms_topic_arn=self.alarm_topic.topic_arn,
-            journals=True,
-            **msgspec.structs.asdict(options.policy()),
-        )
-        return compact_json(settings)
+        ).items()
+
+        def parameter(id: str, kind: str, name: str, value: str) -> ssm.CfnParameter:
+            about = resources.DESCRIPTIONS[kind]
+            return ssm.CfnParameter(self, id, name=name, description=about, type="String", value=value)
+
+        made = [parameter(f"Keys{number}", "keys", *part) for number, part in enumerate(keys)]
+        made.append(parameter("Settings", "settings", *settings))
+        # One at a time, as SSM takes few writes a second. The one that names the others comes last.
+        for earlier, later in pairwise(made):
+            later.node.add_dependency(earlier)
+        return made[-1]
 
     def _function(
         self, options: Options, code: lambda_.Code, settings: str, topics: Topics
@@ -163,18 +159,19 @@ class StateGuard(Construct):
         )
         function = python_function(
             Construct(self, "Handler"),
-            description="tfstate-guard: judges each write to a state bucket, and restores a lost state.",
+            resources.GUARD_FUNCTION,
             code=code,
-            handler="tfstate_guard.handler.handler",
             architecture=lambda_.Architecture.custom(options.architecture),
-            memory_size=FUNCTION_MEMORY_MB,
-            timeout=Duration.seconds(FUNCTION_TIMEOUT_SECONDS),
             environment={SETTINGS_VARIABLE: settings},
             statements=statements,
         )
         role = cast("iam.Role", function.role)
         keys = [f"{HERE.bucket_arn(options.bucket)}/{pattern}" for pattern in ("*", "*.tflock")]
         acknowledge_wildcards(role, keys, "Any key of the bucket can be a state, and have a lock file.")
+        if options.stores_keys_apart:
+            reading = permissions.stored_keys_statement(HERE, options.bucket)
+            role.add_to_policy(iam.PolicyStatement.from_json(reading))
+            acknowledge_wildcards(role, reading["Resource"], "The names change with the setting `keys`.")
         for number, probes in enumerate(permissions.probe_policies(HERE, options), 1):
             granted = [iam.PolicyStatement.from_json(statement) for statement in probes]
             policy = iam.ManagedPolicy(function, f"Probes{number}", statements=granted)
@@ -184,7 +181,7 @@ class StateGuard(Construct):
             "Events",
             event_source_arn=self.events_queue.queue_arn,
             batch_size=BATCH_SIZE,
-            max_concurrency=_MAX_CONCURRENCY,
+            max_concurrency=resources.MAX_CONCURRENCY,
             report_batch_item_failures=True,
         )
         return function
@@ -196,7 +193,7 @@ class StateGuard(Construct):
         policy = iam.ManagedPolicy(
             self,
             "Pipeline",
-            description="Lets a pipeline use `tfstate-guard run` and `expect`.",
+            description=resources.DESCRIPTIONS["pipeline"],
             statements=[iam.PolicyStatement.from_json(statement) for statement in statements],
         )
         errored = f"{HERE.bucket_arn(options.bucket)}/*{ERRORED_SUFFIX}"
@@ -208,7 +205,7 @@ class StateGuard(Construct):
         eventbridge.Rule(
             self,
             "Sweep",
-            description="Has tfstate-guard look for writes whose events were lost, and for stuck locks.",
+            description=resources.DESCRIPTIONS["sweep"],
             schedule=eventbridge.Schedule.rate(Duration.minutes(SWEEP_MINUTES)),
             targets=[targets.LambdaFunction(self.function, event=sweep)],
         )

@@ -12,6 +12,7 @@ from constructs import Construct
 
 from tfstate_guard_cdk._functions import HERE
 from tfstate_guard_deploy.permissions import cloudwatch_statements
+from tfstate_guard_deploy.resources import DESCRIPTIONS, SERIOUS, TOPIC_DISPLAY_NAME
 
 
 class Topics(Construct):
@@ -21,7 +22,7 @@ class Topics(Construct):
         self.key = kms.Key(
             self,
             "Key",
-            description="Encrypts tfstate-guard's alerts.",
+            description=DESCRIPTIONS["topics_key"],
             enable_key_rotation=True,
             removal_policy=RemovalPolicy.DESTROY,
         )
@@ -38,9 +39,9 @@ class Topics(Construct):
 
     def subscribe(self, subscription: Callable[..., sns.ITopicSubscription]) -> None:
         """To serious alerts, and to every alarm."""
-        serious = {"severity": sns.SubscriptionFilter.string_filter(allowlist=["warning", "critical"])}
+        serious = {"severity": sns.SubscriptionFilter.string_filter(allowlist=SERIOUS)}
         self.text.add_subscription(subscription(filter_policy=serious))
         self.alarms.add_subscription(subscription())
 
     def _topic(self, id: str) -> sns.Topic:
-        return sns.Topic(self, id, display_name="tfstate-guard", master_key=self.key, enforce_ssl=True)
+        return sns.Topic(self, id, display_name=TOPIC_DISPLAY_NAME, master_key=self.key, enforce_ssl=True)

@@ -36,8 +36,7 @@ def bundle(architecture: Architecture) -> Bundle:
     """Build a folder that lasts as long as the process. The same inputs give the same bytes."""
     folder = Path(tempfile.mkdtemp(prefix="tfstate-guard-bundle-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    _install_dependencies(folder, architecture)
-    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    gather(folder, architecture)
     compiled = _compile(folder)
     # The zip keeps modes, and Lambda runs as another user: a strict umask would hide the code from it.
     for path in folder.rglob("*"):
@@ -45,11 +44,16 @@ def bundle(architecture: Architecture) -> Bundle:
     return Bundle(folder, compiled)
 
 
+def gather(folder: Path, architecture: Architecture) -> None:
+    _install_dependencies(folder, architecture)
+    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+
+
 def _install_dependencies(folder: Path, architecture: Architecture) -> None:
     _run(
         "install the Lambda's dependencies",
         folder,
-        *(*_UV, "pip", "install", "--quiet", "--target", "."),
+        *(*_UV, "pip", "install", "--quiet", "--target", ".", "--no-compile-bytecode"),
         *("--requirements", str(_PINS), "--require-hashes"),
         *("--python", _PYTHON, "--python-version", PYTHON_VERSION),
         *("--python-platform", _PLATFORMS[architecture], "--only-binary", ":all:", "--link-mode", "copy"),

@@ -8,6 +8,7 @@ import json
 import time
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import boto3
@@ -62,10 +63,20 @@ def _apply(event: dict[str, Any]) -> str:
         if event["OldResourceProperties"]["Bucket"] != bucket:
             return known_as  # The rollback of that refusal, which changed nothing.
 
+    if event["RequestType"] == "Create":
+        _refuse_second_guard(bucket)
     _check_bucket(s3, target, region)
     changed = _set_delivery(s3, target, on=True)
     # With a new id, CloudFormation would go on to delete the old one.
     return known_as or (turned_on if changed else found_on)
+
+
+def _refuse_second_guard(bucket: str) -> None:
+    """The parameter's fixed name would too, but only after the ledger is made, which a rollback keeps."""
+    ssm, name = boto3.client("ssm"), f"/tfstate-guard/{bucket}"
+    with suppress(ssm.exceptions.ParameterNotFound):
+        ssm.get_parameter(Name=name)
+        raise ValueError(f"it has a guard already, whose settings are in the SSM parameter {name}.")
 
 
 def _check_bucket(s3: Any, target: dict[str, str], region: str) -> None:

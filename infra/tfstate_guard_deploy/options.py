@@ -21,9 +21,11 @@ Readers = Mapping[str, Callable[[object], object]]
 SETTINGS_METADATA = "TfstateGuardSettings"
 # Lambda's environment and an SSM parameter hold 4,096 bytes each. The stack's own names take the rest.
 MAX_POLICY_BYTES = 2800
-_MAX_FILE_BYTES = 100_000
-_MOST_IN_ROLE = 20  # Of tables, and of keys, so that the role's policy stays within IAM's limit.
-_MOST_IN_TRUST = 15  # A trust policy holds 2,048 characters.
+# `keys` can go elsewhere. A template holds a megabyte, and has them twice: as given, and as stored.
+MAX_KEYS_BYTES = 300_000
+_MAX_FILE_BYTES = 1_000_000
+MOST_IN_ROLE = 20  # Of tables, and of keys, so that the role's policy stays within IAM's limit.
+MOST_IN_TRUST = 15  # A trust policy holds 2,048 characters.
 # The CDK CLI's other context keys all have a namespace.
 _CLI_CONTEXT = re.compile(r"acknowledged-issue-numbers|cli-telemetry|@.*|.*:.*")
 
@@ -44,6 +46,10 @@ class Options(Policy, frozen=True, kw_only=True):
 
     def policy(self) -> Policy:
         return Policy(**{name: getattr(self, name) for name in Policy.__struct_fields__})
+
+    @property
+    def stores_keys_apart(self) -> bool:
+        return _size(self.policy()) > MAX_POLICY_BYTES
 
     def plain(self) -> dict[str, Any]:
         """As `read_options` takes them."""
@@ -76,7 +82,7 @@ def read_options(given: Mapping[str, object]) -> Options:
     if "bucket" not in chosen:
         raise SettingError("Setting 'bucket' is missing. Name the state bucket: -c bucket=NAME")
     options = Options(**chosen)
-    _check_size(options.policy())
+    _check_size(options)
     return options
 
 
@@ -100,10 +106,8 @@ def read_trust(guard_accounts: object, name: object) -> tuple[tuple[str, ...], s
     """The probe role's own settings."""
     readers: Readers = {"guard_accounts": values.accounts, "name": values.role_name}
     read = _read_table({"guard_accounts": guard_accounts, "name": name}, readers)
-    if not 1 <= len(read.get("guard_accounts", ())) <= _MOST_IN_TRUST:
-        raise SettingError(
-            f"Setting 'guard_accounts': give 1 to {_MOST_IN_TRUST} accounts that hold a guard."
-        )
+    if not 1 <= len(read.get("guard_accounts", ())) <= MOST_IN_TRUST:
+        raise SettingError(f"Setting 'guard_accounts': give 1 to {MOST_IN_TRUST} accounts that hold a guard.")
     return read["guard_accounts"], read.get("name", Policy().probe_role)
 
 
@@ -170,23 +174,34 @@ def _path(value: object) -> Path:
     return Path(os.path.expanduser(value))  # noqa: PTH111 - A shell leaves `config=~/x` as it is.
 
 
-def _check_size(policy: Policy) -> None:
-    # Lambda measures its environment as JSON, where each of these quotes is escaped.
-    if (size := len(json.dumps(compact_json(policy)))) > MAX_POLICY_BYTES:
-        largest = max(policy.__struct_fields__, key=lambda name: len(compact_json(getattr(policy, name))))
+def _size(value: object) -> int:
+    """Lambda measures its environment as JSON, where each of these quotes is escaped."""
+    return len(json.dumps(compact_json(value)))
+
+
+def _check_size(options: Options) -> None:
+    rest = msgspec.structs.replace(options.policy(), keys=())
+    if (size := _size(rest)) > MAX_POLICY_BYTES:
+        largest = max(rest.__struct_fields__, key=lambda name: _size(getattr(rest, name)))
         advice = "Give 'organization' instead." if largest == "accounts" else "Use fewer, wider patterns."
         raise SettingError(
             f"The function's settings take {size} bytes, and {MAX_POLICY_BYTES} fit. "
             f"The largest is {largest!r}. {advice}"
         )
+    if (size := _size(options.keys)) > MAX_KEYS_BYTES:
+        raise SettingError(
+            f"Setting 'keys': it takes {size:,} bytes, and {MAX_KEYS_BYTES:,} fit. Use fewer, wider patterns."
+        )
+    if options.stores_keys_apart and values.known_only_at_deployment(compact_json(options.keys)):
+        raise SettingError("Setting 'keys': so many are compressed at synth, so no pattern can hold a token.")
 
 
 _architecture = values.one_of(get_args(Architecture), aarch64="arm64", amd64="x86_64", x86_64="x86_64")
 # A template's metadata lists them in this order.
 _ROWS = (
     Option("bucket", values.bucket, "The state bucket."),
-    Option("lock_tables", values.list_of(values.lock_table, _MOST_IN_ROLE), "A backend's DynamoDB table."),
-    Option("kms_keys", values.list_of(values.kms_key, _MOST_IN_ROLE), "A key besides the bucket's own."),
+    Option("lock_tables", values.list_of(values.lock_table, MOST_IN_ROLE), "A backend's DynamoDB table."),
+    Option("kms_keys", values.list_of(values.kms_key, MOST_IN_ROLE), "A key besides the bucket's own."),
     Option("emails", values.list_of(values.email), "Gets serious alerts, and alarms."),
     Option("exclude", values.list_of(values.key_pattern), "Keys to leave alone."),
     Option("hold", values.switch, "Whether a restored state can be kept locked."),

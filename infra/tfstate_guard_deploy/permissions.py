@@ -14,6 +14,7 @@ from tfstate_guard.settings import (
     OPEN,
     OUTBOX,
     PIPELINE_PARTITIONS,
+    keys_path,
     parameter_name,
 )
 from tfstate_guard_deploy.options import Options, compact_json
@@ -86,6 +87,11 @@ def guard_statements(
     return statements + _using_keys(site, ON_KEYS, options.kms_keys, via=["s3.*", "dynamodb.*"])
 
 
+def stored_keys_statement(site: Site, bucket: str) -> Statement:
+    """For the guard, if it has any. While they change, functions with the old digest still start."""
+    return _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{keys_path(bucket)}*")])
+
+
 def pipeline_statements(site: Site, options: Options, *, ledger: str, queue: str) -> list[Statement]:
     """For `run` and `expect`, on top of what Terraform's backend needs."""
 
@@ -104,7 +110,10 @@ def pipeline_statements(site: Site, options: Options, *, ledger: str, queue: str
 
 
 def probe_policies(site: Site, options: Options) -> list[list[Statement]]:
+    return within_policy_size([*iam_statements(site.partition), *assume_statements(site, options)])
 
+
+def assume_statements(site: Site, options: Options) -> list[Statement]:
     def assume(accounts: Iterable[str], condition: Statement | None = None) -> Statement:
         return _allow(
             "sts:AssumeRole", [options.probe_role_arn(site.partition, a) for a in accounts], condition
@@ -114,7 +123,7 @@ def probe_policies(site: Site, options: Options) -> list[list[Statement]]:
     statements = [assume(options.accounts[start : start + _ROLES_IN_STATEMENT]) for start in starts]
     if options.organization:
         statements.append(assume(["*"], {"StringEquals": {"aws:ResourceOrgID": options.organization}}))
-    return within_policy_size([*iam_statements(site.partition), *statements])
+    return statements
 
 
 def chat_statements(site: Site, secret: str, kms_keys: Iterable[str]) -> list[Statement]:
@@ -123,7 +132,24 @@ def chat_statements(site: Site, secret: str, kms_keys: Iterable[str]) -> list[St
 
 
 def switch_statements(site: Site, bucket: str) -> list[Statement]:
-    return [_allow(TO_DEPLOY, [site.bucket_arn(bucket)]), _allow("events:ListRules", ["*"])]
+    return [
+        _allow(TO_DEPLOY, [site.bucket_arn(bucket)]),
+        _allow("events:ListRules", ["*"]),
+        _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{parameter_name(bucket)}")]),
+    ]
+
+
+def setup_statements(site: Site, bucket: str, ledger: str) -> list[Statement]:
+    """For the Terraform module's setup function, which only reads the bucket's settings."""
+    making = (
+        "CreateTable DescribeTable DescribeTimeToLive UpdateContinuousBackups UpdateTable UpdateTimeToLive"
+    )
+    tagging, noting = "ListTagsOfResource TagResource UntagResource", "PutItem Query UpdateItem"
+    return [
+        _allow("s3:GetBucketNotification s3:GetBucketVersioning s3:ListBucket", [site.bucket_arn(bucket)]),
+        _allow(" ".join(f"dynamodb:{name}" for name in f"{making} {tagging} {noting}".split()), [ledger]),
+        _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),
+    ]
 
 
 def cloudwatch_statements(site: Site, topic: str) -> tuple[Statement, Statement]:

@@ -1,5 +1,6 @@
-"""What a guard consists of, as plain data, for CDK and the sandbox. `permissions` has its IAM statements."""
+"""What a guard consists of, as plain data, for CDK, Terraform and the sandbox. `permissions` has its IAM."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tfstate_guard import settings
@@ -11,6 +12,62 @@ LEDGER_INDEXES = {settings.HEADS_INDEX: settings.HEAD_ATTRIBUTE}
 QUEUE_SECONDS = {"VisibilityTimeout": settings.VISIBILITY_SECONDS, "MessageRetentionPeriod": 14 * 86400}
 SWEEP_EVENT = {"task": "sweep"}
 GUARD_DIMENSIONS = {"service": "tfstate-guard", "bucket": "{bucket}"}
+# Set on the mapping, because reserved concurrency fails to deploy in a new account.
+MAX_CONCURRENCY = 10
+LOG_DAYS = 90
+TOPIC_DISPLAY_NAME = "tfstate-guard"
+SERIOUS = ["warning", "critical"]  # The severities that `emails` and the chats get.
+CHATS = {"Slack": "slack_secret", "Teams": "teams_secret"}  # Each with its setting.
+DESCRIPTIONS = {
+    "settings": "Tells the tfstate-guard command where this bucket's guard is.",
+    "keys": "A part of tfstate-guard's setting `keys`.",
+    "rule": "Sends a state bucket's writes and deletes to tfstate-guard.",
+    "sweep": "Has tfstate-guard look for writes whose events were lost, and for stuck locks.",
+    "topics_key": "Encrypts tfstate-guard's alerts.",
+    "pipeline": "Lets a pipeline use `tfstate-guard run` and `expect`.",
+}
+
+
+class Function(NamedTuple):
+    description: str
+    handler: str
+    memory_size: int
+    timeout: int  # In seconds.
+
+
+GUARD_FUNCTION = Function(
+    "tfstate-guard: judges each write to a state bucket, and restores a lost state.",
+    "tfstate_guard.handler.handler",
+    settings.FUNCTION_MEMORY_MB,
+    settings.FUNCTION_TIMEOUT_SECONDS,
+)
+
+
+def chat_function(service: str) -> Function:
+    description = f"tfstate-guard: posts alerts and alarms to {service}."
+    return Function(description, "tfstate_guard.chat.handler", 256, 60)
+
+
+def ledger_table() -> dict[str, Any]:
+    """As CreateTable takes it, but for the name."""
+    return table(LEDGER_PARTITION_KEY, LEDGER_SORT_KEY, **LEDGER_INDEXES)
+
+
+def table(*keys: str, **indexes: str) -> dict[str, Any]:
+    def schema(*names: str) -> list[dict[str, str]]:
+        return [{"AttributeName": a, "KeyType": "RANGE" if n else "HASH"} for n, a in enumerate(names)]
+
+    secondary = [
+        {"IndexName": index, "KeySchema": schema(key), "Projection": {"ProjectionType": "KEYS_ONLY"}}
+        for index, key in indexes.items()
+    ]
+    attributes = dict.fromkeys([*keys, *indexes.values()])
+    return {
+        "KeySchema": schema(*keys),
+        "AttributeDefinitions": [{"AttributeName": a, "AttributeType": "S"} for a in attributes],
+        "BillingMode": "PAY_PER_REQUEST",
+        **({"GlobalSecondaryIndexes": secondary} if secondary else {}),
+    }
 
 
 def event_pattern(bucket: str) -> dict[str, Any]:
@@ -28,6 +85,9 @@ class Alarm(NamedTuple):
     fault: str
     advice: str = "Run: aws logs tail {logs} --since 1h"
     statistic: str = "Sum"
+
+    def dimensions(self, names: Mapping[str, str]) -> dict[str, str]:
+        return {dimension: value.format_map(names) for dimension, value in self.metric[2].items()}
 
     @property
     def description(self) -> str:
@@ -62,3 +122,5 @@ SWEEP_ALARM = Alarm(
     (settings.METRICS_NAMESPACE, settings.SWEEPS_METRIC, GUARD_DIMENSIONS),
     "has stopped sweeping, so a lost event stays lost",
 )
+# A new alarm also judges the time before it existed. That counts as swept, or it would fire at once.
+SWEEPS_EXPRESSION = "IF(EPOCH(sweeps) < {deployed_at}, 1, FILL(sweeps, 0))"

@@ -4,25 +4,44 @@ import json
 import re
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
+from typing import NamedTuple
 
 _KEY_ID = r"([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|mrk-[0-9a-f]{32})"
+_SECRET_ARN = r"arn:aws[\w-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z0-9]{6}"  # noqa: S105
+
+
+class Form(NamedTuple):
+    """Terraform checks its variables with these too, so a pattern has only what RE2 knows."""
+
+    pattern: str
+    what: str
+
+
+BUCKET = Form(
+    r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]",
+    "a bucket's name (3 to 63 lower-case letters, digits, dots and hyphens)",
+)
+TABLE = Form(r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB table's name")
+KMS_KEY = Form(rf"(arn:aws[\w-]*:kms:[a-z0-9-]+:\d{{12}}:key/)?{_KEY_ID}", "a KMS key's ARN or id")
+EMAIL = Form(r'[^\s@<>;,"]+@[\w-]+(\.[\w-]+)+', "an email address")
+ACCOUNT = Form(r"[0-9]{12}", "an account's id (12 digits, in quotes if the first is 0)")
+ORGANIZATION = Form(r"o-[a-z0-9]{10,32}", "an organisation's id, like o-a1b2c3d4e5")
+ROLE_NAME = Form(r"[A-Za-z0-9_+=,.@-]{1,64}", "a role's name, without its ARN or path")
+SECRET = Form(rf"{_SECRET_ARN}|[\w/+=.@-]{{1,512}}", "the secret's name or full ARN")
+COUNT = Form(r"0*[1-9][0-9]{0,8}", "a whole number from 1 to 999999999")
 
 
 def bucket(value: object) -> str:
     name, _, key = re.sub(r"^(s3://|arn:[\w-]+:s3:::)", "", _text(value), flags=re.I).partition("/")
     if key:
         raise ValueError(f"{value!r} names a key. The guard covers a whole bucket: give {name!r}.")
-    return _matching(
-        name,
-        r"(?!.*\.\.)[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]",
-        "a bucket's name (3 to 63 lower-case letters, digits, dots and hyphens)",
-    )
+    return _matching(name, BUCKET._replace(pattern=rf"(?!.*\.\.){BUCKET.pattern}"))
 
 
 def lock_table(text: str) -> str:
     if arn := re.fullmatch(r"arn:.*:table/(.+)", text):
         raise ValueError(f"give the name, {arn[1]!r}, of a table in the bucket's account and region.")
-    return _matching(text, r"[A-Za-z0-9_.-]{3,255}", "a DynamoDB table's name")
+    return _matching(text, TABLE)
 
 
 def kms_key(text: str) -> str:
@@ -30,13 +49,11 @@ def kms_key(text: str) -> str:
         raise ValueError(
             f"{text!r} is an alias, which grants nothing in IAM. Give the ARN from `aws kms describe-key`."
         )
-    return _matching(
-        text, rf"(arn:aws[\w-]*:kms:[a-z0-9-]+:\d{{12}}:key/)?{_KEY_ID}", "a KMS key's ARN or id"
-    )
+    return _matching(text, KMS_KEY)
 
 
 def email(text: str) -> str:
-    return _matching(text, r"[^\s@<>;,\"]+@[\w-]+(\.[\w-]+)+", "an email address")
+    return _matching(text, EMAIL)
 
 
 def key_pattern(value: object) -> str:
@@ -64,24 +81,23 @@ def accounts(value: object) -> tuple[str, ...]:
 def _account(text: str) -> str:
     if re.fullmatch(r"[0-9]{4}-[0-9]{4}-[0-9]{4}", text):  # As the console shows it.
         return text.replace("-", "")
-    return _matching(text, r"[0-9]{12}", "an account's id (12 digits, in quotes if the first is 0)")
+    return _matching(text, ACCOUNT)
 
 
 def organization(value: object) -> str | None:
     text = _text(value)
-    return _matching(text, r"o-[a-z0-9]{10,32}", "an organisation's id, like o-a1b2c3d4e5") if text else None
+    return _matching(text, ORGANIZATION) if text else None
 
 
 def role_name(value: object) -> str:
-    return _matching(_text(value), r"[A-Za-z0-9_+=,.@-]{1,64}", "a role's name, without its ARN or path")
+    return _matching(_text(value), ROLE_NAME)
 
 
 def secret(value: object) -> str | None:
     """The value is never quoted back: it may be the webhook itself."""
     text = value.strip() if isinstance(value, str) else "?"
-    arn = r"arn:aws[\w-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z0-9]{6}"
-    if text and not re.fullmatch(rf"{arn}|[\w/+=.@-]{{1,512}}", text) and not known_only_at_deployment(text):
-        raise ValueError("keep the webhook's URL in Secrets Manager, and give the secret's name or full ARN.")
+    if text and not re.fullmatch(SECRET.pattern, text) and not known_only_at_deployment(text):
+        raise ValueError(f"keep the webhook's URL in Secrets Manager, and give {SECRET.what}.")
     return text or None
 
 
@@ -119,8 +135,8 @@ def switch(value: object) -> bool:
 
 
 def count(value: object) -> int:
-    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", str(value).strip()):
-        raise ValueError(f"{value!r} is not a whole number from 1 to 999999999.")
+    if not re.fullmatch(COUNT.pattern, str(value).strip()):
+        raise ValueError(f"{value!r} is not {COUNT.what}.")
     return int(str(value))
 
 
@@ -141,9 +157,9 @@ def _text(value: object) -> str:
     return value.strip()
 
 
-def _matching(text: str, pattern: str, what: str) -> str:
-    if not re.fullmatch(pattern, text) and not known_only_at_deployment(text):
-        raise ValueError(f"{text!r} is not {what}.")
+def _matching(text: str, form: Form) -> str:
+    if not re.fullmatch(form.pattern, text) and not known_only_at_deployment(text):
+        raise ValueError(f"{text!r} is not {form.what}.")
     return text
 
 

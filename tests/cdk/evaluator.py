@@ -135,6 +135,9 @@ def _needs(service, operation, given):
     if service == "s3" or "TableName" in given or operation in ("BatchGetItem", "Publish"):
         return needs(service, operation, given)
     resource = queue_arn(given["QueueUrl"]) if "QueueUrl" in given else given.get("SecretId", "*")
+    resource = given.get("ResourceArn", resource) if service == "dynamodb" else resource
+    if operation == "GetParameter":
+        resource = f"arn:aws:ssm:{REGION}:{ACCOUNT}:parameter{given['Name']}"
     if operation == "GetRole":
         resource = f"arn:aws:iam::{ACCOUNT}:role/{given['RoleName']}"
     return [Need(f"{service}:{operation.removesuffix('Batch')}", resource)]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.cdk.custom_resource import send, show_eventbridge_flag
+from tfstate_guard.settings import parameter_name
 from tfstate_guard_deploy.eventbridge_switch import FLAG, handler
 
 BUCKET = "acme-state"
@@ -62,6 +63,16 @@ def test_other_notifications_survive_create_update_and_delete(s3):
     assert updated["PhysicalResourceId"] == created["PhysicalResourceId"]
     assert notifications(s3) == OTHERS | {FLAG: {}}
     request("Delete", updated)
+    assert notifications(s3) == OTHERS
+
+
+def test_a_second_guard_is_refused_before_it_changes_anything_and_an_update_is_not(aws, s3):
+    aws("ssm").put_parameter(Name=parameter_name(f"{BUCKET}-2"), Type="String", Value="{}")
+    created = request("Create")
+    aws("ssm").put_parameter(Name=parameter_name(BUCKET), Type="String", Value="{}")
+    request("Update", created)
+    s3.put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration=OTHERS)
+    assert "has a guard already" in request("Create", expect="FAILED")["Reason"]
     assert notifications(s3) == OTHERS
 
 

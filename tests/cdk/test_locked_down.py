@@ -15,7 +15,7 @@ from tests.cdk.test_chat import ALERT, server  # noqa: F401
 from tests.cdk.test_eventbridge_switch import request
 from tests.guard.test_handler import Invoker, event
 from tests.guard.test_partial_loss import expect
-from tests.support.cli import cli, intercept, make_function, policy, remove_guard, run
+from tests.support.cli import cli, intercept, make_function, policy, redeploy, remove_guard, run
 from tests.support.world import FOREIGN, state, unprobeable
 from tfstate_guard import chat, handler
 from tfstate_guard.aws import Clients
@@ -75,10 +75,26 @@ READS = "All that read states"
 WRITER = documented(READS, "`restore`", "To send a follow-up at once")
 
 
+class Stack(Synthesized):
+    def role(self, named, settings):
+        """As the stack makes it, with this world's names in place of references."""
+        references = json.loads(self.one("AWS::SSM::Parameter")["Value"])
+        names = {"AWS::Region": REGION, "AWS::AccountId": ACCOUNT}
+        names[references["ledger_table"]] = table_arn(settings.ledger_table)
+        names[references["events_queue_url"]] = queue_arn(settings.events_queue_url)
+        names |= {references[part]: getattr(settings, part) for part in ("text_topic_arn", "json_topic_arn")}
+        text = json.dumps(self.statements(named))
+        for reference, name in names.items():
+            text = text.replace(reference, name)
+        text = re.sub(r'"(Guard\w+)"', r'"arn:aws:unused:::\1"', text)  # Logs, and the topics' key.
+        path = self.one("AWS::IAM::Role", named).get("Path", "/")
+        return Role(f"arn:aws:iam::{ACCOUNT}:role{path}{named}", json.loads(text))
+
+
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     options = Options(bucket=BUCKET, lock_tables=(LOCK_TABLE,), kms_keys=(OURS, THEIRS), slack_secret="hook")
-    return Synthesized(GuardStack(unbundled_app(tmp_path_factory.mktemp("stack")), options))
+    return Stack(GuardStack(unbundled_app(tmp_path_factory.mktemp("stack")), options))
 
 
 @pytest.fixture(scope="module")
@@ -97,18 +113,7 @@ class Site:
         self.guard = self.role("Handler")
 
     def role(self, named):
-        """As the stack makes it, with this world's names in place of references."""
-        settings, references = self.world.settings, json.loads(self.made.one("AWS::SSM::Parameter")["Value"])
-        names = {"AWS::Region": REGION, "AWS::AccountId": ACCOUNT}
-        names[references["ledger_table"]] = table_arn(settings.ledger_table)
-        names[references["events_queue_url"]] = queue_arn(settings.events_queue_url)
-        names |= {references[part]: getattr(settings, part) for part in ("text_topic_arn", "json_topic_arn")}
-        text = json.dumps(self.made.statements(named))
-        for reference, name in names.items():
-            text = text.replace(reference, name)
-        text = re.sub(r'"(Guard\w+)"', r'"arn:aws:unused:::\1"', text)  # Logs, and the topics' key.
-        path = self.made.one("AWS::IAM::Role", named).get("Path", "/")
-        return Role(f"arn:aws:iam::{ACCOUNT}:role{path}{named}", json.loads(text))
+        return self.made.role(named, self.world.settings)
 
     def look(self, key):
         with self.iam.acting_as(self.guard):
@@ -259,6 +264,7 @@ def test_the_stack_can_be_deployed_and_removed(site, rules, headers):
     removal = site.types(documented(READS, "`remove`"), "remove", ADDRESS, "--json")
     assert json.loads(removal)["holds"] == [key.name]
 
+    remove_guard(world)
     world.aws("s3").put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration={})
     world.aws("events").remove_targets(Rule="tfstate-guard-writes", Ids=["events"])
     world.aws("events").delete_rule(Name="tfstate-guard-writes")
@@ -275,6 +281,7 @@ def test_a_policy_that_admits_only_the_function_is_named_and_blocks_no_removal(s
     world.aws("events").remove_targets(Rule="tfstate-guard-writes", Ids=["events"])
     world.aws("events").delete_rule(Name="tfstate-guard-writes")
     narrow = denying("s3:*", {"ArnNotLike": {"aws:PrincipalArn": [PERSON, site.guard.arn]}})
+    remove_guard(world)
     with site.iam.acting_as(site.role("Delivery")):
         created = request("Create", bucket=BUCKET)
         site.iam.bucket_policy = narrow
@@ -285,6 +292,7 @@ def test_a_policy_that_admits_only_the_function_is_named_and_blocks_no_removal(s
     def doctor(rules):
         return [(c["status"], c["fix"]) for c in site.doctor(rules) if c["check"] == "bucket-policy"]
 
+    redeploy(world, events_queue_url=world.sandbox.settings.events_queue_url)
     make_function(world, "guard")
     trust = world.aws("iam").get_role(RoleName="guard")["Role"]["AssumeRolePolicyDocument"]
     world.aws("iam").create_role(
@@ -297,6 +305,8 @@ def test_a_policy_that_admits_only_the_function_is_named_and_blocks_no_removal(s
     [(status, fix)] = doctor(narrow)
     assert (status, f"{ACCOUNT}:role/tfstate-guard/* " in fix) == ("warning", True)
     assert doctor(NAMED) == [("ok", None)]
+    redeploy(world, terraform=True)  # The module has no such role.
+    assert doctor(narrow) == [("ok", None)]
     remove_guard(world)
     assert (doctor(narrow), doctor(NAMED), site.iam.denied) == ([("problem", fix)], [("ok", None)], [])
 

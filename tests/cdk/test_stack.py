@@ -3,6 +3,7 @@ import json
 import re
 from bisect import bisect_left
 from pathlib import Path
+from random import Random
 
 import cfnlint.api
 import msgspec
@@ -13,6 +14,7 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 
 from tests.cdk.synthesized import Synthesized, flat, listed, unbundled_app
+from tests.guard.test_stored_keys import many_keys
 from tfstate_guard import settings
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_cdk import ProbeRole, StateGuard
@@ -21,11 +23,11 @@ from tfstate_guard_deploy.options import (
     OPTIONS,
     SETTINGS_METADATA,
     Options,
-    compact_json,
     options_from_context,
 )
 from tfstate_guard_deploy.permissions import within_policy_size
 from tfstate_guard_deploy.probe_template import probe_template
+from tfstate_guard_deploy.stored_settings import parameters
 
 KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
 EVERYTHING = {
@@ -329,7 +331,7 @@ def test_the_template_remembers_its_settings(full):
     assert options_from_context(remembered) == options_from_context(EVERYTHING)
 
 
-def most_that_is_accepted(setting, of_size):
+def most_that_is_accepted(setting, of_size, below=4096):
     def refused(size):
         try:
             options_from_context({"bucket": "state", setting: of_size(size)})
@@ -337,7 +339,7 @@ def most_that_is_accepted(setting, of_size):
             return True
         return False
 
-    size = bisect_left(range(1, 4096), True, key=refused)
+    size = bisect_left(range(1, below), True, key=refused)
     return options_from_context({"bucket": "state", setting: of_size(size)})
 
 
@@ -346,22 +348,54 @@ def most_that_is_accepted(setting, of_size):
     [
         ("exclude", lambda size: "x" * size),
         ("exclude", lambda size: [f"{n}/*" for n in range(size)]),
-        ("keys", lambda size: [{"pattern": f"{n}/*", "mode": "alert"} for n in range(size)]),
         ("accounts", lambda size: [f"{n:012}" for n in range(size)]),
     ],
 )
-def test_the_largest_settings_fit_lambdas_environment_beside_the_longest_names(setting, of_size):
+@pytest.mark.parametrize("keys", [0, 1000])
+def test_the_largest_settings_fit_lambdas_environment_beside_the_longest_names(setting, of_size, keys):
     name, region, account = "n" * 128 + "-GuardTopicsAlarms048E8FF4-" + "R" * 13, "ap-southeast-7", "1" * 12
     topic = f"arn:aws-us-gov:sns:{region}:{account}:{name}"
-    largest = settings.Settings(
-        bucket="b" * 63,
+    most = most_that_is_accepted(setting, of_size).plain() | {"bucket": "b" * 63, "keys": many_keys()[:keys]}
+    *_, largest = parameters(
+        options_from_context(most),
         account=account,
         ledger_table=name,
         events_queue_url=f"https://sqs.{region}.amazonaws.com.cn/{account}/{'q' * 80}",
-        **msgspec.structs.asdict(most_that_is_accepted(setting, of_size).policy()),
         **dict.fromkeys(["text_topic_arn", "json_topic_arn", "alarms_topic_arn"], topic),
-    )
-    assert 3900 < len(json.dumps({settings.SETTINGS_VARIABLE: compact_json(largest)})) <= 4096
+    ).values()
+    assert 3900 < len(json.dumps({settings.SETTINGS_VARIABLE: largest})) <= 4096
+
+
+def test_the_most_keys_fit_a_template_however_badly_they_compress(tmp_path):
+    letters = [chr(code) for code in range(35, 123) if chr(code) not in "\\/"]
+    tables = [{"pattern": "".join(Random(n).choices(letters, k=1000))} for n in range(400)]
+    options = most_that_is_accepted("keys", lambda size: tables[:size], len(tables))
+    made = Synthesized(GuardStack(unbundled_app(tmp_path), options))
+
+    (template,) = tmp_path.glob("*.template.json")
+    assert (template.stat().st_size <= 1_000_000, len(made.resources) <= 500) == (True, True)
+    stored = {each["Name"]: {"Parameter": each} for each in made.all("AWS::SSM::Parameter")}
+    assert max(len(each["Parameter"]["Value"]) for each in stored.values()) <= 4096
+    given = made.one("AWS::Lambda::Function", "Handler")["Environment"]["Variables"]
+    read = msgspec.json.decode(given[settings.SETTINGS_VARIABLE], type=settings.Settings)
+    assert read.with_stored_keys(lambda Name: stored[Name]).keys == options.keys
+    assert made.nag_findings() == []
+
+    # The function starts only when all that it reads is there.
+    (waiting,), earlier = (n for n in made.resources if re.fullmatch(r"GuardHandlerFunction\w{8}", n)), []
+    while found := [n for n in made.resources[waiting].get("DependsOn", []) if re.search("Keys|Settings", n)]:
+        (waiting,) = found
+        earlier.append(waiting)
+    assert len(earlier) == len(stored)
+
+
+def test_a_token_can_be_in_a_pattern_only_while_the_keys_are_few(tmp_path):
+    stack = Stack(unbundled_app(tmp_path), "Theirs")
+    table = {"pattern": f"{CfnParameter(stack, 'Stage').value_as_string}/*", "mode": "alert"}
+    StateGuard(stack, "Few", bucket="state", keys=[table])
+    assert '"pattern":"Stage/*"' in Synthesized(stack).one("AWS::SSM::Parameter")["Value"]
+    with pytest.raises(ValueError, match="no pattern can hold a token"):
+        StateGuard(Stack(unbundled_app(tmp_path)), "Many", bucket="state", keys=[table, *many_keys()])
 
 
 def test_cloudwatch_may_publish_through_the_encrypted_topic(plain):

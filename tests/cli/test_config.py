@@ -69,7 +69,7 @@ def test_context_overrides_the_file(path):
     [
         (None, "No such file"),
         (b"# F\xfcr alle", "Save it as UTF-8"),
-        (b"#" * 100_001, "at most 100,000 bytes"),
+        (b"#" * 1_000_001, "at most 1,000,000 bytes"),
         (b"mode = alert", "line 1"),
         (b"mode = " + b"[" * 5000, "not TOML"),
         ("mode = “alert”".encode(), "straight quotes"),
@@ -87,7 +87,7 @@ def test_context_overrides_the_file(path):
         ),
         (b'[[keys]]\npattern = "a"\nemails = ["a@example.com"]', "above the first [[keys]]"),
         (b'[[keys]]\npattern = "a"\npartial_loss = "holds"', "Did you mean 'hold'?"),
-        (b'[[keys]]\npattern = "team/*"\nhold = false\n' * 100, "The largest is 'keys'"),
+        (b'[[keys]]\npattern = "team/*"\nhold = false\n' * 10_000, "Setting 'keys': it takes 400,003 bytes"),
         (f"accounts = {list(range(10**11, 10**11 + 200))}".encode(), "Give 'organization' instead"),
         (b'probe_role = "arn:aws:iam::111122223333:role/probe"', "without its ARN"),
         (b'slack_secret = "https://hooks.example.com/hunter2"', "Secrets Manager"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.cli import cli, data, deny, redeploy, refusal
 from tfstate_guard_cli.deploy.cdk import CDK_CLI
+from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name
 
 BUCKET, ADDRESS, REGION = "far-state", "s3://far-state", "eu-west-1"
 
@@ -117,6 +119,29 @@ def test_the_pinned_cdk_is_the_one_that_is_tested():
 @pytest.mark.parametrize("verb", ["deploy", "remove"])
 def test_a_guard_in_someones_own_app_is_left_alone(world, verb):
     assert "part of another stack" in refusal(verb, f"s3://{world.bucket}", "--dry-run")
+
+
+@pytest.mark.parametrize("verb", ["deploy", "remove"])
+def test_a_guard_from_the_module_is_left_to_terraform_also_where_node_is_missing(world, programs, verb):
+    programs()
+    redeploy(world, terraform=True)
+    assert "Terraform owns the guard" in refusal(verb, f"s3://{world.bucket}", "--yes")
+
+
+def test_of_many_keys_the_plan_shows_those_that_change(aws, bucket, tmp_path):
+    before = {"bucket": BUCKET, "keys": [{"pattern": f"{n}/*", "mode": "alert"} for n in range(1000)]}
+    template = {"Metadata": {SETTINGS_METADATA: json.dumps(before)}}
+    template["Resources"] = {"Topic": {"Type": "AWS::SNS::Topic"}}
+    aws("cloudformation", REGION).create_stack(
+        StackName=stack_name(BUCKET), TemplateBody=json.dumps(template)
+    )
+    tables = (f'[[keys]]\npattern = "{n}/*"\nmode = "alert"\n' for n in range(1, 1002))
+    (config := tmp_path / "guard.toml").write_text("".join(tables))
+
+    assert "  keys          1000 tables\n" in cli("deploy", ADDRESS, "--dry-run").stderr
+    shown = cli("deploy", ADDRESS, "--config", config, "--dry-run").stderr
+    assert "~ keys          1001 tables  (was 1000)\n" in shown
+    assert re.findall(r'([-+,]) {"pattern": "(\d+)', shown) == [("+", "1000"), (",", "1001"), ("-", "0")]
 
 
 def test_the_probe_role_fits_the_guard(world):

@@ -90,6 +90,15 @@ def test_a_healthy_guard_passes_and_each_broken_part_is_found_with_its_fix(healt
         assert (found.startswith(start), fix in found) == (True, True), found
 
 
+@pytest.mark.parametrize(("terraform", "fix"), [(False, "deploy again."), (True, "Terraform module.")])
+def test_a_fix_suits_the_way_that_the_guard_was_deployed(healthy, terraform, fix):
+    healthy.aws("events").remove_targets(Rule="tfstate-guard-writes", Ids=["events"])
+    redeploy(healthy, terraform=terraform, mode="alert", lock_tables=("misspelt",))
+    found = ailments(healthy)
+    assert [each.endswith(fix) for each in found] == [True] * 4
+    assert any("remove the guard" in each for each in found) != terraform
+
+
 def test_a_denied_check_stops_no_other(healthy, monkeypatch):
     for operation in ("GetBucketPolicy", "ListTables"):
         deny(monkeypatch, operation)

@@ -32,7 +32,7 @@ class Function:
         return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
 
     def invoke(self, event):
-        """Only while it is serving."""
+        """Only while it is started."""
         with self._one_at_a_time:
             print(json.dumps(event), file=self._process.stdin, flush=True)
             answer = json.loads(self._process.stdout.readline() or '{"error": "The process ended."}')
@@ -42,9 +42,14 @@ class Function:
         return answer["result"]
 
     @contextmanager
+    def started(self):
+        with self._log.open("w") as log, self._start(log) as self._process:
+            yield self
+
+    @contextmanager
     def serving(self, queue_url):
         stopping = threading.Event()
-        with self._log.open("w") as log, self._start(log) as self._process:
+        with self.started():
 
             def invoke(event, _context):
                 return None if stopping.is_set() else self.invoke(event)

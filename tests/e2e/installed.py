@@ -19,7 +19,7 @@ def git_url(repository):
     return f"git+{repository.as_uri()}"
 
 
-def install(folder, source, extras):
+def install(folder, source, extras=""):
     """Returns the folder of the new environment's programs."""
     repository, programs = _copy_checkout(folder / "repository"), folder / "environment/bin"
     run(*UV, "venv", "--python", sys.executable, programs.parent, cwd=folder)

@@ -67,6 +67,22 @@ def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_
     command.remove(bucket, yes=yes, dry_run=dry_run, as_json=as_json)
 
 
+def module(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for the module alone.")],
+    as_json: AsJson = False,
+) -> None:
+    """Write a Terraform module that deploys the guard. Run it again after an upgrade.
+
+    It holds the function's code, so applying it needs only terraform or tofu, and the AWS provider.
+
+    \b
+    tfstate-guard module modules/tfstate-guard
+    """
+    from tfstate_guard_cli.deploy.module import write_module
+
+    write_module(folder, as_json=as_json)
+
+
 def probe_role(
     bucket: Annotated[
         str | None, typer.Argument(metavar="[s3://BUCKET]", help="Trust this guard's account.")

@@ -14,7 +14,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.settings import Policy, Settings, parameter_name
+from tfstate_guard.settings import AlteredKeys, Policy, Settings, keys_path, parameter_name
 from tfstate_guard.stored import parse, read
 from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c, warn
 
@@ -50,6 +50,7 @@ def clients_for(bucket: str) -> Clients:
 
 
 def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
+    """Without its stored keys, which a pipeline may not read. To judge a state, use `look_for_guard`."""
     try:
         stored = aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"]["Value"]
     except ClientError as error:
@@ -63,11 +64,21 @@ def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
     """For commands that work without one. It comes with the denial, if the caller may not look."""
     aws = clients_for(bucket)
     try:
-        return find_guard(aws, bucket) or _AsCaller(aws, bucket, None), None
+        found = find_guard(aws, bucket)
     except ClientError as error:
         if not refused_for_good(error):
             raise
         return _AsCaller(aws, bucket, None), error
+    return _AsCaller(aws, bucket, _with_keys(aws, found.settings) if found else None), None
+
+
+def _with_keys(aws: Clients, settings: Settings) -> Settings:
+    """A state can still be restored by hand without them."""
+    try:
+        return settings.with_stored_keys(aws("ssm").get_parameter)
+    except (AlteredKeys, ClientError) as error:
+        warn(f"Going on without the setting `keys`, from {keys_path(settings.bucket)}*: {error}")
+        return settings
 
 
 def open_bucket(bucket: str, policy: Policy | None = None) -> GuardedBucket:

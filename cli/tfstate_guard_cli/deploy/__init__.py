@@ -1,1 +1,1 @@
-"""`deploy`, `remove` and `probe-role`."""
+"""`deploy`, `remove`, `module` and `probe-role`."""

@@ -19,6 +19,7 @@ from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
 CDK_CLI = "aws-cdk@2.1149.0"
+_OTHER_WAY = "Or deploy with Terraform: tfstate-guard module DIR"
 _QUIET = {
     "CDK_DISABLE_CLI_TELEMETRY": "true",
     "CDK_DISABLE_VERSION_CHECK": "1",
@@ -29,11 +30,15 @@ _QUIET = {
 class Cdk:
     def __init__(self) -> None:
         """Refuses if a part is missing."""
-        if not all(map(find_spec, ("aws_cdk", "uv"))):
-            raise UserError("Deploying needs CDK. Install tfstate-guard again with its [cdk] extra.")
+        if not find_spec("aws_cdk"):
+            raise UserError(
+                f"Deploying needs CDK. Install tfstate-guard again with its [cdk] extra. {_OTHER_WAY}"
+            )
         cdk, npx = shutil.which("cdk"), shutil.which("npx")
         if not (shutil.which("node") and (program := cdk or npx)):
-            raise UserError("Deploying needs Node, with npx or cdk on the PATH: https://nodejs.org")
+            raise UserError(
+                f"Deploying needs Node (https://nodejs.org), with npx or cdk on the PATH. {_OTHER_WAY}"
+            )
         self._command = [str(Path(program).absolute()), *([] if cdk else ["--yes", CDK_CLI])]
 
     def bootstrap(self, account: str, region: str) -> None:

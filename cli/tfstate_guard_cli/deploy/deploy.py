@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.config import checked, read_config
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.terminal import as_text, confirm, print_result
@@ -14,6 +15,8 @@ from tfstate_guard_cli.deploy.cdk import Cdk
 from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_in_use
 from tfstate_guard_cli.deploy.stack import find_stack
 from tfstate_guard_deploy.options import Options, stack_name
+
+_MOST_TABLES_SHOWN = 10
 
 
 class Plan(msgspec.Struct, kw_only=True):
@@ -34,10 +37,12 @@ def deploy(
 ) -> None:
     bucket = checked(flags).bucket
     from_file = read_config(config, bucket) if config else None
-    cdk, aws = Cdk(), clients_for(bucket)
+    aws = clients_for(bucket)
     account, region = aws("sts").get_caller_identity()["Account"], aws.session.region_name
-    check_bucket(aws, bucket, account)
+    # First, since whoever has a guard from Terraform has no use for CDK.
     before = stack.settings if (stack := find_stack(aws, bucket)) else None
+    cdk = Cdk()
+    check_bucket(aws, bucket, account)
     chosen = checked({**(from_file or before or {}), **flags})
     found = [arn for arn in keys_in_use(aws, chosen) if arn.rpartition("/")[2] not in chosen.kms_keys]
     options = checked(chosen.plain() | {"kms_keys": [*chosen.kms_keys, *found]})
@@ -67,12 +72,24 @@ def _describe(plan: Plan) -> Iterator[str]:
     yield f"{'Update' if plan.before else 'Create'} the stack {plan.stack} in {where}, with:"
     for name, value in plan.settings.items():
         was = plan.before.get(name, value) if plan.before else value
-        if was != value:
+        if name == "keys" and max(len(value), len(was)) > _MOST_TABLES_SHOWN:
+            yield from _many_keys(value, was)
+        elif was != value:
             yield f"~ {name:<14}{_shown(value)}  (was {_shown(was)})"
         elif value not in (None, []):
             yield f"  {name:<14}{_shown(value)}"
     if not plan.before:
         yield "The bucket's EventBridge delivery will be turned on. No state is touched."
+
+
+def _many_keys(now: list[Any], was: list[Any]) -> Iterator[str]:
+    yield f"{' ' if now == was else '~'} {'keys':<14}{counted(len(now), 'table')}" + f"  (was {len(was)})" * (
+        now != was
+    )
+    new, old = (dict.fromkeys(map(_shown, tables)) for tables in (now, was))
+    for sign, tables, others in (("+", new, old), ("-", old, new)):
+        if differing := [table for table in tables if table not in others]:
+            yield f"    {sign} {some_of(differing, _MOST_TABLES_SHOWN)}"
 
 
 def _shown(value: object) -> str:

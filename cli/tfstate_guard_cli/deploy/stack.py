@@ -21,10 +21,16 @@ class Stack:
 def find_stack(aws: Clients, bucket: str) -> Stack | None:
     """Refuses if the bucket's guard is not this command's to change, or is changing now."""
     cloudformation, name, found = aws("cloudformation"), stack_name(bucket), None
+    guard = find_guard(aws, bucket)
+    if guard and guard.settings.terraform:
+        raise UserError(
+            f"Terraform owns the guard of {bucket}. Change or remove its module block, and apply. "
+            "To upgrade it, first run: tfstate-guard module DIR"
+        )
     with ignoring("ValidationError"):  # There is no such stack.
         (found,) = cloudformation.describe_stacks(StackName=name)["Stacks"]
     if found is None:
-        if find_guard(aws, bucket):
+        if guard:
             raise UserError(
                 f"The guard of {bucket} is part of another stack than {name}. Change it in that stack's app."
             )

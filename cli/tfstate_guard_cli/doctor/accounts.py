@@ -15,7 +15,10 @@ from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
 
 _RECENT_DAYS = 30
 _BLIND = "The guard can't tell a loss there from a destroy."
-_MAKE_ROLE = "Create the probe role in that account. `tfstate-guard probe-role` prints its template."
+_MAKE_ROLE = (
+    "Create the probe role in that account, from the template that `tfstate-guard probe-role` prints, "
+    "or with the Terraform module's modules/probe-role."
+)
 
 
 def accounts(facts: BucketFacts) -> Iterator[Finding]:

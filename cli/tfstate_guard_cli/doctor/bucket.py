@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.alerts.notices import EVENTS_FIX, NOTICES
 from tfstate_guard.aws import ignoring
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import VERSIONING_FIX, counted, some_of
@@ -28,8 +28,7 @@ def events(facts: BucketFacts) -> Iterator[Finding]:
         yield Finding(
             "problem",
             "The bucket sends no events to EventBridge, so the guard doesn't hear of writes.",
-            "Add `eventbridge = true` to the bucket's aws_s3_bucket_notification, and apply. If Terraform "
-            "doesn't manage it, turn on Amazon EventBridge in the bucket's properties.",
+            EVENTS_FIX,
         )
 
 
@@ -89,7 +88,7 @@ def _table(facts: BucketFacts, table: str) -> Iterator[Finding]:
         yield Finding(
             "problem",
             f"{table} is no lock table in {facts.region}, so the guard can't lock a state there.",
-            "Correct the setting `lock_tables`, and deploy again.",
+            f"Correct the setting `lock_tables`, and {facts.redeploy}.",
         )
     elif holds_locks and table not in known:
         yield from _unknown_table(facts, table)
@@ -111,7 +110,7 @@ def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
                 "problem",
                 f"The guard doesn't know the table {table}, which locks {some_of(guarded)}. It would restore "
                 "under a running apply, and Terraform would refuse the result.",
-                f"Add {table} to the setting `lock_tables`, and deploy again.",
+                f"Add {table} to the setting `lock_tables`, and {facts.redeploy}.",
             )
             return
     if "LastEvaluatedKey" in page:

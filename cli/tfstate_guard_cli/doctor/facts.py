@@ -49,6 +49,14 @@ class BucketFacts:
             raise CannotCheck("It needs the guard's settings.")
         return self.found
 
+    @property
+    def by_terraform(self) -> bool:
+        return bool(self.found and self.found.settings.terraform)
+
+    @property
+    def redeploy(self) -> str:
+        return "apply the guard's Terraform module" if self.by_terraform else "deploy again"
+
     @cached_property
     def queue(self) -> dict[str, str]:
         return queue_attributes(self.aws("sqs"), self.guard.settings.events_queue_url)

@@ -24,7 +24,7 @@ def index(facts: BucketFacts) -> Iterator[Finding]:
         yield Finding(
             "warning",
             f"{has} Until it has the rest, the guard reads them after each loss: {some_of(behind, 3)}.",
-            f"A sweep fills it every {SWEEP_MINUTES} minutes. If this lasts, deploy the guard again.",
+            f"A sweep fills it every {SWEEP_MINUTES} minutes. If this lasts, {facts.redeploy}.",
         )
     else:
         yield Finding("ok", has)

@@ -49,7 +49,9 @@ def bucket_policy(facts: BucketFacts) -> Iterator[Finding]:
         role = facts.function["Role"] if facts.found else unnamed
     in_path = bool(role and role.startswith(path))
     requests = list(_s3_requests(facts, role, denials))
-    deploying = [_s3_request(facts, unnamed, action, facts.arn) for action in TO_DEPLOY.split() if in_path]
+    # The Terraform module has no role that turns the bucket's events on.
+    switching = TO_DEPLOY.split() if in_path and not facts.by_terraform else []
+    deploying = [_s3_request(facts, unnamed, action, facts.arn) for action in switching]
     exempt = role if role and not in_path else f"{path}*"
     fix = f"Exempt {exempt} from it, with ArnNotLike on aws:PrincipalArn."
     for number, denial in enumerate(denials, 1):
@@ -146,7 +148,7 @@ def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
     not_given = Finding(
         "problem",
         f"The guard's role may not use the key {arn}, so it can't read what that encrypts.",
-        f"Add {arn} to the setting `kms_keys`, and deploy again.",
+        f"Add {arn} to the setting `kms_keys`, and {facts.redeploy}.",
     )
     if arn.split(":")[4] != account:
         if by_role is False:

@@ -10,7 +10,6 @@ from tfstate_guard_cli.common.subscriptions import list_subscriptions
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
 
-_REDEPLOY = "Remove the guard, and deploy it again."
 _DRAIN_SECONDS = 3
 
 
@@ -21,12 +20,13 @@ def guard(facts: BucketFacts) -> Iterator[Finding]:
         yield Finding(
             "problem",
             f"This account has no guard for the bucket in {facts.region}.",
-            f"tfstate-guard deploy s3://{facts.bucket.name}",
+            f"tfstate-guard deploy s3://{facts.bucket.name}, or with Terraform: tfstate-guard module DIR",
         )
 
 
 def mode(facts: BucketFacts) -> Iterator[Finding]:
-    settings, fix = facts.guard.settings, "When the trial is over, deploy with `mode` set to restore."
+    settings = facts.guard.settings
+    fix = f"When the trial is over, set `mode` to restore, and {facts.redeploy}."
     if settings.mode == "alert":
         yield Finding(
             "warning", "The guard runs in alert mode: it tells of a loss, and restores nothing.", fix
@@ -38,10 +38,15 @@ def mode(facts: BucketFacts) -> Iterator[Finding]:
 def rule(facts: BucketFacts) -> Iterator[Finding]:
     rules = _rules_for(facts, facts.queue["QueueArn"])
     if not rules:
-        yield Finding("problem", "No EventBridge rule sends events to the guard's queue.", _REDEPLOY)
+        yield Finding("problem", "No EventBridge rule sends events to the guard's queue.", _put_back(facts))
     elif all(each["State"] == "DISABLED" for each in rules):
         name = rules[0]["Name"]
         yield Finding("problem", f"The rule {name} is disabled.", f"aws events enable-rule --name {name}")
+
+
+def _put_back(facts: BucketFacts) -> str:
+    """CloudFormation doesn't notice what was deleted behind its back."""
+    return f"To put it back, {'' if facts.by_terraform else 'remove the guard, and '}{facts.redeploy}."
 
 
 def _rules_for(facts: BucketFacts, target_arn: str) -> list[Any]:
@@ -75,7 +80,7 @@ def _unmapped(facts: BucketFacts) -> Finding:
     while waiting := int(queue_attributes(facts.aws("sqs"), url)["ApproximateNumberOfMessages"]):
         if time.monotonic() > deadline:
             detail = f"No function reads the guard's queue, which holds {counted(waiting, 'event')}."
-            return Finding("problem", detail, _REDEPLOY)
+            return Finding("problem", detail, _put_back(facts))
         time.sleep(0.5)
     return Finding(
         "warning",

@@ -1,7 +1,8 @@
-"""What the CDK stack deploys, and the bucket and lock table that it attaches to, made by API calls."""
+"""What a deployment makes, and the bucket and lock table that it attaches to, made by API calls."""
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
@@ -31,17 +32,16 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
     events_url, events_arn = _queue(
         aws, "events", **resources.QUEUE_SECONDS, RedrivePolicy=json.dumps(redrive)
     )
-    keys = resources.LEDGER_PARTITION_KEY, resources.LEDGER_SORT_KEY
     settings = Settings(
         bucket=BUCKET,
         account=ACCOUNT,
-        ledger_table=_table(aws, f"{_PREFIX}-ledger", *keys, **resources.LEDGER_INDEXES),
+        ledger_table=_table(aws, f"{_PREFIX}-ledger", resources.ledger_table()),
         events_queue_url=events_url,
         text_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-text")["TopicArn"],
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
         journals=True,
-        lock_tables=(_table(aws, LOCK_TABLE, "LockID"),),
+        lock_tables=(_table(aws, LOCK_TABLE, resources.table("LockID")),),
         mode=mode,
     )
     _bucket_with_events(aws, events_arn)
@@ -71,21 +71,8 @@ def _bucket_with_events(aws: Clients, queue_arn: str) -> None:
     events.put_targets(Rule=f"{_PREFIX}-writes", Targets=[{"Id": "events", "Arn": queue_arn}])
 
 
-def _table(aws: Clients, name: str, *keys: str, **indexes: str) -> str:
-    def schema(*names: str) -> list[dict[str, str]]:
-        return [{"AttributeName": a, "KeyType": "RANGE" if n else "HASH"} for n, a in enumerate(names)]
-
-    secondary = [
-        {"IndexName": index, "KeySchema": schema(key), "Projection": {"ProjectionType": "KEYS_ONLY"}}
-        for index, key in indexes.items()
-    ]
-    aws("dynamodb").create_table(
-        TableName=name,
-        KeySchema=schema(*keys),
-        AttributeDefinitions=[{"AttributeName": a, "AttributeType": "S"} for a in {*keys, *indexes.values()}],
-        BillingMode="PAY_PER_REQUEST",
-        **({"GlobalSecondaryIndexes": secondary} if secondary else {}),
-    )
+def _table(aws: Clients, name: str, definition: dict[str, Any]) -> str:
+    aws("dynamodb").create_table(TableName=name, **definition)
     return name
 
 

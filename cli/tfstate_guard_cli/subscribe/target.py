@@ -52,7 +52,8 @@ def parse_target(typed: str, guard: Settings) -> Target:
     if text.startswith("https://") and (host := _host(text)) and not re.search(r"\s", text):
         if host.endswith(_CHAT_HOSTS):
             raise UserError(
-                "A Slack or Teams webhook can't confirm a subscription. The stack can post to it."
+                "A Slack or Teams webhook can't confirm a subscription. "
+                "Use the setting `slack_secret` or `teams_secret`."
             )
         return Target("https", text)
     if text.startswith("http://"):

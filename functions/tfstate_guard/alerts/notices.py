@@ -4,6 +4,11 @@ from msgspec import Struct
 
 from tfstate_guard.text import VERSIONING_FIX
 
+EVENTS_FIX = (
+    "Add the line `eventbridge = true` to the bucket's aws_s3_bucket_notification, and apply. If Terraform "
+    "has none, turn on Amazon EventBridge in the bucket's properties: a new one would replace all its others."
+)
+
 
 class Notice(Struct, frozen=True):
     headline: str
@@ -21,7 +26,7 @@ NOTICES = {
     "no-events": Notice(
         "Events are off",
         "The bucket sends no events to EventBridge, so a loss goes unseen for up to 15 minutes. "
-        "If Terraform manages its aws_s3_bucket_notification, add `eventbridge = true` there.",
+        + EVENTS_FIX,
     ),
     "no-lock-table": Notice(
         "Lock table is missing",

@@ -1,0 +1,98 @@
+"""`module`, and the folder that it writes. tests/terraform has what is in the files."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.cli import data, refusal, run
+from tfstate_guard_cli.deploy.module import MANIFEST
+
+ELF_MACHINES = {"aarch64": 183, "x86_64": 62}
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first") / "modules/tfstate-guard"
+    assert f'source = "{folder}"' in run("module", folder).stdout
+    return folder
+
+
+@pytest.fixture
+def folder(first, tmp_path):
+    return shutil.copytree(first, tmp_path / "guard")
+
+
+def contents(folder):
+    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_another_process_writes_the_same_bytes_with_no_program_and_no_cdk(first, tmp_path):
+    """Nor does it find Python 3.13, if that is not the one that runs the tests."""
+    script = "import sys; sys.modules['aws_cdk'] = None; from tfstate_guard_cli.main import app; app()"
+    other = {"PATH": "", "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "1", "UV_COMPILE_BYTECODE": "1"}
+    command = [sys.executable, "-c", script, "module", "other name"]
+    subprocess.run(
+        command, cwd=tmp_path, env=os.environ | other, umask=0o077, check=True, capture_output=True
+    )
+    assert contents(tmp_path / "other name") == contents(first)
+
+
+def test_the_zip_runs_on_either_processor_and_fits_an_upload(first):
+    assert (first / "function.zip").stat().st_size < 50_000_000
+    with zipfile.ZipFile(first / "function.zip") as archive:
+        names = archive.namelist()
+        machines = {n: int.from_bytes(archive.read(n)[18:20], "little") for n in names if n.endswith(".so")}
+        assert {entry.external_attr >> 16 & 0o777 for entry in archive.infolist()} == {0o644}
+    assert machines == {f"msgspec/_core.cpython-313-{cpu}-linux-gnu.so": n for cpu, n in ELF_MACHINES.items()}
+    assert {"tfstate_guard/handler.py", "tfstate_guard_setup.py"} <= set(names)
+
+
+def test_an_upgrade_replaces_and_removes_its_own_files_and_no_other(first, folder):
+    outside = folder.parent / "outside.tf"
+    theirs = [folder / "names_override.tf", folder / "modules/function/notes.txt", outside]
+    for path in (*theirs, folder / "dropped.tf", folder / "main.tf"):
+        path.write_text("# earlier")
+    (folder / "outputs.tf").unlink()
+    listed = [
+        *json.loads((folder / MANIFEST).read_text())["files"],
+        "dropped.tf",
+        "../outside.tf",
+        str(outside),
+    ]
+    (folder / MANIFEST).write_text(json.dumps({"version": "0.0.1", "files": listed}))
+
+    result = data("module", folder)
+
+    assert (result["written"], result["removed"]) == (["main.tf", "outputs.tf"], ["dropped.tf"])
+    for path in theirs:
+        assert path.read_text() == "# earlier"
+        path.unlink()
+    assert contents(folder) == contents(first)
+
+
+def test_a_folder_whose_files_it_would_replace_is_refused_whole(tmp_path):
+    (tmp_path / "main.tf").write_text("# mine")
+    before = contents(tmp_path)
+    assert "would replace: main.tf. Nothing was written" in refusal("module", tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_its_own_files_are_known_without_the_manifest_too(first, folder):
+    (folder / MANIFEST).unlink()
+    assert "up to date" in run("module", folder).stdout
+    assert contents(folder) == contents(first)
+
+
+def test_what_goes_wrong_is_said_in_one_line(tmp_path, monkeypatch):
+    (tmp_path / MANIFEST).write_text("<<<<<<< HEAD")
+    assert "is damaged" in refusal("module", tmp_path)
+    assert "is not a folder" in refusal("module", tmp_path / MANIFEST)
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "empty"))
+    assert "Could not install the Lambda's dependencies" in refusal("module", tmp_path / "new")
+    assert not (tmp_path / "new").exists()

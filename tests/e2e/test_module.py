@@ -1,0 +1,228 @@
+"""A Terraform team adopts the guard. Most of the time goes on the provider's waits for SQS."""
+
+import json
+import re
+
+import pytest
+
+from tests.cdk.test_eventbridge_switch import notifications, request
+from tests.e2e.guard import Inbox
+from tests.e2e.installed import git_url, install, wheel
+from tests.e2e.module import ModuleGuard, run_functions_without_docker
+from tests.e2e.programs import run
+from tests.e2e.terraform import Project
+from tests.e2e.test_released import RELEASED
+from tests.e2e.two_versions import install_commit
+from tests.guard.test_stored_keys import many_keys
+from tests.support.world import state, unprobeable
+from tests.terraform.configuration import Configuration, write_texts
+from tfstate_guard.settings import parameter_name
+
+pytestmark = [pytest.mark.e2e, pytest.mark.release]
+
+BEFORE_THE_MODULE = "bb8f2019e9e1129b4ede04f076d2d79bfbd17ec8"
+APPLY, EVENTS_OFF = ("apply", "-auto-approve"), "Add the line `eventbridge = true`"
+
+
+@pytest.fixture
+def new_module_guard(aws, new_bucket, monkeypatch, tmp_path):
+    run_functions_without_docker(aws, monkeypatch)
+
+    def new(bucket, source, program):
+        guard, programs = ModuleGuard(aws, tmp_path, bucket), install(tmp_path / "installed", source)
+        assert not list(programs.parent.glob("lib/*/site-packages/aws_cdk"))
+        guard.write_module(programs, program)
+        return guard
+
+    return new
+
+
+def everything(aws):
+    """The names of all that a guard consists of, but for its ledger."""
+    listings = {
+        "cloudwatch describe_alarms": "MetricAlarms[].AlarmName",
+        "cloudwatch list_dashboards": "DashboardEntries[].DashboardName",
+        "events list_rules": "Rules[].Name",
+        "iam list_policies": "Policies[].PolicyName",
+        "iam list_roles": "Roles[].RoleName",
+        "lambda list_functions": "Functions[].FunctionName",
+        "logs describe_log_groups": "logGroups[].logGroupName",
+        "sns list_topics": "Topics[].TopicArn",
+        "sqs list_queues": "QueueUrls",
+        "ssm describe_parameters": "Parameters[].Name",
+    }
+    found = set()
+    for listing, names in listings.items():
+        service, operation = listing.split()
+        found |= set(aws(service).get_paginator(operation).paginate().search(names))
+    return {name for name in found if name and "tfstate-guard" in name}
+
+
+def lose(aws, guard, key):
+    """Returns its alert."""
+    aws("s3").put_object(Bucket=guard.bucket, Key=key, Body=state(unprobeable(2, key), 1))
+    assert guard.finish_pending() == []
+    aws("s3").delete_object(Bucket=guard.bucket, Key=key)
+    (alert,) = guard.finish_pending()
+    return alert
+
+
+def a_second_module_is_refused(aws, bucket, folder):
+    before, second = everything(aws), Configuration(folder)
+    stored = aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"]
+    write_texts(folder / "guard")
+    given = {"mode": "alert", "emails": ["a@example.com"], "slack_secret": "hook"}
+    second.write(module={"guard": {"source": "./guard", "bucket": bucket, **given}})
+    second.run("init")
+    refusal = second.says(*APPLY, status=1)
+    assert ("ParameterAlreadyExists" in refusal, "one_guard_per_bucket" in refusal) == (True, True)
+    assert [line for line in second.run("state", "list").split() if ".data." not in line] == []
+    assert everything(aws) == before
+    assert aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"] == stored
+
+
+def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module_guard, tmp_path):
+    before, guard = everything(aws), new_module_guard("module.state", wheel, "terraform")
+    root, s3, address, own = guard.root, aws("s3"), "s3://module.state", "guard/terraform.tfstate"
+    backend = {"bucket": guard.bucket, "key": own, "use_lockfile": True, "use_path_style": True}
+    queue = {"id": "audit", "queue_arn": Inbox(aws, "audit").arn, "events": ["s3:ObjectCreated:*"]}
+
+    def configure(*, eventbridge=True, **variables):
+        theirs = {"bucket": guard.bucket, "queue": [queue], "eventbridge": eventbridge}
+        root.write(
+            terraform={"backend": {"s3": backend | {"skip_metadata_api_check": True}}},
+            resource={"aws_s3_bucket_notification": {"state": theirs}},
+            module={
+                "guard": guard.call(lock_tables=[guard.lock_table], emails=["a@example.com"], **variables)
+            },
+            output={"guard": {"value": "${module.guard}"}},
+        )
+
+    configure(eventbridge=False)
+    root.run("init")
+    assert EVENTS_OFF in root.says(*APPLY)
+    assert list(notifications(s3, guard.bucket)) == ["QueueConfigurations"]
+    assert EVENTS_OFF in guard.cli("doctor", address, status=1)
+
+    configure(keys=many_keys())
+    assert "Warning" not in root.says(*APPLY)
+    assert "Warning" not in root.says("plan", "-detailed-exitcode")
+    guard.attach()
+    with guard.running():
+        assert guard.finish_pending() == []
+        assert lose(aws, guard, "trial/a")["action"] == "none"
+        checks = json.loads(guard.cli("doctor", address, "--drill", "--yes", "--json").splitlines()[-1])[
+            "checks"
+        ]
+        assert {each["check"] for each in checks if each["status"] != "ok"} == {"mode"}
+        guard.finish_pending()
+
+        s3.delete_object(Bucket=guard.bucket, Key=own)
+        (incident,) = guard.finish_pending()
+        assert (incident["key"], incident["action"]) == (own, "restored")
+
+        configure(keys=many_keys(last="restore"))
+        changed = re.findall(r"# module\.guard\.(\S+) (?:will|must) be (\w+)", root.says(*APPLY))
+        assert {(name.partition("[")[0], how) for name, how in changed if how != "read"} == {
+            ("aws_ssm_parameter.keys", "replaced"),
+            ("aws_ssm_parameter.one_guard_per_bucket", "updated"),
+            ("module.guard.aws_lambda_function.this", "updated"),
+        }
+        assert [alert for alert in guard.finish_pending() if alert["severity"] != "info"] == []
+
+    guard.attach()
+    with guard.running():
+        assert lose(aws, guard, "trial/b")["action"] == "restored"
+        for verb in ("deploy", "remove"):
+            assert "Terraform owns" in guard.cli(verb, address, "--yes", status=2)
+        assert "has a guard already" in request("Create", bucket=guard.bucket, expect="FAILED")["Reason"]
+        a_second_module_is_refused(aws, guard.bucket, tmp_path / "second")
+        for commit in (RELEASED, BEFORE_THE_MODULE):
+            (tmp_path / commit).mkdir()
+            earlier = install_commit(tmp_path / commit, commit) / "tfstate-guard"
+            for words in (["status", address], ["show", incident["id"]]):
+                assert own in run(earlier, *words, cwd=tmp_path, env={"PYTHONPATH": ""})
+
+    settings, states = (
+        notifications(s3, guard.bucket),
+        s3.list_object_versions(Bucket=guard.bucket)["Versions"],
+    )
+    root.run("destroy", "-auto-approve", "-target=module.guard")
+    assert everything(aws) == before
+    assert notifications(s3, guard.bucket) == settings
+    left = s3.list_object_versions(Bucket=guard.bucket)["Versions"]
+    assert {each["VersionId"] for each in states} <= {each["VersionId"] for each in left}
+
+    # What is done while there is no guard stands.
+    s3.delete_object(Bucket=guard.bucket, Key="trial/b")
+    configure()
+    root.run(*APPLY)
+    guard.attach()
+    with guard.running():
+        assert guard.function.invoke({"task": "sweep"})["queued"]
+        assert [alert for alert in guard.finish_pending() if alert["severity"] != "info"] == []
+    assert not s3.list_objects_v2(Bucket=guard.bucket, Prefix="trial/b")["KeyCount"]
+    assert "The guard recorded this" in guard.cli("show", incident["id"])
+
+
+def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_module_guard, tmp_path):
+    before, guard = everything(aws), new_module_guard("tofu-state", git_url, "tofu")
+    root, s3 = guard.root, aws("s3")
+
+    def configure(**variables):
+        """The first plan knows neither the bucket's name nor the key."""
+        unknown = {
+            "bucket": "${aws_s3_bucket_notification.state.id}",
+            "kms_keys": ["${terraform_data.key.output}"],
+        }
+        root.write(
+            resource={
+                "aws_s3_bucket_notification": {"state": {"bucket": guard.bucket, "eventbridge": True}},
+                "terraform_data": {"key": {"input": f"mrk-{0:032}"}},
+            },
+            module={
+                "guard": guard.call(**unknown, slack_secret="hook", **variables),
+                "probe": {"source": "./guard/modules/probe-role", "guard_accounts": ["111122223333"]},
+            },
+            output={"guard": {"value": "${module.guard}"}},
+        )
+
+    s3.put_bucket_versioning(Bucket=guard.bucket, VersioningConfiguration={"Status": "Suspended"})
+    configure(mode="alert")
+    root.run("init")
+    assert "put-bucket-versioning --bucket tofu-state" in root.says(*APPLY, status=1)
+    s3.put_bucket_versioning(Bucket=guard.bucket, VersioningConfiguration={"Status": "Enabled"})
+    root.run(*APPLY)
+    configure()
+    assert "0 added, 2 changed, 0 destroyed" in root.says(*APPLY)
+    assert "Warning" not in root.says("plan", "-detailed-exitcode")
+
+    guard.attach()
+    (tmp_path / "app").mkdir()
+    with guard.running():
+        project = Project(tmp_path / "app", "tofu", guard.bucket, use_lockfile="true")
+        project.run(*APPLY)
+        assert guard.finish_pending() == []
+        s3.delete_object(Bucket=guard.bucket, Key=project.key)
+        assert [alert["action"] for alert in guard.finish_pending()] == ["restored"]
+        assert project.plans_no_changes()
+
+    root.run("destroy", "-auto-approve")
+    assert (everything(aws), root.run("state", "list")) == (before, "")
+    items = aws("dynamodb").scan(TableName=guard.stack.outputs["LedgerTable"])["Items"]
+    assert any(item["sk"]["S"].startswith("incident#") for item in items)
+
+
+def test_cdk_takes_many_keys_too_and_keeps_a_second_guard_out(aws, new_guard, tmp_path):
+    guard, config = new_guard("large-state"), tmp_path / "guard.toml"
+    lines = (f"{name} = {json.dumps(value)}" for table in many_keys(1500) for name, value in table.items())
+    config.write_text("\n".join("[[keys]]\n" * line.startswith("pattern") + line for line in lines))
+    assert config.stat().st_size > 128 * 1024  # More than one variable of an environment can hold.
+
+    guard.deploy_with(install(tmp_path / "installed", wheel, "cdk"), "--config", config)
+
+    with guard.running():
+        assert [lose(aws, guard, key)["action"] for key in ("trial/a", "prod/a")] == ["none", "restored"]
+    assert "only alerts on trial/*" in guard.cli("doctor", f"s3://{guard.bucket}")
+    assert "has a guard already" in request("Create", bucket=guard.bucket, expect="FAILED")["Reason"]
+    a_second_module_is_refused(aws, guard.bucket, tmp_path / "second")

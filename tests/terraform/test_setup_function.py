@@ -1,0 +1,125 @@
+"""The function that makes the module's ledger, and checks its bucket."""
+
+import json
+import os
+from unittest import mock
+
+import msgspec
+import pytest
+
+from tests.guard.test_handler import Invoker, event
+from tests.support.cli import data, deny, redeploy
+from tests.support.world import state, unprobeable
+from tfstate_guard import handler
+from tfstate_guard.ledger.lease import is_indexed
+from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
+from tfstate_guard_cli.sandbox.mapping import Context
+from tfstate_guard_deploy import resources
+from tfstate_guard_terraform import setup_function as function  # pytest would call it by its own name.
+from tfstate_guard_terraform.setup_function import SETUP_VARIABLE, Refused
+
+
+def set_up(world, task="ledger", tags=(), **changes):
+    setup = {
+        "bucket": world.bucket,
+        "account": ACCOUNT,
+        "region": REGION,
+        "deployment": "first",
+        "name": world.settings.ledger_table,
+        "table": resources.ledger_table(),
+        "expiry": resources.LEDGER_EXPIRY,
+    }
+    with mock.patch.dict(os.environ, {SETUP_VARIABLE: json.dumps(setup | changes)}):
+        return function.handler({"task": task, "tags": dict(tags)}, None)
+
+
+def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
+    dynamodb, named = world.aws("dynamodb"), {"TableName": "new"}
+    monkeypatch.setattr(function, "_PAUSE_SECONDS", 0)
+    deny(monkeypatch, "UpdateContinuousBackups", "ContinuousBackupsUnavailableException", once=True)
+
+    def tags():
+        arn = dynamodb.describe_table(**named)["Table"]["TableArn"]
+        return {tag["Key"]: tag["Value"] for tag in dynamodb.list_tags_of_resource(ResourceArn=arn)["Tags"]}
+
+    first = set_up(world, name="new", tags={"a": "1", "b": "2"})
+
+    backups = dynamodb.describe_continuous_backups(**named)["ContinuousBackupsDescription"]
+    assert backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"] == "ENABLED"
+    expiry = dynamodb.describe_time_to_live(**named)["TimeToLiveDescription"]
+    assert (expiry, tags()) == (
+        {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires"},
+        {"a": "1", "b": "2"},
+    )
+
+    world.later(600)
+    later = resources.table("pk", "sk", **resources.LEDGER_INDEXES, newer="other")
+    assert set_up(world, name="new", tags={"b": "3"}, table=later) == first
+    indexes = dynamodb.describe_table(**named)["Table"]["GlobalSecondaryIndexes"]
+    assert ([index["IndexName"] for index in indexes], tags()) == (["heads", "newer"], {"b": "3"})
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [
+        ({"bucket": "absent"}, "must be in the account"),
+        ({"region": "eu-west-1"}, f"is in {REGION}. Give the module a provider of that region"),
+        ({"bucket": "unversioned"}, "put-bucket-versioning --bucket unversioned"),
+    ],
+)
+def test_a_bucket_that_cannot_be_guarded_is_refused_and_gets_no_table(world, changes, advice):
+    world.aws("s3").create_bucket(Bucket="unversioned")
+    with pytest.raises(Refused, match=advice):
+        set_up(world, name="new", **changes)
+    assert "new" not in world.aws("dynamodb").list_tables()["TableNames"]
+
+
+def test_the_check_says_what_is_off_and_turns_nothing_on(world):
+    s3, here = world.aws("s3"), {"Bucket": world.bucket}
+    assert set_up(world, "check") == {"warnings": []}
+    s3.put_bucket_notification_configuration(**here, NotificationConfiguration={})
+    set_up(world)
+    s3.put_bucket_versioning(**here, VersioningConfiguration={"Status": "Suspended"})
+
+    unversioned, silent, gone = set_up(world, "check", name="deleted")["warnings"]
+
+    assert ("Status=Enabled" in unversioned, "-replace" in gone) == (True, True)
+    assert "Add the line `eventbridge = true`" in silent
+    assert not world.deployment.bucket.sends_events()
+
+
+@pytest.mark.parametrize(("deployment", "judged"), [("first", True), ("second", False)])
+def test_a_new_guard_keeps_the_incidents_and_judges_nothing_from_before_it(
+    world, monkeypatch, deployment, judged
+):
+    """The same guard, which an apply has only changed, catches up."""
+    invoke = Invoker(world, monkeypatch)
+    redeploy(world, terraform=True)
+    set_up(world)
+    kept, retired = (world.tracking(unprobeable(2, name), name) for name in ("kept", "retired"))
+    kept.delete()
+    (incident,) = kept.look()
+    kept.look()
+
+    world.later(3600)
+    (unseen := world.key("unseen")).run(state(unprobeable(2, "unseen"), 1))
+    retired.delete()
+    unseen.delete()
+    world.later(3600)
+    set_up(world, deployment=deployment)
+    handler._wire.cache_clear()
+    monkeypatch.setenv(handler.SETTINGS_VARIABLE, msgspec.json.encode(world.settings).decode())
+    assert handler.handler({"task": "sweep"}, Context("arn"))["queued"]
+    invoke(*(event(world.bucket, key.name) for key in (kept, retired, unseen)))
+
+    assert [bool(key.head()) for key in (retired, unseen)] == [judged, judged]
+    assert len(world.alerts()) == 2 * judged
+    invoke(event(world.bucket, retired.name))
+    assert data("show", f"s3://{world.bucket}", incident["id"])["recorded"]
+    assert is_indexed(world.deployment.ledger.keys.judged(kept.name), world.deployment.bucket.head(kept.name))
+    (match,) = data("find", f"s3://{world.bucket}", "retired-0")["matches"]
+    assert match["tracked"] == judged
+    kept.delete()
+    invoke(event(world.bucket, kept.name))
+    assert kept.head()
+    handler._wire.cache_clear()
