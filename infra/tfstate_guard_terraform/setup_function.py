@@ -6,11 +6,11 @@ or notifications. This file ships in the module's zip, so of this project it imp
 
 import os
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard.backend.bucket import Bucket
@@ -26,7 +26,7 @@ _PAUSE_SECONDS, _AT_ONCE = 3, 16
 
 
 class Setup(msgspec.Struct):
-    """In the environment, so that the right to invoke, which a plan needs, is no right to choose these."""
+    """In the environment, so that the right to invoke is no right to choose these."""
 
     bucket: str
     account: str
@@ -44,24 +44,13 @@ class Refused(Exception):
 def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
     aws, setup = Clients(), msgspec.json.decode(os.environ[SETUP_VARIABLE], type=Setup)
     bucket, table = Bucket(aws("s3"), setup.bucket), Table(aws("dynamodb"), setup.name)
-    if event["task"] == "check":
-        return {"warnings": list(_warnings(bucket, table))}
     _check_bucket(bucket, setup)
     _make_ledger(table.dynamodb, setup, event["tags"])
-    return {"deployed_at": _take_up(table, setup.deployment)}
-
-
-def _warnings(bucket: Bucket, table: Table) -> Iterator[str]:
-    if not bucket.versioned():
-        yield _unversioned(bucket)
-    if not bucket.sends_events():
-        yield NOTICES["no-events"].reason
-    if not _described(table.dynamodb, table.name):
-        yield f"The table {table.name} is gone. Apply with -replace on aws_lambda_invocation.ledger."
-
-
-def _unversioned(bucket: Bucket) -> str:
-    return f"{NOTICES['unversioned'].reason} Run: {VERSIONING_FIX.format(bucket=bucket.name)}"
+    return {
+        "deployed_at": _take_up(table, setup.deployment),
+        "warning": "" if bucket.sends_events() else NOTICES["no-events"].reason,
+        "time": iso_time(time.time()),
+    }
 
 
 def _check_bucket(bucket: Bucket, setup: Setup) -> None:
@@ -76,7 +65,7 @@ def _check_bucket(bucket: Bucket, setup: Setup) -> None:
     if region != setup.region:
         raise Refused(f"The bucket {bucket.name} is in {region}. Give the module a provider of that region.")
     if not bucket.versioned():
-        raise Refused(_unversioned(bucket))
+        raise Refused(f"{NOTICES['unversioned'].reason} Run: {VERSIONING_FIX.format(bucket=bucket.name)}")
 
 
 def _described(dynamodb: Any, name: str) -> Any:

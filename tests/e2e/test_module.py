@@ -123,7 +123,7 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
 
         configure(keys=many_keys(last="restore"))
         changed = re.findall(r"# module\.guard\.(\S+) (?:will|must) be (\w+)", root.says(*APPLY))
-        assert {(name.partition("[")[0], how) for name, how in changed if how != "read"} == {
+        assert {(name.partition("[")[0], how) for name, how in changed} == {
             ("aws_ssm_parameter.keys", "replaced"),
             ("aws_ssm_parameter.one_guard_per_bucket", "updated"),
             ("module.guard.aws_lambda_function.this", "updated"),
@@ -194,7 +194,9 @@ def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_mo
     s3.put_bucket_versioning(Bucket=guard.bucket, VersioningConfiguration={"Status": "Enabled"})
     root.run(*APPLY)
     configure()
-    assert "0 added, 2 changed, 0 destroyed" in root.says(*APPLY)
+    assert (
+        re.search("Resources: (.*?)\\.", said := root.run(*APPLY))[1] == "0 added, 2 changed, 0 destroyed"
+    ), said
     assert "Warning" not in root.says("plan", "-detailed-exitcode")
 
     guard.attach()

@@ -132,9 +132,12 @@ def of_plan(changes):
         attachment = planned.get(address.replace("aws_iam_policy", "aws_iam_role_policy_attachment"))
         if kind == "aws_iam_policy" and attachment:
             theirs, name = "Role", attachment[1]["role"]
+        if kind.startswith("aws_sqs_queue_"):  # A plan doesn't know a queue's URL.
+            queue = address.replace("_redrive_policy.events", '.this["events"]').replace("_policy.", ".")
+            theirs, name = "Queue", planned[queue][1]["name"]
         if kind == "aws_iam_role_policy":
             del given["Name"]
-        if kind == "aws_lambda_function":  # A plan doesn't know the role's ARN.
+        if kind == "aws_lambda_function":  # Nor the role's ARN.
             role = planned[address.replace(kind, "aws_iam_role")][1]["name"]
             given |= {"Role": role, "LoggingConfig": {"LogGroup": f"/aws/lambda/{name}"}}
         resources.append((theirs, name, given))

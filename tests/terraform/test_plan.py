@@ -110,7 +110,7 @@ def test_the_comparison_notices_any_changed_attribute_and_any_missing_resource(p
     changes, tried = {a: c for a, c in plans["plain"].items() if not facts.is_setup(a)}, 0
     whole = facts.of_plan(changes)
     for address, change in changes.items():
-        if change["type"] != "aws_iam_role":  # Without it, there is no plan.
+        if change["type"] not in ("aws_iam_role", "aws_sqs_queue"):  # Without one, there is no plan.
             assert facts.of_plan({a: c for a, c in changes.items() if a != address}) != whole, address
         after = change["change"]["after"]
         free = {"name"} if ".this[" in address and "iam" in address else set()  # A policy's is of no account.
@@ -214,7 +214,6 @@ def test_the_setup_function_is_denied_nothing(site, rules, headers):  # noqa: F8
     with site.iam.acting_as(role):
         set_up(world, tags={"a": "1"})
         set_up(world, tags={"b": "2"})
-        set_up(world, task="check")
     world.aws("dynamodb").delete_table(TableName=world.settings.ledger_table)
     with site.iam.acting_as(role):
         set_up(world)

@@ -19,7 +19,7 @@ from tfstate_guard_terraform import setup_function as function  # pytest would c
 from tfstate_guard_terraform.setup_function import SETUP_VARIABLE, Refused
 
 
-def set_up(world, task="ledger", tags=(), **changes):
+def set_up(world, tags=(), **changes):
     setup = {
         "bucket": world.bucket,
         "account": ACCOUNT,
@@ -30,7 +30,7 @@ def set_up(world, task="ledger", tags=(), **changes):
         "expiry": resources.LEDGER_EXPIRY,
     }
     with mock.patch.dict(os.environ, {SETUP_VARIABLE: json.dumps(setup | changes)}):
-        return function.handler({"task": task, "tags": dict(tags)}, None)
+        return function.handler({"tags": dict(tags)}, None)
 
 
 def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
@@ -54,7 +54,7 @@ def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
 
     world.later(600)
     later = resources.table("pk", "sk", **resources.LEDGER_INDEXES, newer="other")
-    assert set_up(world, name="new", tags={"b": "3"}, table=later) == first
+    assert set_up(world, name="new", tags={"b": "3"}, table=later)["deployed_at"] == first["deployed_at"]
     indexes = dynamodb.describe_table(**named)["Table"]["GlobalSecondaryIndexes"]
     assert ([index["IndexName"] for index in indexes], tags()) == (["heads", "newer"], {"b": "3"})
 
@@ -74,17 +74,10 @@ def test_a_bucket_that_cannot_be_guarded_is_refused_and_gets_no_table(world, cha
     assert "new" not in world.aws("dynamodb").list_tables()["TableNames"]
 
 
-def test_the_check_says_what_is_off_and_turns_nothing_on(world):
-    s3, here = world.aws("s3"), {"Bucket": world.bucket}
-    assert set_up(world, "check") == {"warnings": []}
-    s3.put_bucket_notification_configuration(**here, NotificationConfiguration={})
-    set_up(world)
-    s3.put_bucket_versioning(**here, VersioningConfiguration={"Status": "Suspended"})
-
-    unversioned, silent, gone = set_up(world, "check", name="deleted")["warnings"]
-
-    assert ("Status=Enabled" in unversioned, "-replace" in gone) == (True, True)
-    assert "Add the line `eventbridge = true`" in silent
+def test_it_warns_if_events_are_off_and_leaves_them_off(world):
+    assert set_up(world)["warning"] == ""
+    world.aws("s3").put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
+    assert "Add the line `eventbridge = true`" in set_up(world)["warning"]
     assert not world.deployment.bucket.sends_events()
 
 

@@ -1,42 +1,48 @@
-locals {
-  queue_policies = {
-    for name, arn in { events = local.queue_arn, dead_letters = local.dead_letters_arn } : name => jsonencode({
-      Version = "2012-10-17"
-      Statement = [
-        { Effect = "Deny", Principal = { AWS = "*" }, Action = "sqs:*", Resource = arn, Condition = local.without_tls },
-        {
-          Effect    = "Allow"
-          Principal = { Service = "events.amazonaws.com" }
-          Action    = "sqs:SendMessage"
-          Resource  = arn
-          Condition = { ArnEquals = { "aws:SourceArn" = local.rule_arn } }
-        },
-      ]
-    })
-  }
-}
+resource "aws_sqs_queue" "this" {
+  for_each = { events = local.names.queue, dead_letters = local.names.dead_letters }
 
-resource "aws_sqs_queue" "dead_letters" {
-  name                       = local.names.dead_letters
+  name                       = each.value
   visibility_timeout_seconds = local.queues.VisibilityTimeout
   message_retention_seconds  = local.queues.MessageRetentionPeriod
   sqs_managed_sse_enabled    = true
-  policy                     = local.queue_policies.dead_letters
   tags                       = var.tags
 
   depends_on = [aws_ssm_parameter.one_guard_per_bucket]
+
+  # The next resource owns it. This one would read it back, and plan to rewrite its white space.
+  lifecycle {
+    ignore_changes = [redrive_policy]
+  }
 }
 
-resource "aws_sqs_queue" "events" {
-  name                       = local.names.queue
-  visibility_timeout_seconds = local.queues.VisibilityTimeout
-  message_retention_seconds  = local.queues.MessageRetentionPeriod
-  sqs_managed_sse_enabled    = true
-  policy                     = local.queue_policies.events
-  redrive_policy             = jsonencode({ deadLetterTargetArn = local.dead_letters_arn, maxReceiveCount = local.queues.MaxReceiveCount })
-  tags                       = var.tags
+resource "aws_sqs_queue_redrive_policy" "events" {
+  queue_url      = aws_sqs_queue.this["events"].url
+  redrive_policy = jsonencode({ deadLetterTargetArn = local.dead_letters_arn, maxReceiveCount = local.queues.MaxReceiveCount })
 
-  depends_on = [aws_sqs_queue.dead_letters]
+  depends_on = [aws_sqs_queue.this]
+}
+
+resource "aws_sqs_queue_policy" "this" {
+  for_each = { events = local.queue_arn, dead_letters = local.dead_letters_arn }
+
+  queue_url = aws_sqs_queue.this[each.key].url
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      { Effect = "Deny", Principal = { AWS = "*" }, Action = "sqs:*", Resource = each.value, Condition = local.without_tls },
+      {
+        Effect    = "Allow"
+        Principal = { Service = "events.amazonaws.com" }
+        Action    = "sqs:SendMessage"
+        Resource  = each.value
+        Condition = { ArnEquals = { "aws:SourceArn" = local.rule_arn } }
+      },
+    ]
+  })
+
+  # No event gets in before there is a place for those that fail.
+  depends_on = [aws_sqs_queue_redrive_policy.events]
 }
 
 resource "aws_cloudwatch_event_rule" "writes" {
@@ -56,7 +62,7 @@ resource "aws_cloudwatch_event_target" "writes" {
     arn = local.dead_letters_arn
   }
 
-  depends_on = [aws_sqs_queue.events]
+  depends_on = [aws_sqs_queue_policy.this]
 }
 
 resource "aws_lambda_event_source_mapping" "events" {
@@ -70,7 +76,7 @@ resource "aws_lambda_event_source_mapping" "events" {
     maximum_concurrency = local.mapping.maximum_concurrency
   }
 
-  depends_on = [aws_sqs_queue.events]
+  depends_on = [aws_sqs_queue.this]
 }
 
 resource "aws_cloudwatch_event_rule" "sweep" {
@@ -94,5 +100,5 @@ resource "aws_cloudwatch_event_target" "sweep" {
   arn   = module.guard.arn
   input = jsonencode(local.sweep.event)
 
-  depends_on = [aws_lambda_permission.sweep, aws_sqs_queue.events]
+  depends_on = [aws_lambda_permission.sweep, aws_sqs_queue.this]
 }

@@ -10,7 +10,8 @@ locals {
     name       = local.names.ledger
   })
   deployment  = terraform_data.deployment.id
-  deployed_at = jsondecode(aws_lambda_invocation.ledger.result).deployed_at
+  found       = jsondecode(aws_lambda_invocation.ledger.result)
+  deployed_at = local.found.deployed_at
 }
 
 resource "terraform_data" "deployment" {
@@ -33,21 +34,16 @@ module "setup" {
 # It fails if the bucket is missing, unversioned, or in another account or region.
 resource "aws_lambda_invocation" "ledger" {
   function_name = module.setup.name
-  input         = jsonencode({ task = "ledger", tags = coalesce(module.setup.tags_all, {}) })
+  input         = jsonencode({ tags = coalesce(module.setup.tags_all, {}) })
   triggers      = { setup = sha256(jsonencode(local.setup)) }
 }
 
-# An aws_s3_bucket_notification replaces all of a bucket's notifications, so this module has none. It warns.
-check "bucket" {
-  data "aws_lambda_invocation" "check" {
-    function_name = module.setup.name
-    input         = jsonencode({ task = "check" })
-
-    depends_on = [aws_lambda_invocation.ledger]
-  }
-
+# An aws_s3_bucket_notification replaces all of a bucket's notifications, so this module has none. It warns,
+# in the apply that looked. After that the guard's sweep does: to look at each plan would take a data source,
+# which fails a read-only role, or within this block makes every plan exit 2 under -detailed-exitcode.
+check "bucket_events" {
   assert {
-    condition     = length(jsondecode(data.aws_lambda_invocation.check.result).warnings) == 0
-    error_message = "s3://${var.bucket}: ${join("\n\n", jsondecode(data.aws_lambda_invocation.check.result).warnings)}"
+    condition     = local.found.warning == "" || timecmp(plantimestamp(), local.found.time) > 0
+    error_message = "s3://${var.bucket}: ${local.found.warning}"
   }
 }

@@ -15,12 +15,12 @@ output "alarm_topic_arn" {
 
 output "events_queue_url" {
   description = "The queue of writes to look at."
-  value       = aws_sqs_queue.events.url
+  value       = aws_sqs_queue.this["events"].url
 }
 
 output "dead_letters_url" {
   description = "The queue of writes that the guard gave up on."
-  value       = aws_sqs_queue.dead_letters.url
+  value       = aws_sqs_queue.this["dead_letters"].url
 }
 
 output "ledger_table" {
