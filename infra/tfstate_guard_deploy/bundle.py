@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import subprocess
 import sys
@@ -53,7 +54,7 @@ def _install_dependencies(folder: Path, architecture: Architecture) -> None:
     _run(
         "install the Lambda's dependencies",
         folder,
-        *(*_UV, "pip", "install", "--quiet", "--target", ".", "--no-compile-bytecode"),
+        *(*_UV, "pip", "install", "--quiet", "--target", "."),
         *("--requirements", str(_PINS), "--require-hashes"),
         *("--python", _PYTHON, "--python-version", PYTHON_VERSION),
         *("--python-platform", _PLATFORMS[architecture], "--only-binary", ":all:", "--link-mode", "copy"),
@@ -80,6 +81,7 @@ def _compile(folder: Path) -> bool:
 
 
 def _run(purpose: str, folder: Path, *command: str) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    plain = os.environ | {"UV_COMPILE_BYTECODE": "0"}  # It would be for the wrong Python.
+    done = subprocess.run(command, cwd=folder, env=plain, capture_output=True, text=True, check=False)
     if done.returncode:
         raise BundlingError(f"Could not {purpose}:\n{(done.stdout + done.stderr).strip()}")

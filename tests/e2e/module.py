@@ -30,7 +30,7 @@ def run_functions_without_docker(aws, monkeypatch):
 
     def send_unless_scheduled(rule, *event, **options):
         """moto takes a schedule for a rule that matches all."""
-        return None if rule.schedule_exp else send(rule, *event, **options)
+        return None if rule.scheduled_expression else send(rule, *event, **options)
 
     def invoke(function, body, _request_headers, response_headers):
         with (
@@ -63,7 +63,7 @@ class ModuleGuard(Guard):
         """Also after a change, when Lambda starts the function anew."""
         outputs = json.loads(self.root.run("output", "-json", "guard"))
         self.stack = SimpleNamespace(outputs={n.title().replace("_", ""): v for n, v in outputs.items()})
-        self._alerts = Inbox(self._aws, self.bucket)
+        self._alerts = Inbox(self._aws, self.bucket.replace(".", "-"))
         self._aws("sns").subscribe(
             TopicArn=outputs["json_topic_arn"], Protocol="sqs", Endpoint=self._alerts.arn
         )
