@@ -30,6 +30,7 @@ def _wire(settings_json: str) -> GuardedBucket:
     if settings.stored_keys:
         settings = settings.with_stored_keys(aws("ssm").get_parameter)
     guard = GuardedBucket(aws, settings.bucket, settings)
+    # The module's ledger can be older than its guard.
     if settings.terraform and (since := guard.ledger.notes.get(DEPLOYED_NOTE)):
         guard.ledger.deployed_at = int(since)
     return guard

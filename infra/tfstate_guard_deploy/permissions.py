@@ -28,6 +28,11 @@ ON_KEYS = "kms:Decrypt kms:GenerateDataKey"
 TO_DEPLOY = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
 
 _READING_LEDGER = "dynamodb:BatchGetItem dynamodb:DescribeTable dynamodb:GetItem dynamodb:Query"
+_MAKING_LEDGER = (
+    "dynamodb:CreateTable dynamodb:DescribeTable dynamodb:DescribeTimeToLive dynamodb:ListTagsOfResource "
+    "dynamodb:TagResource dynamodb:UntagResource dynamodb:UpdateContinuousBackups dynamodb:UpdateTable "
+    "dynamodb:UpdateTimeToLive"
+)
 # For Lambda, which polls in the function's name.
 _POLLING = "sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
 # IAM allows a managed policy 6,144 characters, blanks not counted.
@@ -141,13 +146,10 @@ def switch_statements(site: Site, bucket: str) -> list[Statement]:
 
 def setup_statements(site: Site, bucket: str, ledger: str) -> list[Statement]:
     """For the Terraform module's setup function, which only reads the bucket's settings."""
-    making = (
-        "CreateTable DescribeTable DescribeTimeToLive UpdateContinuousBackups UpdateTable UpdateTimeToLive"
-    )
-    tagging, noting = "ListTagsOfResource TagResource UntagResource", "PutItem Query UpdateItem"
     return [
         _allow("s3:GetBucketNotification s3:GetBucketVersioning s3:ListBucket", [site.bucket_arn(bucket)]),
-        _allow(" ".join(f"dynamodb:{name}" for name in f"{making} {tagging} {noting}".split()), [ledger]),
+        _allow(_MAKING_LEDGER, [ledger]),
+        _allow("dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem", [ledger]),
         _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),
     ]
 

@@ -97,6 +97,7 @@ def test_those_that_fit_stay_where_earlier_commands_read_them(world):
     assert (len(world.settings.keys), world.settings.stored_keys) == (10, None)
 
 
+@pytest.mark.filterwarnings("ignore:No application metrics")
 @pytest.mark.parametrize(("harm", "error"), [("deleted", ClientError), ("edited", AlteredKeys)])
 def test_without_all_of_them_the_function_does_nothing_and_a_command_warns(world, invoke, harm, error):
     *_, part = deploy_with_keys(world, many_keys())

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def planned(**modules):
     """Each module's changes, by its name. One with `guard_accounts` is the probe role."""
     changes = json.loads(_plan(json.dumps(modules)))
     return {
-        name: {address: each for address, each in changes.items() if address.startswith(f"module.{name}.")}
+        name: {address: each for address, each in changes.items() if re.match(rf"module\.{name}\b", address)}
         for name in modules
     }
 

@@ -50,9 +50,12 @@ def variables(settings):
 def plans():
     governed = {"tags": TAGS, "permissions_boundary": BOUNDARY}
     longest = {"accounts": [f"{n:012}" for n in range(150)], "probe_role": "r" * 64}
+    late = "${substr(uuid(), 0, 12)}"
+    unknown = {"bucket": late, "organization": late, "lock_tables": [late], "accounts": [late]}
     return planned(
         **{name: variables(settings) for name, settings in GUARDS.items()},
         governed={"bucket": "governed", "slack_secret": "hook", **longest, **governed},
+        late={"for_each": {"a": 1}, "depends_on": ["module.plain"], "slack_secret": "hook", **unknown},
         probe={"guard_accounts": ["111122223333", "444455556666"], **governed},
     )
 
@@ -87,6 +90,10 @@ def test_the_plan_is_the_template(plans, name, tmp_path):
     }
     outputs = re.findall(r'^output "(\w+)"', text_files()["outputs.tf"], re.MULTILINE)
     assert {output.title().replace("_", "") for output in outputs} == set(template["Outputs"])
+
+
+def test_it_plans_with_values_that_only_the_apply_will_know(plans):
+    assert len(plans["late"]) == len(plans["governed"]) - 2 * 2  # Two policies fewer for accounts, attached.
 
 
 def test_every_setting_is_compared():

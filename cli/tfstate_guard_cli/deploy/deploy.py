@@ -83,9 +83,8 @@ def _describe(plan: Plan) -> Iterator[str]:
 
 
 def _many_keys(now: list[Any], was: list[Any]) -> Iterator[str]:
-    yield f"{' ' if now == was else '~'} {'keys':<14}{counted(len(now), 'table')}" + f"  (was {len(was)})" * (
-        now != was
-    )
+    count = f"{'keys':<14}{counted(len(now), 'table')}"
+    yield f"  {count}" if now == was else f"~ {count}  (was {len(was)})"
     new, old = (dict.fromkeys(map(_shown, tables)) for tables in (now, was))
     for sign, tables, others in (("+", new, old), ("-", old, new)):
         if differing := [table for table in tables if table not in others]:
