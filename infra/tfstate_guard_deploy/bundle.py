@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import shutil
 import subprocess
 import sys
@@ -36,13 +37,17 @@ def bundle(architecture: Architecture) -> Bundle:
     """Build a folder that lasts as long as the process. The same inputs give the same bytes."""
     folder = Path(tempfile.mkdtemp(prefix="tfstate-guard-bundle-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    _install_dependencies(folder, architecture)
-    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    gather(folder, architecture)
     compiled = _compile(folder)
     # The zip keeps modes, and Lambda runs as another user: a strict umask would hide the code from it.
     for path in folder.rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)
     return Bundle(folder, compiled)
+
+
+def gather(folder: Path, architecture: Architecture) -> None:
+    _install_dependencies(folder, architecture)
+    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
 
 
 def _install_dependencies(folder: Path, architecture: Architecture) -> None:
@@ -76,6 +81,7 @@ def _compile(folder: Path) -> bool:
 
 
 def _run(purpose: str, folder: Path, *command: str) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    plain = os.environ | {"UV_COMPILE_BYTECODE": "0"}  # It would be for the wrong Python.
+    done = subprocess.run(command, cwd=folder, env=plain, capture_output=True, text=True, check=False)
     if done.returncode:
         raise BundlingError(f"Could not {purpose}:\n{(done.stdout + done.stderr).strip()}")
