@@ -1,5 +1,6 @@
 """The `tfstate-guard` command."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -39,3 +40,12 @@ def _print_version(wanted: bool) -> None:
 def _own_flags(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None: ...
+
+
+def as_terraform() -> None:
+    """For tools that take the path of one binary. The flags then come from the environment."""
+    app(["run", "--", "terraform", *sys.argv[1:]])
+
+
+def as_tofu() -> None:
+    app(["run", "--", "tofu", *sys.argv[1:]])

@@ -51,8 +51,8 @@ def run_functions_without_docker(aws, monkeypatch):
 class ModuleGuard(Guard):
     def write_module(self, programs, program):
         """With an installed package, which then serves `cli` too, and no other program."""
-        self._command, self.root = programs / "tfstate-guard", Configuration(self.folder / "root", program)
-        run(self._command, "module", "guard", cwd=self.root.folder, env={"PATH": "", "PYTHONPATH": ""})
+        self.command, self.root = programs / "tfstate-guard", Configuration(self.folder / "root", program)
+        run(self.command, "module", "guard", cwd=self.root.folder, env={"PATH": "", "PYTHONPATH": ""})
 
     def call(self, **variables):
         """Its module block, for this machine's processor."""

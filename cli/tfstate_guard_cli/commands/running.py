@@ -1,12 +1,10 @@
-"""The command that stands in for terraform and tofu, and the two programs that are short for it."""
+"""The command that stands in for terraform and tofu."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from tfstate_guard_cli.commands.flags import RoleArn, Strict
-from tfstate_guard_cli.common.terminal import clear_errors
 
 # What follows the program's name is the program's, with or without `--`.
 UP_TO_THE_PROGRAM = {"allow_interspersed_args": False}
@@ -45,18 +43,3 @@ def run(
     from tfstate_guard_cli.run.command import run_program
 
     raise typer.Exit(run_program(command, Choices(strict, role_arn, accept_deleted, accept_duplicates)))
-
-
-def as_terraform() -> None:
-    _as("terraform")
-
-
-def as_tofu() -> None:
-    _as("tofu")
-
-
-def _as(program: str) -> None:
-    """For tools that take the path of one binary. The flags come from the environment."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(clear_errors()(run))
-    app(["--", program, *sys.argv[1:]])
