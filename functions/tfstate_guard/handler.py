@@ -17,7 +17,7 @@ try:
     from tfstate_guard.guard.bucket import GuardedBucket
     from tfstate_guard.guard.sweep import sweep
     from tfstate_guard.guard.worker import Worker
-    from tfstate_guard.settings import DEPLOYED_NOTE, SETTINGS_VARIABLE, Settings
+    from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
     from tfstate_guard.telemetry import count, logger, metrics
 finally:
     gc.freeze()
@@ -29,11 +29,7 @@ def _wire(settings_json: str) -> GuardedBucket:
     aws, settings = Clients(), msgspec.json.decode(settings_json, type=Settings)
     if settings.stored_keys:
         settings = settings.with_stored_keys(aws("ssm").get_parameter)
-    guard = GuardedBucket(aws, settings.bucket, settings)
-    # The module's ledger can be older than its guard.
-    if settings.terraform and (since := guard.ledger.notes.get(DEPLOYED_NOTE)):
-        guard.ledger.deployed_at = int(since)
-    return guard
+    return GuardedBucket(aws, settings.bucket, settings)
 
 
 @logger.inject_lambda_context

@@ -12,7 +12,7 @@ import msgspec
 
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.aws import Clients, ignoring
+from tfstate_guard.aws import DENIED, Clients, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.parallel import in_order
@@ -22,7 +22,9 @@ from tfstate_guard.text import VERSIONING_FIX
 
 SETUP_VARIABLE = "TFSTATE_GUARD_SETUP"
 _DEPLOYMENT_NOTE = "deployment"
-_PAUSE_SECONDS, _AT_ONCE = 3, 16
+_PAUSE_SECONDS, _RETRIES, _AT_ONCE = 3, 15, 16
+# The role's policy is seconds old, and DynamoDB takes one change of a table or its tags at a time.
+_PASSING = ("403", *DENIED, "LimitExceededException", "ResourceInUseException")
 
 
 class Setup(msgspec.Struct):
@@ -43,9 +45,22 @@ class Refused(Exception):
 
 def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
     aws, setup = Clients(), msgspec.json.decode(os.environ[SETUP_VARIABLE], type=Setup)
+    for _ in range(_RETRIES):
+        with ignoring(*_PASSING):
+            return _set_up(aws, setup, event["tags"])
+        time.sleep(_PAUSE_SECONDS)
+    with ignoring("403"):
+        return _set_up(aws, setup, event["tags"])
+    raise Refused(
+        f"The bucket {setup.bucket} must be in the account {setup.account}, "
+        "and its policy must admit every role under /tfstate-guard/."
+    )
+
+
+def _set_up(aws: Clients, setup: Setup, tags: dict[str, str]) -> dict[str, object]:
     bucket, table = Bucket(aws("s3"), setup.bucket), Table(aws("dynamodb"), setup.name)
     _check_bucket(bucket, setup)
-    _make_ledger(table.dynamodb, setup, event["tags"])
+    _make_ledger(table.dynamodb, setup, tags)
     return {
         "deployed_at": _take_up(table, setup.deployment),
         "warning": "" if bucket.sends_events() else NOTICES["no-events"].reason,
@@ -55,13 +70,10 @@ def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
 
 def _check_bucket(bucket: Bucket, setup: Setup) -> None:
     region = None
-    with ignoring("403", "404"):
+    with ignoring("404"):
         region = bucket.s3.head_bucket(Bucket=bucket.name, ExpectedBucketOwner=setup.account)["BucketRegion"]
     if region is None:
-        raise Refused(
-            f"The bucket {bucket.name} must be in the account {setup.account}, "
-            "and its policy must admit every role under /tfstate-guard/."
-        )
+        raise Refused(f"The bucket {bucket.name} doesn't exist.")
     if region != setup.region:
         raise Refused(f"The bucket {bucket.name} is in {region}. Give the module a provider of that region.")
     if not bucket.versioned():

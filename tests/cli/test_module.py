@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,24 @@ def test_a_folder_whose_files_it_would_replace_is_refused_whole(tmp_path):
     before = contents(tmp_path)
     assert "would replace: main.tf. Nothing was written" in refusal("module", tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_it_joins_no_configuration(tmp_path, monkeypatch):
+    (tmp_path / "backend.tf").write_text("# mine")
+    monkeypatch.chdir(tmp_path)
+    assert "is a configuration" in refusal("module", "")
+    assert list(tmp_path.iterdir()) == [tmp_path / "backend.tf"]
+
+
+@pytest.mark.parametrize("name", ["main.tf", "modules"])
+def test_it_writes_through_no_link(folder, name):
+    (folder / "mine").mkdir()
+    (folder / "mine/main.tf").write_text("# mine")
+    (folder / name).rename(folder.parent / "moved")
+    (folder / name).symlink_to(folder / ("mine/main.tf" if name == "main.tf" else "mine"))
+
+    assert "Nothing was written" in refusal("module", folder)
+    assert contents(folder / "mine") == {Path("main.tf"): hash(b"# mine")}
 
 
 def test_its_own_files_are_known_without_the_manifest_too(first, folder):

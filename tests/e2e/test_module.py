@@ -17,6 +17,7 @@ from tests.guard.test_stored_keys import many_keys
 from tests.support.world import state, unprobeable
 from tests.terraform.configuration import Configuration, write_texts
 from tfstate_guard.settings import parameter_name
+from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
@@ -65,6 +66,25 @@ def lose(aws, guard, key):
     aws("s3").delete_object(Bucket=guard.bucket, Key=key)
     (alert,) = guard.finish_pending()
     return alert
+
+
+def assert_wired(aws, outputs):
+    """What a plan can't show, since it knows no ARN yet, and what moto would not refuse."""
+    iam, role = aws("iam"), {"RoleName": outputs["FunctionName"]}
+    attached = {each["PolicyName"] for each in iam.list_attached_role_policies(**role)["AttachedPolicies"]}
+    made = {name for name in everything(aws) if re.fullmatch(rf"{role['RoleName']}-\d", name)}
+    assert (attached, len(made) > 1) == (made, True)
+    key = aws("sns").get_topic_attributes(TopicArn=outputs["JsonTopicArn"])["Attributes"]["KmsMasterKeyId"]
+    inline = [
+        iam.get_role_policy(**role, PolicyName=n) for n in iam.list_role_policies(**role)["PolicyNames"]
+    ]
+    assert (key[:4], key in str(inline)) == ("arn:", True)
+    events, dead = (
+        queue_attributes(aws("sqs"), outputs[url]) for url in ("EventsQueueUrl", "DeadLettersUrl")
+    )
+    assert (dead_letters_arn(events), dead_letters_arn(dead)) == (dead["QueueArn"], None)
+    for queue in (events, dead):
+        assert {each["Resource"] for each in json.loads(queue["Policy"])["Statement"]} == {queue["QueueArn"]}
 
 
 def a_second_module_is_refused(aws, bucket, folder):
@@ -199,7 +219,19 @@ def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_mo
     ), said
     assert "Warning" not in root.says("plan", "-detailed-exitcode")
 
+    hanging_on = {
+        "module.guard.aws_lambda_function.this": "aws_lambda_permission.sweep",
+        "module.guard.aws_iam_role.this": "module.guard.aws_iam_role_policy_attachment.this[0]",
+        'aws_sns_topic.this["text"]': 'aws_sns_topic_subscription.chat["Slack text"]',
+        "aws_cloudwatch_event_rule.writes": "aws_cloudwatch_event_target.writes",
+    }
+    planned = root.says("plan", *(f"-replace=module.guard.{address}" for address in hanging_on))
+    assert [
+        each for each in hanging_on.values() if f"# module.guard.{each} will be replaced" not in planned
+    ] == []
+
     guard.attach()
+    assert_wired(aws, guard.stack.outputs)
     (tmp_path / "app").mkdir()
     with guard.running():
         project = Project(tmp_path / "app", "tofu", guard.bucket, use_lockfile="true")

@@ -30,6 +30,7 @@ def test_a_deleted_state_comes_back_with_only_its_serial_changed(world, locking)
         "latest": None,
         "matches": None,
         "erased": None,
+        "errored": None,
     }
     assert key.locks() == {}
     assert key.digest() == (md5(key.head()) if key.uses_table else None)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.guard.test_handler import Invoker, event
-from tests.support.cli import data, run, watching
+from tests.support.cli import cli, data, run, watching
 from tests.support.world import state, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.settings import AlteredKeys, KeyOverrides, Policy, Settings, parameter_name
@@ -136,3 +136,18 @@ def test_the_shortcut_skips_no_pattern_that_matches(pattern, key):
     for tried in (key, pattern, pattern.replace("*", key).replace("?", "a"), pattern.strip("[]")):
         chosen = Policy(keys=(KeyOverrides(pattern=pattern, mode="alert"),)).for_key(tried)
         assert (chosen.mode == "alert") == fnmatchcase(tried, pattern)
+
+
+def test_doctor_finds_a_guard_that_cannot_start(world):
+    def found():
+        checks = json.loads(cli("doctor", f"s3://{world.bucket}", "--json").stdout)["checks"]
+        return [(each["check"], each["status"]) for each in checks if each["check"] in ("guard", "mode")]
+
+    *_, last = deploy_with_keys(world, many_keys())
+    assert found() == [("guard", "ok"), ("mode", "warning")]
+
+    world.aws("ssm").delete_parameter(Name=last)
+    assert found() == [("guard", "problem"), ("mode", "could-not-check")]
+
+    world.aws("dynamodb").delete_table(TableName=world.settings.ledger_table)
+    assert found().count(("guard", "problem")) == 2

@@ -9,7 +9,7 @@ import pytest
 
 from tests.guard.test_handler import Invoker, event
 from tests.support.cli import data, deny, redeploy
-from tests.support.world import state, unprobeable
+from tests.support.world import FOREIGN, state, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
@@ -62,7 +62,7 @@ def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "advice"),
     [
-        ({"bucket": "absent"}, "must be in the account"),
+        ({"bucket": "absent"}, "doesn't exist"),
         ({"region": "eu-west-1"}, f"is in {REGION}. Give the module a provider of that region"),
         ({"bucket": "unversioned"}, "put-bucket-versioning --bucket unversioned"),
     ],
@@ -72,6 +72,49 @@ def test_a_bucket_that_cannot_be_guarded_is_refused_and_gets_no_table(world, cha
     with pytest.raises(Refused, match=advice):
         set_up(world, name="new", **changes)
     assert "new" not in world.aws("dynamodb").list_tables()["TableNames"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "code"),
+    [
+        ("HeadBucket", "403"),
+        ("CreateTable", "AccessDeniedException"),
+        ("TagResource", "LimitExceededException"),
+    ],
+)
+def test_it_outwaits_a_new_policy_and_a_busy_table(world, monkeypatch, operation, code):
+    monkeypatch.setattr(function, "_PAUSE_SECONDS", 0)
+    deny(monkeypatch, operation, code, once=True)
+
+    set_up(world, name="new", tags={"old": "1"})
+    set_up(world, name="new", tags={"new": "1"})
+
+    arn = world.aws("dynamodb").describe_table(TableName="new")["Table"]["TableArn"]
+    assert world.aws("dynamodb").list_tags_of_resource(ResourceArn=arn)["Tags"] == [
+        {"Key": "new", "Value": "1"}
+    ]
+
+
+def test_a_bucket_that_keeps_refusing_is_named(world, monkeypatch):
+    monkeypatch.setattr(function, "_PAUSE_SECONDS", 0)
+    deny(monkeypatch, "HeadBucket", "403")
+    with pytest.raises(Refused, match="must be in the account"):
+        set_up(world)
+
+
+def test_the_report_works_out_what_happened_between_two_guards(world, tmp_path):
+    redeploy(world, terraform=True)
+    set_up(world)
+    key = world.tracking(unprobeable(3))
+    world.later(3600)
+    key.delete()
+    key.run(state(unprobeable(1, "other"), 1, FOREIGN))
+    world.later(3600)
+    set_up(world, deployment="second")
+    world.configure()
+
+    assert world.sweep() == []
+    assert data("report", f"s3://{world.bucket}", "--output", tmp_path / "report.html")["incidents"] == 1
 
 
 def test_it_warns_if_events_are_off_and_leaves_them_off(world):

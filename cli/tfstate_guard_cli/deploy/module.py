@@ -22,7 +22,7 @@ class Manifest(msgspec.Struct):
 
 
 def write_module(given: Path, *, as_json: bool) -> None:
-    folder = given.expanduser()
+    folder = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's own raises for a user who is not there.
     if folder.is_file():
         raise UserError(f"{folder} is not a folder.")
     try:
@@ -50,17 +50,27 @@ def _own_files(folder: Path) -> set[str]:
         names = msgspec.json.decode(path.read_bytes(), type=Manifest).files
     except msgspec.DecodeError:
         raise UserError(f"{path} is damaged. Restore it, or write the module into a new folder.") from None
-    return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
+    return {name for name in names if _lies_in(folder, name)}
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    """Through a link, it would write to a file that isn't its own."""
+    path = folder.resolve() / name
+    return path.is_relative_to(folder.resolve()) and path.resolve() == path
 
 
 def _update(folder: Path, own: set[str], files: Mapping[str, bytes]) -> tuple[list[str], list[str]]:
     """Returns the files that it wrote, and those that it removed."""
     present = {name for name in {*files, *own} if os.path.lexists(folder / name)}
     differing = sorted(n for n in files if n not in present or (folder / n).read_bytes() != files[n])
-    if foreign := sorted(present.intersection(differing) - own):
+    if foreign := sorted(n for n in differing if (n in present and n not in own) or not _lies_in(folder, n)):
         raise UserError(
             f"{folder} has files of its own that the module would replace: {some_of(foreign)}. "
             "Nothing was written. Give a new folder."
+        )
+    if not (own or present) and any(folder.glob("*.tf")):
+        raise UserError(
+            f"{folder} is a configuration. Give the module a folder of its own, such as modules/guard."
         )
     folder.mkdir(parents=True, exist_ok=True)
     _list(folder, {*own, *files})  # First, so that a run that is cut short can be repeated.

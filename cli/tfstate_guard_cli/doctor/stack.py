@@ -2,8 +2,12 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from tfstate_guard.aws import ignoring
+from tfstate_guard.settings import AlteredKeys, keys_path
+from tfstate_guard.table import NO_TABLE
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.common.subscriptions import list_subscriptions
@@ -22,10 +26,32 @@ def guard(facts: BucketFacts) -> Iterator[Finding]:
             f"This account has no guard for the bucket in {facts.region}.",
             f"tfstate-guard deploy s3://{facts.bucket.name}, or with Terraform: tfstate-guard module DIR",
         )
+        return
+    settings = facts.found.settings
+    if not _has_its_keys(facts):
+        detail = (
+            f"The parameters under {keys_path(settings.bucket)} are missing or altered, so it can't start."
+        )
+        yield Finding("problem", detail, _put_back(facts))
+    with ignoring(NO_TABLE):
+        facts.aws("dynamodb").describe_table(TableName=settings.ledger_table)
+        return
+    again = "Apply the module again. If the table was deleted, -replace its aws_lambda_invocation.ledger."
+    detail = f"Its ledger, the table {settings.ledger_table}, doesn't exist, so it guards nothing."
+    yield Finding("problem", detail, again if facts.by_terraform else _put_back(facts))
+
+
+def _has_its_keys(facts: BucketFacts) -> bool:
+    with suppress(AlteredKeys), ignoring("ParameterNotFound"):
+        facts.guard.settings.with_stored_keys(facts.aws("ssm").get_parameter)
+        return True
+    return False
 
 
 def mode(facts: BucketFacts) -> Iterator[Finding]:
     settings = facts.guard.settings
+    if settings.stored_keys and not settings.keys:
+        raise CannotCheck("It needs the setting `keys`, which can't be read.")
     fix = f"When the trial is over, set `mode` to restore, and {facts.redeploy}."
     if settings.mode == "alert":
         yield Finding(

@@ -38,7 +38,8 @@ class GuardedBucket:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(Table(self._dynamodb, self.settings.ledger_table), journals=self.settings.journals)
+        table = Table(self._dynamodb, self.settings.ledger_table)
+        return Ledger(table, journals=self.settings.journals, reused=self.settings.terraform)
 
     @cached_property
     def other_states(self) -> OtherStates:

@@ -11,12 +11,14 @@ from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.ledger.lease import Keys
 from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
+from tfstate_guard.settings import DEPLOYED_NOTE
 from tfstate_guard.table import Table
 
 
 class Ledger:
-    def __init__(self, table: Table, *, journals: bool = True) -> None:
-        """`journals` is false where an earlier guard is deployed."""
+    def __init__(self, table: Table, *, journals: bool = True, reused: bool = False) -> None:
+        """An earlier release reads no `journals`. A `reused` ledger can be older than its guard."""
+        self._reused = reused
         self._table, self.outbox, self.notes = table, Outbox(table), Notes(table)
         self.keys, self.incidents = Keys(table), Incidents(table, self.outbox, self.notes)
         self.journals, self.bursts = Journals(table), Bursts(table)
@@ -25,5 +27,7 @@ class Ledger:
 
     @cached_property
     def deployed_at(self) -> int:
+        if self._reused and (since := self.notes.get(DEPLOYED_NOTE)):
+            return int(since)
         described = self._table.dynamodb.describe_table(TableName=self._table.name)
         return int(described["Table"]["CreationDateTime"].timestamp())

@@ -63,6 +63,10 @@ resource "aws_cloudwatch_event_target" "writes" {
   }
 
   depends_on = [aws_sqs_queue_policy.this]
+
+  lifecycle {
+    replace_triggered_by = [aws_cloudwatch_event_rule.writes.id]
+  }
 }
 
 resource "aws_lambda_event_source_mapping" "events" {
@@ -93,6 +97,10 @@ resource "aws_lambda_permission" "sweep" {
   action        = "lambda:InvokeFunction"
   principal     = "events.amazonaws.com"
   source_arn    = format(local.arn, "events", "rule/${aws_cloudwatch_event_rule.sweep.name}")
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.functions]
+  }
 }
 
 resource "aws_cloudwatch_event_target" "sweep" {
@@ -101,4 +109,8 @@ resource "aws_cloudwatch_event_target" "sweep" {
   input = jsonencode(local.sweep.event)
 
   depends_on = [aws_lambda_permission.sweep, aws_sqs_queue.this]
+
+  lifecycle {
+    replace_triggered_by = [aws_cloudwatch_event_rule.sweep.id]
+  }
 }

@@ -64,6 +64,11 @@ module "guard" {
   depends_on = [aws_lambda_invocation.ledger, aws_sns_topic.this]
 }
 
+# A replacement keeps its name, but not what was attached to it. Hence each replace_triggered_by.
+resource "terraform_data" "functions" {
+  triggers_replace = concat([module.guard.id], values(module.chat)[*].id)
+}
+
 resource "aws_iam_policy" "pipeline" {
   name        = "${local.name}-pipeline"
   description = local.descriptions.pipeline

@@ -66,6 +66,10 @@ resource "aws_sns_topic_subscription" "email" {
   filter_policy = local.filters[each.value.topic]
 
   depends_on = [aws_sns_topic.this]
+
+  lifecycle {
+    replace_triggered_by = [aws_sns_topic.this["text"].id, aws_sns_topic.this["alarms"].id]
+  }
 }
 
 module "chat" {
@@ -87,6 +91,10 @@ resource "aws_lambda_permission" "chat" {
   action        = "lambda:InvokeFunction"
   principal     = "sns.amazonaws.com"
   source_arn    = local.topic_arns[each.value.topic]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.functions]
+  }
 }
 
 resource "aws_sns_topic_subscription" "chat" {
@@ -98,4 +106,8 @@ resource "aws_sns_topic_subscription" "chat" {
   filter_policy = local.filters[each.value.topic]
 
   depends_on = [aws_sns_topic.this, aws_lambda_permission.chat]
+
+  lifecycle {
+    replace_triggered_by = [aws_sns_topic.this["text"].id, aws_sns_topic.this["alarms"].id]
+  }
 }

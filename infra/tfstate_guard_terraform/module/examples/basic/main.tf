@@ -23,7 +23,7 @@ resource "aws_s3_bucket_versioning" "state" {
   }
 }
 
-# A bucket can have only one of these. If yours has one, add the last line to it.
+# This replaces all of a bucket's notifications. If yours has one of these, add the last line to it.
 resource "aws_s3_bucket_notification" "state" {
   bucket      = aws_s3_bucket.state.id
   eventbridge = true

@@ -36,6 +36,10 @@ resource "aws_iam_role_policy" "this" {
   role   = aws_iam_role.this.name
   name   = each.key
   policy = each.value
+
+  lifecycle {
+    replace_triggered_by = [aws_iam_role.this.unique_id]
+  }
 }
 
 resource "aws_iam_policy" "this" {
@@ -51,6 +55,10 @@ resource "aws_iam_role_policy_attachment" "this" {
 
   role       = aws_iam_role.this.name
   policy_arn = aws_iam_policy.this[count.index].arn
+
+  lifecycle {
+    replace_triggered_by = [aws_iam_role.this.unique_id]
+  }
 }
 
 resource "aws_lambda_function" "this" {

@@ -3,6 +3,11 @@ output "name" {
   value       = aws_lambda_function.this.function_name
 }
 
+output "id" {
+  description = "Unknown in a plan that replaces the function."
+  value       = aws_lambda_function.this.id
+}
+
 output "arn" {
   description = "The function's ARN, which a first plan knows."
   value       = format(var.platform.arn, "lambda", "function:${aws_lambda_function.this.function_name}")
