@@ -106,6 +106,30 @@ def test_a_killed_replacement_and_the_flag_that_goes_on(world, new_configuration
     assert alert["id"] in run("status", f"s3://{world.bucket}", "--check", status=1).stdout
 
 
+def test_killed_between_the_create_and_the_destroy_of_a_replacement(world, new_configuration):
+    gateway = 'resource "aws_internet_gateway" "main" {\n  lifecycle { create_before_destroy = true }\n}\n'
+    configuration, gateways = new_configuration(AWS + gateway), world.aws("ec2").describe_internet_gateways
+    configuration.plain("apply", "-auto-approve")
+    before = gateways()["InternetGateways"]
+    configuration.write(AWS + gateway + gate("aws_internet_gateway.main"))
+    with configuration.at_the_gate("apply", "-auto-approve", "-replace=aws_internet_gateway.main"):
+        assert len(gateways()["InternetGateways"]) == len(before) + 1
+    configuration.force_unlock()
+    (alert,) = world.serve(59)
+
+    said = configuration.follow(alert["next"][0]).stdout
+    configuration.follow(re.search("run `(terraform plan .*?)`", said)[1])
+    configuration.run("apply", "-auto-approve")
+    world.serve(20)
+    assert [ending["id"] for ending in world.endings()] == [alert["id"]]
+    for file in (*configuration.folder.glob("imports-*.tf"), configuration.folder / "orphans.tf"):
+        file.unlink()
+    configuration.plain("apply", "-auto-approve")
+
+    assert gateways()["InternetGateways"] == before
+    assert configuration.plans_no_changes()
+
+
 def test_no_secret_reaches_the_journal(world, new_configuration):
     everything = (
         "random_string.s",

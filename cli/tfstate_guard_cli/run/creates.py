@@ -29,7 +29,7 @@ def planned_creates(plan: Plan) -> dict[str, ResourceChange]:
 class Creates:
     def __init__(self, plan: Plan, secret_names: Iterable[str]) -> None:
         self.planned, self._secret_names = planned_creates(plan), set(secret_names)
-        self.in_flight = set[str]()
+        self._in_flight = set[str]()
 
     def steps(self, message: Message) -> Iterator[Step]:
         hook = message.hook
@@ -39,10 +39,10 @@ class Creates:
         # While a deposed object is deleted beside it, a create's end can be reported as the delete's.
         is_create = hook.action == "create" or (hook.id is not None and message.type == COMPLETE)
         if message.type == START and is_create:
-            self.in_flight.add(hook.address)
+            self._in_flight.add(hook.address)
             yield Step(STARTED, address, kind)
-        elif is_create and hook.address in self.in_flight:
-            self.in_flight.remove(hook.address)
+        elif is_create and hook.address in self._in_flight:
+            self._in_flight.remove(hook.address)
             identifiers = self._identifiers(planned, hook.id) if message.type == COMPLETE else ()
             yield Step(CREATED if message.type == COMPLETE else FAILED, address, kind, *identifiers)
         elif message.type == COMPLETE and hook.action == "delete":

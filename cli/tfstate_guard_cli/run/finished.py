@@ -27,8 +27,8 @@ class Reports:
 
     def explained(self, outlook: Outlook, *, succeeded: bool) -> list[PlannedChange]:
         deletes = defaultdict[str, list[Conditional]](list)
-        for each in outlook.conditional:
-            deletes[each.address] += [each] if each.deletes else []
+        for each in (each for each in outlook.conditional if each.deletes):
+            deletes[each.address].append(each)
         conditional = {row for each in outlook.conditional for row in each.concerned}
         rows: list[tuple[str, StateObject]] = [
             row for row in (*outlook.fates, *outlook.aliases) if row not in conditional

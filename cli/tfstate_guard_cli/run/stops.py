@@ -49,9 +49,8 @@ def may_be_all_deleted(state: Content, plan_file: Path) -> bool:
     refreshed = None
     with suppress(BadZipFile, KeyError), ZipFile(plan_file) as archive:
         refreshed = read_state(archive.read("tfstate"))
-    return _nearly_all(
-        diff(state.objects, refreshed.objects if isinstance(refreshed, State) else []).departed, state
-    )
+    left = refreshed.objects if isinstance(refreshed, State) else []
+    return _nearly_all(diff(state.objects, left).departed, state)
 
 
 def _nearly_all(objects: list[StateObject], state: State) -> bool:

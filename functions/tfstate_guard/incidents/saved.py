@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.alert import (
-    Departed,
-)
+from tfstate_guard.alerts.alert import Departed
 from tfstate_guard.incidents.case import Case
 from tfstate_guard.incidents.whereabouts import tracked_elsewhere
 from tfstate_guard.probes.imports import import_id

@@ -1,5 +1,6 @@
 """The incident for an apply that created objects, and then died or could not upload its state."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
@@ -111,7 +112,8 @@ def _reason(journal: Journal, tally: Counter[str], lock: Lock | None) -> str:
 
 def _notes(alert: Alert, head: Snapshot, deleted: set[str], lock: Lock | None) -> Iterator[str]:
     if lock:
-        yield f"Its lock is still taken. If it is dead: terraform force-unlock {lock.brief().id}"
+        unlock = shlex.join(["terraform", "force-unlock", lock.brief().id])
+        yield f"Its lock is still taken. If it is dead: {unlock}"
     if alert.rule == UPLOAD_FAILED and alert.versions.errored:
         yield "The bucket has a copy of errored.tfstate. First fix what refused the upload."
         return
@@ -132,8 +134,9 @@ def _notes(alert: Alert, head: Snapshot, deleted: set[str], lock: Lock | None) -
         )
     if twins := [f.address for f in alert.findings if f.address in taken - deleted]:
         yield (
-            f"The state has another object at {some_of(twins)}, so the block names a new address. Import it "
-            "with `terraform plan -generate-config-out=orphans.tf`, and then destroy it."
+            f"The state has another object at {some_of(twins)}, so the block names a new address. Before "
+            "the apply, run `terraform plan -generate-config-out=orphans.tf`. To destroy it afterwards, "
+            "delete both files and apply again."
         )
     if by_hand := [f.address for f in alert.findings if not f.import_block]:
         yield (
