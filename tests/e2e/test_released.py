@@ -5,9 +5,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
 from tests.e2e.two_versions import Project, Team, install_commit
+from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.sandbox.provision import provision
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -94,6 +97,11 @@ def decide(command, projects):
 def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, released, older):
     guard, commands = (released, CURRENT) if older == "guard" else (CURRENT, released)
     command = partial(team.command, commands)
+    # A guard is deployed with its settings, and the released one's say nothing of journals.
+    stored = msgspec.json.encode(replace(team.sandbox.settings, journals=guard is CURRENT)).decode()
+    team.aws("ssm").put_parameter(
+        Name=parameter_name(team.bucket), Type="String", Value=stored, Overwrite=True
+    )
     deleted, forgotten, stale, wiped = projects = four_mishaps(team, guard)
     assert outcomes(team.serve(guard)) == list(INCIDENTS.items())
 
