@@ -37,6 +37,7 @@ SETTINGS = Settings(
     events_queue_url="q",
     text_topic_arn="text",
     json_topic_arn="json",
+    journals=True,
 )
 
 

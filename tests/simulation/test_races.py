@@ -13,6 +13,8 @@ from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.restore import write
 
 QUICK = range(600)
+# One schedule in about 400 needs the conditional write, and any new call shuffles which.
+UNTIL_CAUGHT = range(3000)
 
 
 def test_no_schedule_breaks_a_promise():
@@ -80,7 +82,7 @@ def without_looking_elsewhere_to_end_an_incident(monkeypatch):
 )
 def test_a_guard_that_lacks_a_safeguard_is_caught(monkeypatch, remove, promise):
     remove(monkeypatch)
-    assert any(promise in play(seed)[2] for seed in QUICK)
+    assert any(promise in play(seed)[2] for seed in UNTIL_CAUGHT)
 
 
 @pytest.mark.parametrize(
