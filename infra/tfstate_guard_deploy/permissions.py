@@ -72,18 +72,14 @@ def guard_statements(
             {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": [OUTBOX, OPEN, JOURNALS]}},
         ),
         # A batch can delete too.
-        _allow(
-            "dynamodb:BatchWriteItem",
-            [ledger],
-            {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [f"{INDEX_PARTITIONS}*"]}},
-        ),
+        _allow("dynamodb:BatchWriteItem", [ledger], _in_partitions(f"{INDEX_PARTITIONS}*")),
         _allow("dynamodb:Scan", [ledger, f"{ledger}/index/{HEADS_INDEX}"]),
         _allow(f"{_POLLING} sqs:ChangeMessageVisibility sqs:SendMessage", [queue]),
         _allow("sns:Publish", topics),
         _allow(ON_KEYS, [topics_key]),
     ]
     if tables := [site.arn("dynamodb", f"table/{table}") for table in options.lock_tables]:
-        own_items = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [f"{options.bucket}/*"]}}
+        own_items = _in_partitions(f"{options.bucket}/*")
         statements += [
             _allow("dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:PutItem", tables, own_items),
             # For stuck locks. LeadingKeys doesn't restrict a scan, so this also reads other buckets' items.
@@ -94,20 +90,16 @@ def guard_statements(
 
 def stored_keys_statement(site: Site, bucket: str) -> Statement:
     """For the guard, if it has any. While they change, functions with the old digest still start."""
-    return _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{keys_path(bucket)}*")])
+    return _reading_parameter(site, f"{keys_path(bucket)}*")
 
 
 def pipeline_statements(site: Site, options: Options, *, ledger: str, queue: str) -> list[Statement]:
     """For `run` and `expect`, on top of what Terraform's backend needs."""
-
-    def in_partitions(*patterns: str) -> Statement:
-        return {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(patterns)}}
-
     own = f"{PIPELINE_PARTITIONS}*", JOURNALS
     return [
-        _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{parameter_name(options.bucket)}")]),
-        _allow("dynamodb:PutItem", [ledger], in_partitions(*own)),
-        _allow("dynamodb:Query", [ledger], in_partitions(*own, "key#*")),
+        _reading_parameter(site, parameter_name(options.bucket)),
+        _allow("dynamodb:PutItem", [ledger], _in_partitions(*own)),
+        _allow("dynamodb:Query", [ledger], _in_partitions(*own, "key#*")),
         # To have a journal watched. Breaking a lock in a table causes no event.
         _allow("sqs:SendMessage", [queue]),
         _allow("s3:PutObject", [f"{site.bucket_arn(options.bucket)}/*{ERRORED_SUFFIX}"]),
@@ -140,7 +132,7 @@ def switch_statements(site: Site, bucket: str) -> list[Statement]:
     return [
         _allow(TO_DEPLOY, [site.bucket_arn(bucket)]),
         _allow("events:ListRules", ["*"]),
-        _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{parameter_name(bucket)}")]),
+        _reading_parameter(site, parameter_name(bucket)),
     ]
 
 
@@ -159,6 +151,14 @@ def cloudwatch_statements(site: Site, topic: str) -> tuple[Statement, Statement]
     who, own = {"Principal": {"Service": "cloudwatch.amazonaws.com"}}, {"aws:SourceAccount": site.account}
     on_key = _allow("kms:Decrypt kms:GenerateDataKey*", ["*"], {"StringEqualsIfExists": own})
     return who | _allow("sns:Publish", [topic], {"StringEquals": own}), who | on_key
+
+
+def _in_partitions(*patterns: str) -> Statement:
+    return {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": list(patterns)}}
+
+
+def _reading_parameter(site: Site, name: str) -> Statement:
+    return _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{name}")])
 
 
 def _using_keys(site: Site, actions: str, keys: Iterable[str], via: str | list[str]) -> list[Statement]:

@@ -24,6 +24,10 @@ _PATIENCE_SECONDS = 30
 logging.getLogger(Prober.__module__).addHandler(logging.NullHandler())
 
 
+class NoGuard(UserError):
+    pass
+
+
 class _AsCaller(GuardedBucket):
     @property
     def account(self) -> str:
@@ -89,9 +93,12 @@ def open_bucket(bucket: str, policy: Policy | None = None) -> GuardedBucket:
 
 
 def connect(bucket: str) -> GuardedBucket:
-    aws = clients_for(bucket)
+    return require_guard(clients_for(bucket), bucket)
+
+
+def require_guard(aws: Clients, bucket: str, hint: str = "") -> GuardedBucket:
     if (guard := find_guard(aws, bucket)) is None:
-        raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
+        raise NoGuard(f"This account has no guard for {bucket} in {aws.session.region_name}.{hint}")
     return guard
 
 

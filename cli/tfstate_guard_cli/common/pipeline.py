@@ -10,14 +10,10 @@ from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedChange
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.snapshot import NOTHING, UNVERSIONED, Snapshot, Version
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.connect import clients_for, find_guard
+from tfstate_guard_cli.common.connect import NoGuard, clients_for, require_guard
 from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.terms import Terms, in_parts
-
-
-class NoGuard(UserError):
-    pass
 
 
 def access_to(bucket: str, role_arn: str | None) -> Access:
@@ -30,12 +26,7 @@ def access_to(bucket: str, role_arn: str | None) -> Access:
 
 
 def guard_of(aws: Clients, bucket: str) -> GuardedBucket:
-    if (guard := find_guard(aws, bucket)) is None:
-        raise NoGuard(
-            f"This account has no guard for {bucket} in {aws.session.region_name}. "
-            "For one in another account, give --role-arn."
-        )
-    return guard
+    return require_guard(aws, bucket, " For one in another account, give --role-arn.")
 
 
 def customer_key(settings: dict[str, Any]) -> dict[str, Any]:

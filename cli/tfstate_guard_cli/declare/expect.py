@@ -14,9 +14,10 @@ from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.backend import initialised_backend
+from tfstate_guard_cli.common.connect import NoGuard
 from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.pipeline import NoGuard, access_to, as_declared, current_state, guard_of
+from tfstate_guard_cli.common.pipeline import access_to, as_declared, current_state, guard_of
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee, name_of
 from tfstate_guard_cli.common.plans.plan_file import read_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of

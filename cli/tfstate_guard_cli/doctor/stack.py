@@ -28,7 +28,7 @@ def guard(facts: BucketFacts) -> Iterator[Finding]:
         )
         return
     settings = facts.found.settings
-    if not _has_its_keys(facts):
+    if not (settings.keys or _has_its_keys(facts)):  # If it has any, they have been read.
         detail = (
             f"The parameters under {keys_path(settings.bucket)} are missing or altered, so it can't start."
         )

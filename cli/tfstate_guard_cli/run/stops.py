@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.alerts.alert import Departed
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.saved import as_object
+from tfstate_guard.incidents.saved import not_among
 from tfstate_guard.incidents.unsaved import as_listed, creates_in
 from tfstate_guard.ledger.journals import SAVED
 from tfstate_guard.probes.engine import Prober
@@ -98,8 +98,7 @@ def stop_if_lost_is_created(losses: list[Loss], view: PlanView, creates: Contain
     addresses = {found.address for found in tracked}
     for source, look, listed in losses:
         listed = [each for each in listed if each.address in creates and not (each.deposed or each.put_back)]
-        lacking = set(diff([as_object(each) for each in listed if each.id], tracked).departed)
-        lost = [d for d in listed if (as_object(d) in lacking if d.id else d.address not in addresses)]
+        lost = not_among(tracked, listed, addresses)
         if alive := [each.address for each in lost if each.status == "alive"]:
             raise Stop(
                 f"The plan creates {some_of(alive)}, which {source} lists as lost and alive.",

@@ -56,9 +56,7 @@ def summary_event(bucket: str) -> str:
 
 def queue_summary(aws: Clients, settings: Settings) -> None:
     """Later, so that one summary has the whole burst."""
-    body = summary_event(settings.bucket)
-    entries = [{"Id": "0", "MessageBody": body, "DelaySeconds": _SUMMARY_DELAY_SECONDS}]
-    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
+    _send(aws, settings, [summary_event(settings.bucket)], _SUMMARY_DELAY_SECONDS)
 
 
 def sweep_event(bucket: str, key: str) -> str:
@@ -67,15 +65,17 @@ def sweep_event(bucket: str, key: str) -> str:
 
 def queue_looks(aws: Clients, settings: Settings, keys: list[str], delay: int = 0) -> None:
     """Up to ten. One that SQS refuses is left to the next sweep."""
-    later = {"DelaySeconds": delay} if delay else {}
-    bodies = (sweep_event(settings.bucket, key) for key in keys)
-    entries = [{"Id": str(number), "MessageBody": body, **later} for number, body in enumerate(bodies)]
-    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
+    _send(aws, settings, [sweep_event(settings.bucket, key) for key in keys], delay)
 
 
 def queue_watch(aws: Clients, settings: Settings, key: str, journal: str) -> None:
     event = _Event(_JOURNAL, _Detail(_Bucket(settings.bucket), _Object(key, journal)))
-    entries = [{"Id": "0", "MessageBody": msgspec.json.encode(event).decode()}]
+    _send(aws, settings, [msgspec.json.encode(event).decode()])
+
+
+def _send(aws: Clients, settings: Settings, bodies: list[str], delay: int = 0) -> None:
+    later = {"DelaySeconds": delay} if delay else {}
+    entries = [{"Id": str(number), "MessageBody": body, **later} for number, body in enumerate(bodies)]
     aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
 
 

@@ -20,18 +20,18 @@ def watch(guard: GuardedBucket, key: str, journal_id: str) -> None:
     if (key, journal_id) not in journals.watched(key):
         return
     journal = journals.get(key, journal_id)
-    if journal and journal.outcome != SAVED:
-        lock = _lock_once_dead(guard, journal)
-        with guard.lease(key) as writer:
-            if (key, journal_id) not in journals.watched(key):  # Several messages can watch one journal.
-                return
-            if alert := unsaved_alert(writer, journal, list(journals.steps(journal)), lock):
-                guard.ledger.incidents.report(alert)
-                writer.record.open_incidents = True
-                logger.info(alert.rule, key=key, alert=alert.id, severity=alert.severity)
-                count("Alerts")
-            journals.unwatch(key, journal_id)
-    else:
+    if journal is None or journal.outcome == SAVED:
+        journals.unwatch(key, journal_id)
+        return
+    lock = _lock_once_dead(guard, journal)
+    with guard.lease(key) as writer:
+        if (key, journal_id) not in journals.watched(key):  # Several messages can watch one journal.
+            return
+        if alert := unsaved_alert(writer, journal, list(journals.steps(journal)), lock):
+            guard.ledger.incidents.report(alert)
+            writer.record.open_incidents = True
+            logger.info(alert.rule, key=key, alert=alert.id, severity=alert.severity)
+            count("Alerts")
         journals.unwatch(key, journal_id)
 
 

@@ -23,10 +23,15 @@ def as_object(listed: Departed) -> StateObject:
 
 def untracked(listed: list[Departed], before: Snapshot, now: Snapshot) -> list[Departed]:
     """One that has no id is taken for whatever is new at its address."""
-    lacking = set(diff([as_object(each) for each in listed if each.id], now.objects).departed)
     nameless = {each.address for each in listed if not each.id}
     was, there = _attributes_at(nameless, before), _attributes_at(nameless, now)
     taken = {address for address, attributes in there.items() if attributes != was.get(address)}
+    return not_among(now.objects, listed, taken)
+
+
+def not_among(objects: list[StateObject], listed: list[Departed], taken: set[str]) -> list[Departed]:
+    """By id or, for one that has none, by whether its address is `taken`."""
+    lacking = set(diff([as_object(each) for each in listed if each.id], objects).departed)
     return [each for each in listed if (as_object(each) in lacking if each.id else each.address not in taken)]
 
 
