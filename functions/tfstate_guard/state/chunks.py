@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from tfstate_guard.catalogue.sameness import NAMES
-from tfstate_guard.state import formats
+from tfstate_guard.state import formats, hold_entry
 from tfstate_guard.state.cutting import Piece
 from tfstate_guard.state.model import Chunk, Details, StateObject
 from tfstate_guard.state.refine import hiding, refined
@@ -16,7 +16,7 @@ from tfstate_guard.state.refine import hiding, refined
 # A few bytes can ask for much memory. A real state of 200 MB stays well under each of these.
 _MOST_OBJECTS, _MOST_ADDRESS_TEXT = 500_000, 100_000_000
 _MODES = frozenset({"managed", "data", "ephemeral"})
-_mode, _type = attrgetter("mode"), attrgetter("type")
+_mode, _type, _name = attrgetter("mode"), attrgetter("type"), attrgetter("name")
 
 _outline = msgspec.json.Decoder(list[formats.Resource[formats.Instance]] | None)
 _detailed = msgspec.json.Decoder(list[formats.Resource[formats.RawInstance]])
@@ -60,6 +60,11 @@ def _decode(text: Raw, start: int, earlier_text: int) -> Chunk:
         raise msgspec.ValidationError(str(error).replace("`$", "`$.resources")) from None
     if not _MODES.issuperset(map(_mode, resources)):
         raise CannotRead("a resource has a mode that the guard doesn't know")
+    hold = None
+    if hold_entry.NAME in map(_name, resources):
+        entries = (found.attributes for r in resources if formats.is_hold(r) for found in r.instances or ())
+        hold = next((hold_entry.entry_with_id(each and each.id) for each in entries), None)
+        resources = [resource for resource in resources if not formats.is_hold(resource)]
     count, address_text = formats.extent(resources)
     check_limits(start + count, earlier_text + address_text)
     objects, marks = formats.objects_in(resources, start)
@@ -70,7 +75,7 @@ def _decode(text: Raw, start: int, earlier_text: int) -> Chunk:
         marked = {
             n: _detached(each) for n, each in enumerate(details) if formats.marks_any(each.sensitive_paths)
         }
-    return Chunk(text, objects, marked, secret_names, address_text)
+    return Chunk(text, objects, marked, secret_names, address_text, hold)
 
 
 def _detached(details: Details) -> Details:

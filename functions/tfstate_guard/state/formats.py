@@ -12,6 +12,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from msgspec import Meta, Raw, Struct
 
 from tfstate_guard.catalogue.sameness import FOREIGN_ARN
+from tfstate_guard.state import hold_entry
 from tfstate_guard.state.model import NULL, Details, StateObject
 
 _PLACEHOLDER_IDS = frozenset({"", "-", "none", "static", "id-attribute-not-set"})
@@ -124,6 +125,10 @@ def legacy_extent(document: Outline) -> tuple[int, int]:
     return sum(entries for entries, _ in sizes), sum(entries * length for entries, length in sizes)
 
 
+def is_hold(resource: Resource[Any]) -> bool:
+    return hold_entry.is_entry(resource.mode, resource.module, resource.type, resource.name)
+
+
 def marks_any(paths: Raw) -> bool:
     return len(paths) > len(NULL)
 
@@ -144,7 +149,7 @@ def details_of(resources: Sequence[Resource[RawInstance]]) -> list[Details]:
             found.dependencies,
         )
         for resource in resources
-        if resource.mode == "managed"
+        if resource.mode == "managed" and not is_hold(resource)
         for found in resource.instances or ()
     ]
 

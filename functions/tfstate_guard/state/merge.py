@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from tfstate_guard.state.diff import Pair
+from tfstate_guard.state.hold_entry import is_entry
 from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import Content, State, StateObject
 from tfstate_guard.state.read import read_state
@@ -108,7 +109,9 @@ def blank(like: State, **fields: object) -> State:
 
 def _open(state: State) -> tuple[Fields, list[Fields]]:
     document = msgspec.json.decode(state.data, type=Fields)
-    return document, _field(document, "resources", list[Fields] | None) or []
+    resources = _field(document, "resources", list[Fields] | None) or []
+    parts = "mode", "module", "type", "name"
+    return document, [each for each in resources if not is_entry(*(_field(each, part) for part in parts))]
 
 
 def _managed(resources: list[Fields]) -> Iterator[tuple[Fields, Raw]]:

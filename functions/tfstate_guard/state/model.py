@@ -6,6 +6,7 @@ from typing import ClassVar
 from msgspec import Raw, Struct, field
 
 from tfstate_guard.catalogue.sameness import family
+from tfstate_guard.state.hold_entry import HoldEntry
 
 NULL = Raw(b"null")
 _STATE_ONLY_PREFIXES = ("random_", "tls_", "time_", "local_")
@@ -76,6 +77,7 @@ class Chunk(Struct, frozen=True):
     marked: dict[int, Details]  # Of those that mark something sensitive, by their index in `objects`.
     secret_names: set[str]
     address_text: int
+    hold: HoldEntry | None = None
     origin: object = field(default_factory=object)  # The same in each state that took the chunk over.
 
 
@@ -95,6 +97,10 @@ class State(Struct, frozen=True, weakref=True):
     @property
     def empty(self) -> bool:
         return not self.objects
+
+    @property
+    def hold(self) -> HoldEntry | None:
+        return next((chunk.hold for chunk in self.chunks if chunk.hold), None)
 
     def __repr__(self) -> str:
         return f"State(serial={self.serial}, objects={len(self.objects)})"

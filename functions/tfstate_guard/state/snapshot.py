@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from tfstate_guard.state.header import StateHeader
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
 
 UNVERSIONED = "null"  # The id of whatever is written while versioning is off.
@@ -36,7 +37,7 @@ class Mark(Struct, frozen=True):
     """Kept in the metadata of every version that the guard writes."""
 
     incident: str
-    kind: str  # restore, repair, manual or undo.
+    kind: str  # restore, repair, manual or undo; or held or released, if only the hold entry changed.
     source: str  # The version that it put back.
     over: str  # The head that it replaced. A copy keeps the mark, but follows another version.
     format: int = 1
@@ -73,6 +74,10 @@ class Snapshot(Struct, frozen=True):
     @property
     def objects(self) -> list[StateObject]:
         return self.content.objects if isinstance(self.content, State) else []
+
+    @property
+    def hold(self) -> HoldEntry | None:
+        return self.content.hold if isinstance(self.content, State) else None
 
     @property
     def serial(self) -> int | None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 
@@ -16,6 +17,7 @@ class Summary(Struct, frozen=True, array_like=True):
     serial: int | None
     objects: int | None
     like_a_state: bool  # By its content, even if it is cut off.
+    hold: HoldEntry | None = None
 
 
 def summary_of(snapshot: Snapshot) -> Summary:
@@ -27,4 +29,5 @@ def summary_of(snapshot: Snapshot) -> Summary:
         snapshot.serial,
         len(snapshot.objects) if isinstance(content, State | Absent) else None,
         snapshot.is_state or snapshot.metadata.header.lineage is not None,
+        snapshot.hold,
     )
