@@ -204,7 +204,7 @@ _ROWS = (
     Option("kms_keys", values.list_of(values.kms_key, MOST_IN_ROLE), "A key besides the bucket's own."),
     Option("emails", values.list_of(values.email), "Gets serious alerts, and alarms."),
     Option("exclude", values.list_of(values.key_pattern), "Keys to leave alone."),
-    Option("hold", values.switch, "Whether a restored state can be kept locked."),
+    Option("hold", values.switch, "Whether a restored state is held until a person decides."),
     Option("mode", values.one_of(get_args(Mode)), "alert is a trial."),
     Option("large_wipe", values.count, "Restore an unverified wipe from this many objects."),
     Option("architecture", _architecture, "The Lambda's."),

@@ -83,7 +83,7 @@ _SETTINGS = {
     "exclude": Variable(
         "list(string)", "Patterns of keys to leave alone.", _PATTERN, (_without_bucket("var.exclude"),)
     ),
-    "hold": Variable("bool", "Whether a restored state can be kept locked until a person decides."),
+    "hold": Variable("bool", "Whether a restored state is held until a person decides."),
     "mode": Variable("string", "restore, or alert for a trial that restores nothing.", _PER_KEY["mode"]),
     "large_wipe": Variable(
         "number", "From this many objects, a wipe is restored though AWS can't confirm it.", values.COUNT

@@ -1,7 +1,7 @@
 """Each rule of the table, and the edges between rules."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -110,7 +110,7 @@ CASES = {
         {},
         "replaced",
         "critical",
-        RESTORE,
+        HOLD,
     ),
     "only passwords are deleted": (
         change(passwords=1, new=Absent.DELETED),
@@ -119,15 +119,15 @@ CASES = {
         "critical",
         RESTORE,
     ),
-    "zero bytes": (change(unknown=1, new=Absent.ZERO_BYTES), {}, "replaced", "critical", RESTORE),
+    "zero bytes": (change(unknown=1, new=Absent.ZERO_BYTES), {}, "replaced", "critical", HOLD),
     "a foreign push": (
         change(alive=1, stay=1, lineage="b"),
         {"operations": PUSH},
         "replaced",
         "critical",
-        RESTORE,
+        HOLD,
     ),
-    "emptied at the same serial": (change(unknown=1, serial=5), {}, "replaced", "critical", RESTORE),
+    "emptied at the same serial": (change(unknown=1, serial=5), {}, "replaced", "critical", HOLD),
     "a stale copy": (change(unknown=1, stay=1, serial=4), {}, "stale", "critical", HOLD),
     "a wipe of living objects": (change(alive=2, gone=1, unknown=9), {}, "wipe", "critical", HOLD),
     "an empty state is pushed": (change(alive=2), {"operations": PUSH}, "wipe", "critical", HOLD),
@@ -223,6 +223,17 @@ CASES = {
         NOTHING,
     ),
     "a wipe after a split": (change(alive=2, moved=1), {}, "wipe", "critical", HOLD | REPAIR),
+    "a large wipe, one moved": (change(unknown=55, moved=1), {}, "unverified-wipe", "critical", REPAIR),
+    "and one alive": (change(unknown=55, moved=1, alive=1), {}, "unverified-wipe", "critical", REPAIR),
+    "a small one": (change(unknown=5, moved=1, alive=1), {}, "orphans", "warning", NOTHING),
+    "a large split, one left": (change(unknown=50, moved=60, alive=1), {}, "orphans", "warning", NOTHING),
+    "a refresh wipes all, and one arrives": (
+        change(unknown=2, arrive=1),
+        REFRESH,
+        "refresh-wipe",
+        "critical",
+        REPAIR,
+    ),
     "mostly moved": (change(unknown=30, moved=30), {}, "doubt", "warning", NOTHING),
     "large, as configured": (
         change(unknown=5),
@@ -276,7 +287,7 @@ CASES = {
         {},
         "replaced",
         "critical",
-        RESTORE,
+        HOLD,
     ),
     "partial loss: hold": (
         change(alive=1, stay=1),
@@ -303,20 +314,20 @@ CASES = {
     "encrypted: turned on": (Change(PLAIN, sealed(8000)), {}, "no-departure", None, NOTHING),
     "encrypted: turned off": (Change(sealed(8000, 4), PLAIN), {}, "no-departure", None, NOTHING),
     "encrypted: junk": (Change(FULL, JUNK), {}, "corrupt", "critical", RESTORE),
-    "encrypted: deleted": (Change(FULL, Absent.DELETED), {}, "replaced", "critical", RESTORE),
+    "encrypted: deleted": (Change(FULL, Absent.DELETED), {}, "replaced", "critical", HOLD),
     "encrypted: another lineage": (
         Change(FULL, sealed(9000, lineage="b")),
         {},
         "replaced",
         "critical",
-        RESTORE,
+        HOLD,
     ),
     "encrypted: emptied, stale": (
         Change(FULL, sealed(240, 5)),
         {"operations": PUSH},
         "replaced",
         "critical",
-        RESTORE,
+        HOLD,
     ),
     "encrypted: empty, then deleted": (
         Change(sealed(240), Absent.DELETED),
@@ -370,9 +381,45 @@ def test_a_living_object_never_leaves_quietly(what):
     assert not what.tally[Status.ALIVE] or judge(what, Evidence()).severity in ("warning", "critical")
 
 
-@given(changes)
-def test_a_successor_that_gained_objects_is_never_replaced(what):
-    assert what.other_lineage or not what.arrived or judge(what, Evidence()).write != "restore"
+few = st.sampled_from([0, 0, 0, 1, 2, 9, 49, 50, 55])
+mixed = st.builds(
+    change,
+    **dict.fromkeys(("alive", "gone", "moved", "declared", "kept", "passwords"), few),
+    unknown=few.filter(bool),
+    **dict.fromkeys(("stay", "arrive"), st.sampled_from([0, 0, 1])),
+    serial=st.sampled_from([5, 6, 6, 6]),
+)
+evidences = st.builds(
+    lambda lock, needed, **facts: Evidence(**lock, **needed, **facts),
+    st.sampled_from([{}, APPLY, REFRESH, {"operations": PUSH}]),
+    st.sampled_from([{}, NEEDED]),
+    **dict.fromkeys(("by_terraform", "sudden"), st.booleans()),
+    planned=st.sampled_from([False, False, True]),
+    settings=st.builds(KeySettings, partial_loss=st.sampled_from(["alert", "hold", "restore"])),
+)
+
+
+@settings(max_examples=1000)
+@given(mixed, evidences)
+def test_no_write_drops_a_remote_object_that_arrived_in_the_same_lineage(what, evidence):
+    assert not what.arrived or judge(what, evidence).write != "restore"
+
+
+def response(what, evidence):
+    """How loud it is, and which remote objects it puts back that aren't explained."""
+    verdict = judge(what, evidence)
+    back = verdict.rule.puts_back(what, evidence) if verdict.write == "repair" else what.unexplained
+    loudness = [None, "info", "warning", "critical"].index(verdict.severity)
+    return loudness, {d.object for d in back if verdict.write and d.object.remote}
+
+
+@settings(max_examples=2000)
+@given(mixed, evidences)
+def test_seeing_one_more_object_alive_never_weakens_the_response(what, evidence):
+    unknown = next(d for d in what.departed if d.status is Status.UNKNOWN)
+    seen = [replace(d, status=Status.ALIVE) if d is unknown else d for d in what.departed]
+    (was_loud, was_back), (loud, back) = (response(c, evidence) for c in (what, replace(what, departed=seen)))
+    assert (loud >= was_loud, back >= was_back) == (True, True)
 
 
 @pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])

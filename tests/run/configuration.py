@@ -74,7 +74,8 @@ def execute(command, folder, environment, status=0, typing=""):
 class Configuration:
     def __init__(self, world, folder, text, program, backend):
         self.world, self.folder, self.program = world, folder, program
-        self.key = world.key(locking="table" if "dynamodb_table" in backend else "file")
+        file = "file" if backend.get("use_lockfile", True) else "none"
+        self.key = world.key(locking="table" if "dynamodb_table" in backend else file)
         self.environment = environment_in(folder) | {"TF_CLI_ARGS": "-no-color"}
         settings = {"bucket": world.bucket, "key": self.key.name, "use_path_style": True}
         settings |= {"skip_metadata_api_check": True, "use_lockfile": self.key.uses_file, **backend}

@@ -4,19 +4,22 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tests.simulation.cloud import BUCKET, LEDGER, LOCK_TABLE
+from tests.simulation.configuration import Configuration
 from tests.simulation.scheduler import Stopped
-from tests.support.world import FOREIGN, LINEAGE, SECRET, md5, password, state, thing
+from tests.support.world import FOREIGN, HOLD_ENTRY, LINEAGE, SECRET, md5, password, state, thing
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.guard.worker import Unsent, Worker
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore import manual
 from tfstate_guard.settings import VISIBILITY_SECONDS, Settings
+from tfstate_guard_cli.restore.decisions import plan_release, plan_undo, risk_lines
 
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
@@ -24,7 +27,25 @@ _RETRIES_IN_AN_OUTAGE = 3
 HARMLESS = ("add", "add many", "replace", "destroy", "state rm", "depose", "destroy deposed", "drift")
 PARTIAL_LOSSES = ("drop", "race", "refresh", "depended-on", "deposed", "near-wipe")
 LOSSES = ("wipe", "stale", "foreign", "delete", "zero bytes", "truncate", *PARTIAL_LOSSES)
-_OPERATIONS = {"state rm": "state-rm", "refresh": "OperationTypeRefresh", "drift": "OperationTypeRefresh"}
+# To start over, a person does one of these, and takes a new configuration.
+_BY_HAND = {
+    "start over by a delete": ["delete"],
+    "start over with zero bytes": ["zero bytes"],
+    "start over from a corrupt state": ["truncate", "delete"],
+    "workspace delete -force": ["delete", "delete the digest"],
+    **{what: [what] for what in ("delete", "zero bytes", "truncate")},
+}
+_PUSHES = ("push an empty state", "push an empty lineage", "push another lineage")
+FORGETS = (
+    *("state rm", "state rm all", "state rm nearly all", "removed", "removed all", "removed -target"),
+    *(what for what in _BY_HAND if what not in LOSSES),
+    *_PUSHES,
+)
+_OPERATIONS = {
+    **dict.fromkeys(("refresh", "drift"), "OperationTypeRefresh"),
+    **{what: "state-rm" for what in FORGETS if what.startswith("state rm")},
+    **dict.fromkeys(_PUSHES, "state-push"),
+}
 _DEPOSED = "deposed"  # Starts the name of such a role.
 
 
@@ -49,6 +70,13 @@ def names_in(data):
     return None
 
 
+def entries_in(data):
+    """The hold's."""
+    if names_in(data) is None:
+        return []
+    return [resource for resource in json.loads(data)["resources"] if resource["name"] == HOLD_ENTRY]
+
+
 def _in_steps(names):
     size = len(names) // 5 + 1
     return [names[start : start + size] for start in range(0, len(names), size)]
@@ -60,12 +88,12 @@ class Terraform:
     def __init__(self, scheduler, locking):
         self.scheduler, self.cloud, self.aws = scheduler, scheduler.cloud, scheduler.client()
         self.uses_file, self.uses_table = locking in ("file", "both"), locking in ("table", "both")
-        self.count, self.done = 0, set()
+        self.count, self.done, self.configuration = 0, set(), Configuration(self.cloud, KEY)
 
     def do(self, what, lock=True):
         """Returns whether it got as far as writing."""
-        if what in ("delete", "zero bytes", "truncate"):
-            return self._by_hand(what)
+        if what in _BY_HAND:
+            return all(self._by_hand(step, forgets=what in FORGETS) for step in _BY_HAND[what])
         lock_id = self._unique("lock")
         if lock and not self._lock(lock_id, _OPERATIONS.get(what, "OperationTypeApply")):
             return False
@@ -75,13 +103,17 @@ class Terraform:
             self._unlock(self.uses_file, self.uses_table)
         return wrote
 
-    def _by_hand(self, what):
+    def _by_hand(self, what, forgets):
+        if what == "delete the digest":
+            return self.aws.delete_item(TableName=LOCK_TABLE, Key={"LockID": {"S": DIGEST_ITEM}}) is not False
         if not (head := self.cloud.head(KEY)):
             return False
         if what == "delete":
             self.aws.delete_object(Bucket=BUCKET, Key=KEY)
         else:
             self.aws.put_object(Bucket=BUCKET, Key=KEY, Body=b"" if what == "zero bytes" else head.data[:200])
+        if forgets and what != "truncate":
+            self.configuration.forget(self.cloud.roles)
         return True
 
     def _run(self, what):
@@ -90,6 +122,10 @@ class Terraform:
             data = self.aws.get_object(Bucket=BUCKET, Key=KEY)["Body"].read()
         if data and names_in(data) is None:
             return False
+        # Only a `state` command gets past the hold entry.
+        if (entries := entries_in(data)) and not _OPERATIONS.get(what, "").startswith("state-"):
+            return False
+        save = partial(self.save, read_at=self.configuration.versions())
         before = json.loads(data) if data else {"serial": 0, "lineage": self._unique("lineage")}
         names, serial, lineage = names_in(data) or [], before["serial"], before["lineage"]
         self.scheduler.sleep(self.scheduler.random.uniform(0, 3))
@@ -103,32 +139,40 @@ class Terraform:
                 names = [n for n in names if n not in doomed] + [
                     self.create() for _ in range(what == "replace")
                 ]
-                self.save(names, serial + number, lineage)
+                save(names, serial + number, lineage)
                 self.scheduler.sleep(self.scheduler.random.choice([0, 20]))
         elif what in ("add", "add many"):
-            self.save(names + [self.create() for _ in range(1 if what == "add" else 9)], serial + 1, lineage)
+            save(names + [self.create() for _ in range(1 if what == "add" else 9)], serial + 1, lineage)
         elif what == "depose":
-            self.save([*names, self.create(_DEPOSED)], serial + 1, lineage)
+            save([*names, self.create(_DEPOSED)], serial + 1, lineage)
+        elif what in _PUSHES:
+            others = [self.create()] if what == "push another lineage" else []
+            pushed = (serial + 1, lineage) if what == "push an empty state" else (1, self._unique("lineage"))
+            save(others, *pushed, forgetting=self.cloud.roles - set(others))
+        elif what in ("state rm all", "removed all"):
+            save([], serial + 1, lineage, forgetting=names, entries=entries)
         elif what == "foreign":
-            self.save([self.create()], 1, FOREIGN)
+            save([self.create()], 1, FOREIGN)
         elif what == "wipe":
-            self.save([], serial + 1, lineage)
+            save([], serial + 1, lineage)
         elif what == "deposed":
-            self.save([name for name in names if name not in deposed], serial + 1, lineage)
-        elif len(names) < 2 or (what == "state rm" and names[0] in deposed):
+            save([name for name in names if name not in deposed], serial + 1, lineage)
+        elif len(names) < 2 or (what in FORGETS and names[0] in deposed):
             return False
         elif what == "race":  # It began before the last role was added.
-            self.save([*names[:-1], self.create()], serial, lineage)
+            save([*names[:-1], self.create()], serial, lineage)
         else:
-            kept, needed = names[-1:] if what == "near-wipe" else names[1:], names[: what == "depended-on"]
-            self.save(kept, serial + (what != "stale"), lineage, needed)
+            kept = names[-1:] if what in ("near-wipe", "state rm nearly all") else names[1:]
+            needed = names[: what in ("depended-on", "removed -target")]
+            meant = set(names) - set(kept) - set(deposed) if what in FORGETS else ()
+            save(kept, serial + (what != "stale"), lineage, needed, forgetting=meant, entries=entries)
         return True
 
     def create(self, kind="role"):
         self.cloud.roles.add(name := self._unique(kind))
         return name
 
-    def save(self, names, serial, lineage=LINEAGE, depending_on=()):
+    def save(self, names, serial, lineage=LINEAGE, depending_on=(), *, read_at=0, forgetting=(), entries=()):
         successor = next((name for name in names if not name.startswith(_DEPOSED)), "none")
         roles = [
             thing(
@@ -141,7 +185,12 @@ class Terraform:
             for n in names
         ]
         data = state([*roles, password()] if roles else [], serial, lineage)
+        if entries:
+            document = json.loads(data)
+            data = json.dumps(document | {"resources": document["resources"] + entries}, indent=2).encode()
         self.aws.put_object(Bucket=BUCKET, Key=KEY, Body=data, ContentType="application/json")
+        self.configuration.saved(names, read_at)
+        self.configuration.forget(forgetting)
         self.cloud.faults_until = self.cloud.now + self.cloud.probe_faults[1]
         if self.uses_table:
             self.aws.put_item(
@@ -176,12 +225,21 @@ class Terraform:
         return f"{kind}{self.count}"
 
 
-def operate(scheduler, guarded, what):
+def operate(scheduler, guarded, configuration, what):
+    """Reads what the command would ask, and says yes. Returns whether it was carried out."""
     scheduler.begin(faulty=False)
     with suppress(RetryLater, manual.CannotRestore, Stopped):
-        undoable = manual.last_restore(guarded.bucket, KEY) if what == "undo" else None
+        plan = (plan_undo if what == "undo" else plan_release)(guarded, KEY)
+        if what == "release" and not plan.seen.hold:
+            return False
+        configuration.said_yes_to("\n".join(risk_lines(plan.risk)))
         with guarded.lease(KEY) as writer:
-            manual.restore(writer, *undoable, kind="undo") if undoable else manual.release(writer)
+            if what == "undo":
+                manual.restore(writer, *plan.undoable, kind="undo")
+            else:
+                manual.release(writer, plan.head)
+            return True
+    return False
 
 
 @dataclass

@@ -14,6 +14,8 @@ MOVES = (
     "import, then remove all",
     "remove, then import",
     "state rm, then import",
+    "remove, then import all",
+    "delete, then import all",
     "rename",
 )
 
@@ -24,6 +26,7 @@ class Team:
     def __init__(self, scheduler, name):
         self.scheduler, self.cloud, self.aws = scheduler, scheduler.cloud, scheduler.client()
         self.name, self.keys, self.made = name, [], 0
+        self.emptied_first = []
 
     def start(self):
         for _ in range(4):
@@ -45,6 +48,11 @@ class Team:
             (target, lambda names: [*names, *moved, self._create()], "OperationTypeApply"),
             (source, lambda names: names[len(moved) :], "state-rm" if "rm" in move else "OperationTypeApply"),
         ]
+        if move.endswith("import all"):
+            self.emptied_first.append(source)
+        if move.startswith("delete"):
+            self.aws.delete_object(Bucket=BUCKET, Key=halves.pop()[0])
+            self._pause()
         for half in halves if move.startswith("import") else halves[::-1]:
             self._apply(*half)
             self._pause()

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, names_in
+from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
 from tests.simulation.cloud import LEDGER, LOCK_TABLE
 from tests.support.world import SECRET, md5
 from tfstate_guard.ledger.entries import identifier_term
@@ -19,8 +19,8 @@ def _covers(later, alert):
 
 
 class Promises:
-    def __init__(self, cloud):
-        self.cloud, self.broken = cloud, []
+    def __init__(self, cloud, configuration):
+        self.cloud, self.configuration, self.broken = cloud, configuration, []
         self.writes = []  # The guard's own, as (version, mark).
         self.undone = []  # Those versions that it took back by itself.
         self._head_by = self._digest_by = self.at_end_of_outage = None
@@ -29,6 +29,18 @@ class Promises:
         file, item = self.cloud.head(LOCK_FILE), self.cloud.tables[LOCK_TABLE].get((LOCK_ITEM,))
         found = {"file": file and file.data, "table": item and item["Info"]["S"]}
         return {kind: json.loads(info) for kind, info in found.items() if info}
+
+    def holds(self):
+        """The text of each, which has its incident's id."""
+        locks = [lock["Info"] for lock in self.locks().values() if lock["Operation"] == "tfstate-guard"]
+        entries = entries_in(head.data) if (head := self.cloud.head(KEY)) else []
+        return locks + [entry["instances"][0]["index_key"] for entry in entries]
+
+    def _check_an_apply(self):
+        """One could start at any moment. Only a hold stops it."""
+        tracked = (head := self.cloud.head(KEY)) and names_in(head.data)
+        if self.configuration.would_destroy(tracked or ()) and not self.holds():
+            self.broken.append("let an apply destroy what was forgotten")
 
     def alerts(self, event="alert"):
         messages = (json.loads(message) for topic, message in self.cloud.published if topic == "json")
@@ -74,6 +86,8 @@ class Promises:
                 self._head_by = actor
             if actor.startswith("terraform"):
                 return
+            if target in (KEY, LOCK_FILE, LOCK_ITEM):
+                self._check_an_apply()
             if target == KEY:
                 self._require(not foreign, "wrote under another's lock")
                 if "Metadata" in params:
@@ -93,6 +107,9 @@ class Promises:
             self._require(
                 set(names_in(history[-1].data)) <= set(names_in(written.data)), "a repair dropped an object"
             )
+        if mark["kind"] in ("held", "released"):
+            self._require(names_in(history[-1].data) == names_in(written.data), "a hold changed the objects")
+            return
         if mark["kind"] != "undo":
             if history[-1].id != mark["over"]:  # So the SDK's retry of one put can land on each of the two.
                 self.writes = [write for write in self.writes if write[1] != mark]
@@ -149,12 +166,14 @@ class Promises:
         self._check_delivery(struck)
         self._check_index()
         alerts, head = self.alerts(), self.cloud.head(KEY)
-        holds = [lock for lock in self.locks().values() if lock["Operation"] == "tfstate-guard"]
+        self._check_an_apply()
+        holds = self.holds()
         reported = [alert["id"] for alert in alerts if alert["held"]]
         self._require(
-            all(any(id in lock["Info"] for id in reported) for lock in holds),
-            "left a lock that no alert reports",
+            all(any(id in hold for id in reported) for hold in holds), "left a hold that no alert reports"
         )
+        explained = not holds or any(alert["held"] for alert in self.open_incidents())
+        self._require(explained, "left a hold that no open incident explains")
         # Without the lock, Terraform can write its own digest late, over the guard's.
         if (
             uses_table
@@ -163,11 +182,10 @@ class Promises:
         ):
             digest = self.cloud.tables[LOCK_TABLE].get((DIGEST_ITEM,), {}).get("Digest", {}).get("S")
             self._require(digest == (head and md5(head.data)), "left a wrong digest")
-        undone = {alert["id"] for alert in alerts if alert["action"] == "undone"}
+        undone = {alert["id"] for alert in alerts if alert["action"] == "undone" and alert["key"] == KEY}
         self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
         unheld = {alert["rule"] for alert in alerts if alert["action"] == "repaired" and not alert["held"]}
         unheld -= {"deposed", *["refresh"] * uses_file}  # Nobody forgets an object in these ways.
-        unheld -= set() if uses_file or uses_table else {"race", "near-wipe"}
         self._require(not unheld, "repaired without a hold")
         incidents = [mark["incident"] for _, mark in self.writes]
         self._require(len(incidents) == len(set(incidents)), "restored one loss twice")

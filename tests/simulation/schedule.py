@@ -15,6 +15,7 @@ from random import Random
 from unittest.mock import patch
 
 from tests.simulation.actors import (
+    FORGETS,
     HARMLESS,
     KEY,
     LOCK_FILE,
@@ -40,9 +41,10 @@ OUTAGES = [{"text"}, {"json"}, {"text", "json"}]
 class Schedule:
     def __init__(self, seed, locking, unreliable=False, **rules):
         self.random, self.cloud, self.log = Random(seed), Cloud(), io.StringIO()
-        self.scheduler, self.promises = Scheduler(self.cloud, self.random), Promises(self.cloud)
-        self.scheduler.before_call = self.promises.before_call
+        self.scheduler = Scheduler(self.cloud, self.random)
         self.terraform, self.queue = Terraform(self.scheduler, locking), Queue(self.scheduler, unreliable)
+        self.promises = Promises(self.cloud, self.terraform.configuration)
+        self.scheduler.before_call = self.promises.before_call
         self.deployment = partial(deployment, self.scheduler, **rules)
         self.faults_ended, self.sweeps_twice = None, False
 
@@ -109,7 +111,7 @@ class Schedule:
 def play(seed):
     """Returns the schedule's kind, the schedule, and the promises that it broke."""
     choose = Random(f"plan {seed}")
-    kind = choose.choice(["harmless", "one loss", "chaos", "chaos"])
+    kind = choose.choice(["harmless", "one loss", "one forget", "chaos", "chaos"])
     if seed % 10 == 9:
         return "moves", *play_moves(seed)
     locking = choose.choice(["file", "table", "both", "none"])
@@ -122,8 +124,8 @@ def play(seed):
     schedule.scheduler.fault = lambda _: choose.choice(FAULTS) if choose.random() < rate else None
     schedule.cloud.topics_down = choose.choice([set()] * 5 + OUTAGES)
     schedule.cloud.probe_faults = choose.choice([(0, 0), (0, 0), (0.5, 40), (1, 5), (1, 40)])
-    # With no lock to hold, only the second look makes up for a late deletion.
-    schedule.cloud.lag = choose.choice([0, 0, 0, *[30, 600] * (locking != "none")])
+    schedule.cloud.lag = choose.choice([0, 0, 0, 30, 600])
+    decide = partial(operate, schedule.scheduler, schedule.deployment(), terraform.configuration)
 
     def runs(steps, **options):
         return schedule.at_random(steps, partial(terraform.do, **options))
@@ -137,14 +139,21 @@ def play(seed):
         first = {"deposed": "depose", "near-wipe": "add many"}.get(loss, "add")
         broken = schedule.play({"terraform": runs([first, loss])})
         broken += _one_loss(schedule, loss, _restores_due(loss, locking, partial_loss) | _ambiguous(schedule))
+    elif kind == "one forget":
+        forget = choose.choice(FORGETS)
+        first = "add many" if forget == "state rm nearly all" else "add"
+        decision = schedule.at_random(["undo", "release"], decide)
+        # "I meant it": undo what was restored, or else end a mere hold.
+        phases = {"terraform": runs([first, forget])}, {"sweep": schedule._sweep}, {"operator": decision}
+        broken = schedule.play(*phases)
+        broken += _one_forget(schedule)
     else:
-        anything, guarded = HARMLESS + LOSSES, schedule.deployment()
+        anything = HARMLESS + LOSSES + FORGETS
         actors = {
             "terraform": runs(choose.choices(anything, k=3)),
             "terraform -lock=false": runs(choose.choices(anything, k=choose.randint(0, 2)), lock=False),
             "operator": schedule.at_random(
-                choose.choices(["release", "undo"], k=choose.randint(0, 2)),
-                partial(operate, schedule.scheduler, guarded),
+                choose.choices(["release", "undo"], k=choose.randint(0, 2)), decide
             ),
         }
         broken = schedule.play(actors)
@@ -167,10 +176,14 @@ def play_moves(seed):
         {f"terraform {t.name}": schedule.at_random(choose.choices(MOVES, k=3), t.do) for t in teams},
     )
     calls = (call for call in schedule.scheduler.trace if call[1].startswith("guard"))
-    undone = any(
-        op == "put_object" and not params["Key"].endswith(".tflock") for _, _, op, params, _ in calls
-    )
+    written = {params["Key"] for _, _, op, params, _ in calls if op == "put_object"}
+    # A source that is emptied first looks lost until its target is written. That restore must be taken back.
+    emptied = {key for team in teams for key in team.emptied_first}
+    undone = any(not key.endswith(".tflock") for key in written - emptied)
+    heads = filter(None, map(schedule.cloud.head, emptied))
+    held = any(schedule.cloud.head(f"{key}.tflock") for key in emptied)
     broken = schedule.promises.broken + ["undid a move"] * undone
+    broken += ["left a split with two owners, or held"] * (held or any(names_in(head.data) for head in heads))
     return schedule, broken + ["left a finished move open"] * bool(schedule.promises.open_incidents())
 
 
@@ -184,7 +197,7 @@ def _harmless(schedule):
     excused |= {"wipe", "near-wipe", "refresh"} if unseen_rm else set()
     alerts = [a for a in promises.alerts() if a["rule"] in excused or _never_checked(schedule, a)]
     restored = {version for version, _ in promises.writes} - {a["versions"]["restored"] for a in alerts}
-    holds = [lock for lock in promises.locks().values() if not any(a["id"] in lock["Info"] for a in alerts)]
+    holds = [hold for hold in promises.holds() if not any(a["id"] in hold for a in alerts)]
     throttled = {a["versions"]["restored"] for a in promises.alerts() if a["rule"] == "refresh-wipe"}
     taken_back = {version for version in promises.undone if lag or version in throttled}
     broken = ["restored a harmless history"] * bool(restored - taken_back)
@@ -194,20 +207,22 @@ def _harmless(schedule):
 def _never_checked(schedule, alert):
     """Faults went on for the whole hour in which a hold checks itself."""
     holds = (lock for lock in schedule.promises.locks().values() if alert["id"] in lock["Info"])
-    taken = (datetime.fromisoformat(lock["Created"]).timestamp() for lock in holds)
+    taken = [datetime.fromisoformat(lock["Created"]).timestamp() for lock in holds]
+    if not taken and any(alert["id"] in hold for hold in schedule.promises.holds()):  # An entry.
+        taken = [datetime.fromisoformat(alert["time"]).timestamp()]
     return schedule.scheduler.struck and any(schedule.faults_ended - at > LAST_CHECK_SECONDS for at in taken)
 
 
 def _ambiguous(schedule):
     """A refresh that wrote in the very second in which an apply unlocked may have been that apply."""
-    written = [v.time for v in schedule.cloud.objects[KEY] if v.id not in dict(schedule.promises.writes)][-1]
+    written = [v.time for v in schedule.cloud.objects[KEY] if not v.metadata][-1]
     unlocks = [v.time for v in schedule.cloud.objects.get(LOCK_FILE, ()) if v.data is None]
     shared = "refresh" in schedule.terraform.done and len(unlocks) > 1 and unlocks[1] == written
     return {0} if shared else set()
 
 
 def _restores_due(loss, locking, partial_loss):
-    if loss not in ("drop", "refresh", "depended-on") or (partial_loss == "restore" and locking != "none"):
+    if loss not in ("drop", "refresh", "depended-on") or partial_loss == "restore":
         return {1}
     if loss == "drop" or locking == "none":
         return {0}
@@ -226,6 +241,15 @@ def _one_loss(schedule, loss, due):
     elif promises.writes and len(schedule.cloud.roles - set(names_in(head.data))) != (loss == "foreign"):
         broken.append("restored the wrong version")
     return broken
+
+
+def _one_forget(schedule):
+    head, promises = schedule.cloud.head(KEY), schedule.promises
+    tracked = set(names_in(head.data) or ()) if head else set()
+    broken = ["could not be told that a forget was meant"] * bool(promises.holds())
+    return broken + ["tracks a forgotten object again"] * bool(
+        tracked & schedule.terraform.configuration.removed
+    )
 
 
 def _repairs(schedule):

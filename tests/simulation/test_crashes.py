@@ -10,18 +10,21 @@ from tests.simulation.scheduler import FAULTS
 
 # The loss, the setting for a partial one, and then: the alert's action, objects tracked, whether it is held.
 PATHS = {
-    "restore": ("delete", "alert", ("restored", 3, False)),
+    "restore": ("truncate", "alert", ("restored", 3, False)),
+    "a delete": ("delete", "alert", ("restored", 3, True)),
     "restore and hold": ("wipe", "alert", ("restored", 3, True)),
     "hold": ("drop", "hold", ("held", 2, True)),
     "partial repair": ("drop", "restore", ("repaired", 3, True)),
     "repair with no hold": ("refresh", "alert", ("repaired", 3, False)),
     "race": ("race", "alert", ("repaired", 4, True)),
     "alert": ("drop", "alert", ("none", 2, False)),
+    "restore, with no lock": ("wipe", "alert", ("restored", 3, True)),
+    "hold, with no lock": ("drop", "hold", ("held", 2, True)),
 }
 
 
-def play(loss, choice, topics_down, fault, at_call, lag=0):
-    schedule = Schedule(seed=1, locking="both", partial_loss=choice)
+def play(loss, choice, topics_down, fault, at_call, lag=0, locking="both"):
+    schedule = Schedule(seed=1, locking=locking, partial_loss=choice)
     schedule.cloud.topics_down, schedule.cloud.lag = topics_down, lag
 
     def lose():
@@ -39,29 +42,37 @@ def play(loss, choice, topics_down, fault, at_call, lag=0):
 )
 def test_the_retry_finishes_the_job(path, topics_down):
     loss, choice, expected = PATHS[path]
-    calls = play(loss, choice, topics_down, None, 0)[0].scheduler.guard_calls
+    locking = "none" if path.endswith("no lock") else "both"
+    calls = play(loss, choice, topics_down, None, 0, locking=locking)[0].scheduler.guard_calls
     assert calls > 10
     for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
-        schedule, broken = play(loss, choice, topics_down, fault, at_call)
-        alerts, locks = schedule.promises.alerts(), schedule.promises.locks()
+        schedule, broken = play(loss, choice, topics_down, fault, at_call, locking=locking)
+        alerts, holds = schedule.promises.alerts(), schedule.promises.holds()
         [(_, action)] = {(alert["id"], alert["action"]) for alert in alerts}
-        outcome = action, len(names_in(schedule.cloud.head(KEY).data)), bool(locks)
+        outcome = action, len(names_in(schedule.cloud.head(KEY).data)), bool(holds)
         assert (broken, outcome) == ([], expected), f"{fault} at call {at_call}"
 
 
 @pytest.mark.parametrize(
-    ("run", "choice", "last"),
-    [pytest.param("destroy", "alert", "undone", marks=pytest.mark.release), ("replace", "hold", "released")],
+    ("run", "choice", "last", "locking"),
+    [
+        pytest.param("destroy", "alert", "undone", "both", marks=pytest.mark.release),
+        pytest.param("destroy", "alert", "undone", "none", marks=pytest.mark.release),
+        ("replace", "hold", "released", "both"),
+        pytest.param("replace", "hold", "released", "none", marks=pytest.mark.release),
+    ],
 )
-def test_a_hold_on_a_late_deletion_ends_whatever_stops_the_guard(run, choice, last):
+def test_a_hold_on_a_late_deletion_ends_whatever_stops_the_guard(run, choice, last, locking):
     def late(fault, at_call):
-        return play(run, choice, set(), fault, at_call, lag=600 if fault == "throttle" else 55)
+        return play(
+            run, choice, set(), fault, at_call, lag=600 if fault == "throttle" else 55, locking=locking
+        )
 
     calls = late(None, 0)[0].scheduler.guard_calls
     for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
         schedule, broken = late(fault, at_call)
         actions = [alert["action"] for alert in schedule.promises.alerts()]
         tracked = set(names_in(schedule.cloud.head(KEY).data))
-        outcome = broken, schedule.promises.locks(), tracked
-        assert outcome == ([], {}, schedule.cloud.roles), f"{fault} at call {at_call}"
+        outcome = broken, [*schedule.promises.locks(), *schedule.promises.holds()], tracked
+        assert outcome == ([], [], schedule.cloud.roles), f"{fault} at call {at_call}"
         assert last in actions or fault != "throttle", f"{fault} at call {at_call}"

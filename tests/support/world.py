@@ -19,6 +19,7 @@ from tfstate_guard_cli.sandbox.provision import subscribe_queue
 
 SECRET = "hunter2-Zq81"
 LINEAGE = "11111111-1111-1111-1111-111111111111"
+HOLD_ENTRY = "held_by_tfstate_guard"
 FOREIGN = "22222222-2222-2222-2222-222222222222"
 
 
@@ -81,7 +82,8 @@ def state(things, serial, lineage=LINEAGE, **outputs):
 
 
 def ids_in(data):
-    return sorted(i["attributes"]["id"] for r in json.loads(data)["resources"] for i in r["instances"])
+    resources = (r for r in json.loads(data)["resources"] if r["name"] != HOLD_ENTRY)
+    return sorted(i["attributes"]["id"] for r in resources for i in r["instances"])
 
 
 def encrypted(size, serial, lineage=LINEAGE):
@@ -198,6 +200,11 @@ class Key:
         if item := self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item()).get("Item"):
             found["table"] = json.loads(item["Info"]["S"])
         return found
+
+    def holds(self):
+        """The guard's, by their form."""
+        locks = [kind for kind, lock in self.locks().items() if lock["Operation"] == "tfstate-guard"]
+        return locks + ["entry"] * (HOLD_ENTRY.encode() in (self.head() or b""))
 
     def digest(self):
         item = self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item("-md5")).get("Item")

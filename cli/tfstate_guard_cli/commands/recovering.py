@@ -100,6 +100,8 @@ def release(
 ) -> None:
     """End the guard's hold on a state, and keep the restore.
 
+    It first names what came back. The next apply destroys any of it that has no block in the configuration.
+
     \b
     tfstate-guard release s3://acme-state/prod.tfstate
     tfstate-guard release s3://acme-state/prod/

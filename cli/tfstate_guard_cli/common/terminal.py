@@ -74,8 +74,8 @@ def print_result(data: object, *lines: str, as_json: bool) -> None:
     typer.echo(msgspec.json.encode(data) if as_json else as_text(lines))
 
 
-def confirm(plan: str, *, yes: bool, unattended: bool = False) -> None:
-    """Show what is about to be written, and ask. With `unattended`, it goes on if nobody is there."""
+def confirm(plan: str, *, yes: bool) -> None:
+    """Show what is about to be written, and ask. Only a yes goes on."""
     typer.echo(plan, err=True)
     if yes:
         return
@@ -84,9 +84,8 @@ def confirm(plan: str, *, yes: bool, unattended: bool = False) -> None:
     if not at_terminal:
         typer.echo(err=True)
     if not (answer or at_terminal):
-        if not unattended:
-            raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
-    elif answer.strip().lower() not in ("y", "yes"):
+        raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
+    if answer.strip().lower() not in ("y", "yes"):
         raise typer.Abort
 
 

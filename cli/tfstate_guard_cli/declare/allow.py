@@ -33,7 +33,7 @@ def allow_work(
         result |= {"recorded": False, "reason": reason}
         return print_result(result, f"Nothing to allow. {reason}", as_json=as_json)
 
-    confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run, unattended=True)
+    confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run)
     terms = terms_from_now(guard.aws, seconds)
     for part in [] if dry_run else in_parts(addresses):
         guard.ledger.declarations.add(

@@ -5,10 +5,10 @@ import shlex
 from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
+from tfstate_guard_cli.common.holds import holds_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
@@ -26,7 +26,7 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     if ledger:
         plan.append(f"The table {ledger} stays, as the record of incidents.")
     if holds:
-        plan.append("Warning: the guard holds these states. They stay locked until you run:")
+        plan.append("Warning: the guard holds these states. They stay held until you run:")
     for key, tables in holds.items():
         flags = [f"--lock-table={table}" for table in tables]
         plan.append("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}", *flags]))
@@ -40,14 +40,8 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 def _holds(guard: GuardedBucket) -> dict[str, list[str]]:
     """Each held key, with the tables that hold it."""
-    holds, locked = dict[str, list[str]](), {key for key, _ in guard.table_locks().locks}
-    locked |= {
-        name.removesuffix(LOCK_SUFFIX) for name, _ in guard.bucket.keys() if name.endswith(LOCK_SUFFIX)
-    }
-    for key in sorted(locked):
-        if (seen := guard.locks(key).look()).hold:
-            holds[key] = list(seen.tables)
-    return holds
+    holds = holds_under(guard, "", dict(guard.bucket.keys()))
+    return {key: list(seen.tables) for key, seen in holds.items()}
 
 
 def _delete(aws: Clients, stack: Stack) -> None:

@@ -8,7 +8,7 @@ from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.rules.plan import NO_LOCK, PastRestore, Plan
+from tfstate_guard.rules.plan import PastRestore, Plan
 
 CAVEAT = "AWS tells only what exists today, not what existed at the time."
 
@@ -24,7 +24,7 @@ class BacktestFinding(Struct, frozen=True):
         if self.would == "alert":
             return "alerted, and left the state as it is"
         done = {"restore": "restored the state", "repair": "put the lost objects back"}.get(self.would)
-        return " and ".join(filter(None, [done, "held its lock" if self.would_hold else None]))
+        return " and ".join(filter(None, [done, "held it" if self.would_hold else None]))
 
 
 def notable(alert: Alert) -> bool:
@@ -41,7 +41,6 @@ def finding_for(reader: KeyReader, found: Assessment) -> BacktestFinding | None:
     alert = build_alert(reader, found, Plan(skipped=plan.skipped))
     if plan.write:
         reader.record.add_restore(PastRestore(loss.time, verdict.rule.name, loss.deleted))
-        alert.notes += [NO_LOCK.text] if verdict.hold and not plan.hold else []
     return BacktestFinding(
         plan.write or ("hold" if plan.hold else "alert"), plan.hold, _caveats(found), alert
     )

@@ -2,6 +2,7 @@
 
 import shlex
 
+from tfstate_guard.alerts.advice import advise, both_ways
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incidents.ending import is_held_for
@@ -26,7 +27,7 @@ def resolve(text: str, incident: str | None, note: str, *, yes: bool, dry_run: b
     alerts = [_named(guard, address, incident)] if incident is not None else _under(guard, address)
     due, held = list[Alert](), list[Alert]()
     for alert in (alert for alert in alerts if alert.open):
-        is_held = alert.held and is_held_for(alert, guard.locks(alert.key).look())
+        is_held = alert.held and is_held_for(alert, guard.locks_and_entry(alert.key))
         (held if is_held else due).append(alert)
     if held and not (due and is_prefix(address)):
         raise UserError(_about_holds(held))
@@ -35,7 +36,7 @@ def resolve(text: str, incident: str | None, note: str, *, yes: bool, dry_run: b
     if due:
         lines = [f"  {a.id}  {a.severity:8}  {when(a.time)}  {a.key or a.bucket}: {a.reason}" for a in due]
         plan = [f"This closes {counted(len(due), 'incident')}, and changes no state:", *lines]
-        confirm(as_text(plan), yes=yes or dry_run, unattended=incident is not None or not is_prefix(address))
+        confirm(as_text(plan), yes=yes or dry_run)
     if not dry_run:
         end_incidents(guard, due, "A person resolved it.", note)
     nothing = "It is closed already." if incident else "Nothing is open there."
@@ -71,8 +72,7 @@ def _under(guard: GuardedBucket, address: Address) -> list[Alert]:
 
 
 def _about_holds(held: list[Alert]) -> str:
-    first = str(Address(held[0].bucket, held[0].key))
-    release, undo = (shlex.join(["tfstate-guard", verb, first]) for verb in ("release", "undo"))
-    meant = f" If the change was meant: {undo}" if held[0].wrote else ""
-    keys = some_of(sorted({alert.key for alert in held}))
-    return f"The guard holds {keys}, and a note ends no hold. To keep the state as it is: {release}{meant}"
+    keys, ways = some_of(sorted({alert.key for alert in held})), both_ways(advise(held[0]))
+    release = shlex.join(["tfstate-guard", "release", str(Address(held[0].bucket, held[0].key))])
+    advice = " -- ".join(f"{step.purpose}: {step.command}" for step in ways) or f"To end it: {release}"
+    return f"The guard holds {keys}, and a note ends no hold. {advice}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from tfstate_guard.alerts import text
-from tfstate_guard.alerts.advice import advise
+from tfstate_guard.alerts.advice import add_advice
 from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, alert_id
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -91,9 +91,8 @@ def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
 
 
 def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
-    alert.open, alert.next = is_open(guard, alert), [step.command for step in advise(alert)]
-    if alert.open:
-        alert = up_to_date(guard, alert)
+    alert.open = is_open(guard, alert)
+    alert = up_to_date(guard, alert) if alert.open else add_advice(alert)
     if as_json:
         return print_json({"recorded": True, "open": alert.open, "alert": alert})
     standing = "It is still open." if alert.open else "It is closed, so the steps above may no longer apply."

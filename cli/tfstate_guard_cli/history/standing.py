@@ -1,11 +1,12 @@
 """How each key under a prefix stands now. With a guard, it reads only those that are locked or unjudged."""
 
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from tfstate_guard.alerts.advice import as_it_stands
+from tfstate_guard.alerts.advice import DESTROYS, Step, as_it_stands
 from tfstate_guard.alerts.alert import Alert, iso_time
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import DENIED, ignoring
@@ -16,6 +17,7 @@ from tfstate_guard.ledger.lease import Judged, is_indexed
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.summary import Summary, summary_of
 from tfstate_guard.text import common_folder
+from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.open_incidents import open_incidents
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.wording import command
@@ -69,15 +71,18 @@ def survey(guard: GuardedBucket, prefix: str, meter: Meter) -> Survey:
     return Survey([standing for _, standing in sorted(found.items()) if standing], opened)
 
 
-def folder_to_release(prefix: str, held: list[str], opened: list[Alert]) -> str | None:
-    """If one `release` ends these holds and no other, and is right for each after an accident."""
+def for_all_holds(prefix: Address, held: list[str], opened: list[Alert]) -> list[Step]:
+    """Both ways, if one command ends these holds and no other, and is right for each."""
     folder, restored = common_folder(held), {alert.key for alert in opened if alert.held and alert.wrote}
     unrestored = any(alert.held and not alert.wrote for alert in opened)
-    return (
-        folder
-        if len(held) > 1 and folder.startswith(prefix) and restored >= set(held) and not unrestored
-        else None
-    )
+    if len(held) < 2 or not folder.startswith(prefix.key) or not restored >= set(held) or unrestored:
+        return []
+    purposes = {
+        "release": f"If they were accidents, fix the cause, then end the holds. {DESTROYS.format('came')}",
+        "undo": "If they were meant, undo them. What came back leaves the states again",
+    }
+    where = str(Address(prefix.bucket, folder))
+    return [Step(purpose, shlex.join(["tfstate-guard", verb, where])) for verb, purpose in purposes.items()]
 
 
 class _Keys:
@@ -120,6 +125,7 @@ class _Keys:
         if not (head and (summary := self.summary(key))):
             head = guard.bucket.head(key)
             summary = summary_of(guard.bucket.read(key, head)) if head else None
+        seen.entry = summary.hold if summary else None
         named = ".tfstate" in key and head and not head.deleted
         if not (always or seen.locks or named or (summary and summary.like_a_state)):
             return None

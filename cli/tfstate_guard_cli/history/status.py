@@ -1,11 +1,11 @@
 """`tfstate-guard status`."""
 
-import shlex
 from collections.abc import Iterator
 
 import typer
 
 from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.text import steps_under
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.text import counted, printable
 from tfstate_guard_cli.common.address import Address, parse_prefix
@@ -14,7 +14,7 @@ from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.standing import Standing, folder_to_release, survey
+from tfstate_guard_cli.history.standing import Standing, for_all_holds, survey
 from tfstate_guard_cli.history.wording import done
 
 
@@ -42,9 +42,8 @@ def status(text: str, *, check: bool, as_json: bool) -> None:
 
 def _all_holds(address: Address, states: list[Standing], opened: list[Alert]) -> Iterator[str]:
     held = [state.key for state in states if state.hold]
-    if (folder := folder_to_release(address.key, held, opened)) is not None:
-        release = shlex.join(["tfstate-guard", "release", str(Address(address.bucket, folder))])
-        yield from (f"To end all {len(held)} holds, once the cause is fixed: {release}", "")
+    if steps := for_all_holds(address, held, opened):
+        yield from (*steps_under(f"For all {len(held)} holds at once:", steps), "")
 
 
 def _table(states: list[Standing]) -> Iterator[str]:
@@ -74,7 +73,10 @@ def _open_incidents(opened: list[Alert]) -> Iterator[str]:
         what = f"{alert.verdict}, {done(alert)} (incident {alert.id})"
         yield f"{alert.severity.upper()}  {when(alert.time)}  {where}: {what}"
         yield f"  {alert.reason}"
-        yield f"  {alert.next[0]}"
+        if all(way.command != alert.next[0] for way in alert.ways.values()):
+            yield f"  {alert.next[0]}"
+        for way in alert.ways.values():
+            yield from (f"  # {way.advice}", f"  {way.command}")
         yield ""
 
 

@@ -1,13 +1,24 @@
 """`release` and `undo`."""
 
+import shlex
 from collections.abc import Sequence
 
 from tfstate_guard.restore import manual
+from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.restore.decide_many import release_all, undo_all
-from tfstate_guard_cli.restore.decisions import release_key, undo_key
+from tfstate_guard_cli.restore.decisions import (
+    addresses_in,
+    plan_release,
+    plan_undo,
+    release_key,
+    risk_lines,
+    undo_key,
+)
 from tfstate_guard_cli.restore.opening import open_for_writing
+
+_DRY_RUN = "Dry run: nothing changed."
 
 
 def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
@@ -15,21 +26,35 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
     guard, notes = open_for_writing(address.bucket, lock_tables)
     if is_prefix(address):
         return release_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
-    seen = guard.locks(address.key).look()
-    if seen.hold is None:
-        if seen.foreign:
-            who = seen.foreign.who or "someone"
+    decision = plan_release(guard, address.key)
+    if decision.seen.hold is None:
+        if foreign := decision.seen.foreign:
+            who = foreign.who or "someone"
             raise UserError(
                 f"{address} is locked by {who}, not held by the guard. The guard never breaks a lock."
             )
-        if guard.bucket.head(address.key) is None:
+        if decision.head == NOTHING.version:
             raise UserError(f"{address} doesn't exist.")
-        return _report(address, " ".join(["The guard doesn't hold it.", *notes]), as_json, released=False)
-    _confirm(notes, f"This ends the hold on {address}, and keeps the state as it is.", yes=yes or dry_run)
+        return _report(address, ["The guard doesn't hold it.", *notes], as_json, released=False)
+
+    plan = [
+        *notes,
+        f"This ends the hold on {address}, and keeps the state as it is.",
+        *risk_lines(decision.risk),
+    ]
+    if risk_lines(decision.risk):
+        undo = shlex.join(["tfstate-guard", "undo", str(address)])
+        plan.append(f"If they were meant to leave the state, answer no, and run: {undo}")
+    confirm(as_text(plan), yes=yes or dry_run)
     if dry_run:
-        return _report(address, "Dry run: nothing changed.", as_json, released=False)
-    released = release_key(guard, address.key)
-    return _report(address, "Released. Check it with `terraform plan`.", as_json, released=released)
+        return _report(address, [_DRY_RUN], as_json, released=False, at_risk=addresses_in(decision.risk))
+    try:
+        written = release_key(guard, decision)
+    except manual.CannotRestore as cause:
+        raise UserError(f"Can't release {address}: {cause}.") from None
+    words = ["Released. Check it with `terraform plan`.", written.by_hand if written else None]
+    fields = {"at_risk": addresses_in(decision.risk), "digest": written and written.digest}
+    return _report(address, words, as_json, released=True, **fields)
 
 
 def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
@@ -38,28 +63,26 @@ def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_
     if is_prefix(address):
         return undo_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
     try:
-        undoable = manual.last_restore(guard.bucket, address.key)
-        manual.require_unlocked(guard.locks(address.key).look())
-        replaced = undoable.replaced
-        plan = (
+        decision = plan_undo(guard, address.key)
+        manual.require_unlocked(decision.seen)
+        replaced = decision.undoable.replaced
+        what = (
             f"deletes {address} again"
             if replaced.deleted
             else f"puts version {replaced.id} of {address} back"
         )
-        _confirm(notes, f"This {plan}, and ends any hold. No version is erased.", yes=yes or dry_run)
+        plan = [*notes, f"This {what}, and ends any hold. No version is erased.", *risk_lines(decision.risk)]
+        confirm(as_text(plan), yes=yes or dry_run)
+        fields: dict[str, object] = {"source": replaced.id, "at_risk": addresses_in(decision.risk)}
         if dry_run:
-            return _report(address, "Dry run: nothing changed.", as_json, undone=False, source=replaced.id)
-        written = undo_key(guard, address.key, undoable)
+            return _report(address, [_DRY_RUN], as_json, undone=False, **fields)
+        written = undo_key(guard, decision)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
-    words = f"Undone. {written.by_hand}" if written.by_hand else "Undone."
-    fields = {"source": replaced.id, "version": written.version.id, "digest": written.digest}
-    return _report(address, words, as_json, undone=True, **fields)
+    fields |= {"version": written.version.id, "digest": written.digest}
+    return _report(address, ["Undone.", written.by_hand], as_json, undone=True, **fields)
 
 
-def _confirm(notes: list[str], plan: str, *, yes: bool) -> None:
-    confirm(as_text([*notes, plan]), yes=yes, unattended=True)
-
-
-def _report(address: Address, words: str, as_json: bool, **fields: object) -> None:
-    print_result({"bucket": address.bucket, "key": address.key, **fields}, words, as_json=as_json)
+def _report(address: Address, words: Sequence[str | None], as_json: bool, **fields: object) -> None:
+    text = " ".join(filter(None, words))
+    print_result({"bucket": address.bucket, "key": address.key, **fields}, text, as_json=as_json)

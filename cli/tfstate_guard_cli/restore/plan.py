@@ -6,9 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.restore.at_risk import AtRisk
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.header import with_serial
 from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable, surely_a_state
+from tfstate_guard.state.rewrite import rewritten
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
 from tfstate_guard_cli.restore.request import Aside
@@ -63,7 +65,8 @@ class Plan:
     left_out: list[LeftOut] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     merged: bytes | None = field(default=None, repr=False)
-    held: bool = False
+    hold: Lock | None = None
+    under_hold: AtRisk | None = None
     other_lineage: bool = False
     written: Version | None = None
     digest: str | None = None  # Only if a person may have to set it.
@@ -72,6 +75,13 @@ class Plan:
     @property
     def writes_state(self) -> bool:
         return self.merged is not None or self.set_aside is None
+
+    @property
+    def at_risk(self) -> AtRisk:
+        """What the guard put back under its hold, which this write ends, and which stays in the state."""
+        objects, unseen = self.under_hold or ([], False)
+        dropped = {(o.address, o.deposed) for o in self.dropped}
+        return AtRisk([o for o in objects if (o.address, o.deposed) not in dropped], unseen)
 
     def leave(self, reason: str, outcome: Outcome = "unchanged") -> None:
         self.outcome, self.reason = outcome, reason
@@ -113,7 +123,10 @@ def _same_but_for_serial(bucket: Bucket, plan: Plan, source: Snapshot, head: Sna
     if source.version == head.version:
         return True
     if isinstance(was, State) and isinstance(now, State):
-        return b"".join(with_serial(was.data, now.serial)) == now.data
+        if was.hold or now.hold:  # Both are laid out anew, so that neither the entry nor spacing counts.
+            one, other = (b"".join(rewritten(each.data, 0, had_entry=True)) for each in (was, now))
+            return one == other
+        return b"".join(rewritten(was.data, now.serial, had_entry=False)) == now.data
     return was == now and (
         bucket.download(plan.source_key or plan.key, source.version)[0]
         == bucket.download(plan.key, head.version)[0]

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterable
 from datetime import datetime
 
-from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.lock import as_lock
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
+from tfstate_guard.restore.at_risk import at_risk
 from tfstate_guard.rules.change import Change
 from tfstate_guard.settings import ERRORED_SUFFIX
 from tfstate_guard.state.model import Unreadable
@@ -50,6 +51,7 @@ def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         raise UserError(f"The errored.tfstate of {address} is no state to restore: {cause}.")
     _look_at_locks(guard, plan)
     now = bucket.read(address.key, plan.head)
+    _weigh_hold(guard, plan, now)
     if (change := Change(now.content, source.content)).other_lineage and plan.head.time <= version.time:
         raise UserError(
             f"That errored.tfstate is of another lineage than {address}, so it is another state's."
@@ -89,6 +91,7 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
             raise UserError(f"{address} has no version as old as {describe(request.at)}.")
     else:
         search = LossSearch(KeyHistory(guard, key), meter)
+        _weigh_hold(guard, plan, search.read(head))
         if (loss := choose_last_good(search, plan, request)) and request.missing:
             now = search.read(head)
             _plan_merge(guard, plan, request, now, every_loss(guard, search, plan, loss, now), meter)
@@ -102,7 +105,7 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
     if cause := why_no_state(source):
         then = f", the current one at {describe(request.at)}," if request.at else ""
         raise UserError(f"Version {plan.source.id} of {address}{then} is no state to restore: {cause}.")
-    now = _read_head(bucket, plan, source)
+    now = _read_head(guard, plan, source)
     if request.only or request.missing:
         _plan_merge(guard, plan, request, now, [select(guard, key, source, now, request.only)], meter)
     else:
@@ -166,7 +169,7 @@ def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime, *, deleted: 
     plan.source, source = then, bucket.read(key, then)
     if not (cause := why_no_state(source)):
         _look_at_locks(guard, plan)
-        plan_whole(bucket, plan, source, _read_head(bucket, plan, source))
+        plan_whole(bucket, plan, source, _read_head(guard, plan, source))
     elif isinstance(source.content, Unreadable) and then != head:
         plan.leave(f"The version of that time can't be read: {cause}.", "failed")
     else:
@@ -190,8 +193,17 @@ def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:
             f"{address} is locked by {lock.who or 'someone'}, so nothing was changed. Try again when that "
             f"run ends. If it has died: terraform force-unlock {shlex.quote(lock.id or 'ID')}"
         )
-    plan.held = seen.hold is not None
+    plan.hold = seen.hold
 
 
-def _read_head(bucket: Bucket, plan: Plan, source: Snapshot) -> Snapshot:
-    return source if source.version == plan.head else bucket.read(plan.key, plan.head)
+def _weigh_hold(guard: GuardedBucket, plan: Plan, head: Snapshot) -> None:
+    """A restore ends the hold, so it names what only the hold has kept from an apply."""
+    plan.hold = plan.hold or as_lock(head.hold)
+    if plan.hold and not plan.under_hold:
+        plan.under_hold = at_risk(guard.bucket, plan.key, plan.hold, head, head)
+
+
+def _read_head(guard: GuardedBucket, plan: Plan, source: Snapshot) -> Snapshot:
+    head = source if source.version == plan.head else guard.bucket.read(plan.key, plan.head)
+    _weigh_hold(guard, plan, head)
+    return head

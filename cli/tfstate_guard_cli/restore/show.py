@@ -10,6 +10,7 @@ from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
+from tfstate_guard_cli.restore.decisions import addresses_in, risk_lines
 from tfstate_guard_cli.restore.plan import Listed, Plan, SetAside
 
 _MOST_SHOWN = 30
@@ -60,7 +61,8 @@ def as_data(plan: Plan) -> dict[str, object]:
         "set_aside": plan.set_aside.objects if plan.set_aside else [],
         "set_aside_file": plan.set_aside and str(plan.set_aside.to.file),
         "left_out": plan.left_out,
-        "held": plan.held,
+        "held": plan.hold is not None,
+        "at_risk": addresses_in(plan.at_risk),
         "digest": plan.digest,
         "warnings": plan.warnings + plan.aftermath,
     }
@@ -79,7 +81,7 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
             yield f"  {how} {now}, of {describe(plan.head.written_at)}."
     if plan.comes_back:
         yield f"  Brings back {counted(len(plan.comes_back), 'object')}:"
-        yield from _objects("+", plan.comes_back)
+        yield from _objects("+", plan.comes_back, most=len(plan.comes_back))  # An apply may destroy any.
     if plan.overwritten:
         yield f"  OVERWRITES the values of {counted(len(plan.overwritten), 'object')}:"
         yield from (f"    ~ {o.address}  {some_of(o.attributes)}" for o in plan.overwritten[:_MOST_SHOWN])
@@ -100,8 +102,9 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
             yield "  To keep them, and put back only what is lacking, use --missing."
     elif (not plan.warnings or plan.merged) and not aside:
         yield "  Drops no object."
-    if plan.held and plan.writes_state:
+    if plan.hold and plan.writes_state:
         yield "  Ends the guard's hold."
+        yield from (f"  {line}" for line in risk_lines(plan.at_risk))
     yield from (f"  Warning: {warning}" for warning in plan.warnings)
 
 
@@ -117,11 +120,11 @@ def _how_to_destroy(aside: SetAside) -> Iterator[str]:
     yield "If the state gets them back first, by `undo` or `restore`, delete the file and destroy nothing."
 
 
-def _objects(sign: str, objects: Sequence[Listed]) -> Iterator[str]:
-    for o in sorted(objects, key=lambda o: o.warning is None)[:_MOST_SHOWN]:
+def _objects(sign: str, objects: Sequence[Listed], most: int = _MOST_SHOWN) -> Iterator[str]:
+    for o in sorted(objects, key=lambda o: o.warning is None)[:most]:
         words = [o.address, o.deposed and "(deposed)", o.id, o.warning and f"<- but {o.warning}"]
         yield f"    {sign} {'  '.join(filter(None, words))}"
-    yield from _more(objects)
+    yield from _more(objects) if most < len(objects) else ()
 
 
 def _left_out(plan: Plan) -> Iterator[str]:
@@ -150,5 +153,5 @@ def _outcome(bucket: str, plan: Plan) -> Iterator[str]:
         yield f"{address}: {plan.outcome}. {plan.reason}"
         yield from _left_out(plan)
         yield from (f"  Warning: {warning}" for warning in plan.warnings)
-        if plan.held:
+        if plan.hold:
             yield "  The guard still holds it. `tfstate-guard release` ends the hold."

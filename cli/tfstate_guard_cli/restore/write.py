@@ -65,7 +65,7 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
     with lease(guard, plan.key) as writer:
         writer.record.saw_serial(top_serial)
         written = manual.restore(writer, incident, source, plan.head, plan.merged, source_key=plan.source_key)
-    plan.outcome, plan.written, plan.digest, plan.held = "restored", written.version, written.digest, False
+    plan.outcome, plan.written, plan.digest, plan.hold = "restored", written.version, written.digest, None
     if written.by_hand:
         plan.aftermath.append(written.by_hand)
     if guard.deployed:

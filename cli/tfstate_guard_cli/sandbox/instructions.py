@@ -62,11 +62,11 @@ provider "aws" {{
 
 terraform init && terraform apply
 aws s3 rm s3://{BUCKET}/{KEY}
-terraform plan
 
-# If the guard holds the lock, keep its restore with:
+# The guard restores it, and holds it in case you meant to start over. Keep its restore with:
 
 tfstate-guard release s3://{BUCKET}/{KEY}
+terraform plan
 
 Verdicts follow. Ctrl-C ends the sandbox.
 """

@@ -1,4 +1,4 @@
-"""What to run next. Every command is quoted for the shell, and none can lose anything."""
+"""What to run next. Every command is quoted for the shell, and says what an apply could then destroy."""
 
 import shlex
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert
+from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, Way
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.text import printable
@@ -14,12 +14,18 @@ from tfstate_guard.text import printable
 _LONGEST_ADDRESS_LIST = 2000
 _MOST_RESTORES = 3
 
-Steps = Iterator[tuple[str, list[str]]]
+ACCIDENT, MEANT = "accident", "meant"
+DESTROYS = "The next apply DESTROYS whatever {} back and has no block in the configuration"
+_COMES_BACK = DESTROYS.format("comes")
 
 
 class Step(NamedTuple):
     purpose: str
     command: str
+    way: str | None = None  # It is for an ACCIDENT, or for a change that was MEANT.
+
+
+Steps = Iterator[Step]
 
 
 def advise(alert: Alert) -> list[Step]:
@@ -29,9 +35,30 @@ def advise(alert: Alert) -> list[Step]:
         alert = replace(alert, action=did if alert.versions.restored else "none")
     steps = list(_steps(alert))
     if (alert.open or alert.needs_a_person) and not (alert.held or alert.about_bucket):
+        left = "What left the state stays untracked" if alert.counts.unexplained else "It changes no state"
         resolve = ["tfstate-guard", "resolve", f"s3://{alert.bucket}", alert.id, "--note=meant"]
-        steps.append(("If it was meant, or is dealt with, close the incident", resolve))
-    return [Step(purpose, shlex.join(words)) for purpose, words in steps]
+        steps.append(_step(f"If it was meant, or is dealt with, close the incident. {left}", resolve, MEANT))
+    if alert.verdict == "forgotten":  # Someone asked for it, so its reversal is not what to try first.
+        steps.sort(key=lambda step: step.way != MEANT)
+    return steps
+
+
+def both_ways(steps: list[Step]) -> list[Step]:
+    """The best step for an accident and for a change that was meant, in their order. Or neither."""
+    best = {step.way: step for step in reversed(steps) if step.way}
+    return [step for step in steps if step in best.values()] if len(best) == 2 else []
+
+
+def first_steps(steps: list[Step]) -> list[Step]:
+    """What is shown before all else: the recommended one, and both ways."""
+    return list(dict.fromkeys([*steps[:1], *both_ways(steps)]))
+
+
+def add_advice(alert: Alert) -> Alert:
+    steps = advise(alert)
+    alert.next = [step.command for step in steps]
+    alert.ways = {str(step.way): Way(step.purpose, step.command) for step in both_ways(steps)}
+    return alert
 
 
 def as_it_stands(alert: Alert, *, held: bool, head: str | None) -> Alert:
@@ -41,8 +68,7 @@ def as_it_stands(alert: Alert, *, held: bool, head: str | None) -> Alert:
     foreign = alert.rule == "replaced" and alert.counts.arrived
     if head and head not in (versions.after, versions.restored) and not foreign and alert.rule != "erased":
         versions = replace(versions, latest=head)
-    alert = replace(alert, held=alert.held and held, versions=versions)
-    return replace(alert, next=[step.command for step in advise(alert)])
+    return add_advice(replace(alert, held=alert.held and held, versions=versions))
 
 
 def hold_reason(alert: Alert, *, restored: bool) -> str:
@@ -62,64 +88,63 @@ def hold_reason(alert: Alert, *, restored: bool) -> str:
 
 def _steps(alert: Alert) -> Steps:
     if alert.rule in NOTICES and (fix := NOTICES[alert.rule].fix):
-        yield fix[0], [word.format(bucket=alert.bucket) for word in fix[1].split()]
+        yield _step(fix[0], [word.format(bucket=alert.bucket) for word in fix[1].split()])
     if alert.about_bucket:
-        yield "Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"]
+        yield _step("Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"])
         return
     if alert.rule == "erased":
         if before := alert.versions.before:
-            yield (
-                "Go back to the newest version with objects",
-                [*_guard("restore", alert), f"--version={before}"],
-            )
-        yield ("See what is left", _guard("history", alert)) if alert.versions.after else _show(alert)
+            purpose = f"If it was an accident, go back to the newest version with objects. {_COMES_BACK}"
+            yield _step(purpose, [*_guard("restore", alert), f"--version={before}"], ACCIDENT)
+        left = "See what is left", _guard("history", alert)
+        yield _step(*left) if alert.versions.after else _step("See all that it tracked", _show(alert))
         return
     if alert.rule in JOURNAL_RULES:
         yield from _unsaved(alert)
         return
     if alert.repeats:
-        everything = [
-            "tfstate-guard",
-            "restore",
-            f"s3://{alert.bucket}",
-            "--deleted",
-            f"--at={alert.repeats}",
-        ]
-        yield "Stop the job that deletes them, then bring back all that it has deleted", everything
+        deleted = ["tfstate-guard", "restore", f"s3://{alert.bucket}", "--deleted", f"--at={alert.repeats}"]
+        purpose = f"Stop the job that deletes them, then bring back all that it has deleted. {_COMES_BACK}"
+        yield _step(purpose, deleted, ACCIDENT)
     fixes = [] if alert.corrects else list(_fixes(alert))
-    leading = 0 if _look_first(alert) else 1
-    yield from (*fixes[:leading], _look(alert), *fixes[leading:])
+    leading, look = 0 if _look_first(alert) else 1, _look(alert)
+    if alert.wrote and not fixes and alert.rule != "manual":
+        look = Step(
+            f"If it was an accident, the guard has put it right. {look.purpose}", look.command, ACCIDENT
+        )
+    yield from (*fixes[:leading], look, *fixes[leading:])
     if alert.corrects:
         return
     if alert.wrote:
-        yield "If the change was meant, undo what the guard did", _guard("undo", alert)
+        guess = not alert.counts.alive and alert.rule in RULES_BY_NAME and RULES_BY_NAME[alert.rule].unsure
+        purpose = (
+            f"If it was meant{', or was a real destroy' if guess else ''}, undo what the guard did. "
+            "What came back leaves the state again, and stays as it is in the cloud"
+        )
+        yield _step(purpose, _guard("undo", alert), MEANT)
         return
     if alert.held:
-        yield "If the change was meant, unlock", _guard("release", alert)
+        purpose = "If it was meant, end the hold. What left the state stays untracked"
+        yield _step(purpose, _guard("release", alert), MEANT)
     if alert.counts.alive:
-        yield "List all that this key has left behind", _guard("audit", alert)
+        yield _step("List all that this key has left behind", _guard("audit", alert))
 
 
 def _unsaved(alert: Alert) -> Steps:
+    errored = [*_guard("restore", alert), "--errored"]
     if alert.versions.errored and alert.versions.latest in (None, alert.versions.before):
-        yield (
-            "Put the state that Terraform couldn't upload in place",
-            [*_guard("restore", alert), "--errored"],
-        )
+        yield _step("Put the state that Terraform couldn't upload in place", errored)
     elif alert.versions.errored:
-        yield (
-            "Add what the state lacks, and keep later work",
-            [*_guard("restore", alert), "--errored", "--missing"],
-        )
+        yield _step("Add what the state lacks, and keep later work", [*errored, "--missing"])
     if any(finding.import_block for finding in alert.findings):
-        write = [*_show(alert)[1], f"--out=imports-{alert.id[:8]}.tf"]
-        yield "In the configuration's folder, write the import blocks. Then run `terraform apply`", write
+        purpose = "In the configuration's folder, write the import blocks. Then run `terraform apply`"
+        yield _step(purpose, [*_show(alert), f"--out=imports-{alert.id[:8]}.tf"])
     elif not alert.versions.errored:
-        yield "See what may exist", _show(alert)[1]
+        yield _step("See what may exist", _show(alert))
 
 
-def _show(alert: Alert) -> tuple[str, list[str]]:
-    return "See all that it tracked", ["tfstate-guard", "show", f"s3://{alert.bucket}", alert.id]
+def _show(alert: Alert) -> list[str]:
+    return ["tfstate-guard", "show", f"s3://{alert.bucket}", alert.id]
 
 
 def _look_first(alert: Alert) -> bool:
@@ -132,43 +157,41 @@ def _look_first(alert: Alert) -> bool:
     return bool(healed) or unsure or alert.action == "blocked"
 
 
-def _look(alert: Alert) -> tuple[str, list[str]]:
+def _look(alert: Alert) -> Step:
     versions = alert.versions
     if not (alert.counts.departed or alert.counts.arrived or alert.found(*VALUE_KINDS)):
-        return "See the latest versions", _guard("history", alert)
+        return _step("See the latest versions", _guard("history", alert))
     ids = (versions.before, versions.latest or versions.after)
-    return "See what changed", [
-        "tfstate-guard",
-        "diff",
-        *(f"s3://{alert.bucket}/{alert.key}?versionId={v}" for v in ids),
-    ]
+    sides = (f"s3://{alert.bucket}/{alert.key}?versionId={version}" for version in ids)
+    return _step("See what changed", ["tfstate-guard", "diff", *sides])
 
 
 def _fixes(alert: Alert) -> Steps:
+    """For an accident."""
     counts, go_back = alert.counts, [*_guard("restore", alert), f"--version={alert.versions.before}"]
     # What a copy or a person's push brought may belong to another configuration, and must not be destroyed.
     foreign = alert.rule == "deliberate" or (alert.rule == "replaced" and counts.arrived)
     if duplicates := bool(alert.found("duplicate")) and not foreign:
         both = [*go_back, *_with_duplicates(alert)]
-        yield (
-            "Keep the originals, and set the duplicates aside to destroy",
-            [*both, "--duplicates=duplicates/terraform.tfstate"],
-        )
-        yield (
-            "Or keep the new objects, and set the originals aside",
-            [*both, "--originals=originals/terraform.tfstate"],
-        )
+        purpose = f"Keep the originals, and set the duplicates aside to destroy. {_COMES_BACK}"
+        yield _step(purpose, [*both, "--duplicates=duplicates/terraform.tfstate"], ACCIDENT)
+        purpose = "Or keep the new objects, and set the originals aside"
+        yield _step(purpose, [*both, "--originals=originals/terraform.tfstate"], ACCIDENT)
     if alert.wrote and alert.held:
-        yield "If it was an accident, fix the cause, then unlock", _guard("release", alert)
+        purpose = f"If it was an accident, fix the cause, then end the hold. {DESTROYS.format('came')}"
+        yield _step(purpose, _guard("release", alert), ACCIDENT)
     if not alert.wrote and _whole_is_right(alert) and not duplicates:
-        yield "To go back to the previous version", go_back
+        yield _step(
+            f"If it was an accident, go back to the previous version. {_COMES_BACK}", go_back, ACCIDENT
+        )
         return
     if alert.verdict == "moved" and alert.severity != "info" and not (counts.arrived or counts.gone):
-        yield "If the other state is only a leftover, go back", go_back
+        yield _step(f"If the other state is only a leftover, go back. {_COMES_BACK}", go_back, ACCIDENT)
     elif _some_can_go_back(alert) and not duplicates:
         first, *more = _put_back(alert)
-        yield f"If {'the rest' if alert.wrote else 'they'} should be tracked, put them back", first
-        yield from (("And those that only a later snapshot had", words) for words in more)
+        purpose = f"If it was an accident, put {'the rest' if alert.wrote else 'them'} back. {_COMES_BACK}"
+        yield _step(purpose, first, ACCIDENT)
+        yield from (_step("And those that only a later snapshot had", words) for words in more)
     yield from _values_back(alert, go_back)
 
 
@@ -188,11 +211,11 @@ def _values_back(alert: Alert, go_back: list[str]) -> Steps:
         return
     purpose, lines = "If the earlier values are the right ones, put them back", _in_lines(values)
     if len(lines) > 1 and not (alert.counts.arrived or alert.counts.departed):
-        yield purpose, go_back
+        yield _step(purpose, go_back, ACCIDENT)
         return
     overwrite = ["--overwrite"] if alert.found("emptied", "reverted") else []
     for number, only in enumerate(lines[:_MOST_RESTORES]):
-        yield "And these" if number else purpose, [*go_back, *only, *overwrite]
+        yield _step("And these" if number else purpose, [*go_back, *only, *overwrite], ACCIDENT)
 
 
 def _in_lines(addresses: Iterable[str]) -> list[list[str]]:
@@ -210,9 +233,7 @@ def _whole_is_right(alert: Alert) -> bool:
     rule, counts = RULES_BY_NAME.get(alert.rule), alert.counts
     if rule and rule.then.write != "restore" and not rule.certain:
         return False
-    keeps_some = (counts.arrived and (not rule or rule.certain)) or (
-        counts.moved and (not rule or rule.can_repair)
-    )
+    keeps_some = (counts.arrived or counts.moved) and (not rule or rule.can_repair)
     return alert.verdict in ("lost", "corrupt") and not (
         counts.declared or keeps_some or alert.versions.latest
     )
@@ -251,6 +272,10 @@ def _put_back(alert: Alert) -> list[list[str]]:
 
 def _duplicated(alert: Alert) -> set[str]:
     return {finding.address for finding in alert.found("duplicate")}
+
+
+def _step(purpose: str, words: list[str], way: str | None = None) -> Step:
+    return Step(purpose, shlex.join(words), way)
 
 
 def _guard(verb: str, alert: Alert) -> list[str]:

@@ -90,6 +90,11 @@ class Ending(Struct):
     note: str | None = None
 
 
+class Way(Struct):
+    advice: str  # When to run it, and what follows.
+    command: str
+
+
 class Alert(Struct, kw_only=True):
     schema: int = 1
     id: str
@@ -111,6 +116,7 @@ class Alert(Struct, kw_only=True):
     writer: Writer | None = None
     digest: str | None = None
     next: list[str] = []
+    ways: dict[str, Way] = {}  # "accident" and "meant", where the change may have been either.
     corrects: str | None = None  # The id of the alert that this one takes back.
     lineage: str | None = None  # Of the state before.
     request: Request | None = None  # Only where no lock names a writer.

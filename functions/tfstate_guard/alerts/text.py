@@ -1,6 +1,6 @@
 """The alert for someone woken at 3 a.m.: what happened, what to run, and then the lists."""
 
-from tfstate_guard.alerts.advice import Step, advise
+from tfstate_guard.alerts.advice import ACCIDENT, Step, advise, both_ways, first_steps
 from tfstate_guard.alerts.alert import JOURNAL_RULES, UNSAVED, UPLOAD_FAILED, VALUE_KINDS, Alert, Departed
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.text import counted, printable, value_line, with_deposed
@@ -52,16 +52,19 @@ def fitted_subject(what: str, place: str) -> str:
 
 def body(alert: Alert) -> str:
     steps = advise(alert)
+    first = first_steps(steps)
+    # It opens no incident, so there is none to close.
+    nothing_to_run = not both_ways(steps) and any(step.way == ACCIDENT for step in steps)
     return as_message(
         [f"{headline(alert)}: s3://{alert.bucket}/{alert.key}"],
         [alert.reason, _what_the_guard_did(alert), *alert.notes],
-        steps_under("Next:", steps[:1]),
+        steps_under("Next:", first) + ["  # If it was meant, there is nothing to run"] * nothing_to_run,
         _departures(alert),
         _duplicates(alert),
         _values(alert),
         _types(alert),
         _dangling(alert),
-        steps_under("Other ways:", steps[1:]),
+        steps_under("Other ways:", [step for step in steps if step not in first]),
         _imports(alert),
         _particulars(alert),
     )
@@ -97,7 +100,7 @@ def headline(alert: Alert) -> str:
 
 
 def _what_the_guard_did(alert: Alert) -> str:
-    held = " It holds the lock, so no run can start until a person decides." if alert.held else ""
+    held = " It holds the state, so no run can start until a person decides." if alert.held else ""
     if alert.event == "reminder":
         return f"This is the one reminder of an alert that nobody has settled.{held}"
     if alert.corrects:
@@ -150,7 +153,7 @@ def _line(departed: Departed, place: str | None) -> str:
 
 
 def steps_under(heading: str, steps: list[Step]) -> list[str]:
-    return [heading, *(line for why, run in steps for line in (f"  # {why}", f"  {run}"))] if steps else []
+    return [heading, *(line for why, run, _ in steps for line in (f"  # {why}", f"  {run}"))] if steps else []
 
 
 def _duplicates(alert: Alert) -> list[str]:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
+
 LOCK_SUFFIX = ".tflock"
 _GUARD = "tfstate-guard"
 _GO_ESCAPES = {ord(letter): f"\\u{ord(letter):04x}" for letter in "<>&\u2028\u2029"}
@@ -52,5 +54,13 @@ def parse_lock(data: bytes | str) -> Lock:
 
 def guard_lock(path: str, info: str) -> Lock:
     """Terraform prints `info` to whoever the lock refuses."""
-    now = f"{datetime.fromtimestamp(time.time(), UTC):%Y-%m-%dT%H:%M:%SZ}"
-    return Lock(str(uuid.uuid4()), _GUARD, info, _GUARD, created=now, path=path)
+    return Lock(str(uuid.uuid4()), _GUARD, info, _GUARD, created=_dated(time.time()), path=path)
+
+
+def as_lock(entry: HoldEntry | None) -> Lock | None:
+    """So that a hold in the state is shown and dated like any other."""
+    return Lock(ADDRESS, _GUARD, who=_GUARD, created=_dated(entry.since)) if entry else None
+
+
+def _dated(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -17,7 +17,8 @@ from tfstate_guard.aws import (
 )
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
+from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard.table import NO_TABLE, Item, Table, decoded, encoded
 
@@ -45,6 +46,7 @@ class CurrentLocks(Struct):
     tables: dict[str, Lock] = {}
     table_infos: dict[str, str] = {}
     digests: dict[str, str] = {}
+    entry: HoldEntry | None = None  # Only if the caller has looked into the state too.
 
     @property
     def locks(self) -> list[Lock]:
@@ -56,7 +58,7 @@ class CurrentLocks(Struct):
 
     @property
     def hold(self) -> Lock | None:
-        return next((lock for lock in self.locks if lock.ours), None)
+        return next((lock for lock in self.locks if lock.ours), as_lock(self.entry))
 
     def holds_all(self, locking: LockKinds) -> bool:
         found = [*([self.file] if locking.file else []), *map(self.tables.get, locking.tables)]

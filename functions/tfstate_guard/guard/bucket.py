@@ -8,7 +8,7 @@ from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.locks import Locks, TableLocks, scan_tables
+from tfstate_guard.backend.locks import CurrentLocks, Locks, TableLocks, scan_tables
 from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
@@ -57,6 +57,13 @@ class GuardedBucket:
 
     def locks(self, key: str) -> Locks:
         return Locks(self.bucket, self._dynamodb, self.policy.lock_tables, key)
+
+    def locks_and_entry(self, key: str) -> CurrentLocks:
+        """It reads the state, unless a lock shows a hold already."""
+        seen = self.locks(key).look()
+        if not seen.hold and (head := self.bucket.head(key)):
+            seen.entry = self.bucket.read(key, head).hold
+        return seen
 
     def table_locks(self) -> TableLocks:
         return scan_tables(self._dynamodb, self.policy.lock_tables, self.bucket.name)

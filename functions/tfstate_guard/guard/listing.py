@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
+from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock
 from tfstate_guard.backend.locks import TableLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due
+from tfstate_guard.ledger.lease import Judged
 from tfstate_guard.state.snapshot import Version
 
 _STUCK_SECONDS = 3600
@@ -57,9 +58,14 @@ def list_deleted(guard: GuardedBucket) -> tuple[dict[str, Version], str]:
     return deleted, after
 
 
-def recent_holds(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -> Iterator[str]:
+def recent_holds(
+    guard: GuardedBucket, listing: Listing, in_tables: TableLocks, judged: dict[str, Judged]
+) -> Iterator[str]:
     """The keys whose hold is due to check itself."""
     since, locks = time.time() - LAST_CHECK_SECONDS, list(in_tables.locks)
+    for key, (_, summary) in judged.items():
+        if summary and (hold := as_lock(summary.hold)):
+            locks.append((key, hold))
     for name, file in listing.heads.items():
         key = name.removesuffix(LOCK_SUFFIX)
         if key != name and file.time >= since and (hold := guard.locks(key).look().hold):

@@ -11,7 +11,7 @@ from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.evidence.unchecked import UncheckedVersions, unchecked_versions
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.guard.holds import check_hold, check_later, is_due
+from tfstate_guard.guard.holds import check_hold, check_later
 from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.review import review
@@ -65,13 +65,19 @@ def reconcile(
             restored = _judge(guard, writer, unchecked, seen, indexer, seconds_left)
         elif isinstance(unchecked.previous, Version):  # The sweep must know a key from before deployment.
             record.cursor = unchecked.previous
-            if seen.hold and not seen.foreign and is_due(seen.hold):
-                check_hold(guard, writer, seen.hold, unchecked.previous)
         # An alert goes out first. The guard's own write brings another look.
         if not restored:
             has_time = partial(_has_more, seconds_left, _INDEX_RESERVE_SECONDS)
             indexer.finish(has_time)
+            if not unchecked.versions and _hold_is_taken_back(guard, writer, seen):
+                indexer.finish(has_time)
             _review(guard, writer, indexer.arrived, has_time)
+
+
+def _hold_is_taken_back(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks) -> bool:
+    head, summary = writer.record.cursor, writer.indexed.summary
+    seen.entry = summary.hold if summary else None
+    return bool(head and seen.hold and not seen.foreign and check_hold(guard, writer, seen, head))
 
 
 @contextmanager
@@ -93,7 +99,7 @@ def _review(guard: GuardedBucket, writer: KeyWriter, arrived: set[str], has_time
     others = [each for each in listed if each.key != writer.key and not arrived.isdisjoint(each.watch)]
     due = [each for each in own if just_now.get(each.id, "") != (record.cursor and record.cursor.id)]
     just_now.clear()
-    ended = review(guard, due + others, has_time)
+    ended = review(guard, due + others, has_time, at_work_on=writer.key)
     record.open_incidents = any(each.id not in ended for each in own)
 
 

@@ -24,9 +24,10 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.plan import REPEATED_LOSS, Plan
 from tfstate_guard.rules.verdict import Verdict
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.merge import merge, mergeable
 from tfstate_guard.state.model import State, surely_a_state
-from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.snapshot import HELD, Snapshot, Version
 from tfstate_guard.telemetry import count, logger
 
 _PATIENCE_SECONDS = 300
@@ -61,22 +62,22 @@ class Response:
             if plan.write:
                 plan = self._write(plan)
             if plan.hold and not plan.write:
-                held = self._hold()
+                held = self._hold(plan)
             self.holds_on_a_probe = plan.hold and self._found.verdict.rule.recheck is not None
-            if plan.write:
+            if plan.write or plan.entry_since is not None:
                 return True
         except ClientError as error:
             if isinstance(error, StillLocked) or not refused_for_good(error):
                 raise
             if finish_pending(writer):
                 return True
-            tried = "restore it" if plan.write else "hold the lock"
+            tried = "restore it" if plan.write else "hold it"
             refusal = f"The guard tried to {tried}, but {denial(error)}."
 
         found, record, alert = self._found, writer.record, None
         if found.verdict.severity and not self._already_told(incidents):
             alert = build_alert(writer, found, Plan(skipped=plan.skipped), self._latest_state())
-            alert.held = held or writer.locks.look().hold is not None
+            alert.held = held or writer.locks.look().hold is not None or self._has_entry()
             if refusal:
                 alert.action, alert.severity = "failed", "critical" if plan.write else alert.severity
                 alert.notes.append(refusal)
@@ -92,6 +93,10 @@ class Response:
         if alert:
             writer.save()
         return False
+
+    def _has_entry(self) -> bool:
+        """Only the guard adds one, so a later version has it only if this one has."""
+        return bool(self._found.after.hold and (not self._later or self._writer.read(self._head).hold))
 
     def _already_told(self, incidents: Incidents) -> bool:
         """A delete that is judged late has the duplicates in its own alert."""
@@ -142,19 +147,25 @@ class Response:
         if plan.into and isinstance(plan.into.content, State):
             sources = found.by_last_state(plan.put_back, writer.read)
             merged = merge(plan.into.content, sources, with_outputs=plan.with_outputs)
-        source = found.snapshot(found.last_good, writer.read)
-        return prepare(writer, str(plan.write), source, merged, plan.into), build_alert(writer, found, plan)
+        source, alert = found.snapshot(found.last_good, writer.read), build_alert(writer, found, plan)
+        return prepare(writer, str(plan.write), source, merged, plan.into, entry=_entry(plan, alert)), alert
 
-    def _hold(self) -> bool:
-        alert = build_alert(self._writer, self._found, Plan())
-        reason, like = hold_reason(alert, restored=False), self._found.before.metadata
-        return bool(take_locks(self._writer, alert.id, self._head, like, reason).locking)
+    def _hold(self, plan: Plan) -> bool:
+        writer, like = self._writer, self._found.before.metadata
+        alert = build_alert(writer, self._found, plan)
+        if not (plan.into and (entry := _entry(plan, alert))):
+            reason = hold_reason(alert, restored=False)
+            return bool(take_locks(writer, alert.id, self._head, like, reason).locking)
+        new = prepare(writer, HELD, plan.into, entry=entry)
+        write(writer, take_locks(writer, alert.id, self._head, new.metadata, None), new, alert)
+        log_verdict(writer.key, self._found.verdict, alert)
+        return True
 
     def _write(self, plan: Plan) -> Plan:
         """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
         writer, first = self._writer, self._found
         new, alert = self._prepare(plan)
-        hold = hold_reason(alert, restored=True) if plan.hold else None
+        hold = hold_reason(alert, restored=True) if plan.hold and not new.entry else None
         pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
         if first.verdict.rule.recheck == "under lock":
             plan = self._recheck(plan)
@@ -170,6 +181,10 @@ class Response:
         write(writer, pending, new, alert)
         log_verdict(writer.key, self._found.verdict, alert)
         return plan
+
+
+def _entry(plan: Plan, alert: Alert) -> HoldEntry | None:
+    return None if plan.entry_since is None else HoldEntry(alert.id, plan.entry_since)
 
 
 def log_verdict(key: str, verdict: Verdict, alert: Alert | None) -> None:

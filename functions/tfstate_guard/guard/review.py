@@ -10,11 +10,15 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.aws import cause
+from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.events import queue_looks
+from tfstate_guard.guard.holds import may_have_moved
 from tfstate_guard.incidents.ending import is_held_for, why_over
 from tfstate_guard.incidents.notices import CHECKS
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
+from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.telemetry import count, logger
 
 BY_THE_GUARD = "tfstate-guard"
@@ -33,15 +37,19 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
         elif why := _overtaken(guard, alert):
             yield why
         else:
-            seen = seen or guard.locks(key).look()
+            seen = seen or _locks_for(guard, key, alerts)
             yield why_over(alert, guard.sources(guard.reader(key)), seen)
+
+
+def _locks_for(guard: GuardedBucket, key: str, alerts: list[Alert]) -> CurrentLocks:
+    return guard.locks_and_entry(key) if any(alert.held for alert in alerts) else guard.locks(key).look()
 
 
 def _overtaken(guard: GuardedBucket, alert: Alert) -> str | None:
     """By a later word of the guard's on the same loss."""
     for other in guard.ledger.incidents.of(alert.key) if alert.held or alert.action == "blocked" else ():
         if other.corrects == alert.id:
-            return "It was destroyed after all."
+            return f"It was {other.verdict} after all."
         if alert.action == "blocked" != other.action and other.versions.before == alert.versions.before:
             return "The lock was freed, and the guard has sent its verdict."
     return None
@@ -51,11 +59,14 @@ def up_to_date(guard: GuardedBucket, alert: Alert) -> Alert:
     if alert.about_bucket:
         return as_it_stands(alert, held=False, head=None)
     head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
-    in_use = head.id if head and guard.bucket.read(alert.key, head).objects else None
+    now = guard.bucket.read(alert.key, head) if head else NOTHING
+    seen.entry, in_use = now.hold, now.version.id if now.objects else None
     return as_it_stands(alert, held=is_held_for(alert, seen), head=in_use)
 
 
-def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], bool]) -> set[str]:
+def review(
+    guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], bool], at_work_on: str | None = None
+) -> set[str]:
     """Returns the ids of those that it ended. If time is short, each key has the same chance."""
     by_key, ended = defaultdict[str, list[Open]](list), set[str]()
     for each in listed:
@@ -64,14 +75,17 @@ def review(guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], 
         if not has_time():
             break
         try:
-            ended.update(_review_key(guard, key, {each.id: each for each in by_key[key]}))
+            opened = {each.id: each for each in by_key[key]}
+            ended.update(_review_key(guard, key, opened, checked_its_hold=key == at_work_on))
         except (BotoCoreError, ClientError, TimeoutError) as error:
             logger.warning("Could not check an open incident. A sweep will.", key=key, cause=cause(error))
             count(FAILURES_METRIC)
     return ended
 
 
-def _review_key(guard: GuardedBucket, key: str, listed: dict[str, Open]) -> Iterable[str]:
+def _review_key(
+    guard: GuardedBucket, key: str, listed: dict[str, Open], *, checked_its_hold: bool
+) -> Iterable[str]:
     incidents = guard.ledger.incidents
     alerts = incidents.alerts_of(list(listed.values()))
     for missing in sorted(listed.keys() - {alert.id for alert in alerts}):
@@ -92,3 +106,5 @@ def _review_key(guard: GuardedBucket, key: str, listed: dict[str, Open]) -> Iter
             yield alert.id
         else:
             incidents.keep_open(listed[alert.id], partial(up_to_date, guard, alert))
+            if alert.held and not checked_its_hold and may_have_moved(guard, alert):
+                queue_looks(guard.aws, guard.settings, [key])  # Taking it back needs the key's lease.

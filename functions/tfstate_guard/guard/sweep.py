@@ -11,7 +11,7 @@ from tfstate_guard.guard.events import queue_looks, queue_watch
 from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, recent_holds, stuck_locks
 from tfstate_guard.guard.review import review
 from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
-from tfstate_guard.ledger.lease import DELETED, fingerprint
+from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
 from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, OPEN_METRIC, SWEEPS_METRIC
 from tfstate_guard.telemetry import count, logger, undelivered
 
@@ -40,10 +40,11 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     listing = list_heads(guard, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.6)
     deleted, versions_until = list_deleted(guard)
     heads = Listing(listing.after, listing.until, deleted | listing.heads)
-    unseen = _unseen(guard, heads) if "unversioned" not in faults else []
+    judged = ledger.keys.heads()
+    unseen = _unseen(guard, heads, judged) if "unversioned" not in faults else []
     if "unversioned" not in faults:
         ledger.backlog.note(unseen, heads.spans, whole=not (listing.after or listing.until))
-    unseen = list(dict.fromkeys([*recent_holds(guard, listing, in_tables()), *unseen]))
+    unseen = list(dict.fromkeys([*recent_holds(guard, listing, in_tables(), judged), *unseen]))
     for key, lock in stuck_locks(guard, listing, in_tables()):
         if notice_stuck_lock(ledger, bucket.name, key, lock):
             delivery.send(key, lambda: seconds_left() > _RESERVE_SECONDS)
@@ -76,9 +77,9 @@ def _delay(queued: int) -> int:
     return min(max(queued - _AT_ONCE, 0) // _PER_SECOND, _LONGEST_DELAY)
 
 
-def _unseen(guard: GuardedBucket, listing: Listing) -> list[str]:
+def _unseen(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged]) -> list[str]:
     """Those that have vanished first, then the latest writes, and last what only the index lacks."""
-    judged, heads = guard.ledger.keys.heads(), listing.heads
+    heads = listing.heads
     absent = [key for key in judged if listing.spans(key) and key not in heads]
     vanished = [key for key in absent if judged[key].fingerprint != DELETED]
     newest = sorted(heads, key=lambda key: heads[key].time, reverse=True)

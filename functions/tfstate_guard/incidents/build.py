@@ -12,11 +12,13 @@ from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
+from tfstate_guard.state import hold_entry
 from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.text import clipped, some_of
+from tfstate_guard.text import clipped, counted, some_of
 
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 DEPARTED_BYTES, FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
+_MOST_DROPPED = 10
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 _WHY = {
     Why.NO_PROBE: "with no probe",
@@ -67,13 +69,15 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
     )
 
 
-def build_correction(reader: KeyReader, found: Assessment, earlier: Alert) -> Alert:
+def build_correction(reader: KeyReader, found: Assessment, earlier: Alert, *, moved: bool) -> Alert:
     """It must reach those who got the earlier one, so it is as severe."""
     alert = build_alert(reader, found, Plan())
     alert.id, alert.corrects, alert.time = alert_id(earlier.id, "corrected"), earlier.id, earlier.time
-    alert.verdict, alert.severity = "destroyed", earlier.severity
+    alert.verdict, alert.severity = "moved" if moved else "destroyed", earlier.severity
     alert.versions = Versions(earlier.versions.before, earlier.versions.after)
     alert.reason = f"What AWS still showed for the alert {earlier.id} is now gone: it was destroyed."
+    if moved:
+        alert.reason = f"Another state now tracks what left this one in the alert {earlier.id}: it was moved."
     return alert
 
 
@@ -93,12 +97,24 @@ def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
 
 
 def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
-    coverage = found.coverage
-    undoes_departures = plan.write == "repair" or (not found.change.replaced and found.change.departed)
-    if plan.write and undoes_departures and not found.verdict.rule.never_meant:
+    coverage, change, rule = found.coverage, found.change, found.verdict.rule
+    corrupt = rule.name == "corrupt" and not plan.hold
+    if plan.write and change.loses_remote and not (rule.never_meant or corrupt):
         yield (
-            "If these objects were forgotten on purpose, by a `removed` block or `state rm`, run `undo`. "
-            "Otherwise an apply will DESTROY them once their configuration is gone."
+            "If these objects were forgotten on purpose, by a `removed` block, `state rm` or starting over, "
+            "run `undo`. Otherwise an apply will DESTROY them once their configuration is gone."
+        )
+    if plan.entry_since is not None:
+        yield (
+            f"The hold is the entry {hold_entry.ADDRESS} in the state. While it is there, Terraform fails "
+            'with "Provider configuration not present".'
+        )
+    if plan.write == "restore" and (dropped := [o for o in change.arrived if o.remote]):
+        names = [" ".join(filter(None, [o.address, o.shown_id])) for o in dropped[:_MOST_DROPPED]]
+        yield (
+            f"The restore took {counted(len(dropped), 'object')} of the other lineage out of this state. "
+            "Unless another state tracks them, they run on untracked, and `undo` tracks them again: "
+            f"{', '.join(names)}{', and more, which `diff` lists' if dropped[_MOST_DROPPED:] else ''}."
         )
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."

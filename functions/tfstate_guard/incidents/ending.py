@@ -20,7 +20,7 @@ _MOST_MARKS_READ = 20
 
 
 def is_held_for(alert: Alert, seen: CurrentLocks) -> bool:
-    """A later loss can be restored under the same lock."""
+    """A later loss can be restored under the same hold."""
     hold = seen.hold
     return bool(alert.held and hold and (alert.id in hold.info or alert.time >= iso_time(hold.taken_at or 0)))
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.advice import advise
+from tfstate_guard.alerts.advice import add_advice
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
 from tfstate_guard.alerts.follow_ups import follow_up, reminder
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
@@ -49,7 +49,7 @@ class Incidents:
         if alert.key.startswith(DRILL_PREFIX):
             alert.severity = "info"  # A drill pages nobody.
         alert.open = alert.needs_a_person
-        alert.next = [step.command for step in advise(alert)]
+        add_advice(alert)
         if alert.open:
             self.just_opened[alert.id] = alert.versions.after
         self._outbox.add(alert.key, self.record(alert, stored))

@@ -16,6 +16,7 @@ from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.rules.plan import PastRestore, recent
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.header import SERIAL_LIMIT
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version
 from tfstate_guard.state.summary import Summary
 from tfstate_guard.stored import FORMAT, Stored
@@ -34,6 +35,7 @@ class Pending(Struct, kw_only=True):
     serial: int | None = None
     alert: Stored | None = None  # Undecoded, so that whichever release finishes the write keeps it whole.
     deleted: bool = False  # The loss was a delete.
+    entry: HoldEntry | None = None  # In the bytes to write.
 
 
 @dataclass

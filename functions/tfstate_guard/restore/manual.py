@@ -6,13 +6,15 @@ from typing import NamedTuple
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import finish_pending, how_to_set_digest, prepare, write
-from tfstate_guard.state.snapshot import NOTHING, Version
+from tfstate_guard.state.diff import diff_states
+from tfstate_guard.state.model import State
+from tfstate_guard.state.snapshot import NOTHING, RELEASED, Mark, Version
+from tfstate_guard.state.values import differences, outputs_of
 from tfstate_guard.stored import FORMAT
 
 
@@ -25,7 +27,7 @@ class Undoable(NamedTuple):
 
     incident: str
     replaced: Version
-    restored: Version
+    restored: Version  # Or the version after it, if that only ended its hold.
 
 
 class Written(NamedTuple):
@@ -34,20 +36,25 @@ class Written(NamedTuple):
     by_hand: str | None = None  # What a person may then have to do.
 
 
-def release(writer: KeyWriter) -> Lock | None:
-    """Returns the hold that it ended."""
+def release(writer: KeyWriter, head: Version) -> Written | None:
+    """`head` is the version that the person was told about. Removing a hold entry takes a write."""
     finish_pending(writer)
+    _require_head(writer, head)
+    if entry := writer.read(head).hold:
+        return restore(writer, entry.incident, head, head, kind=RELEASED)
     if hold := writer.locks.look().hold:
         writer.locks.free(hold)
-    return hold
+    return None
 
 
 def last_restore(bucket: Bucket, key: str) -> Undoable:
-    if not (newest := list(islice(bucket.versions(key), 2))):
+    if not (newest := list(islice(bucket.versions(key), 3))):
         raise CannotRestore("it does not exist")
-    head = newest[0]
-    mark = None if head.deleted else bucket.download(key, head, first_bytes=True)[1].mark
-    if mark is None or mark.kind == "undo":
+    head, mark = newest[0], _mark_of(bucket, key, newest[0])
+    if not (mark and mark.puts_back) and newest[1:] and _only_ends_a_hold(bucket, key, *newest[:2]):
+        del newest[0]
+        mark = _mark_of(bucket, key, newest[0])
+    if not (mark and mark.puts_back):
         raise CannotRestore(
             "its latest version is not a restore by the guard, and undo never overwrites later work"
         )
@@ -55,9 +62,30 @@ def last_restore(bucket: Bucket, key: str) -> Undoable:
         raise CannotRestore("a newer tfstate-guard made that restore. Upgrade this one")
     if mark.over == NOTHING.version.id:
         raise CannotRestore("that restore is its first version, so there is none to go back to")
-    if mark.over != newest[-1].id:
+    if mark.over != (replaced := newest[:2][-1]).id:
         raise CannotRestore("the version that the restore replaced no longer comes just before it")
-    return Undoable(mark.incident, newest[-1], head)
+    return Undoable(mark.incident, replaced, head)
+
+
+def _mark_of(bucket: Bucket, key: str, version: Version) -> Mark | None:
+    return None if version.deleted else bucket.download(key, version, first_bytes=True)[1].mark
+
+
+def _only_ends_a_hold(bucket: Bucket, key: str, head: Version, previous: Version) -> bool:
+    """By `release`, or by a `state rm` of the entry."""
+    if not bucket.metadata(key, previous).mark:
+        return False
+    held, now = (bucket.read(key, version).content for version in (previous, head))
+    if not (isinstance(held, State) and isinstance(now, State) and held.hold and not now.hold):
+        return False
+    change = diff_states(held, now)
+    same = held.lineage == now.lineage and outputs_of(held).keys() == outputs_of(now).keys()
+    return same and not (change.departed or change.arrived or change.moved or differences(held, now, change))
+
+
+def _require_head(writer: KeyWriter, head: Version) -> None:
+    if (writer.bucket.head(writer.key) or NOTHING.version) != head:
+        raise CannotRestore("a newer version has just arrived")
 
 
 def require_unlocked(seen: CurrentLocks) -> None:
@@ -78,8 +106,7 @@ def restore(
     finish_pending(writer)
     if not writer.bucket.versioned():
         raise CannotRestore("versioning is off, so a write could erase a version")
-    if (writer.bucket.head(writer.key) or NOTHING.version) != over:
-        raise CannotRestore("a newer version has just arrived")
+    _require_head(writer, over)
     seen = writer.locks.look()
     writer.record.locking |= seen.locking
     require_unlocked(seen)

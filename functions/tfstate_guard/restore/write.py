@@ -20,17 +20,22 @@ from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up
 from tfstate_guard.rules.plan import PastRestore
-from tfstate_guard.state.header import with_serial
+from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import State
+from tfstate_guard.state.rewrite import rewritten
 from tfstate_guard.state.snapshot import (
     CLOCK_SLACK_SECONDS,
+    HELD,
     NOTHING,
+    RELEASED,
     Mark,
     Snapshot,
     Version,
     VersionMetadata,
 )
 from tfstate_guard.stored import read
+
+_ACTIONS = {"repair": "repaired", "undo": "undone", HELD: "held", RELEASED: "released"}
 
 
 class Prepared(Struct, frozen=True):
@@ -42,6 +47,7 @@ class Prepared(Struct, frozen=True):
     metadata: VersionMetadata  # and its content type, with the encryption to ask for, for the lock file too.
     data: Pieces | None = None  # None for a delete.
     serial: int | None = None
+    entry: HoldEntry | None = None
 
 
 def prepare(
@@ -51,10 +57,11 @@ def prepare(
     merged: bytes | None = None,
     head: Snapshot | None = None,
     source_key: str | None = None,
+    entry: HoldEntry | None = None,
 ) -> Prepared:
     """To put `source` back whole or, if given, `merged`: the head with some of its objects.
 
-    `source_key` is given if the source is no version of this key.
+    `source_key` is given if the source is no version of this key. The result has no hold entry but `entry`.
     """
     version, like = source.version, head if source_key and head else source
     own, latest = source.metadata, None
@@ -73,8 +80,11 @@ def prepare(
         # Above every serial seen, or a plan saved against the lost state would still apply.
         reader.record.saw_serial(source.content.serial)
         serial = (reader.record.top_serial or 0) + 1
-        data = with_serial(merged or source.content.data, serial)
-        return Prepared(kind, version, like.version, own, data, serial)
+        had_entry, bucket = source.hold is not None and not merged, reader.bucket.name
+        data = rewritten(
+            merged or source.content.data, serial, had_entry=had_entry, entry=entry, bucket=bucket
+        )
+        return Prepared(kind, version, like.version, own, data, serial, entry)
     if version.deleted:
         return Prepared(kind, version, version, own)
     return Prepared(
@@ -84,7 +94,7 @@ def prepare(
 
 def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | None = None) -> Version:
     pending.mark = mark = Mark(pending.mark.incident, new.kind, new.source.id, pending.over.id)
-    pending.serial, pending.alert = new.serial, msgspec.to_builtins(alert)
+    pending.serial, pending.entry, pending.alert = new.serial, new.entry, msgspec.to_builtins(alert)
     if new.data:
         pending.md5 = hashlib.file_digest(
             spliced(new.data), partial(hashlib.md5, usedforsecurity=False)
@@ -107,13 +117,14 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
     if (written := _find_written(writer, pending)) is None:
         give_up(writer, pending)
         return None
-    by_hand = _correct_digest(writer, pending, written)
+    by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
     if not pending.keep_lock:
         writer.locks.free(pending.lock)
     if pending.alert and writer.incidents:
         alert = alert or read(pending.alert, Alert, "The pending alert")
-        alert.action = {"repair": "repaired", "undo": "undone"}.get(pending.mark.kind, "restored")
-        alert.held, alert.versions.restored = pending.keep_lock and bool(pending.locking), written.id
+        alert.action = _ACTIONS.get(kind, "restored")
+        alert.held = bool(pending.entry or (pending.keep_lock and pending.locking))
+        alert.versions.restored = None if kind in (HELD, RELEASED) else written.id
         if by_hand and by_hand not in alert.notes:
             alert.notes, alert.digest = [*alert.notes, by_hand], pending.md5
         writer.incidents.report(alert, pending.alert)
@@ -122,15 +133,19 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         if alert.wrote and pending.deleted and writer.bursts:
             writer.bursts.note_undone_delete(writer.key, pending.over.time)
     record.saw_serial(pending.serial)
-    record.cursor, record.was_state, record.pending = written, not written.deleted, None
-    record.gone = {}
+    # A release settles no version that is still unjudged.
+    if kind != RELEASED or record.cursor == pending.over:
+        record.cursor, record.was_state, record.gone = written, not written.deleted, {}
+    record.pending, had = None, writer.indexed.summary
     if (
-        (had := writer.indexed.summary)
-        and pending.mark.kind == "restore"
+        had
+        and kind in ("restore", RELEASED)
         and had.version == pending.mark.source
+        and record.cursor == written
     ):
-        # The index never saw the loss, so it is right as it is.
-        writer.indexed.summary = replace(had, version=written.id, serial=pending.serial or had.serial)
+        # It has the objects of the version that the index has, so that is right as it is.
+        serial = pending.serial or had.serial
+        writer.indexed.summary = replace(had, version=written.id, serial=serial, hold=pending.entry)
     writer.save()
     return written
 
@@ -157,10 +172,7 @@ def _correct_digest(writer: KeyWriter, pending: Pending, written: Version) -> st
     """Returns what a person must still do, if anything."""
     by_hand = how_to_set_digest(writer, pending.md5)
     if not pending.locking:
-        return (
-            "This key shows no lock, so there is none to hold. If it uses a lock table that the guard wasn't "
-            f"told of, {by_hand}."
-        )
+        return f"This key shows no lock. If it uses a lock table that the guard wasn't told of, {by_hand}."
     try:
         # Terraform writes the state and then the digest, so read them in the other order.
         digests = writer.locks.look().digests if pending.locking.tables else {}

@@ -20,7 +20,7 @@ def raced(c: Change, e: Evidence) -> list[Departure]:
 
 
 def refresh_wiped(c: Change, e: Evidence) -> bool:
-    mostly_gone = c.count(ALIVE) and c.count(GONE) >= c.count(ALIVE, UNKNOWN)
+    mostly_gone = c.count(GONE) > c.count(ALIVE, UNKNOWN)
     return only_under(e, "Refresh") and c.wipe and not mostly_gone
 
 

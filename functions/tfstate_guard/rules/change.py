@@ -127,6 +127,13 @@ class Change(Struct, frozen=True, dict=True):
         return isinstance(self.new, State | Encrypted) and self.new.empty
 
     @property
+    def loses_remote(self) -> bool:
+        """Whether going back may bring back a remote object, which an apply could then destroy."""
+        if isinstance(self.old, State) and isinstance(self.new, State | Absent):
+            return any(departure.object.remote for departure in self.departed)
+        return may_track_remote(self.old)
+
+    @property
     def replaced(self) -> bool:
         return isinstance(self.new, Absent) or self.other_lineage or (self.emptied and self.stale)
 
@@ -134,6 +141,12 @@ class Change(Struct, frozen=True, dict=True):
     def out_of_sequence(self) -> bool:
         """No Terraform run that began from the old version would write the new one."""
         return self.replaced or self.stale
+
+
+def may_track_remote(content: Content) -> bool:
+    if isinstance(content, State):
+        return any(found.remote for found in content.objects)
+    return isinstance(content, Encrypted) and not content.empty
 
 
 def follows(last: Snapshot, snapshot: Snapshot) -> bool:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.change import follows
+from tfstate_guard.rules.change import follows, may_track_remote
 from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.rule import Severity, Write
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import fitting, mergeable, tracked_as
-from tfstate_guard.state.model import Encrypted, State, Unreadable
+from tfstate_guard.state.model import Encrypted, NotAState, State, Unreadable
 from tfstate_guard.state.snapshot import Snapshot
 
 REPEAT_WINDOW_SECONDS = 3600
@@ -40,6 +40,7 @@ class Situation(Struct, frozen=True):
     circumstances: Circumstances
     previous: Snapshot  # Kept only for a repair.
     latest: Snapshot
+    covers_a_forget: bool = False  # A restore would also replace a later version that may be one.
 
     @property
     def restores(self) -> list[PastRestore]:
@@ -116,7 +117,7 @@ NEWER_WORK = {
     # A repair keeps them, so they may add whatever they like, and only add.
     "repair": (
         SkipReason(
-            "More has changed since, so the guard put nothing back.",
+            "More has changed since, so the guard wrote nothing.",
             lambda s: (
                 not follows(s.previous, s.latest) or diff(s.previous.objects, s.latest.objects).departed
             ),
@@ -127,10 +128,10 @@ NOT_MERGEABLE = SkipReason(
     "The guard can put single objects back only in states of Terraform 0.12 and later.",
     lambda s: not (mergeable(s.loss.before.content) and mergeable(s.latest.content)),
 )
-NO_LOCK = SkipReason(
-    "This key shows no lock, so there is none to hold.",
-    lambda s: not (s.loss.verdict.write or s.circumstances.has_lock),
-    None,
+CANNOT_HOLD = SkipReason(
+    "They may have been forgotten on purpose, and the guard can't hold this key: it shows no lock, and its "
+    "state is encrypted or older than Terraform 0.12. So nothing was written.",
+    lambda s: s.loss.change.loses_remote or s.covers_a_forget,
 )
 NOT_ALLOWED = (
     SkipReason(
@@ -139,7 +140,7 @@ NOT_ALLOWED = (
         None,
     ),
     SkipReason(
-        "The guard runs in alert mode. Otherwise it would have held the lock.",
+        "The guard runs in alert mode. Otherwise it would have held the state.",
         lambda s: s.loss.evidence.settings.mode != "restore",
         None,
     ),
@@ -152,20 +153,18 @@ NOT_ALLOWED = (
         lambda s: s.loss.verdict.write and s.loss.evidence.unread_states and not s.loss.after.version.deleted,
     ),
     SkipReason(
-        "Versioning is off, so a restore could erase a version.",
-        lambda s: s.loss.verdict.write and not s.circumstances.versioned,
-    ),
-    NO_LOCK,
-    SkipReason(
-        "They may have been forgotten on purpose, and this key shows no lock to hold, so nothing went back.",
-        lambda s: (
-            (verdict := s.loss.verdict).write == "repair"
-            and verdict.hold
-            and not (s.circumstances.has_lock or verdict.rule.without_lock)
-        ),
+        "Versioning is off, so a write could erase a version.",
+        lambda s: (s.loss.verdict.write or not s.circumstances.has_lock) and not s.circumstances.versioned,
     ),
 )
-SKIP_REASONS = (*REPEATED_LOSS, *NEWER_WORK["restore"], *NEWER_WORK["repair"], NOT_MERGEABLE, *NOT_ALLOWED)
+SKIP_REASONS = (
+    *REPEATED_LOSS,
+    *NEWER_WORK["restore"],
+    *NEWER_WORK["repair"],
+    NOT_MERGEABLE,
+    *NOT_ALLOWED,
+    CANNOT_HOLD,
+)
 
 
 class Plan(Struct, frozen=True):
@@ -177,23 +176,26 @@ class Plan(Struct, frozen=True):
     put_back: list[Departure] = []  # By a repair,
     into: Snapshot | None = None  # into this version,
     with_outputs: bool = False  # with the outputs that it lacks.
+    entry_since: int | None = None  # What is written has the hold entry, which dates from then.
 
 
 def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstances) -> Plan:
     """`later` holds the versions since, oldest first. They can be large, so it is read one at a time."""
     write, hold, put_back = loss.verdict.write, loss.verdict.hold, list[Departure]()
     now = Situation(loss, circumstances, loss.before, loss.after)
+    # Even a mere hold is a write where there is no lock. Like a repair, it keeps all that is there.
+    kind = write or ("repair" if hold and not circumstances.has_lock else None)
 
     def unless(*reasons: SkipReason) -> Plan | None:
         return next((Plan(skipped=reason) for reason in reasons if reason.applies(now)), None)
 
-    if write:
-        if skipped := unless(*REPEATED_LOSS):
+    if write and (skipped := unless(*REPEATED_LOSS)):
+        return skipped
+    for snapshot in later if kind else ():
+        covers = now.covers_a_forget or (kind == "restore" and _may_forget(loss.before, snapshot))
+        now = Situation(loss, circumstances, now.latest if kind == "repair" else loss.after, snapshot, covers)
+        if skipped := unless(*NEWER_WORK[str(kind)]):
             return skipped
-        for snapshot in later:
-            now = Situation(loss, circumstances, now.latest if write == "repair" else loss.after, snapshot)
-            if skipped := unless(*NEWER_WORK[write]):
-                return skipped
     if write == "repair":
         if skipped := unless(NOT_MERGEABLE):
             return skipped
@@ -201,11 +203,25 @@ def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstanc
             return Plan()
     if (write or hold) and (skipped := unless(*NOT_ALLOWED)):
         return skipped
+
+    hold |= now.covers_a_forget and loss.evidence.settings.hold
+    written, earlier = loss.before if write == "restore" else now.latest, now.latest.hold or loss.before.hold
+    if hold and not (circumstances.has_lock or mergeable(written.content)):
+        if skipped := unless(CANNOT_HOLD):
+            return skipped
+        hold = False
+    # No write of the guard's ends an earlier hold.
+    has_entry = (hold and not circumstances.has_lock) or (write and earlier and mergeable(written.content))
+    since = (earlier.since if earlier else loss.after.version.time) if has_entry else None
     # Outputs vanish with the objects that they show. A change that was partly meant may have removed some.
     meant = loss.evidence.planned or loss.change.count(Status.DECLARED, Status.MOVED)
     with_outputs = not meant and any(not departure.object.deposed for departure in put_back)
-    into = now.latest if put_back else None
-    return Plan(write, hold and circumstances.has_lock, None, put_back, into, with_outputs)
+    return Plan(write, hold, None, put_back, now.latest if kind == "repair" else None, with_outputs, since)
+
+
+def _may_forget(good: Snapshot, later: Snapshot) -> bool:
+    """Whoever finds the state corrupt may delete it, to start over."""
+    return may_track_remote(good.content) and not isinstance(later.content, NotAState)
 
 
 def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:

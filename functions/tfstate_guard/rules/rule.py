@@ -57,7 +57,6 @@ class Rule(Struct, frozen=True):
     recheck: Literal["first", "under lock"] | None = None
     puts_back: Callable[[Change, Evidence], list[Departure]] = lambda c, e: c.unexplained  # In a repair.
     never_meant: bool = False  # Nobody forgets objects this way.
-    without_lock: bool = False  # It repairs even where there is no lock to hold.
     certain: bool = False  # What no plan foresaw is lost, even if no probe shows it alive.
     unsure: bool = False  # It rests on what could not be checked.
 

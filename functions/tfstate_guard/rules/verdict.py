@@ -8,7 +8,7 @@ from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Needs, Outcome, Rule, Severity, Variant, Write
 from tfstate_guard.rules.value_loss import secrets_dropped, values_lost
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, Unreadable, surely_a_state
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, Unreadable, surely_a_state
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted, some_of
 
@@ -42,7 +42,9 @@ def _corrupt(c: Change, _: Evidence) -> str:
 
 
 def _meant(c: Change, e: Evidence) -> str:
-    if "state-rm" in e.operations:
+    # No apply, refresh or destroy gets past the hold entry.
+    under_entry = isinstance(c.new, State) and c.new.hold and e.by_terraform and not c.out_of_sequence
+    if "state-rm" in e.operations or under_entry:
         return "Someone ran `state rm`."
     wipe = c.wipe or (c.emptied and not c.departed)  # An encrypted state lists no departures.
     if "state-push" in e.operations and not (c.other_lineage or wipe or isinstance(c.new, Absent)):
@@ -99,13 +101,16 @@ def _raced(c: Change, e: Evidence) -> str:
 
 
 def _unverified_wipe(c: Change, e: Evidence) -> str:
+    # One that is seen alive counts with the unknown ones: more proof of a loss must not weaken the answer.
+    lost, alive = c.count(UNKNOWN, ALIVE), c.count(ALIVE)
     # Only what takes time to destroy would have brought snapshots.
-    large = c.count(UNKNOWN) >= e.settings.large_wipe and not c.unknown_for(Why.THROTTLED)
-    unverified = c.count(UNKNOWN, Status.KEPT) and not c.count(GONE)
+    large = lost >= e.settings.large_wipe and not c.unknown_for(Why.THROTTLED)
+    unverified = (lost or c.count(Status.KEPT)) and not c.count(GONE) and c.count(MOVED) <= lost
     if not (c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform)):
         return ""
     how = "at once, with no snapshot on the way" if large else "in a write that Terraform didn't make"
-    return f"{_wiped(c)}. Its objects left {how}, and the guard could not verify that they still exist."
+    seen = f"AWS still has {alive} of them" if alive else "the guard could not verify that they still exist"
+    return f"{_wiped(c)}. Its objects left {how}, and {seen}."
 
 
 def _doubt(c: Change, e: Evidence) -> str:
@@ -276,6 +281,7 @@ RULES = (
     Rule(
         "deliberate",
         "The lock says `state-rm`; or `state-push`, in the same lineage and with no wipe; "
+        "or Terraform wrote it in sequence and kept the hold entry; "
         "or an earlier lineage returns that no restore replaced",
         _meant,
         Outcome("forgotten", "warning"),
@@ -286,6 +292,7 @@ RULES = (
         lambda c, e: c.replaced,
         _RESTORE,
         _overwritten,
+        variants=(Variant("remote objects come back", lambda c, e: c.loses_remote, _HOLD),),
     ),
     Rule(
         "doubt",
@@ -303,7 +310,6 @@ RULES = (
         recheck="first",
         puts_back=accidents.raced,
         never_meant=True,
-        without_lock=True,
     ),
     Rule(
         "stale",
@@ -327,7 +333,7 @@ RULES = (
         accidents.refresh_wiped,
         _RESTORE_AND_HOLD,
         lambda c, e: f"{_wiped(c)} after `terraform refresh`, which destroys nothing. Check its credentials.",
-        variants=(_PARTLY_MEANT,),
+        variants=(_PARTLY_MEANT, Variant("a remote object arrived", lambda c, e: c.remote_arrived, _REPAIR)),
         recheck="under lock",
         unsure=True,
     ),
@@ -339,7 +345,6 @@ RULES = (
         _REPAIRED_AND_HELD,
         lambda c, e: f"The state is now nearly empty. {_untracked(c)}",
         recheck="under lock",
-        without_lock=True,
     ),
     Rule(
         "refresh",
@@ -371,7 +376,17 @@ RULES = (
         recheck="first",
         puts_back=accidents.dropped_deposed,
         never_meant=True,
-        without_lock=True,
+    ),
+    Rule(
+        "unverified-wipe",
+        "It is a sudden wipe, nothing remote arrived, none is gone, no more are moved than unknown or alive, "
+        "and either `large_wipe` or more are unknown or alive, none unknown for throttling, "
+        "or Terraform didn't write it",
+        _unverified_wipe,
+        _RESTORE_AND_HOLD,
+        variants=(_PARTLY_MEANT,),
+        recheck="under lock",
+        unsure=True,
     ),
     Rule(
         "orphans",
@@ -393,15 +408,6 @@ RULES = (
             ),
         ),
         recheck="first",
-    ),
-    Rule(
-        "unverified-wipe",
-        "It is a sudden wipe, nothing remote arrived, none is gone, "
-        "and either `large_wipe` or more are unknown, none for throttling, or Terraform didn't write it",
-        _unverified_wipe,
-        _RESTORE_AND_HOLD,
-        variants=(_PARTLY_MEANT,),
-        unsure=True,
     ),
     Rule(
         "doubt",
@@ -434,6 +440,11 @@ class Verdict(Struct, frozen=True):
     hold: bool
 
 
+def _is_a_guess(rule: Rule, c: Change) -> bool:
+    unchecked = c.count(UNKNOWN, Status.KEPT) or c.encrypted
+    return (rule.unsure or rule.certain) and bool(unchecked) and not c.count(ALIVE)
+
+
 def judge(change: Change, evidence: Evidence) -> Verdict:
     rule = next(rule for rule in RULES if rule.fits(change, evidence))
     (name, severity, write, hold), reason = (
@@ -446,6 +457,8 @@ def judge(change: Change, evidence: Evidence) -> Verdict:
             name, severity = then.verdict or name, then.severity or severity
             write, hold = then.write or write, then.hold or hold
     text = reason if isinstance(reason, str) else str(reason(change, evidence)).strip()
+    if _is_a_guess(rule, change):
+        text += " They may really have been destroyed: that would look the same."
     # A restore brings them back, and a destroy or a move of everything takes its secrets along.
     at_stake = not (evidence.allowed or evidence.rebuilt or write == "restore" or change.wipe)
     if at_stake and rule.name != "unguarded" and (lost := values_lost(change, evidence)):

@@ -31,16 +31,21 @@ class Version(Struct, frozen=True):
 
 TERRAFORM_CONTENT_TYPE = "application/json"
 _MARK_METADATA = "tfstate-guard"
+HELD, RELEASED = "held", "released"
 
 
 class Mark(Struct, frozen=True):
     """Kept in the metadata of every version that the guard writes."""
 
     incident: str
-    kind: str  # restore, repair, manual or undo; or held or released, if only the hold entry changed.
+    kind: str  # restore, repair, manual or undo; or HELD or RELEASED, if only the hold entry changed.
     source: str  # The version that it put back.
     over: str  # The head that it replaced. A copy keeps the mark, but follows another version.
     format: int = 1
+
+    @property
+    def puts_back(self) -> bool:
+        return self.kind not in ("undo", HELD, RELEASED)
 
     def as_metadata(self) -> dict[str, str]:
         return {_MARK_METADATA: msgspec.json.encode(self).decode()}

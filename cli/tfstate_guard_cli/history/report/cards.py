@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from tfstate_guard.alerts.advice import Step, advise
+from tfstate_guard.alerts.advice import Step, advise, first_steps
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, Departed, Finding
 from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.common.address import Address
@@ -11,7 +11,7 @@ from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.report.markup import Html, lines, tag
 from tfstate_guard_cli.history.report.model import Incident, Report
 from tfstate_guard_cli.history.report.wording import incident_anchor, state_anchor, title
-from tfstate_guard_cli.history.standing import folder_to_release
+from tfstate_guard_cli.history.standing import for_all_holds
 from tfstate_guard_cli.history.wording import FATES, fates, tally
 
 _UNFOLDED = 5
@@ -28,9 +28,8 @@ def open_cards(report: Report) -> Iterator[Html]:
     """A hold can outlast its incident, and still needs a person."""
     held, bucket = [story.key for story in report.held], report.address.bucket
     alerts = [incident.alert for incident in report.open]
-    if (folder := folder_to_release(report.address.key, held, alerts)) is not None:
-        purpose = f"To end all {len(held)} holds, once the cause is fixed"
-        yield tag("div", _step(_release(purpose, bucket, folder)), id="all-holds")
+    if steps := for_all_holds(report.address, held, alerts):
+        yield tag("div", tag("p", f"For all {len(held)} holds at once:"), map(_step, steps), id="all-holds")
     explained = {incident.alert.key for incident in report.open}
     yield from (_bare_hold(bucket, key) for key in held if key not in explained)
     yield from (_open_card(incident, held=incident.alert.key in held) for incident in report.open)
@@ -42,13 +41,15 @@ def pill(text: str, tone: str) -> Html:
 
 def _open_card(incident: Incident, *, held: bool) -> Html:
     alert = incident.alert
-    recommended, *others = advise(alert)
+    steps = advise(alert)
+    first = first_steps(steps)
+    others = [step for step in steps if step not in first]
     return tag(
         "article",
         _heading(incident, pill("held", "held") if held and not alert.about_bucket else None),
         tag("p", "The whole bucket" if alert.about_bucket else _link_to(alert.key)),
         _account(incident),
-        _step(recommended),
+        map(_step, first),
         _findings(incident),
         _imports(alert),
         _folded(counted(len(others), "other command"), [_step(step) for step in others]),
@@ -64,8 +65,14 @@ def _bare_hold(bucket: str, key: str) -> Html:
         "article",
         tag("h3", pill("held", "held"), tag("span", "State held")),
         tag("p", _link_to(key)),
-        tag("p", "The guard holds its lock, though no incident is open. No run can start."),
-        _step(_release("If the state is as it should be, unlock", bucket, key)),
+        tag("p", "The guard holds it, though no incident is open. No run can start."),
+        _step(
+            _release(
+                "If the state is as it should be, end the hold. It first names what an apply may destroy",
+                bucket,
+                key,
+            )
+        ),
         class_="card warning",
         data_key=key,
     )

@@ -14,7 +14,7 @@ def restores_in(points: list[Point], incidents: list[Incident]) -> Iterator[Rest
     standing = dict[str | None, Incident]()
     for place, point in enumerate(points):
         mark, loss = point.mark, losses.get(point.version.id)
-        if mark and mark.kind != "undo":
+        if mark and mark.puts_back:
             since = points[places.get(mark.source, place) + 1 : place]
             first = next((losses[each.version.id] for each in since if each.version.id in losses), None)
             record = by_id.get(mark.incident)

@@ -73,6 +73,7 @@ STORIES = (
         _refresh_empties,
         verdict="lost",
         restored=True,
+        held=True,
     ),
     Story(
         "An apply uploads an empty state over 300 objects",

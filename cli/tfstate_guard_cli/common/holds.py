@@ -1,0 +1,31 @@
+"""Which keys the guard holds, by their locks or by the entry in their state."""
+
+from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.ledger.lease import Judged, is_indexed
+from tfstate_guard.parallel import in_order
+from tfstate_guard.state.snapshot import Version
+
+_AT_ONCE = 8
+
+
+def holds_under(guard: GuardedBucket, prefix: str, heads: dict[str, Version]) -> dict[str, CurrentLocks]:
+    """In order of key. With a guard, it reads only the states that are unjudged, or known to be held."""
+    judged = dict[str, Judged]()
+    with ignoring(*DENIED):
+        judged = guard.ledger.keys.heads() if guard.deployed else {}
+
+    def may_be_held(name: str) -> bool:
+        summary = judged[name].summary if is_indexed(judged.get(name), heads[name]) else None
+        return not summary or summary.hold is not None
+
+    def size(key: str) -> int:
+        return heads[key].size if key in heads else 0
+
+    # The guard has no record of a lock file, so each of those counts.
+    keys = {name.removesuffix(LOCK_SUFFIX) for name in heads if may_be_held(name)}
+    keys |= {key for key, lock in guard.table_locks().locks if lock.ours and key.startswith(prefix)}
+    looks = zip(sorted(keys), in_order(guard.locks_and_entry, sorted(keys), _AT_ONCE, size), strict=True)
+    return {key: seen for key, seen in looks if seen.hold}

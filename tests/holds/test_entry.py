@@ -1,0 +1,248 @@
+"""The hold on a key that has no lock."""
+
+import json
+
+import pytest
+
+from tests.support.cli import cli, data, erase_guard, follow, refusal, run
+from tests.support.world import HOLD_ENTRY, LINEAGE, encrypted, password, state, unprobeable
+from tfstate_guard.state.hold_entry import HoldEntry
+from tfstate_guard.state.read import read_details, read_state
+from tfstate_guard.state.rewrite import rewritten
+
+
+@pytest.fixture
+def held(world):
+    roles = world.roles("a", "b")
+    key = world.tracking([*roles, password()], locking="none")
+    key.run(state([], 6))
+    [key.alert], key.things = key.look(), [*roles, password()]
+    world.later(2)
+    return key
+
+
+def without(data, *names):
+    """As `terraform state rm` leaves it."""
+    document = json.loads(data)
+    kept = [resource for resource in document["resources"] if resource["name"] not in names]
+    return json.dumps(document | {"serial": document["serial"] + 1, "resources": kept}, indent=2).encode()
+
+
+def open_ids(key):
+    return [alert["id"] for alert in data("status", key.address)["open"]]
+
+
+def test_it_comes_in_the_one_write_of_the_restore(world, held):
+    assert (held.alert["action"], held.alert["held"], held.alert["open"]) == ("restored", True, True)
+    assert (held.holds(), len(held.guard_writes()), held.locks()) == (["entry"], 1, {})
+    assert without(held.head(), HOLD_ENTRY) == state(held.things, 8)
+    assert held.alert["id"] in json.loads(held.head())["resources"][0]["instances"][0]["index_key"]
+    assert (held.look(), world.sweep(), open_ids(held)) == ([], [], [held.alert["id"]])
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_it_is_no_object_but_status_shows_it(world, held, guarded):
+    held.look()
+    if not guarded:
+        erase_guard(world)
+    [standing] = data("status", held.address)["states"]
+    assert (standing["objects"], standing["hold"]["id"]) == (3, f"terraform_data.{HOLD_ENTRY}")
+    assert HOLD_ENTRY not in json.dumps(
+        data("diff", f"{held.address}?versionId={held.written[0]}", held.address)
+    )
+    assert [row["objects"] for row in data("history", held.address)["versions"]] == [3, 0, 3]
+
+
+def test_it_is_not_indexed(world, held):
+    held.look()
+    assert HOLD_ENTRY not in json.dumps([item for item in world.ledger() if "tracking" in item])
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+@pytest.mark.parametrize("target", ["", "prod/"])
+def test_release_removes_only_the_entry(world, held, guarded, target):
+    if not guarded:
+        erase_guard(world)
+    answer = run("release", f"s3://{world.bucket}/{target}" if target else held.address, typing="y\n")
+    assert "aws_iam_role.a" in answer.stderr
+    assert held.head() == state(held.things, 8)
+    if guarded:
+        assert (held.look(), open_ids(held)) == ([], [])
+        assert [ending["id"] for ending in world.endings()] == [held.alert["id"]]
+        assert "tfstate-guard release" in run("history", held.address).stdout
+
+
+def test_a_state_rm_of_the_entry_is_a_release(world, held):
+    held.run(without(held.head(), HOLD_ENTRY))
+    assert (held.look(), held.holds(), open_ids(held)) == ([], [], [])
+    assert [ending["id"] for ending in world.endings()] == [held.alert["id"]]
+
+
+@pytest.mark.parametrize("before", [None, "release", "state rm"])
+def test_undo_works_also_once_the_hold_has_ended(held, before):
+    if before == "release":
+        run("release", held.address, "--yes")
+    elif before:
+        held.run(without(held.head(), HOLD_ENTRY))
+    run("undo", held.address, "--yes")
+    assert (held.ids(), held.holds(), held.look(), open_ids(held)) == ([], [], [], [])
+
+
+def test_undo_never_passes_over_more_than_the_entrys_removal(held):
+    held.run(without(held.head(), HOLD_ENTRY, "db"))
+    assert "never overwrites later work" in refusal("undo", held.address)
+
+
+def test_a_state_rm_under_the_entry_is_known_to_be_meant(held):
+    held.run(without(held.head(), "a", "b"))
+    [alert] = held.look()
+    assert (alert["rule"], alert["action"], alert["held"], held.holds()) == (
+        "deliberate",
+        "none",
+        True,
+        ["entry"],
+    )
+    assert data("release", held.address)["at_risk"] == []
+
+
+def test_the_same_write_with_no_entry_is_not(held):
+    held.run(without(held.head(), HOLD_ENTRY, "a", "b"))
+    assert ([alert["action"] for alert in held.look()], held.holds()) == (["restored"], ["entry"])
+
+
+def test_a_restore_that_needs_no_hold_keeps_an_earlier_one(held):
+    held.copy_over(b"{")
+    [alert] = held.look()
+    assert (alert["rule"], alert["held"], held.holds()) == ("corrupt", True, ["entry"])
+    assert held.head().count(HOLD_ENTRY.encode()) == 1
+    assert open_ids(held) == [held.alert["id"], alert["id"]]
+    assert data("release", held.address)["at_risk"] == ["aws_iam_role.a", "aws_iam_role.b"]
+    assert open_ids(held) == []
+
+
+def test_no_restore_by_hand_brings_an_entry_back(held):
+    [with_entry] = held.guard_writes()
+    run("undo", held.address, "--yes")
+    run("restore", held.address, f"--version={with_entry}", "--yes")
+    assert (len(held.ids()), held.holds()) == (3, [])
+
+
+def test_the_same_content_is_not_restored_again_and_the_hold_stays(held):
+    said = run("restore", held.address, f"--version={held.written[0]}", "--yes").stdout
+    assert ("still holds it" in said, held.holds()) == (True, ["entry"])
+
+
+def test_resolve_ends_no_hold(held):
+    said = refusal("resolve", held.address, "--note=x")
+    assert all(way["command"] in said for way in held.alert["ways"].values())
+
+
+def test_a_copy_under_another_key_is_held_there_and_names_all_its_objects(world, held):
+    copy = world.key("other.tfstate", "none")
+    copy.copy_over(held.head())
+    assert data("release", copy.address)["at_risk"] == ["aws_iam_role.a", "aws_iam_role.b"]
+    assert (copy.holds(), held.holds()) == ([], ["entry"])
+
+
+@pytest.mark.parametrize("destroyed", [True, False])
+def test_it_checks_itself_in_a_sweep(world, held, destroyed):
+    held.look()
+    world.destroy(held.things[: 1 + destroyed])
+    world.later(15 * 60)
+    assert [alert["action"] for alert in world.sweep()] == ["undone"] * destroyed
+    assert (held.holds(), len(held.ids())) == (([], 0) if destroyed else (["entry"], 3))
+
+
+def test_backtest_counts_the_hold_and_takes_its_writes_for_no_loss(held):
+    run("release", held.address, "--yes")
+    found = data("backtest", held.address)
+    assert [(each["would"], each["would_hold"]) for each in found["findings"]] == [("restore", True)]
+
+
+@pytest.mark.parametrize("way", ["accident", "meant", "destroyed"])
+def test_a_mere_hold_needs_no_lock_either(world, way):
+    world.configure(partial_loss="hold")
+    roles = world.roles("a", "b")
+    key = world.tracking(roles, locking="none")
+    key.run(state(roles[1:], 6))
+    [alert] = key.look()
+    assert (alert["action"], alert["versions"]["restored"], key.ids(), key.holds()) == (
+        "held",
+        None,
+        ["b"],
+        ["entry"],
+    )
+    if way == "destroyed":
+        world.destroy(roles[:1])
+        world.later(61)
+        assert [each["action"] for each in key.look()] == ["released"]
+    else:
+        follow(alert, alert["next"].index(alert["ways"][way]["command"]))
+    assert (key.look(), key.holds(), open_ids(key)) == ([], [], [])
+    assert key.ids() == (["a", "b"] if way == "accident" else ["b"])
+
+
+def legacy(serial):
+    resources = {"google_compute_instance.vm": {"type": "google_compute_instance", "primary": {"id": "vm"}}}
+    modules = [{"path": ["root"], "resources": resources}]
+    return json.dumps({"version": 3, "serial": serial, "lineage": LINEAGE, "modules": modules}).encode()
+
+
+@pytest.mark.parametrize("good", [encrypted(9000, 5), legacy(5)], ids=["encrypted", "format 3"])
+@pytest.mark.parametrize(
+    ("locking", "loss", "hold", "outcome"),
+    [
+        ("none", "delete", True, ("none", False)),
+        ("file", "delete", True, ("restored", True)),
+        ("none", "corrupt", True, ("restored", False)),
+        ("none", "delete", False, ("restored", False)),
+    ],
+)
+def test_where_no_hold_is_possible_no_forget_is_undone(world, good, locking, loss, hold, outcome):
+    world.configure(hold=hold)
+    key = world.key(locking=locking)
+    key.run(good)
+    key.look()
+    key.delete() if loss == "delete" else key.copy_over(b"{")
+    [alert] = key.look()
+    assert (alert["action"], alert["held"], alert["severity"]) == (*outcome, "critical")
+    if alert["action"] == "none":
+        assert (key.guard_writes(), "can't hold this key" in " ".join(alert["notes"])) == ([], True)
+        assert "DESTROYED" in cli(*alert["next"][0].split()[1:]).stderr
+        assert json.loads(key.head())["lineage"] == LINEAGE
+
+
+@pytest.mark.parametrize(("still_locks", "holds"), [(True, ["file"]), (False, ["entry"])])
+def test_a_lock_file_that_is_no_longer_used_holds_nothing(world, still_locks, holds):
+    key = world.tracking(unprobeable(1))
+    key.uses_file = still_locks
+    key.run(state(unprobeable(2), 6))
+    key.look()
+    key.copy_over(b"")
+    key.look()
+    assert key.holds() == holds
+    run("release", key.address, "--yes")
+    key.copy_over(b"")
+    key.look()
+    assert key.holds() == holds
+
+
+@pytest.mark.parametrize("layout", [{"indent": 2}, {}, {"indent": 4, "sort_keys": True}])
+@pytest.mark.parametrize("things", [[], unprobeable(300)], ids=["empty", "many"])
+def test_adding_and_removing_it_changes_nothing_else(layout, things):
+    plain, entry = json.dumps(json.loads(state(things, 5)), **layout).encode(), HoldEntry("a" * 16, 7)
+    written = b"".join(rewritten(plain, 6, had_entry=False, entry=entry, bucket="b"))
+    was, now = read_state(plain), read_state(written)
+    assert (was.hold, now.hold, now.serial, now.objects) == (None, entry, 6, was.objects)
+    assert read_details(now) == read_details(was)
+    assert json.loads(b"".join(rewritten(written, 5, had_entry=True))) == json.loads(plain)
+
+
+@pytest.mark.parametrize(
+    ("version", "provider"),
+    [("0.12.31", "provider.terraform."), ("0.13.7", 'provider["terraform.io/builtin/terraform"].')],
+)
+def test_its_provider_is_spelt_as_the_states_own_terraform_reads_it(version, provider):
+    plain = state([], 5).replace(b"1.15.5", version.encode())
+    written = b"".join(rewritten(plain, 6, had_entry=False, entry=HoldEntry("a" * 16, 7), bucket="b"))
+    assert json.loads(written)["resources"][0]["provider"].startswith(provider)
