@@ -154,7 +154,8 @@ class StateGuard(Construct):
             options,
             ledger=self.ledger.table_arn,
             queue=self.events_queue.queue_arn,
-            topics=[topics.text.topic_arn, topics.json.topic_arn],
+            text_topic=topics.text.topic_arn,
+            json_topic=topics.json.topic_arn,
             topics_key=topics.key.key_arn,
         )
         function = python_function(

@@ -57,7 +57,14 @@ class Site(NamedTuple):
 
 
 def guard_statements(
-    site: Site, options: Options, *, ledger: str, queue: str, topics: list[str], topics_key: str
+    site: Site,
+    options: Options,
+    *,
+    ledger: str,
+    queue: str,
+    text_topic: str,
+    json_topic: str,
+    topics_key: str,
 ) -> list[Statement]:
     """Takes the ARNs of the guard's own parts."""
     bucket = site.bucket_arn(options.bucket)
@@ -75,7 +82,9 @@ def guard_statements(
         _allow("dynamodb:BatchWriteItem", [ledger], _in_partitions(f"{INDEX_PARTITIONS}*")),
         _allow("dynamodb:Scan", [ledger, f"{ledger}/index/{HEADS_INDEX}"]),
         _allow(f"{_POLLING} sqs:ChangeMessageVisibility sqs:SendMessage", [queue]),
-        _allow("sns:Publish", topics),
+        _allow("sns:Publish", [text_topic, json_topic]),
+        # A summary must know who follows which keys.
+        _allow("sns:GetSubscriptionAttributes sns:ListSubscriptionsByTopic", [text_topic]),
         _allow(ON_KEYS, [topics_key]),
     ]
     if tables := [site.arn("dynamodb", f"table/{table}") for table in options.lock_tables]:

@@ -119,9 +119,14 @@ def _functions() -> dict[str, object]:
 
 
 def _policies() -> dict[str, object]:
-    topics = [_TOPICS["text"], _TOPICS["json"]]
     guard = permissions.guard_statements(
-        _HERE, _LISTED, ledger=_LEDGER, queue=_QUEUE, topics=topics, topics_key=_TOPICS_KEY
+        _HERE,
+        _LISTED,
+        ledger=_LEDGER,
+        queue=_QUEUE,
+        text_topic=_TOPICS["text"],
+        json_topic=_TOPICS["json"],
+        topics_key=_TOPICS_KEY,
     )
     guard += permissions.assume_statements(_HERE, replace(_LISTED, accounts=()))
     guard.append(permissions.stored_keys_statement(_HERE, each("local.buckets_with_stored_keys")))

@@ -65,8 +65,10 @@ def needs(service, operation, given):
             ]
         case "sqs", "SendMessageBatch" | "ChangeMessageVisibility":
             return [Need(f"sqs:{operation.removesuffix('Batch')}", given["QueueUrl"])]
-        case "sns", "Publish":
-            return [Need("sns:Publish", given["TopicArn"])]
+        case "sns", "Publish" | "ListSubscriptionsByTopic":
+            return [Need(f"sns:{operation}", given["TopicArn"])]
+        case "sns", "GetSubscriptionAttributes":  # IAM knows a subscription only by its topic.
+            return [Need(f"sns:{operation}", given["SubscriptionArn"].rpartition(":")[0])]
         case "sts", "AssumeRole":
             return [Need("sts:AssumeRole", given["RoleArn"])]
     raise AssertionError(f"Say here what {service} {operation} needs.")

@@ -19,6 +19,7 @@ from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients
 from tfstate_guard.catalogue.known import CATALOGUE
+from tfstate_guard.guard.events import summary_event
 from tfstate_guard.settings import SETTINGS_VARIABLE
 from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
@@ -140,6 +141,16 @@ class Tour:
         assert self.task("sweep")["queued"]
         assert {alert["rule"] for alert in self.world.alerts()} == {"no-events", "stuck-lock"}
 
+    def summarize(self):
+        inbox = self.world.inbox()
+        keys = [self.world.tracking(unprobeable(1, f"burst{n}"), f"burst/{n}") for n in range(5)]
+        for key in keys:
+            key.delete()
+            self.look(key)
+        self.world.later(180)
+        assert self.invoker(summary_event(self.world.bucket)) == []
+        assert "more alert" in self.world.drain(inbox)[-1]["Subject"]
+
     def granted(self, folder):
         """The role's grants, with this world's names in place of the stack's references."""
         settings = self.world.settings
@@ -181,6 +192,7 @@ def test_the_role_allows_all_that_the_handler_sends_and_nothing_else(world, monk
         tour.wait_for_a_lock()
         tour.watch_a_journal()
         tour.sweep_and_give_notice()
+        tour.summarize()
     # A call that is added to the runtime needs a stop on the tour.
     written = operations_in_the_source(world.aws)
     assert written - tour.sent == set()

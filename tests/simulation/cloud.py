@@ -235,6 +235,11 @@ class Cloud:
         self.published.append((TopicArn, Message))
         return {}
 
+    def list_subscriptions_by_topic(self, TopicArn):
+        if TopicArn in self.topics_down:
+            raise aws_error("InternalError", "ListSubscriptionsByTopic")
+        return {"Subscriptions": []}
+
     def send_message_batch(self, Entries, **_):
         self.events += [entry["MessageBody"] for entry in Entries if "DelaySeconds" not in entry]
         delayed = (entry for entry in Entries if "DelaySeconds" in entry)

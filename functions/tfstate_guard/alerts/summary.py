@@ -1,53 +1,177 @@
-"""One message for people, in place of the alerts on many keys."""
+"""Messages for people, in place of the alerts on many keys.
+
+SNS hands a whole message to everyone whose filter passes it. So alerts share a summary only if the same
+filters pass them, and its commands reach no further than each of its readers follows.
+"""
 
 import shlex
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-from tfstate_guard.alerts.advice import Step, advise
+from tfstate_guard.alerts.advice import Step
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.text import as_message, fitted_subject, headline, steps_under
-from tfstate_guard.text import common_folder, counted
+from tfstate_guard.text import common_folder, counted, printable
 
 _SEVERITIES = ("critical", "warning", "info")
-_LISTED, _LONGEST_KEY = 50, 300
+_LONGEST_KEY, _LIST_BYTES, _MOST_PLACES = 300, 60_000, 5
+_RELEASE = (
+    "If it was an accident, fix the cause, then unlock. "
+    "The next apply destroys whatever came back whose block is gone, so this lists those objects first"
+)
+_UNDO = (
+    "If it was meant, take back the restores there. "
+    "Their objects leave the state again, and run on untracked. This shows its plan first"
+)
+
+Filter = dict[str, Any] | None  # A subscription's filter policy. None if it could not be read.
+Scopes = dict[str, str]  # By key: the start of it under which every reader follows all keys.
 
 
-def highest_severity(alerts: list[Alert]) -> str:
-    return min((alert.severity for alert in alerts), key=_rank)
+class Message(NamedTuple):
+    alerts: list[Alert]
+    subject: str
+    body: str
+    attributes: dict[str, str]
 
 
-def summary_subject(alerts: list[Alert]) -> str:
-    return fitted_subject(counted(len(alerts), "more alert"), alerts[0].bucket)
+def summaries(alerts: list[Alert], filters: list[Filter]) -> Iterator[Message]:
+    """Each alert is in exactly one, and the gravest come first."""
+    audiences = defaultdict[object, list[tuple[Alert, str]]](list)
+    for alert in sorted(alerts, key=lambda alert: _rank(alert.severity)):
+        passed = tuple(_passes(each, _attributes(alert)) for each in filters)
+        if None in passed:  # Any filter treats alike the alerts that have the same attributes.
+            audiences[alert.key, alert.severity].append((alert, alert.key))
+        else:
+            readers = (each for each, gets_it in zip(filters, passed, strict=True) if each and gets_it)
+            scope = max((_scope(each, alert.key) for each in readers), key=len, default="")
+            audiences[passed].append((alert, scope))
+    for heard in audiences.values():
+        scopes = {alert.key: scope for alert, scope in heard}
+        for part in _in_parts(alert for alert, _ in heard):
+            subject = fitted_subject(counted(len(part), "more alert"), part[0].bucket)
+            yield Message(part, subject, _body(part, scopes), _attributes(part[0]))
 
 
-def summary_body(alerts: list[Alert]) -> str:
-    alerts = sorted(alerts, key=lambda alert: _rank(alert.severity))
+def _attributes(alert: Alert) -> dict[str, str]:
+    return {"severity": alert.severity, "event": "summary", "key": printable(alert.key)}
+
+
+def _passes(policy: Filter, attributes: dict[str, str]) -> bool | None:
+    """As SNS decides. None if only SNS can tell."""
+    if policy is None:
+        return None
+    answers = [[_matches(rule, attributes.get(name)) for rule in rules] for name, rules in policy.items()]
+    return None if any(None in each for each in answers) else all(map(any, answers))
+
+
+def _matches(rule: object, value: str | None) -> bool | None:
+    match rule:
+        case str():
+            return value == rule
+        case {"exists": bool(wanted)}:
+            return (value is not None) == wanted
+        case {"prefix": str(start)}:
+            return value is not None and value.startswith(start)
+        case {"suffix": str(end)}:
+            return value is not None and value.endswith(end)
+        case {"anything-but": excepted}:
+            found = [_matches(each, value) for each in (excepted if type(excepted) is list else [excepted])]
+            return None if None in found else value is not None and not any(found)
+    return None
+
+
+def _scope(policy: dict[str, Any], key: str) -> str:
+    if "key" not in policy:
+        return ""
+    starts = (rule["prefix"] for rule in policy["key"] if isinstance(rule, dict) and "prefix" in rule)
+    return min((start for start in starts if key.startswith(start)), key=len, default=key)
+
+
+def _in_parts(alerts: Iterable[Alert]) -> list[list[Alert]]:
+    """A list that is cut could leave out a loss that was put right, which `status` doesn't show."""
+    parts, room = list[list[Alert]](), 0
+    for alert in alerts:
+        size = len(printable(_line(alert)).encode())
+        if (room := room - size) < 0:
+            parts.append([])
+            room = _LIST_BYTES - size
+        parts[-1].append(alert)
+    return parts
+
+
+def _line(alert: Alert) -> str:
+    return f"  {alert.id}  {alert.key[-_LONGEST_KEY:]}: {headline(alert)}"
+
+
+def _body(alerts: list[Alert], scopes: Scopes) -> str:
     keys = counted(len({alert.key for alert in alerts}), "key")
     kinds = Counter(f"{headline(alert)} ({alert.severity})" for alert in alerts)
-    listed = [f"  {a.id}  {a.key[-_LONGEST_KEY:]}: {headline(a)}" for a in alerts[:_LISTED]]
-    first, *others = _steps(alerts)
+    first, *others = filter(None, _ways(alerts, scopes))
     return as_message(
         [f"{counted(len(alerts), 'more alert')}, on {keys}: s3://{alerts[0].bucket}"],
         [
             "Many keys were hit at once, so their alerts come together.",
             *(f"  {n} x {k}" for k, n in kinds.items()),
         ],
-        steps_under("Next:", [first]),
-        [*listed, *([f"  and {len(alerts) - _LISTED} more"] if alerts[_LISTED:] else [])],
-        steps_under("Other ways:", others),
+        steps_under("Next:", first),
+        steps_under("Other ways:", [step for way in others for step in way]),
+        [_line(alert) for alert in alerts],
     )
 
 
-def _steps(alerts: list[Alert]) -> Iterator[Step]:
-    where = f"s3://{alerts[0].bucket}/{common_folder(alert.key for alert in alerts)}"
+def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
+    """One that would take too many commands is empty."""
+    bucket = f"s3://{alerts[0].bucket}"
+
+    def way(purpose: str, verb: str, arguments: list[list[str]]) -> list[Step]:
+        steps = [
+            Step("And here" if number else purpose, shlex.join(["tfstate-guard", verb, *words]))
+            for number, words in enumerate(arguments)
+        ]
+        return steps if len(steps) <= _MOST_PLACES else []
+
     if repeated := [alert for alert in alerts if alert.repeats]:
-        yield advise(min(repeated, key=lambda alert: alert.repeats or ""))[0]
-    yield Step("See all that is open, each with its command", shlex.join(["tfstate-guard", "status", where]))
+        whole = ["--deleted", f"--at={min(alert.repeats or '' for alert in repeated)}"]
+        yield way(
+            "Stop the job that deletes them, then bring back what it has deleted",
+            "restore",
+            [
+                [f"{bucket}/{place}", *(whole if place[-1:] in ("", "/") else ["--last-good"])]
+                for place in _places(repeated, scopes)
+            ],
+        )
+    followed = _grouped((scopes[alert.key], alert.key) for alert in alerts)
+    starts = [[f"{bucket}/{max(common_folder(keys), scope, key=len)}"] for scope, keys in followed.items()]
+    yield way("See all that is open, each with its command", "status", starts) or way(
+        "See an incident and its commands, by its id in the list", "show", [[bucket, alerts[0].id]]
+    )
     # Where nothing was restored, `release` is the answer only if the change was meant.
     if (held := [alert for alert in alerts if alert.held]) and all(alert.versions.restored for alert in held):
-        purpose = "If it was an accident, fix the cause, then unlock them all. It shows its plan first"
-        yield Step(purpose, shlex.join(["tfstate-guard", "release", where]))
+        places = [
+            [f"{bucket}/{common_folder(keys) if len(keys) > 1 else min(keys)}"]
+            for keys in _places(held, scopes).values()
+        ]
+        yield way(_RELEASE, "release", places)
+        yield way(_UNDO, "undo", places)
+
+
+def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, set[str]]:
+    """Their keys, by the widest folder in scope, or else each alone. A write takes no other prefix."""
+
+    def place(key: str) -> str:
+        end = key.find("/", len(scopes[key]) - 1) + 1
+        return (key[:end] or key) if scopes[key] else ""
+
+    return _grouped((place(alert.key), alert.key) for alert in alerts)
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+    groups = defaultdict[str, set[str]](set)
+    for name, key in sorted(pairs):
+        groups[name].add(key)
+    return groups
 
 
 def _rank(severity: str) -> int:

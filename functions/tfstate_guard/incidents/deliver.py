@@ -3,25 +3,28 @@
 There are two topics because SNS drops the attributes of a message that differs by protocol.
 """
 
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import DecodeError
+from msgspec.structs import replace
 
 from tfstate_guard.alerts.alert import Alert
-from tfstate_guard.alerts.summary import highest_severity, summary_body, summary_subject
+from tfstate_guard.alerts.summary import Filter, summaries
 from tfstate_guard.alerts.text import body, subject
-from tfstate_guard.aws import Clients, cause
+from tfstate_guard.aws import DENIED, Clients, cause, ignoring
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.settings import DRILL_PREFIX, Settings
-from tfstate_guard.stored import NewerFormat, parse, read
+from tfstate_guard.stored import NewerFormat, parse, read, rewritten
 from tfstate_guard.table import Item
 from tfstate_guard.text import printable
 
 # People get alerts on so many keys, for each severity, and the rest in summaries.
 _KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 180
+_PATIENCE_SECONDS = 600
 
 
 class Delivery:
@@ -45,7 +48,7 @@ class Delivery:
             return False
 
     def summarize(self) -> bool:
-        """Returns False if it is too soon after the last. A failure is left to the sweep."""
+        """Returns False if it is too soon, and must be asked again. Other failures are left to the sweep."""
         try:
             return self._summarize()
         except (BotoCoreError, ClientError) as error:
@@ -53,20 +56,41 @@ class Delivery:
             return True
 
     def _summarize(self) -> bool:
-        kept, alerts = [item for item in self._outbox.waiting(None) if _only_for_summary(item)], []
-        for item in kept:
+        kept = []
+        for item in filter(_only_for_summary, self._outbox.waiting(None)):
             with suppress(DecodeError, NewerFormat):
-                alerts.append(read(parse(item["alert"]), Alert, "An alert"))
-        if not alerts:
+                kept.append((read(parse(item["alert"]), Alert, "An alert"), item))
+        if not kept:
             return True
         if not self._bursts.take_turn("summary", str(uuid.uuid4()), 1, _SUMMARY_SECONDS):
             return False
-        # With no key, it reaches those who follow any prefix.
-        filters = {"severity": highest_severity(alerts), "event": "summary"}
-        if self._publish("text", summary_subject(alerts), summary_body(alerts), filters):
-            for item in kept:
-                self._outbox.remove(item)
+        try:
+            filters = self._subscribed_filters()
+        except (BotoCoreError, ClientError) as error:
+            self._failed(f"the text topic's subscriptions: {cause(error)}")
+            # Without the filters each key needs a message of its own, so a passing fault is waited out.
+            waited = time.time() - int(kept[0][1].get("added", 0)) / 1e6
+            if cause(error) not in ("AuthorizationError", *DENIED) and waited < _PATIENCE_SECONDS:
+                return False
+            filters = [None]
+        items = {id(alert): item for alert, item in kept}  # An alert and its reminder have one `id`.
+        for message in summaries([alert for alert, _ in kept], filters):
+            if self._publish("text", message.subject, message.body, message.attributes):
+                for alert in message.alerts:
+                    self._outbox.remove(items[id(alert)])
         return True
+
+    def _subscribed_filters(self) -> list[Filter]:
+        sns, filters = self._aws("sns"), list[Filter]()
+        for page in sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=self._topics["text"]):
+            for arn in (each["SubscriptionArn"] for each in page["Subscriptions"]):
+                if arn.startswith("arn:"):  # One that is pending or deleted has none, and gets nothing.
+                    with ignoring("NotFound"):
+                        attributes = sns.get_subscription_attributes(SubscriptionArn=arn)["Attributes"]
+                        policy = parse(attributes.get("FilterPolicy") or "{}")
+                        # No filter on the body passes a message that isn't JSON.
+                        filters += [policy] if attributes.get("FilterPolicyScope") != "MessageBody" else []
+        return filters
 
     def _send(self, name: str) -> bool:
         if (item := self._outbox.claim(name)) is None:
@@ -77,11 +101,15 @@ class Delivery:
         except (DecodeError, NewerFormat) as error:
             self._failed(f"the outbox: {cause(error)}")
         else:
+            as_json = item["alert"]
+            if alert.about_bucket and alert.key:  # Every prefix gets it, so it may name nobody's key.
+                alert = replace(alert, key="")
+                as_json = rewritten(parse(as_json), alert)
             filters = _filters(alert) | {"severity": item.get("severity", alert.severity)}
             kept = kept or ("text" not in sent and not self._has_turn(alert))
             for topic in self._topics:
                 if topic not in sent and not (kept and topic == "text"):
-                    message = item["alert"] if topic == "json" else body(alert)
+                    message = as_json if topic == "json" else body(alert)
                     sent += [topic] if self._publish(topic, subject(alert), message, filters) else []
         self.kept_for_summary |= kept
         self._outbox.release(item, sent, done=set(sent) >= set(self._topics), for_summary=kept)
