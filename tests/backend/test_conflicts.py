@@ -35,7 +35,7 @@ def test_one_conflict_does_not_stop_a_restore(world, lost, operation, end):
 def test_nor_an_undo(lost, monkeypatch):
     lost.look()
     cli.deny(monkeypatch, "DeleteObject", CONFLICT, when=lambda params: params["Key"] == lost.name, once=True)
-    cli.run("undo", lost.address)
+    cli.run("undo", lost.address, "--yes")
     assert (lost.head(), lost.locks()) == (None, {})
 
 
@@ -83,7 +83,7 @@ def test_release_does_not_claim_what_it_could_not_do(world, monkeypatch):
     key.run(state([], 6))
     key.look()
     cli.deny(monkeypatch, "DeleteObject", CONFLICT)
-    assert CONFLICT in cli.run("release", key.address, status=2).stderr
+    assert CONFLICT in cli.run("release", key.address, "--yes", status=2).stderr
     assert key.locks()
 
 

@@ -11,7 +11,7 @@ from tfstate_guard_cli.common.times import seconds_in
 
 
 def allow(*arguments, status=0):
-    return run("allow", *arguments, status=status)
+    return run("allow", *arguments, status=status, typing="y\n")
 
 
 def objects():

@@ -85,8 +85,8 @@ def inspect(team, command, projects):
 
 def decide(command, projects):
     _, forgotten, stale, wiped = projects
-    assert command("release", wiped.address)["released"]
-    assert command("undo", stale.address)["undone"]
+    assert command("release", wiped.address, "--yes")["released"]
+    assert command("undo", stale.address, "--yes")["undone"]
     last_good = command("restore", forgotten.address, "--last-good", "--yes")
     assert [plan["outcome"] for plan in last_good["keys"]] == ["restored"]
     assert [project.tracks() for project in projects] == ["ab", "ab", "a", "ab"]

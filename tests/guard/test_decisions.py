@@ -18,15 +18,15 @@ def held(world):
 
 
 def test_release_keeps_the_restore(held):
-    answer = run("release", held.address, "--json")
+    answer = run("release", held.address, "--yes", "--json")
 
     assert json.loads(answer.stdout)["released"] is True
     assert (held.locks(), held.head()) == ({}, state(unprobeable(50), 7))
-    assert json.loads(run("release", held.address, "--json").stdout)["released"] is False
+    assert json.loads(run("release", held.address, "--yes", "--json").stdout)["released"] is False
 
 
 def test_undo_puts_back_what_was_replaced_and_the_guard_lets_it_stand(held):
-    run("undo", held.address)
+    run("undo", held.address, "--yes")
 
     assert (held.head(), held.digest(), held.locks()) == (state([], 8), md5(state([], 8)), {})
     assert (held.look(), held.head()) == ([], state([], 8))
@@ -38,7 +38,7 @@ def test_undo_brings_back_even_what_is_no_state(world, loss):
     key.delete() if loss is None else key.copy_over(loss)
     key.look()
 
-    run("undo", key.address)
+    run("undo", key.address, "--yes")
 
     assert (key.look(), key.head(), key.locks()) == ([], loss, {})
     assert key.digest() == (None if loss is None else md5(loss))
@@ -73,7 +73,7 @@ def test_anothers_lock_is_never_broken(held, verb):
 def test_undo_never_overwrites_later_work(held):
     held.unlock()
     held.run(state(unprobeable(51), 8))
-    answer = run("undo", held.address, status=2)
+    answer = run("undo", held.address, "--yes", status=2)
     assert held.head() == state(unprobeable(51), 8)
     assert "not a restore" in answer.stderr
 

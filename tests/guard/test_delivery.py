@@ -93,7 +93,7 @@ def test_a_command_sends_the_alert_of_a_restore_that_it_finishes(world, invoke):
     key.run(state([], 6))
     world.deny("PutItem", "InternalError", once=True)
     assert invoke(event(world.bucket, key.name))
-    run("release", key.address)
+    run("release", key.address, "--yes")
     assert [alert["action"] for alert in world.alerts()] == ["restored"]
 
 

@@ -389,7 +389,7 @@ def test_incidents_of_the_first_release_get_a_status_and_nobody_is_told(world):
     fixed.run(state([lost, stays], 7))
     fixed.look()
     released, _ = held(world, "released")
-    run("release", released.address)
+    run("release", released.address, "--yes")
     run("allow", released.address, "--yes")
     released.run(state([], 9))
     released.look()

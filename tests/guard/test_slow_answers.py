@@ -145,7 +145,7 @@ def test_a_hold_stays_unless_all_are_shown_gone_and_nobody_has_acted(world, held
     if doubt in ("Throttling", "AccessDenied"):
         intercept(monkeypatch, "GetRole", refuse, when=lambda params: params["RoleName"] == "a")
     if doubt == "released":
-        run("release", held.address)
+        run("release", held.address, "--yes")
     if doubt == "a later write":
         held.save(state([*held.roles, *unprobeable(1)], 8))
     world.later(61)

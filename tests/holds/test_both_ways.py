@@ -46,7 +46,7 @@ def test_every_view_has_both_commands_with_what_follows(world, tmp_path, how, se
     }
     assert "DESTROYS" in ways["accident"]["advice"]
 
-    run("report", f"s3://{world.bucket}", "--out", tmp_path / "report.html")
+    run("report", f"s3://{world.bucket}", "--output", tmp_path / "report.html")
     views = {
         "mail": world.drain(inbox)[0]["Message"].partition("Other ways:")[0],
         "status": run("status", key.address).stdout,

@@ -8,7 +8,7 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.plan import SKIP_REASONS, Circumstances, PastRestore, plan
 from tfstate_guard.settings import KeySettings
-from tfstate_guard.state.model import Absent, State, Unreadable
+from tfstate_guard.state.model import Absent, NotAState, State, Unreadable
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata
 
 NOW = 10_000
@@ -42,6 +42,10 @@ REPAIRING, HOLDING = ({"settings": KeySettings(partial_loss=choice)} for choice 
 DELETE, WIPE = assessed(change(alive=2, new=Absent.DELETED)), assessed(change(alive=2))
 BET, STALE = assessed(change(unknown=50)), assessed(change(alive=1, stay=2, serial=4))
 DROP, DROP_HELD = (assessed(change(alive=2, stay=1), **choice) for choice in (REPAIRING, HOLDING))
+SEALED, CORRUPT = (
+    assessed(Change(sealed(9000), Absent.DELETED)),
+    assessed(Change(WIPE.change.old, NotAState("x"))),
+)
 LOST, STAY, NEW = objects("alive", 2), objects("stay", 1), objects("new", 1)
 PASSWORD = objects("p", 1, "random_password")
 
@@ -54,27 +58,27 @@ def with_settings(loss, **settings):
 
 # The loss, later versions, the circumstances; then the deed, or the reason not to and its severity.
 CASES = {
-    "a delete": (DELETE, [], {}, "restore"),
+    "a delete": (DELETE, [], {}, "restore, hold"),
     "a second delete": (DELETE, [], restored(1, deleted=True), ("deleted again", "warning")),
-    "a second delete, an hour on": (DELETE, [], restored(1, deleted=True, ago=3600), "restore"),
-    "a delete after another loss": (DELETE, [], restored(1), "restore"),
+    "a second delete, an hour on": (DELETE, [], restored(1, deleted=True, ago=3600), "restore, hold"),
+    "a delete after another loss": (DELETE, [], restored(1), "restore, hold"),
     "a second bet": (BET, [], restored(1, "unverified-wipe"), ("emptied again", "warning")),
     "a second proven wipe": (WIPE, [], restored(1, "wipe"), "restore, hold"),
-    "a third restore": (DELETE, [], restored(2), "restore"),
+    "a third restore": (DELETE, [], restored(2), "restore, hold"),
     "a fourth": (DELETE, [], restored(3), ("three times", "critical")),
     "emptied, then deleted": (WIPE, [Absent.DELETED], {}, ("looks deliberate", "warning")),
     "stale, then deleted": (STALE, [Absent.DELETED], {}, "restore, hold"),
     "unreadable since": (DELETE, [Unreadable("denied")], {}, ("can't see", "critical")),
     "encrypted since": (DELETE, [sealed(9000)], {}, ("can't see", "critical")),
-    "encrypted since, and empty": (DELETE, [sealed(240)], {}, "restore"),
+    "encrypted since, and empty": (DELETE, [sealed(240)], {}, "restore, hold"),
     "applied again": (WIPE, [tracking(LOST)], {}, ("ordinary run", "info")),
     "put back by hand": (DELETE, [tracking(LOST)], {}, ("again.", "warning")),
     "a remote object since": (DELETE, [tracking(), tracking(NEW)], {}, ("would orphan", "critical")),
-    "a password since": (DELETE, [tracking(PASSWORD)], {}, "restore"),
+    "a password since": (DELETE, [tracking(PASSWORD)], {}, "restore, hold"),
     "more left since": (STALE, [tracking(STAY)], {}, ("More objects", "critical")),
     "no more left since": (STALE, [tracking(objects("stay", 2))], {}, "restore, hold"),
     "a drop": (DROP, [], {}, "repair 2, hold"),
-    "a drop with no lock": (DROP, [], {"has_lock": False}, ("forgotten on purpose", "critical")),
+    "a drop with no lock": (DROP, [], {"has_lock": False}, "repair 2, hold, entry"),
     "a drop with no lock, and holds off": (
         with_settings(DROP, hold=False),
         [],
@@ -98,14 +102,25 @@ CASES = {
         assessed(change(alive=2, moved=1)),
         [],
         {"has_lock": False},
-        ("forgotten on purpose", "critical"),
+        "repair 2, hold, entry",
     ),
     "alert mode": (with_settings(WIPE, mode="alert"), [], {}, ("put back what was lost", None)),
     "a mode of a newer release": (with_settings(WIPE, mode="ask"), [], {}, ("put back what was lost", None)),
     "a hold": (DROP_HELD, [], {}, "hold"),
-    "a hold in alert mode": (with_settings(DROP_HELD, mode="alert"), [], {}, ("held the lock", None)),
-    "a hold with no lock": (DROP_HELD, [], {"has_lock": False}, ("none to hold", None)),
-    "a wipe with no lock": (WIPE, [], {"has_lock": False}, "restore"),
+    "a hold in alert mode": (with_settings(DROP_HELD, mode="alert"), [], {}, ("held the state", None)),
+    "a hold with no lock": (DROP_HELD, [], {"has_lock": False}, "hold, entry"),
+    "and more left since": (DROP_HELD, [tracking()], {"has_lock": False}, ("More has changed", "critical")),
+    "and versioning off": (
+        DROP_HELD,
+        [],
+        {"has_lock": False, "versioned": False},
+        ("Versioning", "critical"),
+    ),
+    "a wipe with no lock": (WIPE, [], {"has_lock": False}, "restore, hold, entry"),
+    "encrypted, with a lock": (SEALED, [], {}, "restore, hold"),
+    "encrypted, with no lock": (SEALED, [], {"has_lock": False}, ("can't hold", "critical")),
+    "corrupt, with no lock": (CORRUPT, [NotAState("junk")], {"has_lock": False}, "restore"),
+    "corrupt, then deleted": (CORRUPT, [Absent.DELETED, NotAState("junk")], {}, "restore, hold"),
     "an unread declaration": (assessed(WIPE.change, unread_declaration=True), [], {}, ("newer", "critical")),
     "unread states": (assessed(WIPE.change, unread_states=True), [], {}, ("may have moved", "critical")),
     "versioning is off": (DELETE, [], {"versioned": False}, ("Versioning", "critical")),
@@ -128,7 +143,7 @@ def planned(loss, later, circumstances):
 def test_the_plan(loss, later, circumstances, expected):
     made = planned(loss, later, circumstances)
     write = f"repair {len(made.put_back)}" if made.write == "repair" else made.write
-    deed = ", ".join(filter(None, [write, made.hold and "hold"]))
+    deed = ", ".join(filter(None, [write, made.hold and "hold", made.entry_since and "entry"]))
     if isinstance(expected, str):
         assert (deed, made.skipped) == (expected, None)
     else:

@@ -76,7 +76,7 @@ def test_a_keys_record_keeps_what_it_does_not_know(world, held):
     )
     store(world, "entry", "entry", record, extra={"N": "7"})
 
-    run("release", held.address)
+    run("release", held.address, "--yes")
     assert stored(world, "entry", "entry") == record
     held.delete()
     assert [alert["action"] for alert in held.look()] == ["restored"]
@@ -110,7 +110,7 @@ def test_a_record_in_a_new_format_is_refused_and_left_as_it_is(world, held):
     store(world, "entry", "entry", stored(world, "entry", "entry") | {"format": 2})
     before = item(world, "entry"), held.locks()
 
-    assert "newer tfstate-guard" in run("release", held.address, status=2).stderr
+    assert "newer tfstate-guard" in run("release", held.address, "--yes", status=2).stderr
     with pytest.raises(NewerFormat):
         held.look()
 
