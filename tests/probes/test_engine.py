@@ -171,11 +171,21 @@ def test_a_namesake_with_another_id_is_not_the_object(aws, prober):
 
 
 @pytest.mark.parametrize("kind", ["aws_cloudwatch_log_group", "aws_dynamodb_table", "aws_ecr_repository"])
-def test_a_namesake_made_after_the_state_was_written_is_not_the_object(kind, aws, prober):
+def test_a_namesake_made_after_the_state_dropped_it_is_not_the_object(kind, aws, prober):
     found = entry(kind, **made(aws, kind))
     now = datetime.now(UTC)
-    targets = [*subjects_of(found, written=now - timedelta(days=1)), *subjects_of(found, written=now)]
-    assert prober.survey(targets + subjects_of(found), max_calls=None).statuses == [GONE, ALIVE, ALIVE]
+    earlier = now - timedelta(days=1)
+    spans = [(earlier, earlier), (earlier, now), (now, now), (None, None)]
+    targets = [subjects_of(found, written=written, dropped=dropped)[0] for written, dropped in spans]
+    assert prober.survey(targets, max_calls=None).statuses == [GONE, ALIVE, ALIVE, ALIVE]
+
+
+def test_what_records_its_creation_time_is_not_replaced_without_a_version(aws, prober):
+    found = made(aws, "aws_dynamodb_table")
+    now = datetime.now(UTC)
+    tables = [entry("aws_dynamodb_table", **found, stream_label=label) for label in ("2026-01-01T00:00", "")]
+    targets = subjects_of(*tables, written=now - timedelta(days=1), dropped=now)
+    assert prober.survey(targets, max_calls=None).statuses == [GONE, ALIVE]
 
 
 def test_a_child_is_gone_with_its_parent_and_otherwise_unknown(aws, prober, wire):

@@ -12,7 +12,7 @@ from tfstate_guard.rules.departure import Status
 def test_an_object_is_seen_alive_and_then_gone(kind, aws, prober, caplog):
     life = RECIPES[kind](aws)
     attributes = next(life)
-    targets = subjects_of(entry(kind, **attributes), written=datetime.now(UTC))
+    targets = subjects_of(entry(kind, **attributes), written=(now := datetime.now(UTC)), dropped=now)
 
     while_it_lives = Status.UNKNOWN if how_known()[kind] == "parent" else Status.ALIVE
     assert prober.survey(targets, max_calls=None).statuses == [while_it_lives]

@@ -60,6 +60,7 @@ def read_history(
     """Newest first, so that each object is described as it was last known."""
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
     later, deleted = head.objects, head.content is Absent.DELETED
+    dropped = head.version  # The version after this one, passing over those that may track it unseen.
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
     for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
@@ -70,18 +71,21 @@ def read_history(
             if diff(content.objects, later).departed:
                 unseen = diff(content.objects, known.like(content.objects)).departed
                 known.add(unseen)
-                history.leftovers += _described(content, version, unseen)
+                history.leftovers += _described(content, version, dropped, unseen)
             later = content.objects
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted
+        dropped = dropped if isinstance(content, Encrypted | Unreadable) else version
         progress(1)
     return history
 
 
-def _described(state: State, version: Version, objects: list[StateObject]) -> list[Leftover]:
+def _described(
+    state: State, version: Version, dropped: Version, objects: list[StateObject]
+) -> list[Leftover]:
     if not objects:
         return []
-    targets = locate(state, objects, written=version.written_at)
+    targets = locate(state, objects, written=version.written_at, dropped=dropped.written_at)
     details = read_details(state)
     return [Leftover(s, version, import_id(s.object, details[s.object.position])) for s in targets]

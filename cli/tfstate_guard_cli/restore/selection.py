@@ -1,7 +1,7 @@
 """What a version offers the head: the objects and outputs that were asked for, and doubts about them."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,13 +9,13 @@ from itertools import takewhile
 
 from tfstate_guard.evidence.moves import find_moves
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.probes.targets import locate
+from tfstate_guard.probes.targets import judged_by_age, locate
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import mergeable
-from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import OUTPUT, outputs_of
 from tfstate_guard.text import counted
@@ -115,9 +115,15 @@ def ask_about(
         return 0
     meter.say(f"Asking AWS about {counted(len(objects), 'object')}")
     source = selection.source
-    targets = locate(selection.state, objects, written=source.version.written_at)
+    targets = [
+        target
+        for dropped, group in _by_last_drop(guard, plan, source.version, objects)
+        for target in locate(
+            selection.state, group, written=source.version.written_at, dropped=dropped.written_at
+        )
+    ]
     statuses = guard.prober.survey(targets, seconds=PATIENCE_SECONDS, max_calls=None).statuses
-    answers = dict(zip(objects, statuses, strict=True))
+    answers = {target.object: status for target, status in zip(targets, statuses, strict=True)}
     selection.alive = {o for o in objects if answers[o] is Status.ALIVE}
     selection.doubts = {o: "AWS shows it gone" for o in objects if answers[o] is Status.GONE}
     meter.say("Looking for them in the bucket's other states")
@@ -125,6 +131,22 @@ def ask_about(
     elsewhere = tracked_elsewhere(guard, plan, source, selection.successor.version, sought)
     selection.doubts |= {o: f"{key} tracks it" for o, key in elsewhere.items()}
     return statuses.count(Status.UNKNOWN)
+
+
+def _by_last_drop(
+    guard: GuardedBucket, plan: Plan, source: Version, objects: list[StateObject]
+) -> Iterator[tuple[Version, list[StateObject]]]:
+    """Each with the version since which the key has lacked it. That need not be the one after the source."""
+    dropped, sought = plan.head, [o for o in objects if judged_by_age(o)]
+    yield dropped, [o for o in objects if not judged_by_age(o)]
+    for version in guard.bucket.versions(plan.key, before=plan.head) if sought else ():
+        if version.id == source.id or not sought:
+            break
+        if not isinstance((snapshot := guard.bucket.read(plan.key, version)).content, Encrypted | Unreadable):
+            absent = set(diff(sought, snapshot.objects).departed)
+            yield dropped, [o for o in sought if o not in absent]
+            dropped, sought = version, [o for o in sought if o in absent]
+    yield dropped, sought
 
 
 def tracked_elsewhere(

@@ -14,6 +14,16 @@ KEEPING_SETTINGS = (
     "retain_physical_resources",
 )
 
+# An object that records one of these can't be replaced without a new version of the state.
+CREATION_TIMES = (
+    "create_date",
+    "create_time",
+    "created_at",
+    "creation_date",
+    "creation_time",
+    "stream_label",
+)
+
 # These answer for the whole partition, so an object's region doesn't matter.
 GLOBAL_SERVICES = frozenset(
     {"cloudfront", "globalaccelerator", "iam", "organizations", "route53", "s3", "s3control", "shield"}

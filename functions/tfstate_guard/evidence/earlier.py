@@ -41,14 +41,15 @@ def since_last_state(reader: KeyReader, run: Run) -> Run | None:
     versions = reader.bucket.versions(reader.key, before=run.first)
     if next(versions, None) != before.version:  # The delete marker was erased, so this is no new state.
         return None
-    lost = _is_lost(before)
+    lost, following = _is_lost(before), before.version
     for earlier in map(reader.read, islice(versions, _MOST_READ)):
         if lost and earlier.is_state:
             rebuilt = Run(earlier)
-            rebuilt.add(run.after)
+            rebuilt.add(run.after, lost_at=following)
             return rebuilt
         if not (lost := lost or _is_lost(earlier)) and not _just_begun(earlier, lineage):
             break
+        following = earlier.version
     return None
 
 

@@ -33,7 +33,8 @@ class Run:
         old, new = self.before.content, self.after.content
         return Change(old, new, self.departed, self.arrived, self.renamed, values=self.values)
 
-    def add(self, snapshot: Snapshot) -> None:
+    def add(self, snapshot: Snapshot, lost_at: Version | None = None) -> None:
+        """`lost_at` is a version in between that already had none of the objects."""
         last, self.after = self.after, snapshot
         if is_first := last is self.before:
             self.first = snapshot.version
@@ -46,7 +47,8 @@ class Run:
         self.departed = [departure for departure in self.departed if departure.object in away]
         if step.departed and not (is_first or self._at_first):
             self._at_first = set(map(_slot, self.before.objects))
-        for target in locate(last.content, step.departed, written=last.version.written_at):
+        written, dropped = last.version.written_at, (lost_at or snapshot.version).written_at
+        for target in locate(last.content, step.departed, written=written, dropped=dropped):
             is_new = not is_first and _slot(target.object) not in self._at_first
             self.departed.append(Departure(target, last.version, created_during_run=is_new))
         self.arrived = diff(step.departed, self.arrived).arrived + still.arrived

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import groupby
 
 from tfstate_guard.evidence.moves import find_moves
@@ -12,7 +13,7 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
-from tfstate_guard.state.model import Absent, State, StateObject
+from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import some_of
 
@@ -57,11 +58,13 @@ def _after_a_move_to_an_idle_state(case: Case) -> str | None:
 
 def _not_gone(case: Case, objects: list[StateObject]) -> list[StateObject]:
     """Without the version that had one, there is too little to ask AWS by."""
-    targets = []
+    # A version that can't be read may have gone on tracking them.
+    hidden = isinstance(case.after.content, Encrypted | Unreadable)
+    targets, dropped = [], datetime.fromtimestamp(case.head.version.time if hidden else case.time, UTC)
     for _, run in groupby(objects, lambda found: case.source_of(found).version.id):
         source = case.source_of((group := list(run))[0])
         if isinstance(source.content, State):
-            targets += locate(source.content, group, written=source.version.written_at)
+            targets += locate(source.content, group, written=source.version.written_at, dropped=dropped)
     statuses = case.sources.prober.survey(targets, seconds=_SECONDS, max_calls=_MOST_PROBE_CALLS).statuses
     gone = {target.object for target, status in zip(targets, statuses, strict=True) if status is Status.GONE}
     return [found for found in objects if found not in gone]

@@ -29,7 +29,7 @@ class Question(NamedTuple):
     batched: Batch | None  # This subject's own value.
     key: tuple[str, ...]  # What `lookup.match` must find.
     same: dict[str, str]
-    tracked_at: datetime | None
+    made_by: datetime | None
     values: Mapping[str, str]
     confirmation: "Question | None"  # For the lookup's `confirm_found` or `confirm_missing`.
     contradicts: bool = False  # Another call has said that the object isn't there.
@@ -64,7 +64,7 @@ def question_about(
         second = lookup.confirm_found or lookup.confirm_missing
         then = asked(second) if second else None
         return Question(
-            number, name, place, lookup, params, batched, key, same, target.tracked_at, target.values, then
+            number, name, place, lookup, params, batched, key, same, target.made_by, target.values, then
         )
 
     for lookup in kind.lookups:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import jmespath
@@ -15,8 +15,6 @@ from tfstate_guard.catalogue.entry import Lookup
 from tfstate_guard.probes.plan import Question
 from tfstate_guard.rules.departure import Status, Why
 
-# S3 rounds a version's time down to the second, and AWS's clocks are not one clock.
-_CLOCK_MARGIN = timedelta(seconds=5)
 # Each service has its own codes.
 _PASSING = re.compile(
     "Throttl|LimitExceeded|TooManyRequests|SlowDown|ThroughputExceeded|PriorRequestNotComplete"
@@ -112,11 +110,11 @@ def _status_of(item: Any, question: Question) -> Status:
     for path, expected in question.same.items():
         if (actual := _text_at(path, item)) != expected:
             return Status.GONE if actual else Status.UNKNOWN
-    if lookup.created and question.tracked_at and not question.same:
+    if lookup.created and question.made_by and not question.same:
         created = jmespath.search(lookup.created, item)
         if isinstance(created, int):  # CloudWatch Logs counts milliseconds.
             created = datetime.fromtimestamp(created / 1000, UTC)
-        if created and created > question.tracked_at + _CLOCK_MARGIN:
+        if created and created > question.made_by:
             return Status.GONE
     return Status.UNKNOWN if status in map(str.lower, lookup.unsure) else Status.ALIVE
 

@@ -4,11 +4,11 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
-from tfstate_guard.catalogue import KEEPING_SETTINGS, kind_of
+from tfstate_guard.catalogue import CREATION_TIMES, KEEPING_SETTINGS, kind_of
 from tfstate_guard.catalogue.attributes import Reader, text_of
 from tfstate_guard.catalogue.entry import ResourceType
 from tfstate_guard.catalogue.template import attributes_in, fill
@@ -21,6 +21,8 @@ _ACCOUNT = re.compile(r"[0-9]{12}")
 _REGION = re.compile(r"[a-z]{2,4}(?:-[a-z]{1,12}){1,2}-[0-9]{1,2}")
 _MODULE = re.compile(r"(?:module\.[^.]+\.)*")
 _TRUE = ("true", "1")  # The oldest states write a flag as a digit.
+_CLOCK_MARGIN = timedelta(seconds=5)  # AWS's clocks are not one clock.
+_ROUNDING = timedelta(seconds=1)  # S3 rounds a version's time down.
 _read_identity = Reader(["account_id", "region", "arn"])
 
 
@@ -32,12 +34,16 @@ class _Claims(msgspec.Struct, gc=False):
 
 
 def locate(
-    state: State, objects: Sequence[StateObject], *, written: datetime | None = None
+    state: State,
+    objects: Sequence[StateObject],
+    *,
+    written: datetime | None = None,
+    dropped: datetime | None = None,
 ) -> list[ProbeTarget]:
     """One subject for each of `objects`, which belong to `state`.
 
-    `written` is when that version of the state was saved. With it, something of the same name that was
-    created later is not taken for the object.
+    `written` is when that version of the state was saved, and `dropped` when the one that lacks them was.
+    With both, something of the same name that was created too late is not taken for the object.
     """
     if not any(map(_on_aws, objects)):
         return [ProbeTarget(found, AccountRegion()) for found in objects]
@@ -64,9 +70,23 @@ def locate(
         )
         kind = kind_of(found.type)
         needed = {name: values[name] for name in _probed_attributes(kind) if values.get(name)}
-        return ProbeTarget(found, place, needed, _is_kept(kind, values), written)
+        made_by = _made_by(values, written, dropped) if written and dropped else None
+        return ProbeTarget(found, place, needed, _is_kept(kind, values), made_by)
 
     return [target(found) for found in objects]
+
+
+def judged_by_age(found: StateObject) -> bool:
+    """Whether the times that `locate` takes can make a difference."""
+    return any(lookup.created for lookup in kind_of(found.type).calls)
+
+
+def _made_by(values: Mapping[str, str], written: datetime, dropped: datetime) -> datetime:
+    """A replacement that changes no attribute saves no version, so it can be younger than the last one."""
+    if any(name in values for name in CREATION_TIMES):
+        return written + _CLOCK_MARGIN
+    # A run lies between a replacement and its loss, but a successor can follow a destroy at once.
+    return max(written + _CLOCK_MARGIN, dropped + _ROUNDING)
 
 
 def _on_aws(found: StateObject) -> bool:
@@ -120,4 +140,6 @@ def _probed_attributes(kind: ResourceType) -> frozenset[str]:
 @functools.cache
 def _reader(kind: ResourceType) -> Reader:
     named = filter(None, (kind.arn, kind.region, kind.unless, *kind.kept_if, *attributes_in(kind.account)))
-    return Reader({"availability_zone", *KEEPING_SETTINGS, *named, *_probed_attributes(kind)})
+    return Reader(
+        {"availability_zone", *CREATION_TIMES, *KEEPING_SETTINGS, *named, *_probed_attributes(kind)}
+    )

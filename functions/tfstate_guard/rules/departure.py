@@ -44,7 +44,7 @@ class ProbeTarget(Struct, frozen=True, gc=False):
     place: AccountRegion
     values: Mapping[str, str] = {}
     kept: bool = False
-    tracked_at: datetime | None = None
+    made_by: datetime | None = None  # Whatever has its name and was created later is another object.
 
     def __repr__(self) -> str:
         return f"ProbeTarget({self.object.address!r}, {self.place})"
