@@ -1,4 +1,4 @@
-"""What a key's earlier versions tell about a write that is out of sequence."""
+"""What a key's earlier versions tell about a write that is out of sequence, or that loses values."""
 
 from collections.abc import Iterator
 from itertools import chain, groupby, islice
@@ -12,7 +12,7 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
-from tfstate_guard.state.values import OUTPUT, LostValue, differences, outputs_of
+from tfstate_guard.state.values import OUTPUT, LostValue, differences, outputs_of, sets_outputs
 
 _LOOKBACK_VERSIONS, _MOST_READ = 100, 10
 
@@ -26,8 +26,8 @@ def with_earlier_versions(found: Assessment, reader: KeyReader) -> Assessment:
         in_both_runs=_in_both_runs(reader, found),
         matches=_matching_version(reader, found),
     )
-    if own := _own_changes(reader, found):
-        values = [lost for lost in found.change.values if lost not in own]
+    if harmless := _own_changes(reader, found) | _left_by_a_destroy(reader, found):
+        values = [lost for lost in found.change.values if lost not in harmless]
         found = replace(found, change=replace(found.change, values=values))
     return found
 
@@ -121,6 +121,23 @@ def _own_changes(reader: KeyReader, found: Assessment) -> set[LostValue]:
     own = {lost for lost in reverted - set(differences(old, start, change)) if lost.address not in fresh}
     # With no other sign of a second run, it may be an edited or an older copy.
     return own if own != reverted or found.evidence.new_work or found.change.departed else set()
+
+
+def _left_by_a_destroy(reader: KeyReader, found: Assessment) -> set[LostValue]:
+    """Terraform 0.12 kept outputs after it had destroyed all that they show. They are no loss."""
+    later, vanished = found.before.content, {lost for lost in found.change.values if lost.kind == "vanished"}
+    if not (vanished and isinstance(later, State) and later.empty):
+        return set()
+    for version in islice(
+        reader.bucket.versions(reader.key, before=found.before.version), _LOOKBACK_VERSIONS
+    ):
+        state = reader.read(version).content
+        if not isinstance(state, State) or state.lineage != later.lineage or sets_outputs(state, later):
+            break
+        if not state.empty:
+            return vanished
+        later = state
+    return set()
 
 
 def _matching_version(reader: KeyReader, found: Assessment) -> str | None:

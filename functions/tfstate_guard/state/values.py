@@ -52,6 +52,13 @@ def output_value(output: Raw) -> object:
     return decoded(_ATTRIBUTES, output).get("value")
 
 
+def sets_outputs(old: State, new: State) -> bool:
+    """Whether one is new, or has a new value. An output of something destroyed can turn empty."""
+    earlier = {name: output_value(output) for name, output in outputs_of(old).items()}
+    later = ((name, output_value(output)) for name, output in outputs_of(new).items())
+    return any(name not in earlier or value not in (earlier[name], None, "", [], {}) for name, value in later)
+
+
 def differences(old: State, new: State, change: Diff) -> list[LostValue]:
     """Of the objects and outputs that both have."""
     found, was_in, now_in = [], cache(partial(read_details, old)), cache(partial(read_details, new))
