@@ -14,12 +14,15 @@ from tfstate_guard.state.identity import (
     AccountRegion,
     Clue,
     ObjectIndex,
+    across_types,
     filed_under,
     has_unique_name,
     same_object,
     sought_under,
 )
-from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
+from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
+from tfstate_guard.state.retyping import retyped, sharing_ids
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.audit.history import History, Leftover
 
 _AT_ONCE = 8
@@ -33,11 +36,13 @@ class Neighbours(OtherStates):
         self._by_clue = defaultdict[Clue, set[Head]](set)
         self.unread: list[str] = []  # Keys that could track anything, unseen.
         leftovers = (each.object for history in histories for each in history.leftovers)
-        if not (sought := {clue for o in leftovers if o.remote for clue in sought_under(o)}):
+        if not (sought := {clue for o in leftovers if o.remote for clue in _sought(o)}):
             return
         heads = [head for head in bucket.keys() if not head[0].endswith(LOCK_SUFFIX) and head[1].size]
         for head, state in zip(heads, in_order(self.read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
-            for clue in sought.intersection(clue for o in state.objects for clue in filed_under(o)):
+            for clue in sought.intersection(
+                clue for o in state.objects for clue in (*filed_under(o), *across_types(o))
+            ):
                 self._by_clue[clue].add(head)
             # A denied one shows only its name.
             if not state.objects and (state.is_state or ".tfstate" in state.key):
@@ -46,8 +51,12 @@ class Neighbours(OtherStates):
             progress(1)
 
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
-        heads = {h for o in search.objects for clue in sought_under(o) for h in self._by_clue.get(clue, ())}
+        heads = {h for o in search.objects for clue in _sought(o) for h in self._by_clue.get(clue, ())}
         return sorted(heads, key=lambda head: head[0]), True
+
+
+def _sought(found: StateObject) -> list[Clue]:
+    return [*sought_under(found), *across_types(found)]
 
 
 def look_elsewhere(bucket: Bucket, neighbours: Neighbours, key: str, history: History) -> list[str]:
@@ -57,7 +66,7 @@ def look_elsewhere(bucket: Bucket, neighbours: Neighbours, key: str, history: Hi
     for other, tracked in neighbours.who_tracks(Search(key, list(sought), None, 0, math.inf)):
         there = ObjectIndex(other.objects if tracked else ())
         pairs = [(sought[was], now) for was in tracked for now in there.like([was]) if same_object(was, now)]
-        if found := _surely_the_same(bucket, other, pairs):
+        if found := _surely_the_same(bucket, other, pairs) + _retyped(bucket, key, other, history):
             is_copy = _is_copy(bucket, other, history)
             for leftover in found:
                 if is_copy:
@@ -98,6 +107,21 @@ def _surely_the_same(
 
     return unique + [
         each for each, now in common if agrees(each.target.place, places.get(now, AccountRegion()))
+    ]
+
+
+def _retyped(bucket: Bucket, key: str, other: OtherState, history: History) -> list[Leftover]:
+    """Those that it tracks under a new type, by an id that nothing else can have."""
+    shared = set(sharing_ids(other.objects, (each.object for each in history.leftovers)))
+    by_version = defaultdict[Version, dict[StateObject, Leftover]](dict)
+    for each in history.leftovers:
+        if each.object in shared:
+            by_version[each.last_seen][each.object] = each
+    new = bucket.read(other.key, other.head).content if by_version else Absent.DELETED
+    return [
+        group[found]
+        for version, group in by_version.items()
+        for found in retyped(list(group), bucket.read(key, version).content, new, by_name=False).surely
     ]
 
 

@@ -10,7 +10,7 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import ProbeTarget, Status
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, diff_states, lacking
 from tfstate_guard.state.identity import ObjectIndex
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import read_details
@@ -59,7 +59,7 @@ def read_history(
 ) -> History:
     """Newest first, so that each object is described as it was last known."""
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
-    later, deleted = head.objects, head.content is Absent.DELETED
+    later, deleted = head.content, head.content is Absent.DELETED
     dropped = head.version  # The version after this one, passing over those that may track it unseen.
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
@@ -68,11 +68,14 @@ def read_history(
         if isinstance(content, State):
             tenure = history.lineages.setdefault(content.lineage, Tenure(version.time, False, deleted))
             tenure.since = version.time
-            if diff(content.objects, later).departed:
+            if diff_states(content, later).departed:
                 unseen = diff(content.objects, known.like(content.objects)).departed
                 known.add(unseen)
+                # Under a new type, the later entry speaks for it.
+                for state in (later, head.content):
+                    unseen = lacking(unseen, content, state)
                 history.leftovers += _described(content, version, dropped, unseen)
-            later = content.objects
+            later = content
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted

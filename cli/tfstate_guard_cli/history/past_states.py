@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec.structs import replace
 
 from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
-from tfstate_guard.state.identity import Clue, filed_under, place_in, sought_under
+from tfstate_guard.state.identity import Clue, across_types, filed_under, place_in, sought_under
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard_cli.history.listing import VersionListing
@@ -78,6 +78,7 @@ class PastStates(OtherStates):
         objects: Iterable[StateObject],
         lineage: str | None,
     ) -> None:
-        rows = [(hash(c), place_in(o.arn).account, key) for o in objects for c in clues(o) if c[0] != "at"]
+        filed = ((o, clue) for o in objects for clue in (*clues(o), *across_types(o)) if clue[0] != "at")
+        rows = [(hash(clue), place_in(o.arn).account, key) for o, clue in filed]
         rows += [(hash(lineage), "", key)] if lineage else []
         self._scratch.run_each(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?)", rows)  # noqa: S608

@@ -11,6 +11,7 @@ from tfstate_guard.state.merge import Draft, blank, tracked_as
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
+from tfstate_guard.state.retyping import retyped
 from tfstate_guard.state.sensitive import leaves
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.state.values import attributes_of, differing, output_value, outputs_of
@@ -72,7 +73,7 @@ class Sorting:
     def _rivals(self, selection: Selection, homeless: dict[StateObject, str]) -> list[Pair]:
         earlier, taken = selection.state.objects, {(o.address, o.deposed) for o in self._set_aside}
         arrived = diff(earlier, self._into.objects).arrived
-        twins = tracked_as(arrived, earlier)
+        twins = {*tracked_as(arrived, earlier), *retyped(arrived, self._into, selection.state).perhaps}
         newcomers = {(o.address, o.deposed): o for o in arrived if o not in twins}
         pairs = []
         for was in homeless:
@@ -120,4 +121,5 @@ class Sorting:
 def _imported_twice(doomed: list[StateObject], state: State) -> dict[StateObject, str]:
     leaving = set(doomed)
     rest = [o for o in state.objects if o not in leaving]
-    return {was: now.address for was, now in diff(doomed, rest).moved} | tracked_as(doomed, rest)
+    pairs = (*diff(doomed, rest).moved, *retyped(doomed, state, state).perhaps.items())
+    return {was: now.address for was, now in pairs} | tracked_as(doomed, rest)

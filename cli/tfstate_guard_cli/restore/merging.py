@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from tfstate_guard.evidence.other_states import Search
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.imports import import_id
@@ -11,6 +13,7 @@ from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.merge import Draft, blank, fitting, tracked_as
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.read import read_details
+from tfstate_guard.state.retyping import retyped
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.state.values import OUTPUT, differing, output_value, outputs_of, secrets_differ, staying
 from tfstate_guard.text import counted, some_of
@@ -32,15 +35,18 @@ class Merging:
         self._draft, self._tracked, self._unchecked = Draft(self._into), list(self._into.objects), 0
         self._sorting = request.aside and Sorting(guard, plan, request.aside, head, self._into)
         self._like, self._other_secrets = like, list[LeftOut]()
+        self._sources = [self._into]  # Of all that is tracked.
         if self._into.lineage != like.lineage:
             self._refuse_a_copy()
 
     def take(self, selection: Selection) -> None:
         """The newest first, since it has the first claim on an address."""
         plan, state, only = self._plan, selection.state, self._request.only
-        absent = set(diff(state.objects, self._tracked).departed)
+        gone = diff(state.objects, self._tracked).departed
+        new_types, maybe = self._under_new_types(gone, state)
+        absent = set(gone) - new_types
         lacking = [o for o in selection.objects if o in absent]
-        twins = tracked_as(lacking, self._tracked)
+        twins = tracked_as(lacking, self._tracked) | {o: maybe[o] for o in lacking if o in maybe}
         lacking = [o for o in lacking if o not in twins]
         self._unchecked += ask_about(self._guard, plan, selection, lacking, self._meter)
         doubts = selection.doubts
@@ -66,6 +72,7 @@ class Merging:
             pairs = [(was, now) for was, now in pairs if now not in displaced]
         self._draft.add(state, returning)
         self._tracked += returning
+        self._sources += [replace(state, objects=returning)] if returning else []
         self._take_outputs(
             selection, with_all=bool(returning) and self._into.empty and not self._draft.outputs
         )
@@ -101,6 +108,14 @@ class Merging:
             plan.leave(
                 "Nothing can go back." if plan.left_out else "The current version already tracks it all."
             )
+
+    def _under_new_types(
+        self, objects: list[StateObject], state: State
+    ) -> tuple[set[StateObject], dict[StateObject, str]]:
+        """Those that are tracked so, and those that may be, with the address."""
+        found = [retyped(objects, state, source) for source in self._sources]
+        maybe = {was: now.address for each in found for was, now in each.perhaps.items()}
+        return {was for each in found for was in each.surely}, maybe
 
     def _remade(self, state: State, homeless: list[StateObject]) -> list[Pair]:
         """Nothing but values stands behind a state-only object, so overwriting one orphans nothing."""

@@ -13,7 +13,7 @@ from tfstate_guard.probes.targets import judged_by_age, locate
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.merge import mergeable
 from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -45,7 +45,7 @@ class Selection:
     @cached_property
     def left_next(self) -> set[StateObject]:
         """What left later than that may just have been replaced."""
-        return set(diff(self.state.objects, self.successor.objects).departed)
+        return set(diff_states(self.state, self.successor.content).departed)
 
     @cached_property
     def lost_whole(self) -> bool:

@@ -17,8 +17,9 @@ from tfstate_guard.ledger.entries import LINEAGE, identifier_term, terms_to_seek
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
-from tfstate_guard.state.identity import ObjectIndex, has_unique_name, place_of
+from tfstate_guard.state.identity import ObjectIndex, across_types, has_unique_name, place_of
 from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.retyping import may_be_retyped
 
 _AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 4
 _ALWAYS_LOOKED_UP, _QUICKLY_READ_BYTES = 100, 32 * 1024 * 1024
@@ -62,9 +63,11 @@ class IndexedStates(OtherStates):
     def _states(self, search: Search) -> Iterator[OtherState]:
         progress = self._progress(search)
         sought = cache(partial(ObjectIndex, search.objects))
+        names = {name for o in search.objects for _, name in across_types(o)}
         for state in super()._states(search):
             kin = search.lineage is not None and state.lineage == search.lineage
-            verdicts = progress.hits if kin or sought().like(state.objects) else progress.cleared
+            an_id = any(o.id in names or o.arn in names for o in state.objects)
+            verdicts = progress.hits if kin or an_id or sought().like(state.objects) else progress.cleared
             verdicts.add(hash((state.key, state.head)))
             yield state
 
@@ -119,7 +122,7 @@ def _could_be(tracking: Tracking, sought: list[StateObject], search: Search) -> 
         return not tracking.left and tracking.entry.id == search.lineage
     there, is_new = tracking.entry.as_object(), tracking.time >= search.common_since
     return any(
-        o.family == there.family
+        (o.family == there.family or may_be_retyped(o, there))
         and not place_of(o).conflicts_with(place_of(there))
         and (is_new or has_unique_name(o))
         for o in sought

@@ -60,7 +60,15 @@ def find_moves(
     lineage, copy_of = (before.lineage, before.version) if loss.deleted else (None, None)
     a_day_before = loss.time - _RECENTLY_GAINED_SECONDS
     search = Search(
-        sources.reader.key, sought, lineage, loss.time, seconds, a_day_before, copy_of, loss.deleted
+        sources.reader.key,
+        sought,
+        lineage,
+        loss.time,
+        seconds,
+        a_day_before,
+        copy_of,
+        loss.deleted,
+        before.content,
     )
     try:
         for other, found in sources.other_states.who_tracks(search, moves.tracked_by):
@@ -68,7 +76,7 @@ def find_moves(
                 idle = is_idle(other, before.version, loss)
                 if not found or (idle and not trust_idle):
                     continue
-                found = _really_moved(sources, other, found, loss)
+                found = _really_moved(sources, other, found, before, loss)
                 moves.idle |= idle and bool(found)
             elif loss.deleted and (copy := _fresh_copy(bucket, other, before.version, loss)):
                 if copy.content == before.content:
@@ -90,7 +98,7 @@ def is_idle(other: OtherState, before: Version, loss: Version) -> bool:
 
 
 def _really_moved(
-    sources: Sources, other: OtherState, found: list[StateObject], loss: Version
+    sources: Sources, other: OtherState, found: list[StateObject], before: Snapshot, loss: Version
 ) -> list[StateObject]:
     """Staging has a namespace "app" too. A name that isn't unique counts only if it has just arrived."""
     unique = [o for o in found if has_unique_name(o)]
@@ -98,6 +106,8 @@ def _really_moved(
     a_day_before = loss.time - _RECENTLY_GAINED_SECONDS - 1
     if common and (earlier := sources.reader.bucket.version_at(other.key, a_day_before)):
         common = diff(common, sources.other_states.read((other.key, earlier)).objects).departed
+        had = set(sources.other_states.under_new_types((other.key, earlier), common, before.content))
+        common = [o for o in common if o not in had]
     # A match by address alone needs company.
     return unique + common if any(o.id or o.arn for o in unique + common) else []
 

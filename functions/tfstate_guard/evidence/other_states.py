@@ -12,9 +12,10 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.cache import Cache
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.identity import ObjectIndex
-from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.identity import ObjectIndex, across_types
+from tfstate_guard.state.model import Content, StateObject
 from tfstate_guard.state.read import SIZE_LIMIT
+from tfstate_guard.state.retyping import retyped, sharing_ids
 from tfstate_guard.state.snapshot import Version
 
 _AT_ONCE = 8
@@ -45,6 +46,7 @@ class Search(Struct, frozen=True):
     common_since: int = 0  # An object whose name isn't unique is wanted only where it has arrived since.
     copy_of: Version | None = None  # A state that looks like a copy of this is read early.
     all_or_none: bool = False  # It makes no difference if only some of them are found.
+    origin: Content | None = None  # A version that had them. With it, they are found under new types too.
 
 
 class Unfinished(TimeoutError):
@@ -67,13 +69,26 @@ class OtherStates:
         Raises `Unfinished` after the last one that it had time for.
         """
         families, index = {o.family for o in search.objects}, None
+        names = {name for o in search.objects for _, name in across_types(o)}
         for other in (state for state in self._states(search) if state.is_state):
             like = []
             if there := [o for o in other.objects if o.family in families]:
                 index = index or ObjectIndex(search.objects)
                 like = [o for o in index.like(there) if o not in placed]
             absent = set(diff(like, there).departed) if like else set()
-            yield other, [o for o in like if o not in absent]
+            found = dict.fromkeys(o for o in like if o not in absent)
+            if search.origin is not None and any(o.id in names or o.arn in names for o in other.objects):
+                rest = [o for o in search.objects if o not in found and o not in placed]
+                found |= dict.fromkeys(self.under_new_types((other.key, other.head), rest, search.origin))
+            yield other, list(found)
+
+    def under_new_types(
+        self, head: Head, objects: Sequence[StateObject], origin: Content
+    ) -> list[StateObject]:
+        """No attributes are remembered, so it reads the state again if the ids give cause."""
+        if not sharing_ids(objects, self.read(head).objects):
+            return []
+        return list(retyped(objects, origin, self._bucket.read(*head).content).surely)
 
     def may_track(self, key: str, found: StateObject) -> bool:
         """A cheap first question. It is wrong only about a state that the index hasn't seen yet."""

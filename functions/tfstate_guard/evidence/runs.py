@@ -9,7 +9,7 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.assessment import Read
 from tfstate_guard.rules.change import Change, follows
 from tfstate_guard.rules.departure import Departure
-from tfstate_guard.state.diff import diff, diff_states
+from tfstate_guard.state.diff import diff, diff_states, with_new_types
 from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import LostValue, lost_values
@@ -43,6 +43,7 @@ class Run:
         step, old, new = diff_states(last.content, snapshot.content), self.before.content, snapshot.content
         self.values = lost_values(old, new, step if is_first else diff_states(old, new))
         still = diff([departure.object for departure in self.departed], step.arrived)
+        still = with_new_types(still, old, new) if step.arrived else still
         away = set(still.departed)
         self.departed = [departure for departure in self.departed if departure.object in away]
         if step.departed and not (is_first or self._at_first):

@@ -11,8 +11,8 @@ from tfstate_guard.incidents.case import Case
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.state.diff import diff
-from tfstate_guard.state.identity import has_unique_name
+from tfstate_guard.state.diff import lacking
+from tfstate_guard.state.identity import has_unique_name, looks_random
 from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import some_of
@@ -33,7 +33,7 @@ def whereabouts(case: Case) -> str | None:
         return ""
     if not isinstance(head.content, State | Absent):
         return None
-    if not (untracked := diff(lost, head.objects).departed):
+    if not (untracked := lacking(lost, case.before.content, head.content)):
         return TRACKED_AGAIN
     # A first few mostly show that it isn't over, which spares the other probes and listing the bucket.
     existing = _not_gone(case, untracked[:_FIRST_ASKED])
@@ -53,7 +53,7 @@ def _after_a_move_to_an_idle_state(case: Case) -> str | None:
     keys = {d.tracked_by for d in case.alert.departed if d.tracked_by and d.status == "moved"}
     if all((head := case.bucket.head(key)) and head.time > case.time for key in keys):
         return "The other state is in use."
-    return None if diff(case.departed("moved"), case.head.objects).departed else TRACKED_AGAIN
+    return None if lacking(case.departed("moved"), case.before.content, case.head.content) else TRACKED_AGAIN
 
 
 def _not_gone(case: Case, objects: list[StateObject]) -> list[StateObject]:
@@ -76,7 +76,8 @@ def _lineage(case: Case) -> str | None:
 
 def _moved_to(case: Case, objects: list[StateObject]) -> list[str]:
     # Long afterwards, a mere name in another state is a namesake. And with no lineage, a backup would pass.
-    late = time.time() > case.time + DAY and not any(map(has_unique_name, objects))
+    telling = (has_unique_name(o) or looks_random(o.id or "") for o in objects)
+    late = time.time() > case.time + DAY and not any(telling)
     if late or not (case.before.is_state or _lineage(case)):
         return []
     loss = Version("", case.time, None if case.after.version.deleted else "")
@@ -92,7 +93,7 @@ def _renamed_to(case: Case, objects: list[StateObject]) -> list[str]:
     lineage, serial = case.before.lineage, case.before.serial
     if not (case.head.version.deleted and lineage and serial is not None):
         return []
-    search = Search(case.alert.key, objects, lineage, case.time, _SECONDS)
+    search = Search(case.alert.key, objects, lineage, case.time, _SECONDS, origin=case.before.content)
     with suppress(Unfinished):
         for other, tracked in case.sources.other_states.who_tracks(search):
             whole = other.lineage == lineage and other.written >= case.time and len(tracked) == len(objects)

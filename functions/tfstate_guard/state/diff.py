@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tfstate_guard.state.identity import GENERATED_ID, place_of, same_object, surely_one_object
 from tfstate_guard.state.model import Chunk, Content, State, StateObject
+from tfstate_guard.state.retyping import retyped
 
 Pair = tuple[StateObject, StateObject]
 _Clues = Callable[[StateObject], Iterable[Hashable]]
@@ -37,10 +38,30 @@ def diff(old: Sequence[StateObject], new: Sequence[StateObject]) -> Diff:
 
 
 def diff_states(old: Content, new: Content) -> Diff:
-    """The same as `diff` of their objects, but it passes over the chunks that they share."""
+    """As `diff` of their objects, but it sees changes of type, and passes over the chunks that they share."""
     if not (isinstance(old, State) and isinstance(new, State)):
         return diff(*(each.objects if isinstance(each, State) else [] for each in (old, new)))
-    return _diff(unshared_objects(old, new), unshared_objects(new, old), new.objects)
+    return with_new_types(
+        _diff(unshared_objects(old, new), unshared_objects(new, old), new.objects), old, new
+    )
+
+
+def with_new_types(change: Diff, old: Content, new: Content) -> Diff:
+    """Only attributes tell an object under a new type from its child, so this takes the states."""
+    if not (twins := retyped(change.departed, old, new).surely):
+        return change
+    arrived = set(change.arrived)
+    moved = {now: was for was, now in twins.items() if now in arrived}
+    return Diff(
+        [o for o in change.departed if o not in twins],
+        [o for o in change.arrived if o not in moved],
+        [*change.moved, *((was, now) for now, was in moved.items())],
+    )
+
+
+def lacking(objects: Sequence[StateObject], old: Content, new: Content) -> list[StateObject]:
+    """Those of the old version's objects that the new one tracks under no type."""
+    return with_new_types(diff(objects, new.objects if isinstance(new, State) else []), old, new).departed
 
 
 def unshared_chunks(state: State, other: State) -> list[Chunk]:

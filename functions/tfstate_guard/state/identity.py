@@ -15,6 +15,8 @@ GENERATED_ID = re.compile(
     r"|(arn:|/subscriptions/|projects/|https://sqs\.).+"
 )
 _MADE_UP = re.compile(r"[0-9]{18}[0-9a-f]{8}$")  # By the provider, from the time and a counter.
+_SERIAL = re.compile(r"[0-9]{7,}|(?=[A-Z]*[0-9])[A-Z0-9]{7,}")
+_LONG_WORD, _RUN = re.compile(r"[a-zA-Z0-9]{12,}"), re.compile(r"[a-z]+|[A-Z]+|[0-9]+")
 
 
 class AccountRegion(NamedTuple):
@@ -69,6 +71,13 @@ def has_unique_name(found: StateObject) -> bool:
     return bool(found.arn or (found.id and GENERATED_ID.fullmatch(found.id)))
 
 
+def looks_random(id: str) -> bool:
+    """As a service makes ids, and people seldom make names."""
+    words = (word for word in _LONG_WORD.findall(id) if not word.isalpha())
+    jumbled = any(len(word) >= 20 or len(_RUN.findall(word)) >= 5 for word in words)
+    return jumbled or bool(_SERIAL.fullmatch(id) or GENERATED_ID.fullmatch(id))
+
+
 Clue = tuple[str, str]
 
 
@@ -80,6 +89,17 @@ def sought_under(found: StateObject) -> list[Clue]:
     """An address tells only where one of the two has no id."""
     by_address = [("nameless at", found.address), *([] if found.id else [("at", found.address)])]
     return [*_identifiers(found), *by_address]
+
+
+def across_types(found: StateObject) -> list[Clue]:
+    """What an entry of another type shares with it, if it is the same object. See `state.retyping`."""
+    names = dict.fromkeys((found.id, found.arn)) if found.remote else ()
+    return [(provider_of(found), name) for name in names if name]
+
+
+def provider_of(found: StateObject) -> str:
+    """By its type, since its address changes with the registry, the alias and the state's format."""
+    return found.type.partition("_")[0]
 
 
 def _identifiers(found: StateObject) -> list[Clue]:
