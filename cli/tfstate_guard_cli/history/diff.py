@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.state.diff import Diff, diff
+from tfstate_guard.state.diff import Diff, diff, with_new_types
 from tfstate_guard.state.model import Absent, Content, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.values import LostValue, lost_values
@@ -29,7 +29,7 @@ class Side(NamedTuple):
 
 def show_diff(old: str, new: str, *, as_json: bool) -> None:
     before, after = _load("old", old), _load("new", new)
-    changes = diff(before.objects, after.objects)
+    changes = with_new_types(diff(before.objects, after.objects), before.content, after.content)
     values = lost_values(before.content, after.content, changes)
     if as_json:
         print_json(_for_programs(before, after, changes) | {"values_lost": values})

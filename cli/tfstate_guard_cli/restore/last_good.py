@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, lacking
 from tfstate_guard.state.model import Encrypted, State, StateObject
+from tfstate_guard.state.retyping import sharing_ids
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import LostValue, still_lost
 from tfstate_guard_cli.common.past import KeyHistory
@@ -60,7 +61,9 @@ class LossSearch:
         tracked_later = list(head.objects)
         for loss, departed in self._walk():
             if loss:
-                yield loss, diff(list(loss.lost), tracked_later).departed
+                untracked = diff(list(loss.lost), tracked_later).departed
+                under_new_types = sharing_ids(untracked, tracked_later) and self.healed_by(loss)
+                yield loss, [] if under_new_types else untracked
             tracked_later += loss.lost if loss and not departed else departed
 
     def beyond(self, loss: Loss) -> Counter[str]:
@@ -68,11 +71,11 @@ class LossSearch:
         earlier = (run.loss for run in self._walk())
         next(each for each in earlier if each is loss)
         losses = takewhile(lambda each: each is not None, chain([loss], earlier))
-        lacking = {o: version for each in losses if each for o, version in each.lost.items()}
-        objects = [o for o, version in lacking.items() if version != loss.source]
+        held_by = {o: version for each in losses if each for o, version in each.lost.items()}
+        objects = [o for o, version in held_by.items() if version != loss.source]
         for version in (loss.source, next(self._past.bucket.versions(self._past.key))) if objects else ():
             objects = diff(objects, self.read(version).objects).departed
-        return Counter(lacking[o].id for o in objects)
+        return Counter(held_by[o].id for o in objects)
 
     def healed_by(self, loss: Loss) -> Version | None:
         """The newest version that tracks it all again. Whatever left after that was no loss."""
@@ -96,8 +99,10 @@ class LossSearch:
         if isinstance(now, State):
             # An encrypted state's loss names no objects.
             some = bool(now.objects or loss.values) or loss.of_nothing
-            lacking = diff(list(loss.lost), now.objects).departed or self.values_lacking(loss, snapshot)
-            return some and not lacking
+            untracked = diff(list(loss.lost), now.objects).departed
+            if sharing_ids(untracked, now.objects):
+                untracked = lacking(untracked, self.read(loss.source).content, now)
+            return some and not (untracked or self.values_lacking(loss, snapshot))
         was = self.read(loss.source).content if isinstance(now, Encrypted) else None
         if isinstance(now, Encrypted) and isinstance(was, Encrypted):
             return now.lineage == was.lineage and now.size >= was.size

@@ -6,7 +6,7 @@ from tfstate_guard.alerts.alert import Finding
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.departure import Departure, Status
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, with_new_types
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
@@ -34,7 +34,8 @@ def _untracked(
     if not lost:
         return
     since = [] if latest is found.after else diff(found.after.objects, latest.objects).arrived
-    untracked = set(diff([departure.object for departure in lost], since).departed)
+    change = diff([departure.object for departure in lost], since)
+    untracked = set(with_new_types(change, found.before.content, latest.content).departed)
     arrived = {o.address for o in (*found.change.arrived, *since) if not o.deposed}
     newcomers = {o.address: o for o in latest.objects if o.address in arrived and not o.deposed}
 

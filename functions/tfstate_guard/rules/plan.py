@@ -8,9 +8,10 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import follows
 from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.rule import Severity, Write
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, lacking
 from tfstate_guard.state.merge import fitting, mergeable, tracked_as
 from tfstate_guard.state.model import Encrypted, State, Unreadable
+from tfstate_guard.state.retyping import retyped
 from tfstate_guard.state.snapshot import Snapshot
 
 REPEAT_WINDOW_SECONDS = 3600
@@ -48,7 +49,9 @@ class Situation(Struct, frozen=True):
     @property
     def tracks_them_again(self) -> bool:
         missing = [departure.object for departure in self.loss.change.departed] or self.loss.before.objects
-        return bool(self.latest.objects) and not diff(missing, self.latest.objects).departed
+        return bool(self.latest.objects) and not lacking(
+            missing, self.loss.before.content, self.latest.content
+        )
 
     @property
     def lost_others(self) -> bool:
@@ -213,5 +216,8 @@ def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:
     lost = {departure.object: departure for departure in departures}
     # A later version may track some again.
     untracked = diff(list(lost), diff(loss.after.objects, into.objects).arrived).departed
-    twins = tracked_as(untracked, into.objects)
+    twins = {
+        *tracked_as(untracked, into.objects),
+        *retyped(untracked, loss.before.content, into.content).perhaps,
+    }
     return [lost[each] for each in fitting((o for o in untracked if o not in twins), into.objects)]
