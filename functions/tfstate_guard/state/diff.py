@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstate_guard.state.identity import GENERATED_ID, place_of, same_object, surely_one_object
 from tfstate_guard.state.model import Chunk, Content, State, StateObject
@@ -34,16 +35,19 @@ class Diff(Struct, frozen=True):
 
 
 def diff(old: Sequence[StateObject], new: Sequence[StateObject]) -> Diff:
-    return _diff(old, new, new)
+    change = _paired(old, new)
+    return replace(change, departed=_not_tracked(change.departed, _near(change.departed, new)))
 
 
 def diff_states(old: Content, new: Content) -> Diff:
     """As `diff` of their objects, but it sees changes of type, and passes over the chunks that they share."""
     if not (isinstance(old, State) and isinstance(new, State)):
         return diff(*(each.objects if isinstance(each, State) else [] for each in (old, new)))
-    return with_new_types(
-        _diff(unshared_objects(old, new), unshared_objects(new, old), new.objects), old, new
-    )
+    change = _paired(unshared_objects(old, new), unshared_objects(new, old))
+    near = _near(change.departed, new.objects)
+    change = replace(change, departed=_not_tracked(change.departed, near))
+    # A second pass over all the objects would cost 3% of an ordinary write's reading and diffing.
+    return with_new_types(change, old, replace(new, objects=[*dict.fromkeys(change.arrived + near)]))
 
 
 def with_new_types(change: Diff, old: Content, new: Content) -> Diff:
@@ -76,21 +80,27 @@ def unshared_objects(state: State, other: State) -> list[StateObject]:
     return [state.objects[o.position] for chunk in chunks for o in chunk.objects]
 
 
-def _diff(old: Sequence[StateObject], new: Sequence[StateObject], tracked: Sequence[StateObject]) -> Diff:
+def _paired(old: Sequence[StateObject], new: Sequence[StateObject]) -> Diff:
     departed, arrived = _unmatched_in_place(old, new)
     pairs: list[Pair] = []
     for clue in _CLUES:
         if departed and arrived:
             departed, arrived = _pair_by(clue, departed, arrived, pairs)
     moved = [(was, now) for was, now in pairs if was.address != now.address]
-    return Diff(departed and _not_tracked(departed, tracked), arrived, moved)
+    return Diff(departed, arrived, moved)
 
 
-def _not_tracked(departed: list[StateObject], new: Sequence[StateObject]) -> list[StateObject]:
+def _near(departed: list[StateObject], new: Sequence[StateObject]) -> list[StateObject]:
+    """The few entries that could track what departed."""
+    ids, named = {name for o in departed for name in (o.id, o.arn) if name}, any(o.names for o in departed)
+    return [o for o in new if (o.id or o.arn) in ids or (named and o.names)] if departed else []
+
+
+def _not_tracked(departed: list[StateObject], near: list[StateObject]) -> list[StateObject]:
     """A state can track one object twice, or merge several entries into one. It has then lost nothing."""
-    ids, names = {o.id or o.arn for o in departed}, {name for o in departed for name in o.names}
+    names = {name for o in departed for name in o.names}
     like: dict[Hashable, list[StateObject]] = defaultdict(list)
-    for now in [o for o in new if (o.id or o.arn) in ids or (names and o.names)]:
+    for now in near:
         for clue in (now.id or now.arn, *(now.names & names)):
             like[now.family, clue].append(now)
 
