@@ -10,7 +10,7 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import ProbeTarget, Status
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import diff, diff_states, lacking
 from tfstate_guard.state.identity import ObjectIndex
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
 from tfstate_guard.state.read import read_details
@@ -59,7 +59,8 @@ def read_history(
 ) -> History:
     """Newest first, so that each object is described as it was last known."""
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
-    later, deleted = head.objects, head.content is Absent.DELETED
+    later, deleted = head.content, head.content is Absent.DELETED
+    dropped = head.version  # The version after this one, passing over those that may track it unseen.
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
     for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
@@ -67,21 +68,27 @@ def read_history(
         if isinstance(content, State):
             tenure = history.lineages.setdefault(content.lineage, Tenure(version.time, False, deleted))
             tenure.since = version.time
-            if diff(content.objects, later).departed:
+            if diff_states(content, later).departed:
                 unseen = diff(content.objects, known.like(content.objects)).departed
                 known.add(unseen)
-                history.leftovers += _described(content, version, unseen)
-            later = content.objects
+                # Under a new type, the later entry speaks for it.
+                for state in (later, head.content):
+                    unseen = lacking(unseen, content, state)
+                history.leftovers += _described(content, version, dropped, unseen)
+            later = content
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted
+        dropped = dropped if isinstance(content, Encrypted | Unreadable) else version
         progress(1)
     return history
 
 
-def _described(state: State, version: Version, objects: list[StateObject]) -> list[Leftover]:
+def _described(
+    state: State, version: Version, dropped: Version, objects: list[StateObject]
+) -> list[Leftover]:
     if not objects:
         return []
-    targets = locate(state, objects, written=version.written_at)
+    targets = locate(state, objects, written=version.written_at, dropped=dropped.written_at)
     details = read_details(state)
     return [Leftover(s, version, import_id(s.object, details[s.object.position])) for s in targets]

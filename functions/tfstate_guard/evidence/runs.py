@@ -9,7 +9,7 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.assessment import Read
 from tfstate_guard.rules.change import Change, follows
 from tfstate_guard.rules.departure import Departure
-from tfstate_guard.state.diff import diff, diff_states
+from tfstate_guard.state.diff import diff, diff_states, with_new_types
 from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import LostValue, lost_values
@@ -33,7 +33,8 @@ class Run:
         old, new = self.before.content, self.after.content
         return Change(old, new, self.departed, self.arrived, self.renamed, values=self.values)
 
-    def add(self, snapshot: Snapshot) -> None:
+    def add(self, snapshot: Snapshot, lost_at: Version | None = None) -> None:
+        """`lost_at` is a version in between that already had none of the objects."""
         last, self.after = self.after, snapshot
         if is_first := last is self.before:
             self.first = snapshot.version
@@ -42,11 +43,13 @@ class Run:
         step, old, new = diff_states(last.content, snapshot.content), self.before.content, snapshot.content
         self.values = lost_values(old, new, step if is_first else diff_states(old, new))
         still = diff([departure.object for departure in self.departed], step.arrived)
+        still = with_new_types(still, old, new) if step.arrived else still
         away = set(still.departed)
         self.departed = [departure for departure in self.departed if departure.object in away]
         if step.departed and not (is_first or self._at_first):
             self._at_first = set(map(_slot, self.before.objects))
-        for target in locate(last.content, step.departed, written=last.version.written_at):
+        written, dropped = last.version.written_at, (lost_at or snapshot.version).written_at
+        for target in locate(last.content, step.departed, written=written, dropped=dropped):
             is_new = not is_first and _slot(target.object) not in self._at_first
             self.departed.append(Departure(target, last.version, created_during_run=is_new))
         self.arrived = diff(step.departed, self.arrived).arrived + still.arrived
