@@ -32,6 +32,10 @@ class Table:
         puts = {self.name: [{"PutRequest": {"Item": encoded(item)}} for item in items]}
         _until_done(self.dynamodb.batch_write_item, puts, "UnprocessedItems")
 
+    def delete_batch(self, keys: Sequence[Item]) -> None:
+        deletes = {self.name: [{"DeleteRequest": {"Key": encoded(key)}} for key in keys]}
+        _until_done(self.dynamodb.batch_write_item, deletes, "UnprocessedItems")
+
     def get_batch(self, keys: Sequence[Item]) -> list[Item]:
         """Those that exist, in no order."""
         gets = {self.name: {"Keys": [encoded(key) for key in keys], "ConsistentRead": True}}

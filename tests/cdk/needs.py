@@ -55,7 +55,10 @@ def needs(service, operation, given):
         case "dynamodb", "BatchWriteItem":
             asked = given["RequestItems"].items()
             return [
-                _table(operation, table, put["PutRequest"]["Item"]) for table, puts in asked for put in puts
+                _table(operation, table, request.get("Item") or request["Key"])
+                for table, writes in asked
+                for write in writes
+                for request in write.values()
             ]
         case "dynamodb", _:
             index = f"/index/{given['IndexName']}" if "IndexName" in given else ""

@@ -174,8 +174,11 @@ class Cloud:
 
     def batch_write_item(self, RequestItems):
         for table, requests in RequestItems.items():
-            items = [request["PutRequest"]["Item"] for request in requests]
-            assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items}) == len(items) <= 25
+            items = [each["PutRequest"]["Item"] for each in requests if "PutRequest" in each]
+            keys = [each["DeleteRequest"]["Key"] for each in requests if "DeleteRequest" in each]
+            assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items + keys}) == len(requests) <= 25
+            for key in keys:
+                self.delete_item(key, TableName=table)
             for item in items:
                 self.put_item(item, TableName=table)
         return {"UnprocessedItems": {}}
