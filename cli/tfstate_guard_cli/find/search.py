@@ -15,7 +15,8 @@ from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
-from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable
+from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable, secrets_of
+from tfstate_guard.state.secrets import NO_SECRETS
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.wording import command, writing_lock
@@ -89,8 +90,11 @@ class Search:
         if snapshot and isinstance(snapshot.content, Encrypted | Unreadable):
             self.unread.append(key)
             return []
-        tracked, locks = self._query.in_state(snapshot) if snapshot else [], LockHistory(self._bucket, key)
-        hints = {hint.entry: hint for hint in sorted(self._hints.get(key, ()), key=lambda hint: hint.time)}
+        tracked, locks = self._entries(key, snapshot) if snapshot else [], LockHistory(self._bucket, key)
+        # The index may not have been cleaned of the head's secrets yet.
+        secrets = secrets_of(snapshot.content) if snapshot else NO_SECRETS
+        in_time = sorted(self._hints.get(key, ()), key=lambda hint: hint.time)
+        hints = {e: hint for hint in in_time if self._query.matches(e := hint.entry.without(secrets))}
         # What is still here under another address has moved, and not left.
         here = {(entry.id, entry.arn) if entry.id or entry.arn else entry.address for entry in tracked}
         left = [
@@ -113,6 +117,12 @@ class Search:
             if not any((m.address, m.id) == (e.address, e.id) for m in matches)
         ]
 
+    def _entries(self, key: str, snapshot: Snapshot) -> list[Entry]:
+        """The index remembers that an id is secret after the state has dropped the secret itself."""
+        hidden = {h.entry.slot: h.entry for h in self._hints.get(key, ()) if h.entry.hidden and not h.left}
+        found = self._query.in_state(snapshot)
+        return [entry.as_hidden_as(hidden[entry.slot]) if entry.slot in hidden else entry for entry in found]
+
     def _dated(
         self, key: str, head: Snapshot, tracked: dict[Entry, bool], locks: LockHistory
     ) -> Iterable[Match]:
@@ -123,7 +133,7 @@ class Search:
             for snapshot in snapshots:
                 if not isinstance(snapshot.content, State | Absent):
                     break
-                had = set(self._query.in_state(snapshot))
+                had = set(self._entries(key, snapshot))
                 for entry in [entry for entry, has in waiting.items() if has != (entry in had)]:
                     yield _match(key, entry, waiting.pop(entry), later, locks)
                 if not waiting:
@@ -133,12 +143,14 @@ class Search:
 
     def _once(self, key: str) -> list[Match]:
         """What the key has had, by its last version with a match."""
-        later = None
+        later, secrets = None, NO_SECRETS
         for version in self._bucket.versions(key):
             snapshot = self._bucket.read(key, version)
-            if (entries := self._query.in_state(snapshot)) and later:
+            entries = [entry.without(secrets) for entry in self._query.in_state(snapshot)]
+            if (entries := list(filter(self._query.matches, entries))) and later:
                 return [_match(key, entry, False, later, LockHistory(self._bucket, key)) for entry in entries]
             later = None if isinstance(snapshot.content, Encrypted | Unreadable) else version
+            secrets = secrets_of(snapshot.content)
         return []
 
 

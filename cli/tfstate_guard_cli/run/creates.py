@@ -1,7 +1,7 @@
 """From an apply's messages to its journal's steps, with no id that could be a secret. Pure."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -12,9 +12,11 @@ from tfstate_guard.ledger.journals import CREATED, DELETED, FAILED, STARTED, Ste
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.state.address import as_stored
 from tfstate_guard.state.model import Details, StateObject
-from tfstate_guard.state.sensitive import leaves, reveals
+from tfstate_guard.state.secrets import Secrets, Values, reveals
+from tfstate_guard.state.sensitive import leaves
 from tfstate_guard.text import clipped
 from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
+from tfstate_guard_cli.common.plans.secrets import secrets_in
 from tfstate_guard_cli.run.messages import COMPLETE, ERRORED, START, Message
 
 _CHOSEN_BY_AWS = re.compile(r"[a-z]+(-[a-z]+)?-([0-9a-f]{17}|[0-9a-f]{8})")
@@ -27,8 +29,9 @@ def planned_creates(plan: Plan) -> dict[str, ResourceChange]:
 
 
 class Creates:
-    def __init__(self, plan: Plan, secret_names: Iterable[str]) -> None:
-        self.planned, self._secret_names = planned_creates(plan), set(secret_names)
+    def __init__(self, plan: Plan, of_state: Secrets) -> None:
+        self.planned, self._names = planned_creates(plan), Values()
+        self._secrets = of_state | secrets_in(plan) | Secrets(lambda: self._names)
         self._in_flight = set[str]()
 
     def steps(self, message: Message) -> Iterator[Step]:
@@ -54,20 +57,20 @@ class Creates:
             msgspec.json.decode, (change.after, change.after_sensitive, change.after_unknown)
         )
         marked = list(_marked(after, marks, unknown))
-        secrets = {str(value).lower() for value in leaves([value for value, _ in marked])}
-        found = StateObject(planned.address, None, planned.type, id, None, "", False, 0)
-        if id and found.shown_id:
+        secrets = {str(value) for value in leaves([value for value, _ in marked])}
+        found = StateObject(planned.address, None, planned.type, id, None, "", False, 0, self._secrets)
+        if id and found.plain_id:
             known = {part for leaf in leaves(after) for part in _parts(str(leaf))}
             unexplained = set() if _CHOSEN_BY_AWS.fullmatch(id) else set(_names_in(id)) - known
             if reveals(id, secrets) or (unexplained and any(unknown for _, unknown in marked)):
                 # No mark follows a name through an id, into the ids of the objects that are made later.
                 shown = {name for name in _names_in(id) if reveals(name, secrets)}
-                self._secret_names |= {name.lower() for name in (id, *shown, *unexplained)}
-        id = None if reveals(id or "", self._secret_names) else found.shown_id
+                self._names.add((id, *shown, *unexplained))
+        id = found.shown_id
         arn = {"arn": id} if id and id.startswith("arn:") else {}
         details = Details(Raw(msgspec.json.encode(arn | (after if isinstance(after, dict) else {}))))
-        found = replace(found, id=id, secret_names=frozenset(secrets | self._secret_names))
-        return clipped(id), clipped(import_id(found, details))
+        by_import = import_id(replace(found, id=id), details)
+        return clipped(id), None if reveals(by_import or "", secrets) else clipped(by_import)
 
 
 def _marked(value: Any, marks: Any, unknown: Any) -> Iterator[tuple[Any, bool]]:

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec.structs import replace
 
-from tfstate_guard.ledger.entries import Entries, entries_of
+from tfstate_guard.guard.cleaning import Cleaner
+from tfstate_guard.ledger.entries import Entries, Entry, entries_of, entry_of, slot_of, terms_of
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.ledger.objects import Objects, Row, Tracking, row_for
-from tfstate_guard.state.diff import unshared_objects
-from tfstate_guard.state.model import State, StateObject, Unreadable
+from tfstate_guard.state.diff import diff_states, unshared_objects
+from tfstate_guard.state.model import State, StateObject, Unreadable, secrets_of
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
+from tfstate_guard.state.values import staying
 
 
 class Indexer:
@@ -33,10 +35,14 @@ class Indexer:
                 return
             if not self._is_at(before.version):
                 self.mend(before, has_time)
+            had = self._writer.indexed.summary
+            if (had and had.hides_more) or _secrets_differ(before, after):
+                self.mend(after, has_time, before)
+                return
             old, new = self._rows(before, after, after), self._rows(after, before, after)
             left = [_left(row, after.version) for name, row in old.items() if name not in new]
             self._write(left, [row for name, row in new.items() if name not in old], has_time)
-            self._writer.indexed.summary = summary_of(after)
+            self._writer.indexed.summary = replace(summary_of(after), cleaned=True)
         except (BotoCoreError, ClientError, TimeoutError) as error:
             self._failure = error
 
@@ -51,24 +57,50 @@ class Indexer:
         except TimeoutError:
             raise RetryLater("The index is not up to date yet.") from None
 
-    def mend(self, head: Snapshot, has_time: Callable[[], bool]) -> None:
-        """Assumes nothing of the index, and writes only what is wrong. It can be cut off and resumed."""
-        if not isinstance(head.content, Unreadable):  # Otherwise what the key had is the best guess.
-            self._writer.indexed.summary = None
-            have = {row.name: row for row in self._objects.rows_of(self._writer.key)}
-            tracked = {name for name, row in have.items() if not row.tracking.left}
-            wanted = self._named(entries_of(head.objects, head.lineage), head.version, or_earlier=True)
-            version = head.version if head is not NOTHING else None
-            left = [_left(have[n], version, or_earlier=True) for n in sorted(tracked - wanted.keys())]
-            arrived = [row for name, row in wanted.items() if name not in tracked]
-            self._write(left, arrived, has_time)
-            written = {row.name for row in (*left, *arrived)}
+    def mend(self, head: Snapshot, has_time: Callable[[], bool], before: Snapshot | None = None) -> None:
+        """Assumes nothing of the index, and writes only what is wrong. It can be cut off and resumed.
+
+        `before` is the version that the index has, if that is known.
+        """
+        self._writer.indexed.summary = None
+        secrets = secrets_of(head.content, (before or NOTHING).content)
+        cleaner, hides_more = Cleaner(self._writer, self._objects, has_time), False
+        cleaner.hide(secrets)
+        # Of an unreadable one, what the key had is the best guess.
+        if not isinstance(head.content, Unreadable):
+            entries = entries_of([found.knowing(secrets) for found in head.objects], head.lineage)
+            entries = _still_hidden(entries, cleaner.tracked(), head, before)
+            own = {e.slot for e in entries if e.hidden}
+            hides_more = any(entry_of(o) not in entries for o in head.objects if slot_of(o) in own)
+            cleaner.hide_names_of(entries)
+            self._make_equal(cleaner.rows, entries, head, has_time, seen=before is not None)
+        cleaner.hide_by_history()
+        self._writer.indexed.summary = replace(summary_of(head), cleaned=True, hides_more=hides_more)
+
+    def _make_equal(
+        self,
+        have: dict[str, Row],
+        entries: Entries,
+        head: Snapshot,
+        has_time: Callable[[], bool],
+        *,
+        seen: bool,
+    ) -> None:
+        tracked = {name for name, row in have.items() if not row.tracking.left}
+        wanted = self._named(entries, head.version, or_earlier=not seen)
+        version = head.version if head is not NOTHING else None
+        left = [_left(have[n], version, or_earlier=not seen) for n in sorted(tracked - wanted.keys())]
+        left = [replace(row, cleaned=row.cleaned or seen) for row in left]
+        arrived = [row for name, row in wanted.items() if name not in tracked]
+        self._write(left, arrived, has_time)
+        written = {row.name: row for row in (*left, *arrived)}
+        if not seen:
             self._objects.mend_copies([row for name, row in have.items() if name not in written], has_time)
-        self._writer.indexed.summary = summary_of(head)
+        have |= written
 
     def _is_at(self, version: Version) -> bool:
         summary = self._writer.indexed.summary
-        return summary is not None and summary.version == version.id
+        return summary is not None and summary.cleaned and summary.version == version.id
 
     def _rows(self, snapshot: Snapshot, other: Snapshot, written: Snapshot) -> dict[str, Row]:
         entries = entries_of(_perhaps_changed(snapshot, other), snapshot.lineage)
@@ -85,38 +117,30 @@ class Indexer:
     def _write(self, left: list[Row], arrived: list[Row], has_time: Callable[[], bool]) -> None:
         self._writer.indexed.summary = None
         self.arrived.update(term for row in arrived for term in row.terms)
-        self._objects.write([*self._without_new_secrets(left, arrived), *arrived], has_time)
-
-    def _without_new_secrets(self, left: list[Row], arrived: list[Row]) -> list[Row]:
-        """An id that has only now been marked sensitive must not live on as one that left."""
-        hidden = {entry.address for row in arrived if (entry := row.tracking.entry).hidden}
-        secrets = {e.id or e.arn for row in left if (e := row.tracking.entry).address in hidden} - {None}
-        if not secrets:
-            return left
-        earlier = (row for row in self._objects.rows_of(self._writer.key) if row.tracking.left)
-        rows = {row.name: row for row in (*(row for row in earlier if _has(row, secrets)), *left)}
-        return [_blanked(row) if _has(row, secrets) else row for row in rows.values()]
+        self._objects.write([*left, *arrived], has_time)
 
 
-def _has(row: Row, identifiers: set[str | None]) -> bool:
-    return (row.tracking.entry.id or row.tracking.entry.arn) in identifiers
+def _secrets_differ(before: Snapshot, after: Snapshot) -> bool:
+    """Then an object can be hidden whose own bytes are the same, or that left long ago."""
+    one, two = before.content, after.content
+    return isinstance(two, State) and before is not NOTHING and not secrets_of(one).same_as(two.secrets)
 
 
-def _blanked(row: Row) -> Row:
-    blank = replace(row.tracking.entry, id=None, arn=None, hidden=True)
-    return replace(row, tracking=replace(row.tracking, entry=blank))
+def _still_hidden(entries: Entries, tracked: list[Entry], head: Snapshot, before: Snapshot | None) -> Entries:
+    """An id keeps a password that the state has since dropped or rotated."""
+    hidden = {entry.slot: entry for entry in tracked if entry.hidden}
+    if before and hidden:
+        pairs = staying(before.objects, head.objects, diff_states(before.content, head.content))
+        hidden = {slot_of(now): hidden[slot_of(was)] for was, now in pairs if slot_of(was) in hidden}
+    kept = [entry.as_hidden_as(hidden[entry.slot]) for entry in entries if entry.slot in hidden]
+    return {e: terms for e, terms in entries.items() if e.slot not in hidden} | {e: terms_of(e) for e in kept}
 
 
 def _perhaps_changed(snapshot: Snapshot, other: Snapshot) -> list[StateObject]:
-    """A new secret name can hide an object whose own bytes are the same."""
     one, two = snapshot.content, other.content
-    if isinstance(one, State) and isinstance(two, State) and _secrets(one) == _secrets(two):
-        return unshared_objects(one, two)
-    return snapshot.objects
-
-
-def _secrets(state: State) -> set[str]:
-    return set().union(*(chunk.secret_names for chunk in state.chunks))
+    return (
+        unshared_objects(one, two) if isinstance(one, State) and isinstance(two, State) else snapshot.objects
+    )
 
 
 def _left(row: Row, version: Version | None, *, or_earlier: bool = False) -> Row:

@@ -10,25 +10,26 @@ from tfstate_guard.state.diff import diff
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
+from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.sensitive import marked_values
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import clipped
 
 
 def findings(
-    found: Assessment, read: Read, put_back: set[StateObject], latest: Snapshot
+    found: Assessment, read: Read, put_back: set[StateObject], latest: Snapshot, secrets: Secrets
 ) -> Iterator[Finding]:
     """`latest` is the newest state, which an apply may have rebuilt since the loss."""
     for holder, path, target in found.change.dangling:
-        names = holder.address, target.shown_id, path, target.address
+        names = holder.address, target.knowing(secrets).shown_id, path, target.address
         yield Finding("dangling", clipped(names[0]), *map(clipped, names[1:]))
-    yield from _untracked(found, read, put_back, latest)
+    yield from _untracked(found, read, put_back, latest, secrets)
     for lost in () if found.evidence.allowed or found.evidence.rebuilt else found.change.values:
         yield Finding(lost.kind, clipped(lost.address), path=clipped(lost.path))
 
 
 def _untracked(
-    found: Assessment, read: Read, put_back: set[StateObject], latest: Snapshot
+    found: Assessment, read: Read, put_back: set[StateObject], latest: Snapshot, secrets: Secrets
 ) -> Iterator[Finding]:
     lost, rule = [d for d in found.change.unexplained if d.object not in put_back], found.verdict.rule
     if not lost:
@@ -56,7 +57,7 @@ def _untracked(
     named = [d for d in lost if d.object in untracked and worth_naming(d)]
     for state, objects in found.by_last_state(sorted(named, key=lambda d: not newcomer(d.object)), read):
         details = read_details(state)
-        for o in objects:
+        for o in (each.knowing(secrets) for each in objects):
             marked, twin = marked_values(details[o.position]), newcomer(o)
             account, region = (None if part in marked else part or None for part in places[o])
             yield Finding(
@@ -66,5 +67,5 @@ def _untracked(
                 import_block=blocks.block(o, import_id(o, details[o.position])),
                 account=account,
                 region=region,
-                duplicate_id=clipped(twin.shown_id) if twin else None,
+                duplicate_id=clipped(twin.knowing(o.secrets).shown_id) if twin else None,
             )

@@ -36,6 +36,11 @@ class Judged(NamedTuple):
     fingerprint: str
     summary: Summary | None  # None until the index has that head.
 
+    @property
+    def due(self) -> bool:
+        """Whether the index has work to do on it."""
+        return not (self.summary and self.summary.cleaned)
+
 
 def is_indexed(judged: Judged | None, head: Version | None) -> bool:
     return bool(judged and judged.summary and judged.fingerprint == fingerprint(head))

@@ -38,6 +38,7 @@ class Row(Struct, frozen=True, gc=False):
     name: str
     tracking: Tracking
     terms: list[str]  # Hashed.
+    cleaned: bool = True  # An earlier release may have left a secret in it.
 
 
 def row_for(tracking: Tracking, terms: Iterable[str]) -> Row:
@@ -57,8 +58,18 @@ class Objects:
 
     def write(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
         """Like the next, it raises `TimeoutError` if it could not finish."""
-        for items in ([_item(f"key#{r.tracking.key}", r) | {"terms": r.terms} for r in rows], _copies(rows)):
+        for items in ([_own_item(row) for row in rows], _copies(rows)):
             _in_batches(self._table.put_batch, items, MOST_PUTS, has_time)
+
+    def note_cleaned(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
+        items = [_own_item(row) | {"cleaned": True} for row in rows]
+        _in_batches(self._table.put_batch, items, MOST_PUTS, has_time)
+
+    def erase(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
+        """The copies go first, since only its row leads to them."""
+        for items in (_copies(rows), [_own_item(row) for row in rows]):
+            places = [{"pk": item["pk"], "sk": item["sk"]} for item in items]
+            _in_batches(self._table.delete_batch, places, MOST_PUTS, has_time)
 
     def mend_copies(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
         def mend(wanted: Sequence[Item]) -> None:
@@ -73,7 +84,7 @@ class Objects:
         for item in between(self._table, INDEX_PARTITIONS + partition, "0", "g"):
             with suppress(msgspec.DecodeError):
                 tracking = msgspec.json.decode(item.get("tracking", ""), type=Tracking)
-                yield Row(item["sk"], tracking, item.get("terms", []))
+                yield Row(item["sk"], tracking, item.get("terms", []), bool(item.get("cleaned")))
 
 
 def hashed(value: object) -> str:
@@ -86,6 +97,10 @@ def _item(partition: str, row: Row) -> Item:
     expiry = {"expires": tracking.time + INCIDENT_DAYS * DAY} if tracking.left else {}
     text = msgspec.json.encode(tracking).decode()
     return {"pk": INDEX_PARTITIONS + partition, "sk": row.name, "tracking": text, **expiry}
+
+
+def _own_item(row: Row) -> Item:
+    return _item(f"key#{row.tracking.key}", row) | {"terms": row.terms, "cleaned": row.cleaned}
 
 
 def _copies(rows: Iterable[Row]) -> list[Item]:

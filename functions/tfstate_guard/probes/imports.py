@@ -9,16 +9,18 @@ from tfstate_guard.catalogue import entry_for
 from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.model import Details, StateObject
-from tfstate_guard.state.sensitive import marked_values, reveals
+from tfstate_guard.state.secret_values import own_values
+from tfstate_guard.state.secrets import reveals
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 def import_id(object: StateObject, details: Details) -> str | None:
-    """None if the object can't be imported, or only by a value that the state marks sensitive."""
-    found = _import_id(object, details)
-    secrets = marked_values(details) | object.secret_names
-    return None if object.sensitive or (found and reveals(found, secrets)) else found
+    """None if the object can't be imported, or only by a secret."""
+    found = None if object.secrets.shown_by(object.plain_id) else _import_id(object, details)
+    if found is None or object.secrets.shown_by(found) or reveals(found, own_values(object.type, details)):
+        return None
+    return found
 
 
 def _import_id(object: StateObject, details: Details) -> str | None:
@@ -26,7 +28,7 @@ def _import_id(object: StateObject, details: Details) -> str | None:
     if not object.remote:
         return None
     if (kind := entry_for(object.type)) is None:
-        return object.id if object.shown_id else None
+        return object.id if object.plain_id else None
     attributes = {"id": object.id} | decoded(_DECODER, details.attributes)
     for template in kind.import_ids:
         values = {

@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from tfstate_guard.catalogue.sameness import NAMES
 from tfstate_guard.state import formats, hold_entry
 from tfstate_guard.state.cutting import Piece
-from tfstate_guard.state.model import Chunk, Details, StateObject
-from tfstate_guard.state.refine import hiding, refined
+from tfstate_guard.state.model import Chunk, Details, Holder, StateObject
+from tfstate_guard.state.refine import detached, has_secrets, holders_among, refined
+from tfstate_guard.state.secret_values import SECRET_ATTRIBUTES
+from tfstate_guard.state.secrets import Secrets
 
 # A few bytes can ask for much memory. A real state of 200 MB stays well under each of these.
 _MOST_OBJECTS, _MOST_ADDRESS_TEXT = 500_000, 100_000_000
 _MODES = frozenset({"managed", "data", "ephemeral"})
+DETAILED_TYPES = frozenset({*NAMES, *SECRET_ATTRIBUTES})  # These take a second pass.
 _mode, _type, _name = attrgetter("mode"), attrgetter("type"), attrgetter("name")
 
 _outline = msgspec.json.Decoder(list[formats.Resource[formats.Instance]] | None)
@@ -33,26 +36,23 @@ def check_limits(objects: int, address_text: int) -> None:
         raise CannotRead("its addresses are over 100 MB together")
 
 
-def read_chunks(pieces: Iterable[Piece]) -> tuple[list[StateObject], list[Chunk]]:
+def read_chunks(pieces: Iterable[Piece], secrets: Secrets) -> tuple[list[StateObject], list[Chunk]]:
     objects, chunks, address_text = list[StateObject](), list[Chunk](), 0
     for text, known in pieces:
         start = len(objects)
         if known is None:
-            chunk = _decode(text, start, address_text)
+            chunk = _decode(text, start, address_text, secrets)
         else:
             check_limits(start + len(known.objects), address_text + known.address_text)
-            own = known.objects
-            if own and own[0].position != start:
-                own = [replace(found, position=position) for position, found in enumerate(own, start)]
+            own = [replace(o, position=n, secrets=secrets) for n, o in enumerate(known.objects, start)]
             chunk = replace(known, text=text, objects=own)
         objects += chunk.objects
         address_text += chunk.address_text
         chunks.append(chunk)
-    secret_names = {name for chunk in chunks for name in chunk.secret_names}
-    return hiding(secret_names, objects) if secret_names else objects, chunks
+    return objects, chunks
 
 
-def _decode(text: Raw, start: int, earlier_text: int) -> Chunk:
+def _decode(text: Raw, start: int, earlier_text: int, secrets: Secrets) -> Chunk:
     array = b"".join((b"[", text, b"]")) if memoryview(text)[0] == ord("{") else text
     try:
         resources = _outline.decode(array) or []
@@ -67,17 +67,12 @@ def _decode(text: Raw, start: int, earlier_text: int) -> Chunk:
         resources = [resource for resource in resources if not formats.is_hold(resource)]
     count, address_text = formats.extent(resources)
     check_limits(start + count, earlier_text + address_text)
-    objects, marks = formats.objects_in(resources, start)
-    marked, secret_names = dict[int, Details](), set[str]()
-    if marks or not NAMES.keys().isdisjoint(map(_type, resources)):
-        details = formats.details_of(_detailed.decode(array))
-        objects = refined(objects, details, secret_names)
-        marked = {
-            n: _detached(each) for n, each in enumerate(details) if formats.marks_any(each.sensitive_paths)
-        }
-    return Chunk(text, objects, marked, secret_names, address_text, hold)
-
-
-def _detached(details: Details) -> Details:
-    """A slice would keep all that it was cut from in memory."""
-    return Details(details.attributes.copy(), sensitive_paths=details.sensitive_paths.copy())
+    objects, marks = formats.objects_in(resources, start, secrets)
+    marked, holders = dict[int, Details](), list[Holder]()
+    if marks or not DETAILED_TYPES.isdisjoint(map(_type, resources)):
+        details = formats.details_of(detailed := _detailed.decode(array))
+        objects, own = refined(objects, details), holders_among(objects, details)
+        marked = {n: h.details for n, h in own.items() if formats.marks_any(h.details.sensitive_paths)}
+        read = formats.data_sources_in(detailed)
+        holders = [*own.values(), *(Holder(kind, detached(d)) for kind, d in read if has_secrets(kind, d))]
+    return Chunk(text, objects, marked, holders, address_text, hold)

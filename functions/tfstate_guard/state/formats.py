@@ -14,6 +14,7 @@ from msgspec import Meta, Raw, Struct
 from tfstate_guard.catalogue.sameness import FOREIGN_ARN
 from tfstate_guard.state import hold_entry
 from tfstate_guard.state.model import NULL, Details, StateObject
+from tfstate_guard.state.secrets import NO_SECRETS, Secrets
 
 _PLACEHOLDER_IDS = frozenset({"", "-", "none", "static", "id-attribute-not-set"})
 _ODD_KEY = "?"  # Terraform writes only numbers and strings. Anything else could hold a secret.
@@ -73,6 +74,7 @@ class LegacyResource(Struct, Generic[AttributesT], gc=False):
 
 class LegacyModule(Struct, Generic[AttributesT], gc=False):
     path: list[str] | None = None
+    outputs: Raw = NULL
     resources: dict[str, LegacyResource[AttributesT] | None] | None = None
 
 
@@ -154,11 +156,21 @@ def details_of(resources: Sequence[Resource[RawInstance]]) -> list[Details]:
     ]
 
 
-def objects_in(resources: Sequence[Resource[Instance]], position: int = 0) -> tuple[list[StateObject], bool]:
-    """They come with whether any marks something sensitive."""
+def data_sources_in(resources: Sequence[Resource[RawInstance]]) -> Iterator[tuple[str, Details]]:
+    """Each with its type."""
+    for resource in resources:
+        for found in resource.instances or () if resource.mode != "managed" else ():
+            yield resource.type or "", Details(found.attributes, sensitive_paths=found.sensitive_attributes)
+
+
+def objects_in(
+    resources: Sequence[Resource[Instance]], position: int = 0, secrets: Secrets = NO_SECRETS
+) -> tuple[list[StateObject], bool]:
+    """They come with whether any, or a data source, marks something sensitive."""
     objects, marked = list[StateObject](), False
     for resource in resources:
         if resource.mode != "managed":
+            marked |= any(instance.sensitive_attributes for instance in resource.instances or ())
             continue
         kind, provider = resource.type or "", resource.provider or ""
         name = f"{resource.module}.{kind}.{resource.name}" if resource.module else f"{kind}.{resource.name}"
@@ -182,13 +194,14 @@ def objects_in(resources: Sequence[Resource[Instance]], position: int = 0) -> tu
                     provider,
                     instance.status == "tainted",
                     position,
+                    secrets,
                 )
             )
             position += 1
     return objects, marked
 
 
-def legacy_objects(document: Outline) -> list[StateObject]:
+def legacy_objects(document: Outline, secrets: Secrets) -> list[StateObject]:
     objects: list[StateObject] = []
     for address, resource, deposed, tainted, instance in _legacy_instances(document.modules):
         found = instance.attributes or _NO_IDENTIFIERS
@@ -202,6 +215,7 @@ def legacy_objects(document: Outline) -> list[StateObject]:
                 resource.provider or "",
                 tainted,
                 len(objects),
+                secrets,
             )
         )
     return objects

@@ -1,12 +1,16 @@
 """What one version of a key can hold."""
 
 from enum import Enum, auto
+from functools import reduce
+from operator import or_
 from typing import ClassVar
 
 from msgspec import Raw, Struct, field
+from msgspec.structs import replace
 
 from tfstate_guard.catalogue.sameness import family
 from tfstate_guard.state.hold_entry import HoldEntry
+from tfstate_guard.state.secrets import NO_SECRETS, Secrets
 
 NULL = Raw(b"null")
 _STATE_ONLY_PREFIXES = ("random_", "tls_", "time_", "local_")
@@ -29,13 +33,11 @@ class StateObject(Struct, frozen=True, gc=False):
     provider: str
     tainted: bool
     position: int  # Its index among the objects of the state that it came from.
+    secrets: Secrets = NO_SECRETS  # Those of its whole state.
     # What AWS knows it by, and in which account and region, if its type is in the catalogue's `NAMES`.
     names: frozenset[str] = frozenset()
     place: tuple[str, str] | None = None
-    sensitive: bool = False  # Its id would show what the state marks so.
-    secret_names: frozenset[str] = frozenset()  # Those of all its state's objects. An import id can add one.
     marked: bool = False  # It has `names`, and marks something sensitive that they may show.
-    secret_arn: bool = False  # Its ARN would show what the state marks so.
 
     def __repr__(self) -> str:
         return f"StateObject({self.address!r}, {self.deposed!r}, {self.shown_id!r})"
@@ -54,10 +56,18 @@ class StateObject(Struct, frozen=True, gc=False):
         return self.type.startswith(_GENERATED_SECRETS)
 
     @property
+    def plain_id(self) -> str | None:
+        """Its id, unless its type alone can make that a secret, as with a credential."""
+        return self.id or self.arn if self.remote and not self.type.endswith(_CREDENTIAL_SUFFIXES) else None
+
+    @property
     def shown_id(self) -> str | None:
-        """The id that may leave the state. That of a state-only object or a credential can be secret."""
-        secret = self.sensitive or not self.remote or self.type.endswith(_CREDENTIAL_SUFFIXES)
-        return None if secret else self.id or self.arn
+        """The id that may leave the state."""
+        return None if self.secrets.shown_by(id := self.plain_id) else id
+
+    def knowing(self, secrets: Secrets) -> "StateObject":
+        """Another version can have, or mark, a secret that its own doesn't."""
+        return replace(self, secrets=self.secrets | secrets)
 
 
 class Details(Struct, frozen=True, gc=False):
@@ -69,13 +79,22 @@ class Details(Struct, frozen=True, gc=False):
     dependencies: Raw = NULL
 
 
+class Holder(Struct, frozen=True, gc=False):
+    """An object or a data source that has secrets."""
+
+    type: str
+    details: Details
+    id: str | None = None
+    arn: str | None = None
+
+
 class Chunk(Struct, frozen=True):
     """Some resources that follow one another in a state of format 4, and what was read from them."""
 
     text: Raw
     objects: list[StateObject]
     marked: dict[int, Details]  # Of those that mark something sensitive, by their index in `objects`.
-    secret_names: set[str]
+    holders: list[Holder]
     address_text: int
     hold: HoldEntry | None = None
     origin: object = field(default_factory=object)  # The same in each state that took the chunk over.
@@ -89,6 +108,7 @@ class State(Struct, frozen=True, weakref=True):
     data: bytes
     outputs: Raw = NULL
     chunks: list[Chunk] = []
+    secrets: Secrets = NO_SECRETS
 
     def __eq__(self, other: object) -> bool:
         """Where it was cut into chunks is chance."""
@@ -139,6 +159,10 @@ class Unreadable(Struct, frozen=True):
 
 
 Content = State | Encrypted | Absent | NotAState | Unreadable
+
+
+def secrets_of(*contents: Content) -> Secrets:
+    return reduce(or_, (each.secrets for each in contents if isinstance(each, State)), NO_SECRETS)
 
 
 def surely_a_state(content: Content) -> bool:

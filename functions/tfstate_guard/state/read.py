@@ -4,15 +4,27 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
+from operator import attrgetter
 
 import msgspec
 
-from tfstate_guard.catalogue.sameness import NAMES
 from tfstate_guard.state import formats
-from tfstate_guard.state.chunks import CannotRead, check_limits, read_chunks
+from tfstate_guard.state.chunks import DETAILED_TYPES, CannotRead, check_limits, read_chunks
 from tfstate_guard.state.cutting import OtherLayout, Piece, cut, parse_outline
-from tfstate_guard.state.model import Absent, Content, Details, Encrypted, NotAState, State, Unreadable
-from tfstate_guard.state.refine import refined
+from tfstate_guard.state.model import (
+    Absent,
+    Content,
+    Details,
+    Encrypted,
+    Holder,
+    NotAState,
+    State,
+    Unreadable,
+)
+from tfstate_guard.state.refine import holders_among, refined
+from tfstate_guard.state.secret_values import secret_values
+from tfstate_guard.state.secrets import Secrets
 
 SIZE_LIMIT = 200 * 1024 * 1024
 TOO_LARGE = Unreadable("it is over the limit of 200 MB")
@@ -54,14 +66,23 @@ def _content(data: bytes, document: formats.Outline, pieces: Iterable[Piece]) ->
     if other := _other_than_plain_state(document):
         return other
     header = document.version or 0, document.lineage or None, document.serial or 0
-    objects, chunks = read_chunks(pieces)
+    # Each object refers to the secrets, so their sources are filled in afterwards. None leads back to one.
+    holders, ids = list[Holder](), list[str | None]()
+    outputs = [each.outputs.copy() for each in (document, *(document.modules or ())) if each]
+    secrets = Secrets(partial(secret_values, holders, outputs, ids))
+    objects, chunks = read_chunks(pieces, secrets)
     if document.version == NEWEST_FORMAT:
-        return State(*header, objects, data, document.outputs, chunks)
+        holders += (holder for chunk in chunks for holder in chunk.holders)
+        ids += map(attrgetter("id"), objects)
+        return State(*header, objects, data, document.outputs, chunks, secrets)
     check_limits(*formats.legacy_extent(document))
-    objects = formats.legacy_objects(document)
-    if any(found.type in NAMES for found in objects):
-        objects = refined(objects, formats.details_in(_detailed.decode(data)), set())
-    return State(*header, objects, data)
+    objects = formats.legacy_objects(document, secrets)
+    if any(found.type in DETAILED_TYPES for found in objects):
+        details = formats.details_in(_detailed.decode(data))
+        objects = refined(objects, details)
+        holders += holders_among(objects, details).values()
+    ids += map(attrgetter("id"), objects)
+    return State(*header, objects, data, secrets=secrets)
 
 
 def _too_dense(data: bytes) -> bool:

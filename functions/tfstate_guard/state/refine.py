@@ -1,6 +1,5 @@
-"""For the objects whose id doesn't tell all: what AWS knows them by, and whether the id is a secret."""
+"""For the objects whose id doesn't tell all: what AWS knows them by, and which have secrets."""
 
-import re
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
@@ -12,45 +11,41 @@ from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
 from tfstate_guard.catalogue.sameness import NAMES
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.formats import marks_any
-from tfstate_guard.state.model import Details, StateObject
-from tfstate_guard.state.sensitive import marked_values, reveals
+from tfstate_guard.state.model import Details, Holder, StateObject
+from tfstate_guard.state.secret_values import SECRET_ATTRIBUTES
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
-_MOST_SECRET_NAMES, _MOST_MEMBERS = 200, 1000
-_LONGEST_ID, _LONGEST_NAME = 4096, 100
+_MOST_MEMBERS, _LONGEST_NAME = 1000, 100
 
 
-def refined(objects: list[StateObject], details: list[Details], secret_names: set[str]) -> list[StateObject]:
-    """Adds to `secret_names` those of these objects."""
-    result = []
-    for found, detail in zip(objects, details, strict=True):
-        now = _named(found, detail) if found.type in NAMES else found
-        if now.names and marks_any(detail.sensitive_paths):
-            now = replace(now, marked=True)
-        if marks_any(detail.sensitive_paths) and (shown := found.shown_id):
-            values = marked_values(detail)
-            if len(shown) > _LONGEST_ID or reveals(shown, values):
-                now = replace(now, sensitive=True)
-                secret_names |= values & {shown.lower(), re.split("[/:]", shown.lower()[-_LONGEST_ID:])[-1]}
-            elif found.arn and (len(found.arn) > _LONGEST_ID or reveals(found.arn, values)):
-                now = replace(now, secret_arn=True)
-        result.append(now)
-    return result
+def refined(objects: list[StateObject], details: list[Details]) -> list[StateObject]:
+    pairs = zip(objects, details, strict=True)
+    return [_named(found, detail) if found.type in NAMES else found for found, detail in pairs]
 
 
-def hiding(secret_names: set[str], objects: list[StateObject]) -> list[StateObject]:
-    """No mark follows a name through an id: a bucket's policy has the bucket's name for its own id."""
-    too_many = len(secret_names) > _MOST_SECRET_NAMES
-    names = frozenset(() if too_many else secret_names)
-    hidden = (o.sensitive or too_many or reveals(o.shown_id or "", names) for o in objects)
-    return [replace(o, sensitive=hide, secret_names=names) for o, hide in zip(objects, hidden, strict=True)]
+def holders_among(objects: list[StateObject], details: list[Details]) -> dict[int, Holder]:
+    """By their index."""
+    return {
+        n: Holder(found.type, detached(detail), found.plain_id, found.arn)
+        for n, (found, detail) in enumerate(zip(objects, details, strict=True))
+        if has_secrets(found.type, detail)
+    }
+
+
+def has_secrets(kind: str, details: Details) -> bool:
+    return marks_any(details.sensitive_paths) or kind in SECRET_ATTRIBUTES
+
+
+def detached(details: Details) -> Details:
+    """A slice would keep all that it was cut from in memory."""
+    return Details(details.attributes.copy(), sensitive_paths=details.sensitive_paths.copy())
 
 
 def _named(found: StateObject, details: Details) -> StateObject:
     attributes, identity = decoded(_DECODER, details.attributes), decoded(_DECODER, details.identity)
     names = frozenset(name for template in NAMES[found.type] for name in _filled(template, attributes))
     place = text_of(identity.get("account_id")), text_of(attributes.get("region"))
-    return replace(found, names=names, place=place)
+    return replace(found, names=names, place=place, marked=bool(names) and marks_any(details.sensitive_paths))
 
 
 def _filled(template: str, attributes: dict[str, Any]) -> Iterator[str]:

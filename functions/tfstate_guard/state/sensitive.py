@@ -1,7 +1,6 @@
-"""What a state marks sensitive, and whether an identifier would give it away."""
+"""What a state marks sensitive."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -11,8 +10,6 @@ from tfstate_guard.catalogue.attributes import decoded
 from tfstate_guard.state.model import Details
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
-# A shorter value, such as "1" or "db", is in many a name by chance. It counts only as a word of its own.
-_TELLING_LENGTH = 8
 _DEEPEST = 50
 
 
@@ -37,13 +34,17 @@ _PATHS = msgspec.json.Decoder(list[list[_Step]] | None)
 
 
 def marked_values(details: Details) -> set[str]:
-    """In lower case. Where a path can't be followed, all that is below it counts."""
-    attributes = decoded(_DECODER, details.attributes)
-    try:
-        marked = [_at(attributes, path) for path in _PATHS.decode(details.sensitive_paths) or ()]
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        marked = [attributes]
+    """In lower case."""
+    marked = marked_parts(decoded(_DECODER, details.attributes), details)
     return {str(value).lower() for value in set(leaves(marked)) if not isinstance(value, float)}
+
+
+def marked_parts(attributes: dict[str, Any], details: Details) -> list[Any]:
+    """Where a path can't be followed, all that is below it counts."""
+    try:
+        return [_at(attributes, path) for path in _PATHS.decode(details.sensitive_paths) or ()]
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return [attributes]
 
 
 def marked_paths(details: Details) -> Iterator[Path]:
@@ -81,12 +82,3 @@ def _at(value: Any, path: list[_Step]) -> Any:
         else:
             break
     return value
-
-
-def reveals(identifier: str, values: Collection[str]) -> bool:
-    text = identifier.lower()
-    return any(
-        len(value) >= _TELLING_LENGTH or re.search(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", text)
-        for value in values
-        if value in text
-    )

@@ -18,6 +18,9 @@ class Summary(Struct, frozen=True, array_like=True):
     objects: int | None
     like_a_state: bool  # By its content, even if it is cut off.
     hold: HoldEntry | None = None
+    # Only the index sets these two. An earlier release hid less, so what it indexed is indexed anew.
+    cleaned: bool = False
+    hides_more: bool = False  # It hides an id whose secret this version no longer has.
 
 
 def summary_of(snapshot: Snapshot) -> Summary:

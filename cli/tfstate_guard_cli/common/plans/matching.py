@@ -72,7 +72,9 @@ def as_changes(concerned: Iterable[tuple[str, StateObject]]) -> list[PlannedChan
 def foresee(view: PlanView, state: State) -> Outlook:
     # Reading an old format can also change addresses, and no plan shows that.
     blind = view.hides_refresh or state.format < 4
-    pairs, strangers, unseen = _pair([p for p in view.objects if not p.imported], state.objects, blind)
+    secrets = state.secrets | view.secrets
+    tracked = [replace(found, secrets=secrets) for found in state.objects]
+    pairs, strangers, unseen = _pair([p for p in view.objects if not p.imported], tracked, blind)
     outlook, details, versions = Outlook(), read_details(state), _schema_versions(state)
     faults = [f"the plan has {name_of(planned)}, which the state doesn't" for planned in strangers]
     for found in unseen:
@@ -103,7 +105,7 @@ def foresee(view: PlanView, state: State) -> Outlook:
         if planned.imported and (fate := _declared(planned)):
             # No state has said yet whether its id is sensitive.
             imported = as_object(planned, planned.refreshed, planned.address)
-            outlook.aliases.append((fate, replace(imported, sensitive=True)))
+            outlook.aliases.append((fate, replace(imported, id=None, arn=None)))
     return outlook
 
 
@@ -143,7 +145,7 @@ def _pair(
 
 def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: bool) -> None:
     moved = planned.address != found.address
-    now = replace(as_object(planned, planned.refreshed, planned.address), sensitive=found.sensitive)
+    now = replace(as_object(planned, planned.refreshed, planned.address), secrets=found.secrets)
     vanished = planned.refreshed == NULL
     fate: PlannedAction | None
     if vanished or not (verified or planned.type != found.type):
@@ -159,7 +161,9 @@ def _note(outlook: Outlook, planned: Planned, found: StateObject, *, verified: b
     outlook.vanished += [found] if vanished else []
     aliases: list[_Concerned] = []
     if fate and not vanished:
-        aliases = [(fate, now), *([(fate, replace(found, address=now.address))] if moved else [])]
+        # A new form of a secret id may show the secret in a way that nothing marks.
+        alias = replace(now, id=None, arn=None) if found.plain_id and not found.shown_id else now
+        aliases = [(fate, alias), *([(fate, replace(found, address=now.address))] if moved else [])]
     outlook.aliases += aliases
     # The guard can't follow a move to another type, or that of an object with no id. It sees a departure.
     if (

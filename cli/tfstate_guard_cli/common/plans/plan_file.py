@@ -25,20 +25,25 @@ class Resource(Struct, gc=False):
     deposed_key: str | None = None
     schema_version: int | None = None
     values: Raw = NULL
+    sensitive_values: Raw = NULL
 
 
 class Module(Struct):
     resources: list[Resource] = []
     child_modules: "list[Module]" = []
 
-    def managed(self) -> Iterator[Resource]:
-        yield from (resource for resource in self.resources if resource.mode == "managed")
+    def everything(self) -> Iterator[Resource]:
+        yield from self.resources
         for child in self.child_modules:
-            yield from child.managed()
+            yield from child.everything()
+
+    def managed(self) -> Iterator[Resource]:
+        return (resource for resource in self.everything() if resource.mode == "managed")
 
 
 class Values(Struct):
     root_module: Module = msgspec.field(default_factory=Module)
+    outputs: Raw = NULL
 
 
 class PriorState(Struct):
@@ -50,6 +55,7 @@ class Change(Struct, gc=False):
     before: Raw = NULL
     after: Raw = NULL
     after_unknown: Raw = NULL
+    before_sensitive: Raw = NULL
     after_sensitive: Raw = NULL
     importing: Raw = NULL
 

@@ -7,7 +7,9 @@ from msgspec import Raw
 
 from tfstate_guard.state.address import as_stored
 from tfstate_guard.state.model import NULL
+from tfstate_guard.state.secrets import Secrets
 from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
+from tfstate_guard_cli.common.plans.secrets import secrets_in
 
 
 @dataclass
@@ -29,6 +31,7 @@ class PlanView(NamedTuple):
     objects: list[Planned]
     # A destroy plan starts from the result of a plan that it doesn't show: no drift, and no moves.
     hides_refresh: bool
+    secrets: Secrets
 
 
 def view_of(plan: Plan) -> PlanView:
@@ -68,4 +71,4 @@ def view_of(plan: Plan) -> PlanView:
         for entry in changes
     )
     # Format 0.1 is from before Terraform 0.15.4, which began to report drift.
-    return PlanView(list(objects.values()), destroys or plan.format_version == "0.1")
+    return PlanView(list(objects.values()), destroys or plan.format_version == "0.1", secrets_in(plan))
