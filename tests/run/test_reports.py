@@ -9,6 +9,7 @@ from tests.cli.test_expect import plan_for
 from tests.support.world import SECRET, at, state, unprobeable, vm
 from tfstate_guard.ledger.journals import Journal
 from tfstate_guard.state.read import read_state
+from tfstate_guard.state.secrets import Secrets, Values
 from tfstate_guard_cli.common.plans.matching import foresee
 from tfstate_guard_cli.common.plans.plan_file import parse_plan
 from tfstate_guard_cli.common.plans.planned import view_of
@@ -87,7 +88,8 @@ def creating(kind, after, marks=None, unknown=None, secret_names=()):
     change = {"actions": ["create"], "after": after, "after_sensitive": marks, "after_unknown": unknown}
     changes = [{"address": ADDRESS, "type": kind, "change": change}]
     return Creates(
-        parse_plan(json.dumps({"format_version": "1.2", "resource_changes": changes}).encode()), secret_names
+        parse_plan(json.dumps({"format_version": "1.2", "resource_changes": changes}).encode()),
+        Secrets(lambda: Values(secret_names)),
     )
 
 

@@ -12,7 +12,7 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import ProbeTarget, Status
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import ObjectIndex
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable, secrets_of
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import Snapshot, Version
 
@@ -60,6 +60,7 @@ def read_history(
     """Newest first, so that each object is described as it was last known."""
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
     later, deleted = head.objects, head.content is Absent.DELETED
+    secrets = secrets_of(head.content)
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
     for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
@@ -70,8 +71,8 @@ def read_history(
             if diff(content.objects, later).departed:
                 unseen = diff(content.objects, known.like(content.objects)).departed
                 known.add(unseen)
-                history.leftovers += _described(content, version, unseen)
-            later = content.objects
+                history.leftovers += _described(content, version, [o.knowing(secrets) for o in unseen])
+            later, secrets = content.objects, secrets_of(head.content, content)
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted

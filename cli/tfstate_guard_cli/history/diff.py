@@ -8,7 +8,16 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.state.diff import Diff, diff
-from tfstate_guard.state.model import Absent, Content, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.model import (
+    Absent,
+    Content,
+    Encrypted,
+    NotAState,
+    State,
+    StateObject,
+    Unreadable,
+    secrets_of,
+)
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.values import LostValue, lost_values
 from tfstate_guard.text import counted, value_line
@@ -29,7 +38,8 @@ class Side(NamedTuple):
 
 def show_diff(old: str, new: str, *, as_json: bool) -> None:
     before, after = _load("old", old), _load("new", new)
-    changes = diff(before.objects, after.objects)
+    secrets = secrets_of(before.content, after.content)
+    changes = diff(*([found.knowing(secrets) for found in side.objects] for side in (before, after)))
     values = lost_values(before.content, after.content, changes)
     if as_json:
         print_json(_for_programs(before, after, changes) | {"values_lost": values})

@@ -10,7 +10,7 @@ from msgspec import Struct
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff_states
-from tfstate_guard.state.model import Absent, State, StateObject
+from tfstate_guard.state.model import Absent, State, StateObject, secrets_of
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import NOTHING, Snapshot
 from tfstate_guard.state.values import differing, staying
@@ -41,6 +41,7 @@ class _Follower:
     def __init__(self, past: KeyHistory, address: str) -> None:
         self._past, self._unquoted = past, address.replace('"', "")
         self.unread, self.newest = 0, list[StateObject]()
+        self.secret_ids = set[str | None]()  # One version can show that an id is secret in all.
 
     def versions(self, meter: Meter) -> Iterator[tuple[Row, list[Event]]]:
         """Newest first. One that can't be read is passed over, so the next has its changes too."""
@@ -66,6 +67,8 @@ class _Follower:
         events = [_event("left", o) for o in change.departed if self._is_there(o)]
         events += [_event("arrived", o) for o in change.arrived if self._is_there(o)]
         had += [was for was, now in change.moved if self._is_there(now) and not self._is_there(was)]
+        secrets, concerned = secrets_of(old, new), [*had, *filter(self._is_there, after.objects)]
+        self.secret_ids.update(o.plain_id for o in concerned if secrets.shown_by(o.plain_id))
         if had and isinstance(old, State) and isinstance(new, State):
             was_in, now_in = read_details(old), read_details(new)
             for was, now in staying(had, new.objects, change):
@@ -90,6 +93,8 @@ def follow_address(text: str, typed: str, limit: int, *, as_json: bool) -> None:
     follower = _Follower(past, address)
     with Meter("Reading versions") as meter:
         found = list(islice(follower.versions(meter), limit + 1 if limit else None))
+    for event in (event for _, events in found for event in events if event.id in follower.secret_ids):
+        event.id = None
     if not found and not follower.newest and follower.unread:
         raise UserError(f"No version of {where} can be read as a state with objects.")
     if not found:

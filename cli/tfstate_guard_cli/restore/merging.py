@@ -39,7 +39,7 @@ class Merging:
         """The newest first, since it has the first claim on an address."""
         plan, state, only = self._plan, selection.state, self._request.only
         absent = set(diff(state.objects, self._tracked).departed)
-        lacking = [o for o in selection.objects if o in absent]
+        lacking = [o.knowing(self._into.secrets) for o in selection.objects if o in absent]
         twins = tracked_as(lacking, self._tracked)
         lacking = [o for o in lacking if o not in twins]
         self._unchecked += ask_about(self._guard, plan, selection, lacking, self._meter)

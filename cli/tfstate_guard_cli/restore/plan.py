@@ -8,7 +8,15 @@ from msgspec import Struct
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.header import with_serial
-from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable, surely_a_state
+from tfstate_guard.state.model import (
+    Absent,
+    Encrypted,
+    State,
+    StateObject,
+    Unreadable,
+    secrets_of,
+    surely_a_state,
+)
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import counted
 from tfstate_guard_cli.restore.request import Aside
@@ -99,8 +107,8 @@ def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> 
     if isinstance(now, Encrypted | Unreadable):
         plan.warnings.append(f"What this drops from the current version can't be shown: {now.cause}.")
     change = diff(head.objects, source.objects)
-    plan.comes_back = [Listed.of(o) for o in change.arrived]
-    plan.dropped = [Listed.of(o) for o in change.departed]
+    plan.comes_back = [Listed.of(o.knowing(secrets_of(now))) for o in change.arrived]
+    plan.dropped = [Listed.of(o.knowing(secrets_of(was))) for o in change.departed]
     if change.moved:
         plan.warnings.append(f"This puts {counted(len(change.moved), 'object')} back at an earlier address.")
     if isinstance(was, State) and isinstance(now, State) and was.lineage != now.lineage:

@@ -13,7 +13,7 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.journals import DIED, ERRORED, SAVED, Journal
 from tfstate_guard.rules.change import Change
-from tfstate_guard.state.model import Encrypted, State
+from tfstate_guard.state.model import Encrypted, State, secrets_of
 from tfstate_guard.state.read import read_state
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.backend import Backend
@@ -107,12 +107,12 @@ class Guarding:
 
     def _learn(self, writer: JournalWriter, own_plan: bool) -> None:
         """A saved plan brings its own backend. If it doesn't fit, its creates may be another state's."""
-        plan, objects = Plan(), self._state.objects
+        plan = Plan()
         try:
             reading = self._reading.result()
             plan = reading.plan if own_plan or reading.fits else plan
         finally:
-            writer.creates = Creates(plan, objects[0].secret_names if objects else ())
+            writer.creates = Creates(plan, secrets_of(self._state.content))
         if reading.outlook and self._declaration:
             self._declaration.update(reading.outlook.foreseen)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.rules.assessment import Writer
+from tfstate_guard.state.secrets import has_credentials
 
 VALUE_KINDS = ("emptied", "vanished", "reverted")
 UNSAVED, UPLOAD_FAILED = JOURNAL_RULES = "unsaved", "upload-failed"
@@ -45,6 +46,9 @@ class Departed(Struct, omit_defaults=True):
     version: str | None = None  # The last that had it, if the version before the run didn't.
     why: str | None = None  # It is unknown.
 
+    def __post_init__(self) -> None:
+        self.id = _safe(self.id)
+
 
 class Finding(Struct, omit_defaults=True):
     kind: str
@@ -56,6 +60,16 @@ class Finding(Struct, omit_defaults=True):
     account: str | None = None
     region: str | None = None
     duplicate_id: str | None = None  # Of the object that took the address.
+
+    def __post_init__(self) -> None:
+        self.id, self.duplicate_id = _safe(self.id), _safe(self.duplicate_id)
+        if self.import_block and has_credentials(self.import_block.partition("\n  id = ")[2]):
+            self.import_block = None
+
+
+def _safe(id: str | None) -> str | None:
+    """Earlier releases stored URLs with their passwords."""
+    return None if id and has_credentials(id) else id
 
 
 class Versions(Struct):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
@@ -12,6 +12,7 @@ from tfstate_guard.backend.locks import Locks, TableLocks, scan_tables
 from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.guard.cleaning import remembered_secrets
 from tfstate_guard.incidents.deliver import Delivery
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.declarations import Declaration
@@ -89,4 +90,5 @@ class GuardedBucket:
             return
         with self.ledger.keys.lease(key) as (record, indexed, save):
             parts |= {"record": record, "indexed": indexed, "save": save}
+            parts["remembered_secrets"] = partial(remembered_secrets, self.ledger.objects, key, indexed)
             yield KeyWriter(**parts, incidents=self.ledger.incidents, bursts=self.ledger.bursts)

@@ -85,6 +85,6 @@ def _unseen(guard: GuardedBucket, listing: Listing) -> list[str]:
     changed = [
         key for key in newest if key not in judged or judged[key].fingerprint != fingerprint(heads[key])
     ]
-    unindexed = [key for key in newest + absent if key in judged and not judged[key].summary]
+    unindexed = [key for key in newest + absent if key in judged and judged[key].due]
     keys = dict.fromkeys(vanished + changed + unindexed)
     return [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]

@@ -12,6 +12,8 @@ from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
+from tfstate_guard.state.model import secrets_of
+from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import clipped, some_of
 
@@ -36,7 +38,9 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
     by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
     # A whole restore leaves nothing to find.
     newest = plan.into or latest or found.after
-    to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest)
+    secrets = secrets_of(found.before.content, found.after.content, newest.content)
+    secrets |= reader.remembered_secrets(found.before.objects)
+    to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest, secrets)
     before = found.last_good if verdict.write == "restore" else found.before.version
     return Alert(
         id=alert_id(reader.bucket.name, reader.key, after.id),
@@ -56,7 +60,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
             **{status.name.lower(): number for status, number in change.tally.items()},
         ),
         by_type=dict(fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
-        departed=fitting(DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
+        departed=fitting(DEPARTED_BYTES, (_shown(d, d.object in put_back, secrets) for d in by_urgency)),
         findings=fitting(FINDINGS_BYTES, to_fix),
         versions=Versions(
             before.id, after.id, None, latest.version.id if latest else None, found.evidence.matches
@@ -77,10 +81,10 @@ def build_correction(reader: KeyReader, found: Assessment, earlier: Alert) -> Al
     return alert
 
 
-def _shown(departure: Departure, put_back: bool) -> Departed:
+def _shown(departure: Departure, put_back: bool, secrets: Secrets) -> Departed:
     o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
     why = departure.why and departure.why.value
-    names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.shown_id)
+    names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.knowing(secrets).shown_id)
     tracked_by = departure.tracked_by or departure.still_tracked_by
     return Departed(*names, departure.status.value, tracked_by, put_back, version, why)
 

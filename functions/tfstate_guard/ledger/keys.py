@@ -16,6 +16,8 @@ from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.rules.plan import PastRestore, recent
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.header import SERIAL_LIMIT
+from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.secrets import NO_SECRETS, Secrets
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version
 from tfstate_guard.state.summary import Summary
 from tfstate_guard.stored import FORMAT, Stored
@@ -80,6 +82,7 @@ class KeyReader:
     declarations: Callable[[int], list[Declaration]]  # Those that had not ended by a time.
     record: KeyRecord = field(default_factory=KeyRecord)
     requests: Mapping[str, Request] = field(default_factory=dict)  # By version, from the events at hand.
+    remembered_secrets: Callable[[list[StateObject]], Secrets] = lambda _: NO_SECRETS
 
     def read(self, version: Version) -> Snapshot:
         snapshot = self.bucket.read(self.key, version)
