@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.builders import SECRET, instance, state
 from tests.support.builders import resource as block
+from tfstate_guard.ledger.entries import entries_of
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.change import Change, Evidence
@@ -38,6 +39,7 @@ SOUND = [
                 "aws_iam_role", "app", instance("app"), instance("old", deposed="5c1e77a0"), module="module.a"
             ),
             block("random_string", "db", instance("made-up")),
+            block("acme_hook", "url", instance(f"https://ci:{SECRET}@acme.example")),
         )
     ),
     {
@@ -106,6 +108,7 @@ def through_every_reader(old_data, new_data):
     departed = [Departure(target, Version("old", 0)) for target in locate(old, step.departed)]
     values = lost_values(old, new, step)
     shown = [judge(Change(old, new, departed, step.arrived, values=values), Evidence()).reason, repr(values)]
+    shown += (f"{entry} {terms}" for entry, terms in entries_of(old.objects, None).items())
     shown += depended_on(step.departed, new)
     shown += (repr(departure.target) for departure in departed)
     shown += (reference.path for reference in references_to(step.departed, old, new))
@@ -144,6 +147,17 @@ def _referring():
     return state(block("aws_vpc", "a", *vpcs), holders), state(holders, serial=4)
 
 
+def _with_secrets(secret, id, count=MANY):
+    passwords = ({"index_key": n, "attributes": {"result": secret(n)}} for n in range(count))
+    hooks = (instance(id(n), index_key=n) for n in range(count))
+    return state(block("random_password", "a", *passwords), block("acme_hook", "a", *hooks)), EMPTY
+
+
+def _marking(value, times):
+    marks = [[{"type": "get_attr", "value": "a"}]] * times
+    return _of([{"attributes": {"id": VPC, "a": value}, "sensitive_attributes": marks}]), EMPTY
+
+
 EMPTY = state(serial=4)
 # Each with its two versions, and words of the reason that it must get.
 LARGE = {
@@ -156,6 +170,16 @@ LARGE = {
     "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "raced"),
     "many fields called serial": (lambda: (_serials(), EMPTY), "5 departed"),
     "every survivor dangles": (_referring, "50000 departed"),
+    "a password in every id": (
+        lambda: _with_secrets("password-{:06}".format, "a/password-{:06}".format),
+        "departed",
+    ),
+    "secrets that nearly match everywhere": (
+        lambda: _with_secrets(lambda n: "a" * (n + 8) + "b", lambda n: "a" * 2000 + str(n), 500),
+        "departed",
+    ),
+    "very many secrets": (lambda: _marking([f"secret-{n}" for n in range(200_000)], 1), "1 departed"),
+    "one secret marked many times": (lambda: _marking(json.dumps([*range(10**5)]), MANY), "1 departed"),
 }
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import msgspec
 from botocore import handlers
 from typer.testing import CliRunner
 
-from tests.support.world import SECRET, aws_error
+from tests.support.world import aws_error, leaks
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.main import app
 
@@ -23,7 +23,7 @@ YES = "y\n"
 def cli(*words, typing=YES):
     """Whatever its exit status."""
     answer = CliRunner().invoke(app, [str(word) for word in words], input=typing, catch_exceptions=False)
-    assert SECRET not in answer.output
+    assert not leaks(answer.output)
     return answer
 
 

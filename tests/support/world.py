@@ -1,5 +1,6 @@
 """A guarded bucket in moto, with stand-ins for the people and programs that write to it."""
 
+import base64
 import hashlib
 import json
 import uuid
@@ -36,6 +37,17 @@ def generated(value=SECRET, name="db"):
     )
 
 
+def leaks(text):
+    """Whether it has the canary, plain or encoded."""
+    forms = (
+        SECRET,
+        SECRET.replace("-", "%2D"),
+        base64.b64encode(SECRET.encode()).decode(),
+        SECRET.encode().hex(),
+    )
+    return any(form.lower() in text.lower() for form in forms)
+
+
 def marks(*names):
     return [[{"type": "get_attr", "value": name}] for name in names]
 
@@ -56,6 +68,18 @@ def unprobeable(count, prefix="vm"):
     ]
 
 
+class Sensitive(msgspec.Struct):
+    """An output's value."""
+
+    value: object
+
+
+def _output(value):
+    if isinstance(value, Sensitive):
+        return {"value": value.value, "type": "string", "sensitive": True}
+    return {"value": value, "type": "string"}
+
+
 def state(things, serial, lineage=LINEAGE, **outputs):
     resources = {}
     for each in things:
@@ -65,7 +89,7 @@ def state(things, serial, lineage=LINEAGE, **outputs):
         "terraform_version": "1.15.5",
         "serial": serial,
         "lineage": lineage,
-        "outputs": {name: {"value": value, "type": "string"} for name, value in outputs.items()},
+        "outputs": {name: _output(value) for name, value in outputs.items()},
         "resources": [
             {
                 "mode": "managed",
@@ -257,7 +281,7 @@ class World:
 
     def alerts(self):
         bodies = self.drain(self.sandbox.alerts_queue_url)
-        assert SECRET not in json.dumps(bodies)
+        assert not leaks(json.dumps(bodies))
         self._endings += [body for body in bodies if body.get("event") == "ended"]
         return [body for body in bodies if body.get("event") != "ended"]
 
