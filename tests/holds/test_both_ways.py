@@ -97,7 +97,7 @@ def test_however_many_there_are(world, command):
     key.delete()
     key.look()
     asked = cli(command, key.address, *["--last-good"] * (command == "restore"), typing="n\n").stderr
-    assert all(f"google_compute_instance.vm{number} " in asked for number in range(70))
+    assert {f"google_compute_instance.vm{number}" for number in range(70)} <= set(asked.split())
 
 
 def test_release_says_so_if_it_cannot_name_them(world):

@@ -91,7 +91,7 @@ def test_a_state_rm_of_everything_under_a_lock_table(world, with_a_vpc, program)
     for typed, code in (("", 2), ("\n", 1)):
         command = ["sh", "-c", offered(status, "an accident")]
         asked = execute(command, configuration.folder, configuration.environment, code, typed).stderr
-        assert re.search(rf"DESTROYS.*\n\s*aws_vpc.main  {configuration.vpc}", asked)
+        assert re.search(r"DESTROYS.*\n\s*aws_vpc.main\n", asked)
     assert "tfstate-guard" in refused(configuration, "apply", "-auto-approve")
     configuration.follow(offered(status, "meant"))
 

@@ -2,6 +2,8 @@
 
 import re
 
+from tests.support.world import md5
+
 
 class Configuration:
     def __init__(self, cloud, key):
@@ -21,8 +23,10 @@ class Configuration:
         self.forgotten = {n: at for n, at in self.forgotten.items() if not (n in names and read_at < at)}
 
     def said_yes_to(self, prompt):
-        named = set(re.findall(r"\w+", prompt.partition("DESTROYS")[2]))
-        self.forgotten = {name: at for name, at in self.forgotten.items() if name not in named}
+        """A deposed role has its successor's address, and a key that is made from its own name."""
+        listed = re.findall(r"aws_iam_role\.(\w+)(?: \(deposed (\w+)\))?", prompt.partition("DESTROYS")[2])
+        named = {deposed or name for name, deposed in listed}
+        self.forgotten = {n: at for n, at in self.forgotten.items() if not {n, md5(n.encode())[:8]} & named}
 
     def would_destroy(self, tracked):
         return set(tracked) & self.forgotten.keys() & self.cloud.roles

@@ -12,7 +12,7 @@ from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import ProbeTarget, Status
 from tfstate_guard.state.diff import diff, diff_states, lacking
 from tfstate_guard.state.identity import ObjectIndex
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
+from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable, secrets_of
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import Snapshot, Version
 
@@ -61,6 +61,7 @@ def read_history(
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
     later, deleted = head.content, head.content is Absent.DELETED
     dropped = head.version  # The version after this one, passing over those that may track it unseen.
+    secrets = secrets_of(head.content)
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
     for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
@@ -74,8 +75,10 @@ def read_history(
                 # Under a new type, the later entry speaks for it.
                 for state in (later, head.content):
                     unseen = lacking(unseen, content, state)
-                history.leftovers += _described(content, version, dropped, unseen)
-            later = content
+                history.leftovers += _described(
+                    content, version, dropped, [o.knowing(secrets) for o in unseen]
+                )
+            later, secrets = content, secrets_of(head.content, content)
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted

@@ -9,7 +9,7 @@ from tfstate_guard.incidents.ending import is_held_for
 from tfstate_guard.restore import manual
 from tfstate_guard.restore.at_risk import AtRisk, at_risk
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
-from tfstate_guard.text import counted, with_deposed
+from tfstate_guard.text import with_deposed
 from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.open_incidents import end_decided
 
@@ -38,9 +38,7 @@ def risk_lines(risk: AtRisk) -> list[str]:
     if risk.objects:
         these = "this object if it has" if len(risk.objects) == 1 else "each of these that has"
         lines = [f"The next apply DESTROYS {these} no block in the configuration:"]
-        names = ((with_deposed(o.address, o.deposed), o.shown_id) for o in risk.objects)
-        lines += ["  " + "  ".join(filter(None, name)) for name in names]
-        lines += [f"  ({counted(len(risk.objects), 'object')} in all)"] * (len(risk.objects) > 5)
+        lines += [f"  {address}" for address in addresses_in(risk)]
     if risk.unseen:
         lines.append(
             "What came back can't be listed, since the state is encrypted or can't be read. The next apply "

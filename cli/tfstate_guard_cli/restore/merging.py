@@ -45,7 +45,7 @@ class Merging:
         gone = diff(state.objects, self._tracked).departed
         new_types, maybe = self._under_new_types(gone, state)
         absent = set(gone) - new_types
-        lacking = [o for o in selection.objects if o in absent]
+        lacking = [o.knowing(self._into.secrets) for o in selection.objects if o in absent]
         twins = tracked_as(lacking, self._tracked) | {o: maybe[o] for o in lacking if o in maybe}
         lacking = [o for o in lacking if o not in twins]
         self._unchecked += ask_about(self._guard, plan, selection, lacking, self._meter)

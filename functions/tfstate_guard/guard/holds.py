@@ -22,7 +22,7 @@ from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
-from tfstate_guard.state.identity import has_unique_name
+from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.snapshot import RELEASED, Version
 
 FIRST_CHECK_SECONDS = 60
@@ -41,7 +41,7 @@ def is_due(hold: Lock) -> bool:
 def may_have_moved(guard: GuardedBucket, alert: Alert) -> bool:
     """A cheap first question, about one of its objects."""
     lost = [as_object(d) for d in alert.departed if d.status in (Status.ALIVE, Status.UNKNOWN)]
-    if not (best := max(lost, key=lambda o: (has_unique_name(o), bool(o.id)), default=None)):
+    if not (best := max(lost, key=lambda o: (is_telling(o), bool(o.id)), default=None)):
         return False
     return guard.other_states.may_track(alert.key, best)
 
@@ -100,8 +100,7 @@ def _moved(runs: list[Assessment]) -> bool:
     """A split that is half done keeps its hold: what has not arrived yet would be untracked."""
     lost = any(run.change.count(Status.ALIVE, Status.UNKNOWN) or run.verdict.severity in LOUD for run in runs)
     moved = [d.object for run in runs for d in run.change.departed if d.status is Status.MOVED]
-    # Long afterwards, a mere name in another state is a namesake.
-    late = time.time() > runs[-1].after.version.time + DAY and not any(map(has_unique_name, moved))
+    late = time.time() > runs[-1].after.version.time + DAY and not any(map(is_telling, moved))
     return bool(moved) and not (lost or late)
 
 

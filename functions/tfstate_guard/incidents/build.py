@@ -13,6 +13,8 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.state import hold_entry
+from tfstate_guard.state.model import secrets_of
+from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import clipped, counted, some_of
 
@@ -38,7 +40,9 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
     by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
     # A whole restore leaves nothing to find.
     newest = plan.into or latest or found.after
-    to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest)
+    secrets = secrets_of(found.before.content, found.after.content, newest.content)
+    secrets |= reader.remembered_secrets(found.before.objects)
+    to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest, secrets)
     before = found.last_good if verdict.write == "restore" else found.before.version
     return Alert(
         id=alert_id(reader.bucket.name, reader.key, after.id),
@@ -49,7 +53,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
         rule=verdict.rule.name,
         reason=clipped(verdict.reason),
         severity=(skipped and skipped.severity) or verdict.severity or "info",
-        notes=[*map(clipped, _notes(found, plan))],
+        notes=[*map(clipped, _notes(found, plan, secrets))],
         counts=Counts(
             departed=len(change.departed),
             arrived=len(change.arrived),
@@ -58,7 +62,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
             **{status.name.lower(): number for status, number in change.tally.items()},
         ),
         by_type=dict(fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
-        departed=fitting(DEPARTED_BYTES, (_shown(d, d.object in put_back) for d in by_urgency)),
+        departed=fitting(DEPARTED_BYTES, (_shown(d, d.object in put_back, secrets) for d in by_urgency)),
         findings=fitting(FINDINGS_BYTES, to_fix),
         versions=Versions(
             before.id, after.id, None, latest.version.id if latest else None, found.evidence.matches
@@ -81,10 +85,10 @@ def build_correction(reader: KeyReader, found: Assessment, earlier: Alert, *, mo
     return alert
 
 
-def _shown(departure: Departure, put_back: bool) -> Departed:
+def _shown(departure: Departure, put_back: bool, secrets: Secrets) -> Departed:
     o, version = departure.object, departure.last_seen.id if departure.created_during_run else None
     why = departure.why and departure.why.value
-    names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.shown_id)
+    names = clipped(o.address), clipped(o.deposed), clipped(o.type), clipped(o.knowing(secrets).shown_id)
     tracked_by = departure.tracked_by or departure.still_tracked_by
     return Departed(*names, departure.status.value, tracked_by, put_back, version, why)
 
@@ -96,7 +100,7 @@ def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
     return counts
 
 
-def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
+def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
     coverage, change, rule = found.coverage, found.change, found.verdict.rule
     corrupt = rule.name == "corrupt" and not plan.hold
     if plan.write and change.loses_remote and not (rule.never_meant or corrupt):
@@ -110,7 +114,9 @@ def _notes(found: Assessment, plan: Plan) -> Iterator[str]:
             'with "Provider configuration not present".'
         )
     if plan.write == "restore" and (dropped := [o for o in change.arrived if o.remote]):
-        names = [" ".join(filter(None, [o.address, o.shown_id])) for o in dropped[:_MOST_DROPPED]]
+        names = [
+            " ".join(filter(None, [o.address, o.knowing(secrets).shown_id])) for o in dropped[:_MOST_DROPPED]
+        ]
         yield (
             f"The restore took {counted(len(dropped), 'object')} of the other lineage out of this state. "
             "Unless another state tracks them, they run on untracked, and `undo` tracks them again: "

@@ -12,7 +12,7 @@ from tfstate_guard.ledger.items import DAY
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import lacking
-from tfstate_guard.state.identity import has_unique_name, looks_random
+from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import some_of
@@ -75,9 +75,8 @@ def _lineage(case: Case) -> str | None:
 
 
 def _moved_to(case: Case, objects: list[StateObject]) -> list[str]:
-    # Long afterwards, a mere name in another state is a namesake. And with no lineage, a backup would pass.
-    telling = (has_unique_name(o) or looks_random(o.id or "") for o in objects)
-    late = time.time() > case.time + DAY and not any(telling)
+    late = time.time() > case.time + DAY and not any(map(is_telling, objects))
+    # With no lineage, a backup would pass.
     if late or not (case.before.is_state or _lineage(case)):
         return []
     loss = Version("", case.time, None if case.after.version.deleted else "")

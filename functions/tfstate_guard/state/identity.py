@@ -78,6 +78,11 @@ def looks_random(id: str) -> bool:
     return jumbled or bool(_SERIAL.fullmatch(id) or GENERATED_ID.fullmatch(id))
 
 
+def is_telling(found: StateObject) -> bool:
+    """Whether its id in another state shows a move even days later. By then a mere name is a namesake."""
+    return has_unique_name(found) or looks_random(found.id or "")
+
+
 Clue = tuple[str, str]
 
 
