@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.bench import save, small_state, verdict
+from tfstate_guard.state.rewrite import rewritten
 from tfstate_guard_cli.sandbox.running import Sandbox, running_sandbox
 
 KEYS, LOST_EVERY = 1000, 10
@@ -73,7 +74,15 @@ def many_at_once(box: Sandbox) -> bool:
         )
         drain(box)
         heads = list(pool.map(lambda key: s3.get_object(Bucket=bucket, Key=key)["Body"].read(), keys))
-    restored = sum(head == small_state(key, 2) for key, head in zip(keys, heads, strict=True) if key in lost)
+    # These keys have no lock, so each restore has the hold entry too.
+    now = {
+        key: b"".join(rewritten(head, 0, had_entry=True))
+        for key, head in zip(keys, heads, strict=True)
+        if head
+    }
+    restored = sum(
+        now.get(key) == b"".join(rewritten(small_state(key, 2), 0, had_entry=True)) for key in lost
+    )
     pages = s3.get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix="many/")
     touched = sum(version["Key"] not in lost for version in pages.search("Versions")) - 2 * (KEYS - len(lost))
     dead = backlog(box, box.deployment.dead_letters_url)

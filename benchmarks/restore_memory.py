@@ -12,7 +12,7 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.settings import FUNCTION_MEMORY_MB, Settings
-from tfstate_guard.state.header import with_serial
+from tfstate_guard.state.rewrite import rewritten
 from tfstate_guard.telemetry import logger
 
 OBJECTS = 113_000
@@ -44,9 +44,9 @@ def main() -> int:
                 save(aws, settings.bucket, key, data)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as lambda_process:
                 peak = lambda_process.submit(judge, settings, key).result()
-            if s3.get_object(Bucket=settings.bucket, Key=key)["Body"].read() != b"".join(
-                with_serial(old, 2 + number)
-            ):
+            head = s3.get_object(Bucket=settings.bucket, Key=key)["Body"].read()
+            # The key has no lock, so the restore has the hold entry too.
+            if len({b"".join(rewritten(data, 0, had_entry=True)) for data in (old, head)}) > 1:
                 sys.exit(f"The state was not restored after {story}.")
             s3.delete_object(Bucket=settings.bucket, Key=key)  # Or the next search for moves finds it.
             budget = (2 * len(old) + len(loss)) / 1e6 + ALLOWANCE_MB

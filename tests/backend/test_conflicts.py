@@ -19,7 +19,7 @@ def _no_pauses(monkeypatch):
 @pytest.fixture
 def lost(world):
     key = world.tracking(unprobeable(2), locking="both")
-    key.delete()
+    key.copy_over(b"{")  # It needs no hold, so the guard frees its locks too.
     return key
 
 

@@ -182,6 +182,12 @@ def test_the_guard_and_a_person_are_denied_nothing(site, rules, headers):
     assert (site.look(held), len(held.locks())) == (["restored"], 2)
     site.types(WRITER, "release", held.address)
     assert held.locks() == {}
+
+    unlocked = world.tracking(unprobeable(1, "d"), "d.tfstate", "none", **headers)
+    unlocked.delete()
+    assert (site.look(unlocked), unlocked.holds()) == (["restored"], ["entry"])
+    site.types(WRITER, "release", unlocked.address)
+    assert (encryption(unlocked), unlocked.holds()) == (headers, [])
     site.monkeypatch.setenv(SETTINGS_VARIABLE, msgspec.json.encode(world.settings).decode())
     world.key("unseen").run(state(things, 1, FOREIGN), **headers)
     with site.iam.acting_as(site.guard):

@@ -76,7 +76,7 @@ class Tour:
     def restore_a_tagged_encrypted_state_under_both_locks(self):
         stored = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": self.kms_key, "Tagging": "team=a"}
         key = self.world.tracking(unprobeable(2, "a"), "a", "both", **stored)
-        key.copy_over(b"")
+        key.copy_over(b"{")
         assert self.look(key) == [("lost", "restored", False)]
         assert key.s3.head_object(**key.where)["SSEKMSKeyId"] == self.kms_key
         key.delete()
@@ -239,7 +239,7 @@ def test_a_restore_works_under_object_lock_and_every_put_has_a_checksum(world, l
 
     guard_events = world.guard_aws("s3").meta.events
     key = world.tracking(unprobeable(2), locking=locking)
-    key.copy_over(b"")
+    key.copy_over(b"{")
     guard_events.register("before-send.s3.PutObject", note_checksum)
     try:
         assert [alert["action"] for alert in key.look()] == ["restored"]

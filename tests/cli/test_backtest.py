@@ -62,7 +62,7 @@ def test_it_tells_what_the_guard_would_have_done_with_no_stack_and_only_reads(wo
         ("split", "moved", "alert"),
         ("wiped", "lost", "restore"),
     ]
-    summary = {"states": 10, "versions": 20, "restores": 3, "holds": 1, "warnings": 2, "notices": 3}
+    summary = {"states": 10, "versions": 20, "restores": 3, "holds": 2, "warnings": 2, "notices": 3}
     assert answer["summary"] == summary | {"denied": 0}
     assert all(operation.startswith(("Get", "List", "Head", "Describe")) for operation, _ in calls)
     read = downloads(calls)
@@ -121,9 +121,9 @@ def test_it_says_where_a_verdict_rests_on_today(world):
     first, second, end = text.split("\n\n")
     assert first.startswith("doomed\\u202e\n")
     assert "If they were destroyed only later, this was a loss." in first
-    assert "would have restored the state\n" in second
+    assert "would have restored the state and held it\n" in second
     assert "made again under the same names" in second
-    assert "1 restore and 0 holds" in end
+    assert "1 restore and 1 hold" in end
     assert "only what exists today" in end
 
 

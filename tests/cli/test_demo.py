@@ -60,7 +60,9 @@ def test_a_guard_that_only_alerts_fails_the_demo():
 
 
 def saved(serial, resources):
-    return json.dumps({"version": 4, "serial": serial, "resources": resources}).encode()
+    return json.dumps(
+        {"version": 4, "serial": serial, "resources": [{"name": name} for name in resources]}
+    ).encode()
 
 
 ALERT = {"verdict": "lost", "severity": "critical", "action": "restored", "held": True}

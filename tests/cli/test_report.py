@@ -55,7 +55,7 @@ def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path
     }
     page = Page(path)
     assert SECRET not in path.read_text("utf-8")
-    titles = "Lost state restored and held", "Lost: a guard would have restored the state"
+    titles = "Lost state restored and held", "Lost: a guard would have restored the state and held it"
     assert {*titles, "random_string.db", "vm-1", *alert["next"]} <= set(page.text)
     assert [entry["data-key"] for entry in page.having("entry")] == [key.name, "unseen", "calm"]
     assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}"]

@@ -389,12 +389,13 @@ def test_nothing_is_restored_without_a_yes(grown, typing, code):
     assert cli("restore", grown.address, grown.first, "--yes", typing=typing).exit_code == 0
 
 
-def test_undo_takes_no_for_an_answer_and_needs_none(grown):
+def test_undo_takes_no_for_an_answer_and_needs_one(grown):
     restore(grown.address, grown.first)
     assert cli("undo", grown.address, typing="no\n").exit_code == 1
     with grown.locked():
         assert "locked by" in refusal("undo", grown.address, "--dry-run")
-    assert cli("undo", grown.address, typing="").exit_code == 0
+    assert cli("undo", grown.address, typing="").exit_code == 2
+    assert cli("undo", grown.address).exit_code == 0
     assert grown.head() == state(VMS[1:], 11)
 
 

@@ -31,7 +31,7 @@ def test_status_lists_states_holds_and_the_locks_of_others(world):
     text = run("status", f"s3://{world.bucket}").stdout
     assert f"dev/{HOSTILE}" in text
     assert text.endswith("3 states, 1 held, 2 locked by others, 1 open incident.\n")
-    title, reason, command = text.splitlines()[:3]
+    title, reason, _, command = text.splitlines()[:4]
     assert (alert["id"] in title, reason.strip(), command.strip()) == (
         True,
         alert["reason"],
@@ -63,7 +63,7 @@ def test_a_warning_is_open_until_its_objects_are_back_even_if_the_key_is_deleted
 
 def test_what_was_put_right_or_was_only_a_notice_is_never_open(world):
     restored, noticed = world.tracking(unprobeable(2), "a"), world.tracking(unprobeable(2, "b"), "b")
-    restored.delete()
+    restored.copy_over(b"{")
     noticed.run(state(unprobeable(1, "b"), 6))
     assert len(restored.look() + noticed.look()) == 2
     assert open_ids(world) == []
@@ -130,7 +130,7 @@ def test_show_works_out_an_incident_that_backtest_named(world):
     incident = finding["alert"]["id"]
     assert data("show", key.address, incident) == {"recorded": False, "open": False} | finding
     text = run("show", key.address, incident).stdout
-    assert "would have restored the state and held its lock" in text
+    assert "would have restored the state and held it" in text
     assert "worked out now" in text
     assert "put s3://BUCKET/KEY before the id" in refusal("show", incident)
 

@@ -72,6 +72,7 @@ def _live(world):
     grow(0)
     grow(1)
     lose("prod/iam")
+    run("release", keys["prod/iam"].address, "--yes")
     lose("preview/pr-412")
     run("undo", keys["preview/pr-412"].address, "--yes")
     grow(2)

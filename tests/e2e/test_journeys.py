@@ -26,9 +26,10 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
         project.key,
         "lost",
         "restored",
-        False,
+        True,
     )
     assert len(guard.mail()) == 1
+    assert "aws_vpc.main" in guard.cli("release", project.address, "--yes")
     assert project.plans_no_changes()
 
     project.run("apply", "-refresh-only", "-auto-approve", account=WRONG_ACCOUNT)

@@ -147,6 +147,7 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
         s3.delete_object(Bucket=guard.bucket, Key=own)
         (incident,) = guard.finish_pending()
         assert (incident["key"], incident["action"]) == (own, "restored")
+        guard.cli("release", f"{address}/{own}", "--yes")
 
         configure(keys=many_keys(last="restore"))
         changed = re.findall(r"# module\.guard\.(\S+) (?:will|must) be (\w+)", root.says(*APPLY))
@@ -246,6 +247,7 @@ def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_mo
         assert guard.finish_pending() == []
         s3.delete_object(Bucket=guard.bucket, Key=project.key)
         assert [alert["action"] for alert in guard.finish_pending()] == ["restored"]
+        guard.cli("release", project.address, "--yes")
         assert project.plans_no_changes()
 
     root.run("destroy", "-auto-approve")

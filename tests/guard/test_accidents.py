@@ -99,11 +99,11 @@ def test_two_runs_race(world, locking):
 
     [alert] = key.look()
 
-    assert (outcome(alert), alert["findings"]) == (("race", "repaired", locking != "none"), [])
+    assert (outcome(alert), alert["findings"]) == (("race", "repaired", True), [])
     assert alert["reason"].startswith("Two runs raced")
     assert key.ids() == ["base", "mine", "theirs", "web-2"]
     follow(alert, status=0)
-    assert (key.locks(), key.look()) == ({}, [])
+    assert (key.holds(), key.look()) == ([], [])
 
 
 def test_racing_snapshots_that_take_turns(world):

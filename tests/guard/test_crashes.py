@@ -30,7 +30,7 @@ def test_a_restore_stopped_after_any_write_is_finished_by_the_retry(world, held)
     things = unprobeable(50)
     for number in itertools.count(1):
         key = world.tracking(things, f"stack-{number}", "both")
-        key.run(state([], 6)) if held else key.delete()
+        key.run(state([], 6)) if held else key.copy_over(b"{")
         stop_after_write(world, number)
         try:
             key.look()

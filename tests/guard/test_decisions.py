@@ -47,7 +47,7 @@ def test_undo_brings_back_even_what_is_no_state(world, loss):
 def test_the_alerts_own_commands_run_as_printed(held):
     release, diff, _ = (shlex.split(command)[1:] for command in held.alert["next"])
     assert len(json.loads(run(*diff, "--json").stdout)["departed"]) == 50
-    run(*release)
+    run(*release, typing="y\n")
     assert held.locks() == {}
 
 

@@ -81,7 +81,7 @@ def test_a_hold_can_be_ended_during_an_outage(world, invoke, monkeypatch, verb, 
         assert invoke(event(world.bucket, key.name))
         assert key.locks()
 
-        run(verb, key.address)
+        run(verb, key.address, "--yes")
 
     assert (key.locks(), recorded(world, key), world.alerts()) == ({}, [("critical", "restored")], [])
     sweep(world.deployment, lambda: 180)

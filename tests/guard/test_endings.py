@@ -165,14 +165,14 @@ def held(world, name="prod/terraform.tfstate", locking="file"):
 
 
 @pytest.mark.parametrize(
-    ("how", "why"), [("release", "released"), ("undo", "undid"), ("force", "tracked again")]
+    ("how", "why"), [("release", "released"), ("undo", "undid"), ("force", "hold has ended")]
 )
 def test_a_hold_is_open_until_a_person_ends_it(world, how, why):
     key, alert = held(world)
     assert_open(world, alert)
     line = refusal("resolve", f"s3://{world.bucket}", alert["id"], "--note", "x")
     assert all(f"tfstate-guard {verb} {key.address}" in line for verb in ("release", "undo"))
-    key.unlock() if how == "force" else run(how, key.address)
+    key.unlock() if how == "force" else run(how, key.address, "--yes")
     key.look()
     ending = assert_ended(world, alert, why)
     assert ending["ended"]["by"].startswith("tfstate-guard" if how == "force" else "arn:")
@@ -180,7 +180,7 @@ def test_a_hold_is_open_until_a_person_ends_it(world, how, why):
 
 def test_what_the_guard_has_put_right_was_never_open(world):
     key = world.tracking(unprobeable(2))
-    key.delete()
+    key.copy_over(b"{")
     [alert] = key.look()
     world.sweep()
     assert (alert["open"], open_ids(world), world.endings()) == (False, [], [])
@@ -314,6 +314,8 @@ def test_a_restore_of_the_collapsed_version_itself_ends_nothing(world):
     [alert] = key.look()
     key.delete()
     assert [each["action"] for each in key.look()] == ["restored"]
+    run("release", key.address, "--yes")
+    assert len(world.endings()) == 1
     assert_open(world, alert)
 
 

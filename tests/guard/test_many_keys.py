@@ -41,7 +41,7 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa:
     [summary] = world.drain(inbox)
     assert "4 more alerts" in summary["Subject"]
     assert summary["MessageAttributes"]["severity"]["Value"] == "critical"
-    assert all(f"{key.name}: Lost state restored" in summary["Message"] for key in keys[4:])
+    assert all(f"{key.name}: Corrupt state restored" in summary["Message"] for key in keys[4:])
     assert not [item for item in world.ledger() if item["pk"]["S"] == "outbox"]
 
     held(world, "team/late")
@@ -72,15 +72,16 @@ def test_nobody_is_told_to_release_holds_under_which_nothing_was_restored(world)
     for length in range(1, 6):
         orphaned(world, "k" * length)
     world.deployment.delivery(print).summarize()
-    assert "release" not in world.drain(inbox)[-1]["Message"] + run("status", bucket).stdout
+    assert "release" not in world.drain(inbox)[-1]["Message"]
+    assert "holds at once" not in run("status", bucket).stdout
     assert run("release", bucket, "--dry-run").stderr.count("NOT restored") == 5
 
 
 def test_status_offers_no_release_that_is_wider_than_its_prefix(world):
     for name in ("prod-a", "prod-b"):
         held(world, name)
-    assert "To end all 2" in run("status", f"s3://{world.bucket}").stdout
-    assert "To end all" not in run("status", f"s3://{world.bucket}/prod-").stdout
+    assert "For all 2 holds at once" in run("status", f"s3://{world.bucket}").stdout
+    assert "holds at once" not in run("status", f"s3://{world.bucket}/prod-").stdout
 
 
 def test_warnings_do_not_crowd_out_a_critical_alert_nor_one_key_itself(world):
@@ -143,8 +144,10 @@ def test_release_takes_a_prefix_and_shows_its_plan_first(world):
 def test_undo_takes_a_prefix_and_leaves_what_has_stood_or_moved_on(world):
     old, worked_on, locked, plain = many(world, 4)
     delete_all([old])
+    run("release", old.address, "--yes")
     world.later(2 * 24 * 3600)
     delete_all([worked_on, locked, plain])
+    run("release", f"s3://{world.bucket}/team/", "--yes")
     worked_on.save(state(unprobeable(2, "k1"), 9, "lineage-1"))
     world.key(locked.name).lock()
 

@@ -98,7 +98,7 @@ def test_a_push_that_only_adds_objects_warns_if_the_key_had_them_before(world, p
     [
         ("file", True, "repaired"),
         ("file", False, "repaired"),
-        ("none", True, "none"),
+        ("none", True, "repaired"),
         ("none", False, "repaired"),
     ],
 )
@@ -111,8 +111,7 @@ def test_what_may_have_been_forgotten_goes_back_only_under_a_hold(world, locking
 
     [alert] = key.look()
 
-    held = hold and locking == "file"
-    assert (alert["action"], alert["held"], bool(key.locks())) == (action, held, held)
+    assert (alert["action"], alert["held"], bool(key.holds())) == (action, hold, hold)
     text = world.drain(inbox)[0]["Message"]
     assert ("DESTROY" in text, "put it back" in text) == (action == "repaired", False)
 

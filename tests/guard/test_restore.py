@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.cli import follow
 from tests.support.world import FOREIGN, encrypted, md5, password, state, unprobeable
 
 LOCKS = {"file": {"file"}, "table": {"table"}, "both": {"file", "table"}, "none": set()}
@@ -21,8 +22,7 @@ def test_a_deleted_state_comes_back_with_only_its_serial_changed(world, locking)
 
     [alert] = key.look()
 
-    assert key.head() == state(things, 6)
-    assert (alert["verdict"], alert["action"], alert["held"]) == ("lost", "restored", False)
+    assert (alert["verdict"], alert["action"], alert["held"]) == ("lost", "restored", True)
     assert alert["versions"] == {
         "before": key.written[0],
         "after": key.written[1],
@@ -32,10 +32,11 @@ def test_a_deleted_state_comes_back_with_only_its_serial_changed(world, locking)
         "erased": None,
         "errored": None,
     }
-    assert key.locks() == {}
     assert key.digest() == (md5(key.head()) if key.uses_table else None)
     assert key.look() == []
     assert len(key.guard_writes()) == 1
+    follow(alert)
+    assert (key.head(), key.locks()) == (state(things, 7 if locking == "none" else 6), {})
 
 
 @pytest.mark.parametrize("locking", LOCKS)
@@ -46,7 +47,7 @@ def test_a_wipe_is_held_with_the_locks_that_the_key_uses(world, locking):
     [alert] = key.look()
 
     assert set(key.locks()) == LOCKS[locking]
-    assert alert["held"] == (locking != "none")
+    assert (alert["held"], "entry" in key.holds()) == (True, locking == "none")
     assert len({lock["ID"] for lock in key.locks().values()}) <= 1, "force-unlock takes one id"
     for lock in key.locks().values():
         assert alert["reason"] in lock["Info"]
@@ -61,7 +62,7 @@ def test_a_key_with_no_lock_is_told_its_new_digest(world):
     [alert] = key.look()
 
     assert alert["digest"] == md5(key.head())
-    assert "none to hold" in alert["notes"][-1]
+    assert "set Digest to" in alert["notes"][-1]
 
 
 def test_holds_can_be_turned_off(world):
@@ -197,7 +198,7 @@ def test_a_denied_restore_frees_its_locks_and_says_why(world):
 
 def test_a_denied_digest_is_given_in_the_alert(world):
     key = world.tracking(unprobeable(2), locking="table")
-    key.delete()
+    key.copy_over(b"{")
     world.deny("PutItem", "AccessDeniedException", when=lambda params: "Digest" in params["Item"])
 
     [alert] = key.look()

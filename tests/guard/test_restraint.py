@@ -99,6 +99,7 @@ def test_a_foreign_state_is_replaced_again_when_it_returns(world):
     key.run(foreign[0])
     key.run(foreign[1])
     assert outcome(key) == RESTORED
+    key.unlock()  # As by `force-unlock`.
     key.run(foreign[2])
     assert outcome(key) == RESTORED
 

@@ -58,14 +58,14 @@ def test_history_from_before_the_deployment_is_left_alone(world):
 
 def test_a_stopped_restore_whose_event_is_lost_too_is_finished(world):
     key = world.tracking(unprobeable(2), locking="both")
-    key.delete()
+    key.copy_over(b"{")
     stop_after_write(world, 6)
     with pytest.raises(Stopped):
         key.look()
     world.guard_aws.reset()
     world.later(VISIBILITY_SECONDS)
 
-    assert swept(world)[1] == [(key.name, "replaced", "restored")]
+    assert swept(world)[1] == [(key.name, "corrupt", "restored")]
     assert key.locks() == {}
 
 

@@ -107,10 +107,11 @@ def test_release_says_so_if_it_cannot_name_them(world):
     key.delete()
     key.look()
     assert "can't be listed" in cli("release", key.address, typing="n\n").stderr
+    assert data("release", key.address, "--dry-run")["at_risk_unlisted"]
 
 
-@pytest.mark.parametrize("command", ["undo", "restore"])
-def test_whatever_else_ends_a_hold_names_what_an_earlier_restore_brought_back(world, command):
+@pytest.fixture
+def repaired_twice(world):
     world.configure(partial_loss="restore")
     roles = world.roles("a", "b", "c")
     key = world.tracking([*roles, *unprobeable(1)])
@@ -119,11 +120,59 @@ def test_whatever_else_ends_a_hold_names_what_an_earlier_restore_brought_back(wo
     assert key.look()[0]["held"]
     key.save(state([*roles[:2], *unprobeable(1)], 9))  # With -lock=false.
     assert key.look()[0]["held"]
-    if command == "undo":
-        assert data("undo", key.address)["at_risk"] == ["aws_iam_role.a"]
-    else:
-        [plan] = data("restore", key.address, f"--version={key.written[1]}", "--only=output.url")["keys"]
-        assert sorted(plan["at_risk"]) == ["aws_iam_role.a", "aws_iam_role.c"]
+    return key
+
+
+def test_a_restore_by_hand_names_what_the_hold_that_it_ends_had_kept_safe(repaired_twice):
+    key = repaired_twice
+    [plan] = data("restore", key.address, f"--version={key.written[1]}", "--only=output.url")["keys"]
+    assert sorted(plan["at_risk"]) == ["aws_iam_role.a", "aws_iam_role.c"]
+
+
+def test_undo_takes_back_every_restore_under_the_hold(repaired_twice):
+    key = repaired_twice
+    assert data("undo", key.address)["at_risk"] == []
+    assert (key.ids(), key.holds(), key.look(), data("status", key.address)["open"]) == (
+        ["b", "vm-0"],
+        [],
+        [],
+        [],
+    )
+
+
+@pytest.mark.parametrize("locking", ["table", "none"])
+def test_undo_does_not_bring_back_a_corruption_that_followed_the_forget(world, locking):
+    key = forget(world, "removed all", locking)
+    key.copy_over(b"{")
+    assert key.look()[0]["held"]
+    run(*shlex.split(key.alert["ways"]["meant"]["command"])[1:], "--yes")
+    assert (key.ids(), key.holds(), key.look(), data("status", key.address)["open"]) == ([], [], [], [])
+
+
+def test_undo_ends_the_hold_on_a_state_that_was_deleted_once_more(world):
+    key = forget(world, "delete")
+    key.delete()
+    [again] = key.look()
+    run("undo", key.address, "--yes")
+    assert (key.head(), key.holds()) == (None, [])
+    assert [alert["id"] for alert in data("status", f"s3://{world.bucket}")["open"]] == [again["id"]]
+
+
+def test_the_undo_for_all_holds_spares_a_restore_that_was_released(world):
+    keys = [world.tracking(unprobeable(1, name), f"p/{name}") for name in "abc"]
+    for key in keys:
+        key.delete()
+        key.look()
+    run("release", keys[2].address, "--yes")
+    said = run("status", f"s3://{world.bucket}").stdout.partition("For all 2 holds")[2]
+    run(*next(shlex.split(line)[1:] for line in said.splitlines() if "tfstate-guard undo" in line), "--yes")
+    assert [key.head() is None for key in keys] == [True, True, False]
+
+
+def test_the_json_of_a_restore_has_what_comes_back(world):
+    key = forget(world, "state rm")
+    [plan] = data("restore", key.address, "--last-good", "--dry-run")["keys"]
+    assert (plan["at_risk"], plan["at_risk_unlisted"]) == (["aws_iam_role.a"], False)
 
 
 def test_undo_names_the_strangers_that_it_brings_back(world):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cli import cli, data, erase_guard, follow, refusal, run
-from tests.support.world import HOLD_ENTRY, LINEAGE, encrypted, password, state, unprobeable
+from tests.support.world import HOLD_ENTRY, LINEAGE, SECRET, encrypted, password, state, unprobeable
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.rewrite import rewritten
@@ -88,6 +88,14 @@ def test_undo_works_also_once_the_hold_has_ended(held, before):
     assert (held.ids(), held.holds(), held.look(), open_ids(held)) == ([], [], [], [])
 
 
+def test_undo_keeps_what_was_done_under_the_entry(held):
+    held.run(without(held.head(), "a"))
+    held.look()
+    assert "aws_iam_role.b" in run("undo", held.address, "--yes").stderr
+    assert (held.ids(), held.holds()) == ([SECRET], [])
+    assert held.alert["id"] not in open_ids(held)
+
+
 def test_undo_never_passes_over_more_than_the_entrys_removal(held):
     held.run(without(held.head(), HOLD_ENTRY, "db"))
     assert "never overwrites later work" in refusal("undo", held.address)
@@ -140,8 +148,19 @@ def test_resolve_ends_no_hold(held):
 def test_a_copy_under_another_key_is_held_there_and_names_all_its_objects(world, held):
     copy = world.key("other.tfstate", "none")
     copy.copy_over(held.head())
+    assert f"tfstate-guard release {copy.address}" in run("status", copy.address).stdout
+    assert "undo" not in cli("release", copy.address, typing="n\n").stderr
     assert data("release", copy.address)["at_risk"] == ["aws_iam_role.a", "aws_iam_role.b"]
     assert (copy.holds(), held.holds()) == ([], ["entry"])
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_terraforms_error_leads_on_where_the_incident_is_closed_or_gone(world, held, guarded):
+    copy = world.key("other.tfstate", "none")
+    copy.copy_over(held.head())
+    run("release", held.address, "--yes") if guarded else erase_guard(world)
+    said = cli("show", f"s3://{world.bucket}", held.alert["id"]).output
+    assert f"tfstate-guard release {copy.address}" in run(*said.split()[-2:]).stdout
 
 
 @pytest.mark.parametrize("destroyed", [True, False])
@@ -212,19 +231,22 @@ def test_where_no_hold_is_possible_no_forget_is_undone(world, good, locking, los
         assert json.loads(key.head())["lineage"] == LINEAGE
 
 
-@pytest.mark.parametrize(("still_locks", "holds"), [(True, ["file"]), (False, ["entry"])])
-def test_a_lock_file_that_is_no_longer_used_holds_nothing(world, still_locks, holds):
-    key = world.tracking(unprobeable(1))
-    key.uses_file = still_locks
-    key.run(state(unprobeable(2), 6))
+@pytest.mark.parametrize("locking", ["file", "table"])
+@pytest.mark.parametrize("still_used", [True, False])
+def test_a_lock_that_is_no_longer_used_holds_nothing(world, locking, still_used):
+    key = world.tracking(roles := world.roles("a"), locking=locking)
+    if not still_used:
+        key.uses_file = key.uses_table = False
+    key.run(state([*roles, password()], 6))
+    key.copy_over(b"{")  # Its restore takes the old lock once more.
     key.look()
-    key.copy_over(b"")
-    key.look()
-    assert key.holds() == holds
-    run("release", key.address, "--yes")
-    key.copy_over(b"")
-    key.look()
-    assert key.holds() == holds
+    world.later(2)
+    for serial in (10, 20):
+        key.run(state([], serial))
+        key.look()
+        assert key.holds() == [locking if still_used else "entry"]
+        run("release", key.address, "--yes")
+        world.later(2)
 
 
 @pytest.mark.parametrize("layout", [{"indent": 2}, {}, {"indent": 4, "sort_keys": True}])

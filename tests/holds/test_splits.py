@@ -74,9 +74,26 @@ def test_a_backup_of_the_restored_state_is_no_move(world, how):
     assert (world.serve(5), world.sweep(), source.ids(), source.holds()) == ([], [], ["a"], ["file"])
 
 
-@pytest.mark.parametrize(("hours", "undone"), [(2, True), (30, False)])
-def test_a_mere_name_counts_only_within_a_day(world, hours, undone):
+def test_namesakes_in_another_workspace_undo_nothing(world):
     source = emptied(world, unprobeable(2), "delete")
-    world.later(hours * 3600)
-    actions = [alert["action"] for alert in imported(world, unprobeable(2)) if alert["event"] == "alert"]
-    assert (actions, not source.holds()) == (["undone"] * undone, undone)
+    world.later(3600)
+    assert (imported(world, unprobeable(2)), world.sweep(), source.holds()) == ([], [], ["file"])
+
+
+def test_nor_does_the_leftover_of_a_migration_that_is_written_again(world):
+    roles, leftover = world.roles("a"), world.key("old.tfstate")
+    leftover.run(state(roles, 1, FOREIGN))
+    world.later(5 * 24 * 3600)
+    source = emptied(world, roles, "delete")
+    world.later(2 * 3600)
+    leftover.copy_over(leftover.head())
+    assert (world.serve(5), world.sweep(), source.holds()) == ([], [], ["file"])
+
+
+def test_objects_that_turn_up_under_a_new_type_count(world):
+    def records(kind):
+        return [thing(kind, "www", {"id": "372e67954025e0ba6aaa6d586b9e0b59", "name": "www"})]
+
+    source = emptied(world, records("cloudflare_record"), "delete")
+    assert [alert["action"] for alert in imported(world, records("cloudflare_dns_record"))] == ["undone"]
+    assert (source.head(), source.holds()) == (None, [])

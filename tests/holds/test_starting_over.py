@@ -8,6 +8,8 @@ from tests.support.world import FOREIGN, password, state, unprobeable
 WAYS = {
     "a delete": lambda key: key.delete(),
     "zero bytes": lambda key: key.copy_over(b""),
+    "a blank line": lambda key: key.copy_over("\r\n".encode("utf-16")),
+    "an empty object": lambda key: key.copy_over(b"{}\n"),
     "an empty state": lambda key: key.run(state([], 1)),
     "another lineage": lambda key: key.run(state([password("other")], 1, FOREIGN)),
     "a delete of a corrupt state": lambda key: (key.copy_over(b"{"), key.delete()),

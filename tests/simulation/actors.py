@@ -19,7 +19,7 @@ from tfstate_guard.guard.worker import Unsent, Worker
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore import manual
 from tfstate_guard.settings import VISIBILITY_SECONDS, Settings
-from tfstate_guard_cli.restore.decisions import plan_release, plan_undo, risk_lines
+from tfstate_guard_cli.restore.decisions import carry_out_undo, plan_release, plan_undo, risk_lines
 
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
@@ -235,7 +235,7 @@ def operate(scheduler, guarded, configuration, what):
         configuration.said_yes_to("\n".join(risk_lines(plan.risk)))
         with guarded.lease(KEY) as writer:
             if what == "undo":
-                manual.restore(writer, *plan.undoable, kind="undo")
+                carry_out_undo(writer, plan)
             else:
                 manual.release(writer, plan.head)
             return True

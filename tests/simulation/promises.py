@@ -1,6 +1,7 @@
 """The promises of docs/reliability.md, checked at each write and at the end of a schedule."""
 
 import json
+import re
 from collections import defaultdict
 
 from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
@@ -144,7 +145,9 @@ class Promises:
         self._require({json.loads(i["alert"]["S"])["id"] for i in stored} <= set(ended), "lost a follow-up")
         reminders = len(self.alerts("reminder"))
         # Two guards can end one incident at the same moment: see "Where they end" in docs/reliability.md.
-        once = len(self.cloud.published) == 2 * (len(recorded) + reminders) + len(ended)
+        summarized = [int(found[1]) for mail in mails if (found := re.match(r"(\d+) more alert", mail))]
+        told = len(self.cloud.published) - len(summarized) + sum(summarized)
+        once = told == 2 * (len(recorded) + reminders) + len(ended)
         self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
         self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
 
@@ -181,7 +184,9 @@ class Promises:
             and self._digest_by != "terraform -lock=false"
         ):
             digest = self.cloud.tables[LOCK_TABLE].get((DIGEST_ITEM,), {}).get("Digest", {}).get("S")
-            self._require(digest == (head and md5(head.data)), "left a wrong digest")
+            # Terraform accepts a state with none, and deletes it with a workspace.
+            deleted = digest is None and self._digest_by.startswith("terraform")
+            self._require(deleted or digest == (head and md5(head.data)), "left a wrong digest")
         undone = {alert["id"] for alert in alerts if alert["action"] == "undone" and alert["key"] == KEY}
         self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
         unheld = {alert["rule"] for alert in alerts if alert["action"] == "repaired" and not alert["held"]}

@@ -61,7 +61,7 @@ class Schedule:
             # An SNS outage outlasts the first sweep, by when all else must be done.
             recovery = [{"sweep": self._end_outage}] if self.cloud.topics_down else []
             later = [{"sweep": self._next_sweep}] if self.cloud.lag or self.sweeps_twice else []
-            for phase in (*phases, {"sweep": self._sweep}, *later, *recovery):
+            for phase in (*phases, {"sweep": self.sweep}, *later, *recovery):
                 self.queue.writers = len(phase)
                 for name, work in phase.items():
                     self.scheduler.start(name, partial(self._as_writer, work))
@@ -84,7 +84,7 @@ class Schedule:
             self.cloud.events.clear()
             reconcile(self.deployment(), KEY, lambda: 180)
 
-    def _sweep(self):
+    def sweep(self):
         self.scheduler.fault, self.cloud.probe_faults = lambda operation: None, (0, 0)
         self.faults_ended = self.faults_ended or self.cloud.now
         self.scheduler.sleep(0)
@@ -97,7 +97,7 @@ class Schedule:
 
     def _next_sweep(self):
         self.cloud.now += SWEEP_MINUTES * 60  # Nothing is queued, so nobody is left behind.
-        self._sweep()
+        self.sweep()
 
     def at_random(self, steps, act):
         def work():
@@ -142,11 +142,12 @@ def play(seed):
     elif kind == "one forget":
         forget = choose.choice(FORGETS)
         first = "add many" if forget == "state rm nearly all" else "add"
-        decision = schedule.at_random(["undo", "release"], decide)
-        # "I meant it": undo what was restored, or else end a mere hold.
-        phases = {"terraform": runs([first, forget])}, {"sweep": schedule._sweep}, {"operator": decision}
+        # To say that it was meant, undo what was restored, or else end a mere hold. Some people say neither.
+        answers = choose.choice([["undo", "release"], ["undo", "release"], ["release"]])
+        decision = schedule.at_random(answers, decide)
+        phases = {"terraform": runs([first, forget])}, {"sweep": schedule.sweep}, {"operator": decision}
         broken = schedule.play(*phases)
-        broken += _one_forget(schedule)
+        broken += _one_forget(schedule, meant="undo" in answers)
     else:
         anything = HARMLESS + LOSSES + FORGETS
         actors = {
@@ -243,10 +244,10 @@ def _one_loss(schedule, loss, due):
     return broken
 
 
-def _one_forget(schedule):
+def _one_forget(schedule, meant):
     head, promises = schedule.cloud.head(KEY), schedule.promises
     tracked = set(names_in(head.data) or ()) if head else set()
-    broken = ["could not be told that a forget was meant"] * bool(promises.holds())
+    broken = ["kept a hold that the operator ended"] * bool(promises.holds())
     return broken + ["tracks a forgotten object again"] * bool(
         tracked & schedule.terraform.configuration.removed
     )

@@ -60,7 +60,7 @@ def without_waiting_for_answers(monkeypatch):
 
 
 def without_the_hold_entry(monkeypatch):
-    monkeypatch.setattr(assess, "_uses_a_lock", lambda *_, **__: True)
+    monkeypatch.setattr(assess, "uses_a_lock", lambda *_, **__: True)
 
 
 def without_a_hold_after_a_delete(monkeypatch):
@@ -72,7 +72,7 @@ def without_a_hold_after_a_corrupt_state_is_deleted(monkeypatch):
 
 
 def without_naming_what_a_release_exposes(monkeypatch):
-    monkeypatch.setattr(at_risk, "_writes_under", lambda *_: ())
+    monkeypatch.setattr(at_risk, "restores_under", lambda *_: [])
 
 
 def without_taking_a_restore_back_after_a_move(monkeypatch):

@@ -168,15 +168,15 @@ LARGE = {
     "200 MB of them": (lambda: (_with_text(b"{}," * 66 * 10**6 + b"{}"), EMPTY), "12,000,000 values"),
     "one address": (lambda: (_of([instance(VPC)] * MANY), _of([instance("vpc-2")] * MANY)), "raced"),
     "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "raced"),
-    "many fields called serial": (lambda: (_serials(), EMPTY), "5 departed"),
+    "many fields called serial": (lambda: (_serials(), EMPTY), "6 departed"),
     "every survivor dangles": (_referring, "50000 departed"),
     "a password in every id": (
         lambda: _with_secrets("password-{:06}".format, "a/password-{:06}".format),
-        "departed",
+        "left at once",
     ),
     "secrets that nearly match everywhere": (
         lambda: _with_secrets(lambda n: "a" * (n + 8) + "b", lambda n: "a" * 2000 + str(n), 500),
-        "departed",
+        "left at once",
     ),
     "very many secrets": (lambda: _marking([f"secret-{n}" for n in range(200_000)], 1), "1 departed"),
     "one secret marked many times": (lambda: _marking(json.dumps([*range(10**5)]), MANY), "1 departed"),

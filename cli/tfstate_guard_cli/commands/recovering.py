@@ -113,6 +113,7 @@ def release(
 
 def undo(
     state: KeyOrPrefix,
+    held: Annotated[bool, typer.Option("--held", help="Undo only where the guard holds the state.")] = False,
     lock_table: LockTables = None,
     yes: Yes = False,
     dry_run: DryRun = False,
@@ -123,8 +124,8 @@ def undo(
     \b
     tfstate-guard undo s3://acme-state/prod.tfstate
     tfstate-guard undo s3://acme-state/prod.tfstate --lock-table terraform-locks
-    tfstate-guard undo s3://acme-state/retired/
+    tfstate-guard undo s3://acme-state/retired/ --held
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.undo(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    decide.undo(state, lock_table or [], held=held, yes=yes, dry_run=dry_run, as_json=as_json)

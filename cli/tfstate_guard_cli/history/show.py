@@ -51,11 +51,17 @@ def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
         hint = (
             "" if key else " For one that history or backtest worked out, put s3://BUCKET/KEY before the id."
         )
+        hint += _if_terraform_names_it(address.bucket) if address else ""
         raise UserError(f"There is no incident {start} in {place}.{hint}")
     refuse_several(start, [f"{alert.id} (s3://{alert.bucket}/{alert.key})" for _, alert in found])
     return (
         _write_imports(found[0][1], out, as_json=as_json) if out else _show_record(*found[0], as_json=as_json)
     )
+
+
+def _if_terraform_names_it(bucket: str) -> str:
+    """A hold entry outlasts its guard, and goes along with a copy of the state."""
+    return f" If Terraform still fails on this incident's hold, run: tfstate-guard status s3://{bucket}"
 
 
 def _write_imports(alert: Alert, out: Path, *, as_json: bool) -> None:
@@ -99,6 +105,7 @@ def _show_record(guard: GuardedBucket, alert: Alert, *, as_json: bool) -> None:
     if ended := alert.ended:
         note = f" Note: {ended.note}" if ended.note else ""
         standing += f" It was ended by {ended.by} at {when(ended.time)} UTC. {ended.why}{note}"
+    standing += _if_terraform_names_it(alert.bucket) if alert.held and not alert.open else ""
     body = text.body(alert)
     addresses = [o.address for o in alert.departed] + [f.address for f in alert.found(*VALUE_KINDS)]
     cut_short = any(address not in body for address in addresses)

@@ -77,12 +77,23 @@ def for_all_holds(prefix: Address, held: list[str], opened: list[Alert]) -> list
     unrestored = any(alert.held and not alert.wrote for alert in opened)
     if len(held) < 2 or not folder.startswith(prefix.key) or not restored >= set(held) or unrestored:
         return []
-    purposes = {
-        "release": f"If they were accidents, fix the cause, then end the holds. {DESTROYS.format('came')}",
-        "undo": "If they were meant, undo them. What came back leaves the states again",
-    }
     where = str(Address(prefix.bucket, folder))
-    return [Step(purpose, shlex.join(["tfstate-guard", verb, where])) for verb, purpose in purposes.items()]
+    return [
+        Step(
+            f"If they were accidents, fix the cause, then end the holds. {DESTROYS.format('came')}",
+            shlex.join(["tfstate-guard", "release", where]),
+        ),
+        Step(
+            "If they were meant, undo them. What came back leaves the states again",
+            shlex.join(["tfstate-guard", "undo", where, "--held"]),
+        ),
+    ]
+
+
+def for_a_bare_hold(bucket: str, key: str) -> Step:
+    """A hold can outlast its incident or its guard, and a copy of a held state has the entry too."""
+    purpose = "End the hold. It first names what an apply may destroy, and how to keep that out of the state"
+    return Step(purpose, shlex.join(["tfstate-guard", "release", str(Address(bucket, key))]))
 
 
 class _Keys:

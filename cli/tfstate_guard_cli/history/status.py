@@ -14,7 +14,7 @@ from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.standing import Standing, for_all_holds, survey
+from tfstate_guard_cli.history.standing import Standing, for_a_bare_hold, for_all_holds, survey
 from tfstate_guard_cli.history.wording import done
 
 
@@ -42,6 +42,9 @@ def status(text: str, *, check: bool, as_json: bool) -> None:
 
 def _all_holds(address: Address, states: list[Standing], opened: list[Alert]) -> Iterator[str]:
     held = [state.key for state in states if state.hold]
+    for key in sorted(set(held) - {alert.key for alert in opened if alert.held}):
+        heading = f"HELD  {key}: no open incident explains this hold."
+        yield from (*steps_under(heading, [for_a_bare_hold(address.bucket, key)]), "")
     if steps := for_all_holds(address, held, opened):
         yield from (*steps_under(f"For all {len(held)} holds at once:", steps), "")
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tfstate_guard.restore import manual
 from tfstate_guard.state.snapshot import NOTHING
@@ -9,10 +10,10 @@ from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_pr
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.restore.decide_many import release_all, undo_all
 from tfstate_guard_cli.restore.decisions import (
-    addresses_in,
     plan_release,
     plan_undo,
     release_key,
+    risk_fields,
     risk_lines,
     undo_key,
 )
@@ -37,46 +38,43 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
             raise UserError(f"{address} doesn't exist.")
         return _report(address, ["The guard doesn't hold it.", *notes], as_json, released=False)
 
-    plan = [
-        *notes,
-        f"This ends the hold on {address}, and keeps the state as it is.",
-        *risk_lines(decision.risk),
-    ]
-    if risk_lines(decision.risk):
-        undo = shlex.join(["tfstate-guard", "undo", str(address)])
-        plan.append(f"If they were meant to leave the state, answer no, and run: {undo}")
+    plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is."]
+    if warning := risk_lines(decision.risk):
+        plan += warning
+        with suppress(manual.CannotRestore):
+            plan_undo(guard, address.key)
+            instead = shlex.join(["tfstate-guard", "undo", str(address)])
+            plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
     confirm(as_text(plan), yes=yes or dry_run)
+    fields = risk_fields(decision.risk)
     if dry_run:
-        return _report(address, [_DRY_RUN], as_json, released=False, at_risk=addresses_in(decision.risk))
+        return _report(address, [_DRY_RUN], as_json, released=False, **fields)
     try:
         written = release_key(guard, decision)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't release {address}: {cause}.") from None
     words = ["Released. Check it with `terraform plan`.", written.by_hand if written else None]
-    fields = {"at_risk": addresses_in(decision.risk), "digest": written and written.digest}
-    return _report(address, words, as_json, released=True, **fields)
+    return _report(address, words, as_json, released=True, digest=written and written.digest, **fields)
 
 
-def undo(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def undo(
+    text: str, lock_tables: Sequence[str], *, held: bool, yes: bool, dry_run: bool, as_json: bool
+) -> None:
     address = parse_key_or_prefix(text)
     guard, notes = open_for_writing(address.bucket, lock_tables)
     if is_prefix(address):
-        return undo_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
+        return undo_all(guard, address, notes, held=held, yes=yes, dry_run=dry_run, as_json=as_json)
     try:
         decision = plan_undo(guard, address.key)
         manual.require_unlocked(decision.seen)
-        replaced = decision.undoable.replaced
-        what = (
-            f"deletes {address} again"
-            if replaced.deleted
-            else f"puts version {replaced.id} of {address} back"
-        )
-        plan = [*notes, f"This {what}, and ends any hold. No version is erased.", *risk_lines(decision.risk)]
-        confirm(as_text(plan), yes=yes or dry_run)
-        fields: dict[str, object] = {"source": replaced.id, "at_risk": addresses_in(decision.risk)}
+        if held and not decision.seen.hold:
+            raise manual.CannotRestore("the guard doesn't hold it, and --held was given")
+        plan = f"For {address}, this {decision.deed}, and ends any hold. No version is erased."
+        confirm(as_text([*notes, plan, *decision.lines]), yes=yes or dry_run)
+        fields = {"source": decision.source.id, **risk_fields(decision.risk)}
         if dry_run:
             return _report(address, [_DRY_RUN], as_json, undone=False, **fields)
-        written = undo_key(guard, decision)
+        written = undo_key(guard, decision) or manual.Written(decision.head)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     fields |= {"version": written.version.id, "digest": written.digest}

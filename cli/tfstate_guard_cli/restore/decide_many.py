@@ -25,10 +25,10 @@ from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import (
     Undo,
-    addresses_in,
     plan_release,
     plan_undo,
     release_key,
+    risk_fields,
     risk_lines,
     undo_key,
 )
@@ -39,6 +39,7 @@ _NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it onl
 
 class Step(NamedTuple):
     words: str  # What the plan says of the key.
+    lines: list[str]  # And what it says below that.
     risk: AtRisk
     work: Callable[[], object]
 
@@ -50,7 +51,7 @@ def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags
     def step(key: str) -> Step:
         release = plan_release(guard, key)
         words = "" if risk_lines(release.risk) or _undoable(guard, key) else _NOT_RESTORED
-        return Step(words, release.risk, partial(release_key, guard, release))
+        return Step(words, risk_lines(release.risk), release.risk, partial(release_key, guard, release))
 
     with Meter("Planning"):
         heads = _heads(guard, prefix)
@@ -59,25 +60,26 @@ def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags
     _carry_out(prefix, [*notes, plan], steps, "released", "The guard holds no state there.", **flags)
 
 
-def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: bool) -> None:
+def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], *, held: bool, **flags: bool) -> None:
     """A restore that has stood for a day has been accepted, and only its own key undoes it."""
 
     def step(key: str) -> Step | None:
         if not (undo := _undoable(guard, key)):
             return None
-        _, replaced, restored = undo.undoable
-        what = "delete it again" if replaced.deleted else f"put version {replaced.id} back"
-        words = f": {what} (restored at {when(iso_time(restored.time))} UTC)"
-        return Step(words, undo.risk, partial(undo_key, guard, undo))
+        standing = "held" if undo.seen.hold else "NOT held"
+        words = f": {undo.deed} ({standing}, last written at {when(iso_time(undo.head.time))} UTC)"
+        return Step(words, undo.lines, undo.risk, partial(undo_key, guard, undo))
 
     with Meter("Planning"):
         heads = _heads(guard, prefix)
         recent = (
             k for k, head in heads.items() if head.time > time.time() - DAY and not k.endswith(LOCK_SUFFIX)
         )
-        steps = _planned(step, sorted({*recent, *holds_under(guard, prefix.key, heads)}), heads)
+        steps = _planned(
+            step, sorted({*(() if held else recent), *holds_under(guard, prefix.key, heads)}), heads
+        )
     plan = f"This undoes {counted(len(steps), 'restore')}, and ends any hold. No version is erased."
-    nothing = "No state there ends in a restore that is held, or less than a day old."
+    nothing = f"No state there ends in a restore that is held{'' if held else ', or less than a day old'}."
     _carry_out(prefix, [*notes, plan], steps, "undone", nothing, **flags)
 
 
@@ -112,12 +114,12 @@ def _carry_out(
     as_json: bool,
 ) -> None:
     for key, step in steps.items():
-        plan += [f"  {key}{step.words}", *(f"    {line}" for line in risk_lines(step.risk))]
+        plan += [f"  {key}{step.words}", *(f"    {line}" for line in step.lines)]
     if steps:
         confirm(as_text(plan), yes=yes or dry_run)
     failed, lines = dict[str, str](), list[str]()
     with Meter("Working", len(steps)) as meter:
-        for key, (_, _, work) in () if dry_run else steps.items():
+        for key, (*_, work) in () if dry_run else steps.items():
             try:
                 if isinstance(result := work(), manual.Written) and result.by_hand:
                     lines.append(f"{key}: {result.by_hand}")
@@ -130,9 +132,9 @@ def _carry_out(
             "key": key,
             done: not (dry_run or key in failed),
             "error": failed.get(key),
-            "at_risk": addresses_in(risk),
+            **risk_fields(risk),
         }
-        for key, (_, risk, _) in steps.items()
+        for key, (*_, risk, _) in steps.items()
     ]
     words = (
         "Dry run: nothing changed." if dry_run else f"{counted(len(steps) - len(failed), 'state')} {done}."

@@ -6,8 +6,12 @@ from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incidents.ending import is_held_for
+from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.restore import manual
-from tfstate_guard.restore.at_risk import AtRisk, at_risk
+from tfstate_guard.restore.at_risk import AtRisk, at_risk, came_back, restores_under
+from tfstate_guard.state.diff import diff
+from tfstate_guard.state.merge import Draft, mergeable
+from tfstate_guard.state.model import Absent, StateObject, is_corrupt
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import with_deposed
 from tfstate_guard_cli.common.connect import lease
@@ -25,11 +29,30 @@ class Undo(NamedTuple):
     key: str
     risk: AtRisk
     seen: CurrentLocks
-    undoable: manual.Undoable
+    head: Version
+    incident: str
+    source: Version  # The version that the restore replaced or, to keep later work, the current one.
+    leaving: list[str]  # What else came back under the hold, and is taken out of that version.
+    merged: bytes | None
+
+    @property
+    def deed(self) -> str:
+        if self.source == self.head:
+            return "keeps the current version"
+        return "deletes it again" if self.source.deleted else f"puts version {self.source.id} back"
+
+    @property
+    def lines(self) -> list[str]:
+        heading = ["These came back under the hold, and leave the state again:"] * bool(self.leaving)
+        return [*heading, *(f"  {address}" for address in self.leaving), *risk_lines(self.risk)]
 
 
-def addresses_in(risk: AtRisk) -> list[str]:
-    return [with_deposed(found.address, found.deposed) for found in risk.objects]
+def addresses_in(objects: list[StateObject]) -> list[str]:
+    return [with_deposed(found.address, found.deposed) for found in objects]
+
+
+def risk_fields(risk: AtRisk) -> dict[str, object]:
+    return {"at_risk": addresses_in(risk.objects), "at_risk_unlisted": risk.unseen}
 
 
 def risk_lines(risk: AtRisk) -> list[str]:
@@ -38,7 +61,7 @@ def risk_lines(risk: AtRisk) -> list[str]:
     if risk.objects:
         these = "this object if it has" if len(risk.objects) == 1 else "each of these that has"
         lines = [f"The next apply DESTROYS {these} no block in the configuration:"]
-        lines += [f"  {address}" for address in addresses_in(risk)]
+        lines += [f"  {address}" for address in addresses_in(risk.objects)]
     if risk.unseen:
         lines.append(
             "What came back can't be listed, since the state is encrypted or can't be read. The next apply "
@@ -53,11 +76,31 @@ def plan_release(guard: GuardedBucket, key: str) -> Release:
 
 
 def plan_undo(guard: GuardedBucket, key: str) -> Undo:
-    """Raises `CannotRestore` if there is nothing to undo."""
-    undoable = manual.last_restore(guard.bucket, key)
-    head, seen = _as_it_is(guard, key, undoable.restored)
-    result = guard.bucket.read(key, undoable.replaced)
-    return Undo(key, at_risk(guard.bucket, key, seen.hold, head, result), seen, undoable)
+    """Raises `CannotRestore` if there is nothing to undo. Under a hold, it takes back every restore."""
+    bucket = guard.bucket
+    head, seen = _as_it_is(guard, key, bucket.head(key))
+    restores = (restores_under(bucket, key, seen.hold) if seen.hold else None) or []
+    try:
+        incident, replaced, restored = manual.last_restore(bucket, key)
+        if restored != head.version:
+            raise manual.CannotRestore("a newer version has just arrived")
+        base, restores = bucket.read(key, replaced), restores[1:]
+        if restores and is_corrupt(base.content):
+            base = head
+    except manual.CannotRestore:
+        marks = (bucket.metadata(key, each.written).mark for each in restores)
+        mark = next((mark for mark in marks if mark and mark.puts_back), None)
+        if not (mark and (mergeable(head.content) or isinstance(head.content, Absent))):
+            raise
+        incident, base = mark.incident, head
+    leaving, merged = list[StateObject](), None
+    if mergeable(base.content) and (leaving := came_back(bucket, key, restores, base)):
+        draft = Draft(base.content)
+        draft.remove(leaving)
+        merged = draft.encode()
+    risk = at_risk(bucket, key, seen.hold, head, base)
+    risk = risk._replace(objects=diff(risk.objects, leaving).departed)
+    return Undo(key, risk, seen, head.version, incident, base.version, addresses_in(leaving), merged)
 
 
 def _as_it_is(guard: GuardedBucket, key: str, version: Version | None) -> tuple[Snapshot, CurrentLocks]:
@@ -80,8 +123,18 @@ def release_key(guard: GuardedBucket, release: Release) -> manual.Written | None
     return written
 
 
-def undo_key(guard: GuardedBucket, undo: Undo) -> manual.Written:
+def undo_key(guard: GuardedBucket, undo: Undo) -> manual.Written | None:
     with lease(guard, undo.key) as writer:
-        written = manual.restore(writer, *undo.undoable, kind="undo")
-    end_decided(guard, undo.key, lambda a: a.id == undo.undoable.incident, "A person undid the restore.")
+        written = carry_out_undo(writer, undo)
+
+    def settled(alert: Alert) -> bool:
+        return alert.id == undo.incident or (alert.wrote and is_held_for(alert, undo.seen))
+
+    end_decided(guard, undo.key, settled, "A person undid the restore.")
     return written
+
+
+def carry_out_undo(writer: KeyWriter, undo: Undo) -> manual.Written | None:
+    if undo.source == undo.head and not undo.merged:  # They have left again already.
+        return manual.release(writer, undo.head)
+    return manual.restore(writer, undo.incident, undo.source, undo.head, undo.merged, kind="undo")

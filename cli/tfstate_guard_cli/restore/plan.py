@@ -76,6 +76,7 @@ class Plan:
     hold: Lock | None = None
     under_hold: AtRisk | None = None
     other_lineage: bool = False
+    sealed: bool = False  # The source is encrypted, so what comes back can't be listed.
     written: Version | None = None
     digest: str | None = None  # Only if a person may have to set it.
     aftermath: list[str] = field(default_factory=list)  # Warnings that only the write brought.
@@ -109,6 +110,7 @@ def plan_whole(bucket: Bucket, plan: Plan, source: Snapshot, head: Snapshot) -> 
         return
     was, now = source.content, head.content
     if isinstance(was, Encrypted):
+        plan.sealed = True
         plan.warnings.append(
             "That version is encrypted: it goes back byte for byte, with its old serial, and what it "
             "brings back or drops can't be shown."

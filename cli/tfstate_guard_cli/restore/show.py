@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.snapshot import NOTHING
-from tfstate_guard.text import counted, some_of
+from tfstate_guard.text import counted, some_of, with_deposed
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
@@ -46,6 +46,7 @@ def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
 
 
 def as_data(plan: Plan) -> dict[str, object]:
+    coming_back = (with_deposed(each.address, each.deposed) for each in plan.comes_back)
     return {
         "key": plan.key,
         "outcome": plan.outcome,
@@ -62,7 +63,8 @@ def as_data(plan: Plan) -> dict[str, object]:
         "set_aside_file": plan.set_aside and str(plan.set_aside.to.file),
         "left_out": plan.left_out,
         "held": plan.hold is not None,
-        "at_risk": addresses_in(plan.at_risk),
+        "at_risk": list(dict.fromkeys([*coming_back, *addresses_in(plan.at_risk.objects)])),
+        "at_risk_unlisted": plan.sealed or plan.at_risk.unseen,
         "digest": plan.digest,
         "warnings": plan.warnings + plan.aftermath,
     }

@@ -81,7 +81,7 @@ def hold_reason(alert: Alert, *, restored: bool) -> str:
     else:
         accident, meant = f"run: {' && '.join(map(shlex.join, _put_back(alert)))}", release
     return printable(
-        f"tfstate-guard {did} (alert {alert.id}). {alert.reason} "
+        f"tfstate-guard {did} (alert {alert.id}, for the write at {alert.time}). {alert.reason} "
         f"If that was an accident, {accident} -- If it was meant{risk}, run: {meant}"
     )
 

@@ -17,7 +17,7 @@ from tfstate_guard.text import common_folder, counted, printable
 _SEVERITIES = ("critical", "warning", "info")
 _LONGEST_KEY, _LIST_BYTES, _MOST_PLACES = 300, 60_000, 5
 _RELEASE = (
-    "If it was an accident, fix the cause, then unlock. "
+    "If it was an accident, fix the cause, then end the holds. "
     "The next apply destroys whatever came back whose block is gone, so this lists those objects first"
 )
 _UNDO = (
@@ -154,7 +154,7 @@ def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
             for keys in _places(held, scopes).values()
         ]
         yield way(_RELEASE, "release", places)
-        yield way(_UNDO, "undo", places)
+        yield way(_UNDO, "undo", [[*place, "--held"] for place in places])
 
 
 def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, set[str]]:

@@ -1,5 +1,6 @@
 """The JSON that Terraform keeps in a lock file, or in a lock table's `Info`."""
 
+import re
 import time
 import uuid
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
 
 LOCK_SUFFIX = ".tflock"
 _GUARD = "tfstate-guard"
+_FIRST_LOSS = re.compile(r"\(alert \w+, for the write at (\S+)\)")
 _GO_ESCAPES = {ord(letter): f"\\u{ord(letter):04x}" for letter in "<>&\u2028\u2029"}
 
 
@@ -33,6 +35,11 @@ class Lock(Struct, frozen=True, rename="pascal", omit_defaults=True):
             return int(datetime.fromisoformat(self.created).timestamp())
         except ValueError:
             return None
+
+    @property
+    def first_loss(self) -> str:
+        """The time of the write that a hold was taken for. Failing that, when it was taken."""
+        return found[1] if (found := _FIRST_LOSS.search(self.info)) else self.created
 
     def as_go_writes_it(self) -> str:
         """OpenTofu's `force-unlock` encodes a table's lock again, and frees it only if the text is equal."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.evidence.dangling import with_dangling
 from tfstate_guard.evidence.declared import with_declarations
 from tfstate_guard.evidence.earlier import since_last_state
 from tfstate_guard.evidence.existence import probed, probed_again
+from tfstate_guard.evidence.locking import uses_a_lock
 from tfstate_guard.evidence.moves import with_moves
 from tfstate_guard.evidence.neighbours import with_lineage_owners, with_shared_destroys
 from tfstate_guard.evidence.runs import Run, runs_in
@@ -22,7 +22,7 @@ from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.plan import Circumstances, Plan, plan
 from tfstate_guard.rules.rule import Needs
 from tfstate_guard.state.model import surely_a_state
-from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, RELEASED, Snapshot, Version
+from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Snapshot, Version
 
 SECOND_LOOK_SECONDS = 3
 _SUDDEN_SECONDS = 600
@@ -132,21 +132,7 @@ def plan_for(reader: KeyReader, found: Assessment, later: Sequence[Version] | No
     """`later` is None for a run of the past. The guard acts within seconds, so nothing came after it then."""
     verdict, live = found.verdict, later is not None
     # A later version can call for a hold where the verdict doesn't.
-    has_lock = not (verdict.hold or (verdict.write and later)) or _uses_a_lock(reader, found, live=live)
+    has_lock = not (verdict.hold or (verdict.write and later)) or uses_a_lock(reader, found, later)
     versioned = not ((verdict.write or not has_lock) and live) or reader.bucket.versioned()
     circumstances = Circumstances(reader.record.restores, versioned, has_lock)
     return plan(found, map(reader.read, later or ()), circumstances)
-
-
-def _uses_a_lock(reader: KeyReader, found: Assessment, *, live: bool) -> bool:
-    """A lock file that the backend has stopped using would only pretend to hold the key."""
-    locks, before = reader.locks, found.before
-    remembered = reader.record.locking if live else locks.look().locking
-    if locks.known(remembered.tables) or found.evidence.lock_file:
-        return True
-    if (file := reader.bucket.head(reader.key + LOCK_SUFFIX)) is None:
-        return remembered.file
-    mark = before.metadata.mark
-    was_held_in_state = before.hold or (mark and mark.kind == RELEASED)
-    written_without = before.by_terraform and file.time < before.version.time
-    return not (file.deleted and (was_held_in_state or written_without))

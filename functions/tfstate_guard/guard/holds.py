@@ -4,6 +4,8 @@ AWS can show deleted things for longer than the second look waits, and a split c
 """
 
 import time
+from collections import defaultdict
+from itertools import pairwise
 
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.lock import Lock
@@ -22,7 +24,9 @@ from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
+from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
+from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import RELEASED, Version
 
 FIRST_CHECK_SECONDS = 60
@@ -41,44 +45,36 @@ def is_due(hold: Lock) -> bool:
 def may_have_moved(guard: GuardedBucket, alert: Alert) -> bool:
     """A cheap first question, about one of its objects."""
     lost = [as_object(d) for d in alert.departed if d.status in (Status.ALIVE, Status.UNKNOWN)]
-    if not (best := max(lost, key=lambda o: (is_telling(o), bool(o.id)), default=None)):
-        return False
-    return guard.other_states.may_track(alert.key, best)
+    best = max(lost, key=lambda o: (is_telling(o), bool(o.id)), default=None)
+    return best is not None and guard.other_states.may_track(alert.key, best)
 
 
 def check_hold(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
-    held = [alert for alert in guard.ledger.incidents.of(writer.key) if is_held_for(alert, seen)]
-    if not (held and (hold := seen.hold)):
-        return False
     # A later loss may have been restored under the same hold.
-    first, alert = held[0], next((alert for alert in held if alert.versions.restored == head.id), held[0])
-    may_be_gone = is_due(hold) and _on_a_probe(first) and _on_a_probe(alert)
-    if first.versions.restored not in (None, head.id) or not (may_be_gone or may_have_moved(guard, first)):
+    held = [alert for alert in guard.ledger.incidents.of(writer.key) if is_held_for(alert, seen)]
+    wrote = [alert for alert in held if alert.wrote]
+    alert = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
+    if not (alert and (hold := seen.hold)) or (wrote and alert.versions.restored != head.id):
         return False
-    since, start = list[Version](), None
-    for version in writer.bucket.versions(writer.key):
-        if version.id == first.versions.before:
-            start = version
-            break
-        since.append(version)
-    # Oldest first, and without the guard's own.
-    if not (start and (judged := since[:0:-1] if alert.wrote or seen.entry else since[::-1])):
-        return False  # They have expired.
-    runs = list(assess_history(guard.sources(writer, start.time), writer.read(start), judged))
-    gone = may_be_gone and _destroyed(runs) and _disproved(first, runs) and _disproved(alert, runs)
-    if any(run.verdict.write or run.evidence.by_guard for run in runs) or not (gone or _moved(runs)):
+    may_be_gone = is_due(hold) and all(map(_on_a_probe, held))
+    if not (
+        (may_be_gone or may_have_moved(guard, held[0])) and (runs := _judged_again(guard, writer, held[0]))
+    ):
+        return False
+    gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in held)
+    if any(run.verdict.write for run in runs) or not (gone or _moved(guard, runs)):
         return False
     status = Status.GONE if gone else Status.MOVED
     clearest = max(runs, key=lambda run: run.change.count(status))
     correction = build_correction(writer, clearest, alert, moved=not gone)
-    if not (alert.wrote or seen.entry):
+    if not (wrote or seen.entry):
         correction.action = "released"
         guard.ledger.incidents.report(correction)  # First, since only the lock brings a retry back here.
         writer.locks.free(hold)
     elif writer.bucket.versioned():
-        kind, source = ("undo", judged[-1]) if alert.wrote else (RELEASED, head)
-        new = prepare(writer, kind, writer.read(source), None, writer.read(head))
+        now = writer.read(head)
+        new = prepare(writer, "undo" if wrote else RELEASED, runs[-1].after if wrote else now, None, now)
         pending = take_locks(writer, correction.id, head, new.metadata, None)
         pending.keep_lock = False
         write(writer, pending, new, correction)
@@ -86,22 +82,52 @@ def check_hold(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head
     return True
 
 
+def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Alert) -> list[Assessment]:
+    """All that others have written since its loss, as if the guard had not. Empty if that can't be told."""
+    since = list[Version]()
+    for version, previous in pairwise(writer.bucket.versions(writer.key)):
+        mark = writer.bucket.metadata(writer.key, version).mark
+        if not (mark and mark.over == previous.id):
+            since.append(version)
+        elif not mark.may_hold:
+            return []  # A person has decided something meanwhile.
+        if previous.id == first.versions.before:
+            return list(
+                assess_history(guard.sources(writer, previous.time), writer.read(previous), since[::-1])
+            )
+    return []
+
+
 def _on_a_probe(alert: Alert) -> bool:
-    return alert.rule in RULES_BY_NAME and RULES_BY_NAME[alert.rule].recheck is not None
+    return alert.rule in RULES_BY_NAME and bool(RULES_BY_NAME[alert.rule].recheck or alert.counts.alive)
 
 
 def _destroyed(runs: list[Assessment]) -> bool:
     changes = [run.change for run in runs if run.verdict.name != "forgotten"]
     gone, unknown = (sum(c.count(status) for c in changes) for status in (Status.GONE, Status.UNKNOWN))
-    return gone > unknown and not any(c.count(Status.ALIVE) or c.unknown_for(Why.THROTTLED) for c in changes)
+    doubt = any(c.count(Status.ALIVE) or c.unknown_for(Why.THROTTLED) for c in changes)
+    return gone > unknown and not doubt and not any(c.out_of_sequence and c.values for c in changes)
 
 
-def _moved(runs: list[Assessment]) -> bool:
+def _moved(guard: GuardedBucket, runs: list[Assessment]) -> bool:
     """A split that is half done keeps its hold: what has not arrived yet would be untracked."""
-    lost = any(run.change.count(Status.ALIVE, Status.UNKNOWN) or run.verdict.severity in LOUD for run in runs)
-    moved = [d.object for run in runs for d in run.change.departed if d.status is Status.MOVED]
-    late = time.time() > runs[-1].after.version.time + DAY and not any(map(is_telling, moved))
-    return bool(moved) and not (lost or late)
+    if any(run.change.count(Status.ALIVE, Status.UNKNOWN) or run.verdict.severity in LOUD for run in runs):
+        return False
+    homes = defaultdict[str, list[StateObject]](list)
+    for departure in (d for run in runs for d in run.change.departed if d.tracked_by):
+        homes[str(departure.tracked_by)].append(departure.object)
+    # Another workspace of the same configuration has all the same names, and this would undo a restore.
+    if not any(is_telling(found) for objects in homes.values() for found in objects):
+        return False
+    # Nor has anything turned up in the leftover of a migration that is merely written again.
+    long_before = min(runs[0].before.version.time, runs[0].after.version.time - DAY) - 1
+    for key, objects in homes.items():
+        had = (
+            guard.bucket.read(key, old).objects if (old := guard.bucket.version_at(key, long_before)) else []
+        )
+        if diff(objects, had).departed != objects:
+            return False
+    return True
 
 
 def _disproved(alert: Alert, runs: list[Assessment]) -> bool:

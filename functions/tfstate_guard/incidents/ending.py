@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, iso_time
+from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.case import Case
@@ -22,7 +22,7 @@ _MOST_MARKS_READ = 20
 def is_held_for(alert: Alert, seen: CurrentLocks) -> bool:
     """A later loss can be restored under the same hold."""
     hold = seen.hold
-    return bool(alert.held and hold and (alert.id in hold.info or alert.time >= iso_time(hold.taken_at or 0)))
+    return bool(alert.held and hold and (alert.id in hold.info or alert.time >= hold.first_loss))
 
 
 def why_over(alert: Alert, sources: Sources, seen: CurrentLocks) -> str | None:
@@ -35,7 +35,7 @@ def why_over(alert: Alert, sources: Sources, seen: CurrentLocks) -> str | None:
     if is_held_for(alert, seen):
         return None
     if alert.wrote and not alert.findings:  # What happens to them afterwards is another incident.
-        return f"The hold has ended. {TRACKED_AGAIN}"
+        return "The hold has ended."
     case, reasons = Case(alert, sources), list[str]()
     if (mark := case.head.metadata.mark) and mark.kind == "undo" and mark.incident == alert.id:
         return "The restore was undone."

@@ -3,17 +3,19 @@
 Someone may have meant to forget them, so whatever ends the hold names them first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
+from tfstate_guard.ledger.items import DAY
 from tfstate_guard.rules.change import may_track_remote
+from tfstate_guard.state import hold_entry
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.model import Absent, State, StateObject, Unreadable
-from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, HELD, NOTHING, Snapshot
+from tfstate_guard.state.model import Absent, State, StateObject, Unreadable, is_corrupt
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 
 
 class AtRisk(NamedTuple):
@@ -23,18 +25,64 @@ class AtRisk(NamedTuple):
     unseen: bool  # There may be more, in a version that can't be looked into.
 
 
+class Restore(NamedTuple):
+    written: Version
+    over: Version
+
+
 def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result: Snapshot) -> AtRisk:
     """If the hold ends, and `result` is the state. That includes whatever `result` brings back itself."""
-    sources = [(result, head)] if result.version != head.version else []
+    restores = restores_under(bucket, key, hold) if hold else []
+    sources: Iterable[tuple[Snapshot, Snapshot]] = (
+        [(head, NOTHING)] if restores is None else _read(bucket, key, restores, head)
+    )
     objects, unseen = list[StateObject](), False
-    for version, over in chain(sources, _writes_under(bucket, key, hold, head) if hold else ()):
-        objects += diff(objects, diff(over.objects, version.objects).arrived).arrived
-        unseen |= isinstance(version.content, Unreadable) or _is_sealed(version)
+    for written, over in chain([(result, head)] if result.version != head.version else [], sources):
+        objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
+        unseen |= isinstance(written.content, Unreadable) or _is_sealed(written)
     # The guard may yet restore a corrupt version, and with no hold.
     if isinstance(result.content, State | Absent):
-        others = set(diff(objects, result.objects).arrived)
-        objects = [found for found in result.objects if found not in others]
+        objects = _among(objects, result)
     return AtRisk([found for found in objects if found.remote], unseen and not _is_bare(result))
+
+
+def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot) -> list[StateObject]:
+    """Those of a version's remote objects that these brought back. Nobody forgets by a corrupt state."""
+    objects = list[StateObject]()
+    for written, over in _read(bucket, key, restores, into):
+        if not (is_corrupt(over.content) or isinstance(over.content, Unreadable)):
+            objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
+    return [found for found in _among(objects, into) if found.remote]
+
+
+def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None:
+    """The guard's writes, newest first. None if the history doesn't tell, as in a copy of a held state."""
+    # An entry dates from its first loss. A lock is taken later, but names that loss.
+    is_entry, restores = hold.id == hold_entry.ADDRESS, list[Restore]()
+    long_before = (hold.taken_at or 0) - (0 if is_entry else DAY)
+    for version, previous in pairwise(bucket.versions(key)):
+        if alert_id(bucket.name, key, version.id) in hold.info:
+            return restores
+        mark = bucket.metadata(key, version).mark
+        if version.time < long_before or (mark and not mark.may_hold):
+            break
+        if mark and mark.over != previous.id:
+            return None
+        restores += [Restore(version, previous)] if mark else []
+    return restores if is_entry and restores else None
+
+
+def _read(
+    bucket: Bucket, key: str, restores: list[Restore], at_hand: Snapshot
+) -> Iterator[tuple[Snapshot, Snapshot]]:
+    for written, over in restores:
+        yield at_hand if written == at_hand.version else bucket.read(key, written), bucket.read(key, over)
+
+
+def _among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
+    """As that version has them."""
+    others = set(diff(objects, snapshot.objects).arrived)
+    return [found for found in snapshot.objects if found not in others]
 
 
 def _is_sealed(snapshot: Snapshot) -> bool:
@@ -43,22 +91,3 @@ def _is_sealed(snapshot: Snapshot) -> bool:
 
 def _is_bare(snapshot: Snapshot) -> bool:
     return isinstance(snapshot.content, State | Absent) and not snapshot.objects
-
-
-def _writes_under(
-    bucket: Bucket, key: str, hold: Lock, head: Snapshot
-) -> Iterator[tuple[Snapshot, Snapshot]]:
-    """Each with the version that it replaced. Where the history doesn't tell, all of a state counts."""
-    long_before, explained = (hold.taken_at or 0) - CLOCK_SLACK_SECONDS, False
-    for version, previous in pairwise(chain(bucket.versions(key), [NOTHING.version])):
-        if alert_id(bucket.name, key, version.id) in hold.info:  # The loss that a lock was taken for.
-            return
-        mark = head.metadata.mark if version == head.version else bucket.metadata(key, version).mark
-        if version.time < long_before or (mark and mark.kind not in ("restore", "repair", HELD)):
-            break
-        if mark:
-            explained = True
-            written = head if version == head.version else bucket.read(key, version)
-            yield written, bucket.read(key, previous) if mark.over == previous.id else NOTHING
-    if not explained:
-        yield head, NOTHING

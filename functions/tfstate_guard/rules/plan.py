@@ -10,7 +10,7 @@ from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.rule import Severity, Write
 from tfstate_guard.state.diff import diff, lacking
 from tfstate_guard.state.merge import fitting, mergeable, tracked_as
-from tfstate_guard.state.model import Encrypted, NotAState, State, Unreadable
+from tfstate_guard.state.model import Encrypted, State, Unreadable, is_corrupt
 from tfstate_guard.state.retyping import retyped
 from tfstate_guard.state.snapshot import Snapshot
 
@@ -224,7 +224,7 @@ def plan(loss: Assessment, later: Iterable[Snapshot], circumstances: Circumstanc
 
 def _may_forget(good: Snapshot, later: Snapshot) -> bool:
     """Whoever finds the state corrupt may delete it, to start over."""
-    return may_track_remote(good.content) and not isinstance(later.content, NotAState)
+    return may_track_remote(good.content) and not is_corrupt(later.content)
 
 
 def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:

@@ -8,7 +8,15 @@ from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Needs, Outcome, Rule, Severity, Variant, Write
 from tfstate_guard.rules.value_loss import secrets_dropped, values_lost
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, Unreadable, surely_a_state
+from tfstate_guard.state.model import (
+    Absent,
+    Encrypted,
+    NotAState,
+    State,
+    Unreadable,
+    is_corrupt,
+    surely_a_state,
+)
 from tfstate_guard.state.read import TOO_LARGE
 from tfstate_guard.text import counted, some_of
 
@@ -179,6 +187,13 @@ RULES = (
         "Terraform could not read the new version",
         _corrupt,
         Outcome("corrupt", "critical", "restore"),
+        variants=(
+            Variant(
+                "it is blank or `{}`, and remote objects come back",
+                lambda c, e: c.loses_remote and not is_corrupt(c.new),
+                _HOLD,
+            ),
+        ),
         needs=Needs.DECLARATIONS,
     ),
     Rule(

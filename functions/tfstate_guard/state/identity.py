@@ -79,7 +79,7 @@ def looks_random(id: str) -> bool:
 
 
 def is_telling(found: StateObject) -> bool:
-    """Whether its id in another state shows a move even days later. By then a mere name is a namesake."""
+    """Whether its id in another state shows a move beyond doubt. A mere name can be a namesake's."""
     return has_unique_name(found) or looks_random(found.id or "")
 
 

@@ -150,6 +150,7 @@ class NotAState(Struct, frozen=True):
     """Terraform refuses it."""
 
     cause: str
+    blank: bool = False  # As `echo` or `echo {}` leaves it, which is how people try to start over.
 
 
 class Unreadable(Struct, frozen=True):
@@ -159,6 +160,11 @@ class Unreadable(Struct, frozen=True):
 
 
 Content = State | Encrypted | Absent | NotAState | Unreadable
+
+
+def is_corrupt(content: Content) -> bool:
+    """By damage, and so not by anyone's choice."""
+    return isinstance(content, NotAState) and not content.blank
 
 
 def secrets_of(*contents: Content) -> Secrets:

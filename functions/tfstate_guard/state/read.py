@@ -31,6 +31,7 @@ TOO_LARGE = Unreadable("it is over the limit of 200 MB")
 NEWEST_FORMAT = 4
 _MOST_VALUES = 12_000_000  # A real state of 200 MB stays well under this.
 _DECODING = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_LONGEST_BLANK, _SPACING = 100, b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # With byte order marks, and UTF-16's zeros.
 _SAMPLE_STEP = 1009
 
 _detailed = msgspec.json.Decoder(formats.Detailed)
@@ -44,6 +45,8 @@ def read_state(data: bytes, like: State | None = None) -> Content:
     """A cause never quotes the bytes, which may hold secrets. `like` only saves time, if it is similar."""
     if not data:
         return Absent.ZERO_BYTES
+    if len(data) < _LONGEST_BLANK and data.translate(None, _SPACING) in (b"", b"{}"):
+        return NotAState("it is blank, or only `{}`", blank=True)
     if _too_dense(data):
         return Unreadable(f"it holds over {_MOST_VALUES:,} values")
     try:

@@ -47,6 +47,11 @@ class Mark(Struct, frozen=True):
     def puts_back(self) -> bool:
         return self.kind not in ("undo", HELD, RELEASED)
 
+    @property
+    def may_hold(self) -> bool:
+        """Every other kind of write ends a hold."""
+        return self.kind in ("restore", "repair", HELD)
+
     def as_metadata(self) -> dict[str, str]:
         return {_MARK_METADATA: msgspec.json.encode(self).decode()}
 

@@ -1,17 +1,15 @@
 """One incident or hold: what happened, what to run, and the evidence. The filter reads every `code`."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.advice import Step, advise, first_steps
 from tfstate_guard.alerts.alert import VALUE_KINDS, Alert, Departed, Finding
 from tfstate_guard.text import counted, with_deposed
-from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.report.markup import Html, lines, tag
 from tfstate_guard_cli.history.report.model import Incident, Report
 from tfstate_guard_cli.history.report.wording import incident_anchor, state_anchor, title
-from tfstate_guard_cli.history.standing import for_all_holds
+from tfstate_guard_cli.history.standing import for_a_bare_hold, for_all_holds
 from tfstate_guard_cli.history.wording import FATES, fates, tally
 
 _UNFOLDED = 5
@@ -66,13 +64,7 @@ def _bare_hold(bucket: str, key: str) -> Html:
         tag("h3", pill("held", "held"), tag("span", "State held")),
         tag("p", _link_to(key)),
         tag("p", "The guard holds it, though no incident is open. No run can start."),
-        _step(
-            _release(
-                "If the state is as it should be, end the hold. It first names what an apply may destroy",
-                bucket,
-                key,
-            )
-        ),
+        _step(for_a_bare_hold(bucket, key)),
         class_="card warning",
         data_key=key,
     )
@@ -109,10 +101,6 @@ def _ending(incident: Incident) -> Html | None:
         note = f" Note: {ended.note}" if ended.note else ""
         return tag("p", f"Ended by {ended.by} at {when(ended.time)}. {ended.why}{note}")
     return tag("p", "It is over, though the guard has yet to record that.") if incident.alert.open else None
-
-
-def _release(purpose: str, bucket: str, key: str) -> Step:
-    return Step(purpose, shlex.join(["tfstate-guard", "release", str(Address(bucket, key))]))
 
 
 def _step(step: Step) -> Html:
