@@ -77,7 +77,7 @@ class Tour:
         stored = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": self.kms_key, "Tagging": "team=a"}
         key = self.world.tracking(unprobeable(2, "a"), "a", "both", **stored)
         key.copy_over(b"{")
-        assert self.look(key) == [("lost", "restored", False)]
+        assert self.look(key) == [("corrupt", "restored", False)]
         assert key.s3.head_object(**key.where)["SSEKMSKeyId"] == self.kms_key
         key.delete()
         assert [action for _, action, _ in self.look(key)] == ["restored"]

@@ -17,13 +17,16 @@ pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 RELEASED = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
 CURRENT = Path(sys.executable).parent
-# By key: the verdict, the action, and whether it is held.
-INCIDENTS = {
-    "deleted": ("lost", "restored", False),
-    "forgotten": ("forgotten", "none", False),
-    "stale": ("lost", "restored", True),
-    "wiped": ("lost", "restored", True),
-}
+
+
+def incidents(guard):
+    """By key: the verdict, the action, and whether it is held. The released guard holds no deleted state."""
+    return {
+        "deleted": ("lost", "restored", guard is CURRENT),
+        "forgotten": ("forgotten", "none", False),
+        "stale": ("lost", "restored", True),
+        "wiped": ("lost", "restored", True),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +50,7 @@ def outcomes(alerts):
 
 def four_mishaps(team, guard):
     """The guard has seen the states, and has yet to see what then happened to them."""
-    projects = [Project(team, name, lock="table" if name == "stale" else "file") for name in INCIDENTS]
+    projects = [Project(team, name, lock="table" if name == "stale" else "file") for name in incidents(guard)]
     assert team.serve(guard) == []
     deleted, forgotten, stale, wiped = projects
     deleted.delete()
@@ -57,16 +60,16 @@ def four_mishaps(team, guard):
     return projects
 
 
-def inspect(team, command, projects):
-    _, forgotten, stale, wiped = projects
+def inspect(team, guard, commands, projects):
+    command, wiped, forgotten = partial(team.command, commands), projects[3], projects[1]
     status = command("status", team.address)
     assert [(s["objects"], bool(s["hold"])) for s in status["states"]] == [
-        (2, False),
+        (2, guard is CURRENT),
         (1, False),
         (2, True),
         (2, True),
     ]
-    assert [alert["key"] for alert in status["open"]] == [forgotten.key, stale.key, wiped.key]
+    assert [alert["key"] for alert in status["open"]] == [p.key for p in projects[guard is not CURRENT :]]
 
     restore, loss, _ = command("history", wiped.address)["versions"]
     assert restore["guard_write"] == "restore"
@@ -75,16 +78,19 @@ def inspect(team, command, projects):
     assert (shown["recorded"], shown["open"], shown["alert"]["counts"]["alive"]) == (True, True, 2)
 
     summary = command("backtest", team.address)["summary"]
-    assert [summary[field] for field in ("states", "restores", "holds", "warnings")] == [4, 3, 2, 1]
+    counts = [summary[field] for field in ("states", "restores", "holds", "warnings")]
+    assert counts == [4, 3, 3 if commands is CURRENT else 2, 1]
     page = (team.folder / command("report", team.address)["path"]).read_text()
     # This version shows an open incident twice: at the top, and in its state's history.
-    assert page.count("· recorded ·") in (len(INCIDENTS), len(INCIDENTS) + len(status["open"]))
+    assert page.count("· recorded ·") in (len(projects), len(projects) + len(status["open"]))
     (leftover,) = command("audit", forgotten.address)["departed"]
     assert (leftover["address"], leftover["status"]) == ("aws_iam_role.b", "alive")
 
 
 def decide(command, projects):
-    _, forgotten, stale, wiped = projects
+    deleted, forgotten, stale, wiped = projects
+    if deleted.locked():
+        assert command("release", deleted.address, "--yes")["released"]
     assert command("release", wiped.address, "--yes")["released"]
     assert command("undo", stale.address, "--yes")["undone"]
     last_good = command("restore", forgotten.address, "--last-good", "--yes")
@@ -103,9 +109,9 @@ def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, rele
         Name=parameter_name(team.bucket), Type="String", Value=stored, Overwrite=True
     )
     deleted, forgotten, stale, wiped = projects = four_mishaps(team, guard)
-    assert outcomes(team.serve(guard)) == list(INCIDENTS.items())
+    assert outcomes(team.serve(guard)) == list(incidents(guard).items())
 
-    inspect(team, command, projects)
+    inspect(team, guard, commands, projects)
     team.drop_delayed_events()
     checks = command("doctor", f"s3://{team.bucket}")["checks"]
     # No Lambda reads the sandbox's queue, and nobody gets its alarms.
@@ -124,14 +130,14 @@ def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, rele
     stale.delete()
     assert outcomes(team.serve(guard)) == [
         ("forgotten", ("lost", "repaired", older == "commands")),
-        ("stale", ("lost", "restored", False)),
+        ("stale", ("lost", "restored", older == "commands")),
     ]
     assert [project.tracks() for project in (deleted, forgotten, stale, wiped)] == ["ab", "b", "a", ""]
 
 
 def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, released):
     _, forgotten, stale, wiped = projects = four_mishaps(team, released)
-    assert outcomes(team.serve(released)) == list(INCIDENTS.items())
+    assert outcomes(team.serve(released)) == list(incidents(released).items())
     written = team.versions()
 
     for project in projects:
@@ -146,7 +152,7 @@ def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, re
     assert [alert["key"] for alert in opened] == [forgotten.key, stale.key, wiped.key]
 
     forgotten.delete()
-    assert outcomes(team.serve(CURRENT)) == [("forgotten", ("lost", "restored", False))]
+    assert outcomes(team.serve(CURRENT)) == [("forgotten", ("lost", "restored", True))]
     assert forgotten.tracks() == "a"
 
 
@@ -160,7 +166,7 @@ def test_the_released_commands_work_while_alerts_are_undelivered(team, released)
     sns.delete_topic(TopicArn=topic)
     try:
         team.serve(CURRENT, may_fail=True)
-        inspect(team, command, projects)
+        inspect(team, CURRENT, released, projects)
         decide(command, projects)
     finally:
         sns.create_topic(Name=topic.rpartition(":")[2])

@@ -27,10 +27,11 @@ def delete_all(keys):
     return [alert for key in keys for alert in key.look()]
 
 
-def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa: F811
+@pytest.mark.parametrize(("way", "tracked"), [("release", 1), ("undo", 0)])
+def test_people_get_the_first_alerts_and_then_a_summary(world, invoke, way, tracked):  # noqa: F811
     inbox, keys = world.inbox(), many(world)
     for key in keys:
-        key.delete()
+        key.copy_over(b"{")
 
     assert invoke(*(event(world.bucket, key.name) for key in keys)) == []
 
@@ -44,7 +45,7 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa:
     assert all(f"{key.name}: Corrupt state restored" in summary["Message"] for key in keys[4:])
     assert not [item for item in world.ledger() if item["pk"]["S"] == "outbox"]
 
-    held(world, "team/late")
+    late, _ = held(world, "team/late")
     invoke(summary_event(world.bucket))
     assert world.drain(inbox) == []  # Too soon.
     world.later(180)
@@ -52,9 +53,9 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke):  # noqa:
     invoke(message["Body"])
     [summary] = world.drain(inbox)
     for line in summary["Message"].splitlines():
-        if line.startswith("  tfstate-guard"):
+        if line.startswith(("  tfstate-guard status", f"  tfstate-guard {way}")):
             run(*shlex.split(line)[1:], typing="y\n")
-    assert open_ids(world) == []
+    assert (open_ids(world), late.holds(), len(late.ids())) == ([], [], tracked)
 
 
 def test_two_invocations_send_one_summary(world):

@@ -93,6 +93,8 @@ class Promises:
                 self._require(not foreign, "wrote under another's lock")
                 if "Metadata" in params:
                     self._check_put(json.loads(params["Metadata"]["tfstate-guard"]), history, actor)
+                elif history[-1].data is not None:  # The undo of a restore after a deletion.
+                    self._check_undo(history[-1], None, actor)
             elif target in (LOCK_FILE, LOCK_ITEM):
                 self._require(
                     ("file" if target == LOCK_FILE else "table") not in foreign, "broke another's lock"
@@ -115,9 +117,13 @@ class Promises:
             if history[-1].id != mark["over"]:  # So the SDK's retry of one put can land on each of the two.
                 self.writes = [write for write in self.writes if write[1] != mark]
             self.writes.append((written.id, mark))
-        elif actor != "operator":
-            self.undone.append(mark["over"])
-            dropped = set(names_in(history[-1].data)) - set(names_in(written.data) or ())
+        else:
+            self._check_undo(by_id[mark["over"]], written.data, actor)
+
+    def _check_undo(self, restore, data, actor):
+        if actor != "operator":
+            self.undone.append(restore.id)
+            dropped = set(names_in(restore.data)) - set(names_in(data) or ())
             self._require(not dropped & self.cloud.roles, "undid the restore of a living object")
 
     def _stored(self, sort_key):

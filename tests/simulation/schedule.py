@@ -248,9 +248,8 @@ def _one_forget(schedule, meant):
     head, promises = schedule.cloud.head(KEY), schedule.promises
     tracked = set(names_in(head.data) or ()) if head else set()
     broken = ["kept a hold that the operator ended"] * bool(promises.holds())
-    return broken + ["tracks a forgotten object again"] * bool(
-        tracked & schedule.terraform.configuration.removed
-    )
+    back = tracked & schedule.terraform.configuration.removed
+    return broken + ["tracks a forgotten object again"] * bool(meant and back)
 
 
 def _repairs(schedule):
