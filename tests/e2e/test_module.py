@@ -39,10 +39,8 @@ def new_module_guard(aws, new_bucket, monkeypatch, tmp_path):
     # Unpatched, moto takes a schedule for a rule that matches all, and then drops the event for other rules.
     for rule in aws("events").list_rules()["Rules"]:
         if rule.get("ScheduleExpression") and rule["Name"].endswith("-sweep"):
-            targets = [
-                each["Id"] for each in aws("events").list_targets_by_rule(Rule=rule["Name"])["Targets"]
-            ]
-            aws("events").remove_targets(Rule=rule["Name"], Ids=targets)
+            for target in aws("events").list_targets_by_rule(Rule=rule["Name"])["Targets"]:
+                aws("events").remove_targets(Rule=rule["Name"], Ids=[target["Id"]])
 
 
 def everything(aws):

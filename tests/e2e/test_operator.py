@@ -86,7 +86,7 @@ def test_from_deploy_to_remove(aws, new_bucket, programs, tmp_path):
     ]
     assert shlex.split(release)[2] == project.address
     assert "has no guard" in shell(f"tfstate-guard remove {ADDRESS} --yes", status=2)
-    shell(release)
+    assert "aws_vpc.main" in shell(f"echo y | {release}")
     assert "1 to add" in project.run("plan")
 
 

@@ -48,7 +48,7 @@ def test_a_refresh_gets_back_only_what_is_alive(world):
     world.destroy([gone])
     key.run(state([kept], 6), operation=REFRESH)
     [alert] = key.look()
-    assert (outcome(alert), key.ids()) == (("refresh", "repaired", False), ["alive", "kept"])
+    assert (outcome(alert), key.ids()) == (("refresh", "repaired", True), ["alive", "kept"])
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,30 @@ def test_a_mere_hold_needs_no_lock_either(world, way):
     assert key.ids() == (["a", "b"] if way == "accident" else ["b"])
 
 
+@pytest.mark.parametrize(("serial", "rules"), [(7, []), (6, ["stale"])])
+def test_a_run_that_was_under_way_is_not_stale_for_a_mere_hold(world, serial, rules):
+    world.configure(partial_loss="hold")
+    roles = world.roles("a", "b", "c")
+    key = world.tracking([*roles, password()], locking="none")
+    key.run(state([*roles[1:], password()], 6))
+    assert [alert["action"] for alert in key.look()] == ["held"]
+    key.save(state(roles[1:], serial))
+    assert [alert["rule"] for alert in key.look() if alert["action"] == "restored"] == rules
+
+
+def test_a_notice_under_a_hold_does_not_keep_it_from_ending(world):
+    world.configure(partial_loss="hold")
+    roles = world.roles("a", "b")
+    key = world.tracking(roles)
+    key.run(state(roles[1:], 6))
+    world.destroy(roles[1:])
+    key.run(state([], 7))
+    assert [alert["action"] for alert in key.look()] == ["held", "none"]
+    world.destroy(roles[:1])
+    world.later(61)
+    assert ([alert["action"] for alert in key.look()], key.holds()) == (["released"], [])
+
+
 def legacy(serial):
     resources = {"google_compute_instance.vm": {"type": "google_compute_instance", "primary": {"id": "vm"}}}
     modules = [{"path": ["root"], "resources": resources}]

@@ -144,7 +144,7 @@ CASES = {
         "warning",
         NOTHING,
     ),
-    "a refresh drops one": (change(alive=1, stay=1), REFRESH, "refresh", "critical", UNHELD),
+    "a refresh drops one": (change(alive=1, stay=1), REFRESH, "refresh", "critical", REPAIR),
     "a refresh, seen in a table": (
         change(alive=1, stay=1),
         REFRESH | {"lock_file": False},

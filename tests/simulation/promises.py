@@ -171,7 +171,7 @@ class Promises:
         untracked = self.cloud.roles - {name for _, name in self._tracked()}
         return not alert["versions"]["restored"] and names and not names & untracked
 
-    def at_the_end(self, uses_file, uses_table, log, struck):
+    def at_the_end(self, uses_table, log, struck):
         self._check_delivery(struck)
         self._check_index()
         alerts, head = self.alerts(), self.cloud.head(KEY)
@@ -196,7 +196,7 @@ class Promises:
         undone = {alert["id"] for alert in alerts if alert["action"] == "undone" and alert["key"] == KEY}
         self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
         unheld = {alert["rule"] for alert in alerts if alert["action"] == "repaired" and not alert["held"]}
-        unheld -= {"deposed", *["refresh"] * uses_file}  # Nobody forgets an object in these ways.
+        unheld -= {"deposed"}  # Nobody forgets such an object.
         self._require(not unheld, "repaired without a hold")
         incidents = [mark["incident"] for _, mark in self.writes]
         self._require(len(incidents) == len(set(incidents)), "restored one loss twice")

@@ -69,8 +69,7 @@ class Schedule:
                     self.scheduler.start(name, partial(self.queue.serve, self.deployment()))
                 self.scheduler.run()
         metrics.clear_metrics()
-        locks = self.terraform.uses_file, self.terraform.uses_table
-        self.promises.at_the_end(*locks, self.log.getvalue(), self.scheduler.struck)
+        self.promises.at_the_end(self.terraform.uses_table, self.log.getvalue(), self.scheduler.struck)
         return self.promises.broken
 
     def _as_writer(self, work):
@@ -194,13 +193,17 @@ def _harmless(schedule):
     if unseen_rm and lag:  # Beside a late deletion, it passes for a loss.
         return []
     # The cases of "Where they end" in docs/reliability.md.
-    excused = {"deposed", "refresh"} if lag else set()
+    excused = {"deposed"} if lag else set()
     excused |= {"wipe", "near-wipe", "refresh"} if unseen_rm else set()
     alerts = [a for a in promises.alerts() if a["rule"] in excused or _never_checked(schedule, a)]
     restored = {version for version, _ in promises.writes} - {a["versions"]["restored"] for a in alerts}
     holds = [hold for hold in promises.holds() if not any(a["id"] in hold for a in alerts)]
     throttled = {a["versions"]["restored"] for a in promises.alerts() if a["rule"] == "refresh-wipe"}
     taken_back = {version for version in promises.undone if lag or version in throttled}
+    # A running apply can overwrite a restore. The next restore puts that one back, so one undo ends both.
+    for version, mark in reversed(promises.writes):
+        if version in taken_back:
+            taken_back.add(mark["source"])
     broken = ["restored a harmless history"] * bool(restored - taken_back)
     return broken + ["still holds a destroy"] * bool(lag and holds)
 

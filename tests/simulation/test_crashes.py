@@ -15,7 +15,7 @@ PATHS = {
     "restore and hold": ("wipe", "alert", ("restored", 3, True)),
     "hold": ("drop", "hold", ("held", 2, True)),
     "partial repair": ("drop", "restore", ("repaired", 3, True)),
-    "repair with no hold": ("refresh", "alert", ("repaired", 3, False)),
+    "repair with no hold": ("deposed", "alert", ("repaired", 4, False)),
     "race": ("race", "alert", ("repaired", 4, True)),
     "alert": ("drop", "alert", ("none", 2, False)),
     "restore, with no lock": ("wipe", "alert", ("restored", 3, True)),
@@ -28,6 +28,8 @@ def play(loss, choice, topics_down, fault, at_call, lag=0, locking="both"):
     schedule.cloud.topics_down, schedule.cloud.lag = topics_down, lag
 
     def lose():
+        if loss == "deposed":
+            schedule.terraform.do("depose")
         first = schedule.scheduler.guard_calls
         struck = lambda _: fault if schedule.scheduler.guard_calls - first == at_call else None  # noqa: E731
         schedule.scheduler.fault = struck

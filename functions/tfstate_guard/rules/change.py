@@ -44,6 +44,7 @@ class Change(Struct, frozen=True, dict=True):
     renamed: int = 0  # How many have another address in the same state.
     dangling: list[Reference] = []
     values: list[LostValue] = []
+    old_only_held: bool = False
 
     @cached_property
     def tally(self) -> Counter[Status]:
@@ -115,8 +116,8 @@ class Change(Struct, frozen=True, dict=True):
 
     @property
     def stale(self) -> bool:
-        """The serial is not higher."""
-        return self.states is not None and self.states[1].serial <= self.states[0].serial
+        """The serial is not higher. A run that was under way can't know that a mere hold has raised it."""
+        return self.states is not None and self.states[1].serial <= self.states[0].serial - self.old_only_held
 
     @property
     def was_empty(self) -> bool:
@@ -155,5 +156,5 @@ def follows(last: Snapshot, snapshot: Snapshot) -> bool:
         isinstance(snapshot.content, State)
         and snapshot.by_terraform
         and snapshot.metadata.mark is None
-        and not Change(last.content, snapshot.content).out_of_sequence
+        and not Change(last.content, snapshot.content, old_only_held=last.only_held).out_of_sequence
     )

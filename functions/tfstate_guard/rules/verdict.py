@@ -365,12 +365,10 @@ RULES = (
         "refresh",
         "The lock says `OperationTypeRefresh`, and some are alive. Only those go back",
         lambda c, e: accidents.only_under(e, "Refresh") and c.count(ALIVE),
-        _REPAIRED,
+        _REPAIRED_AND_HELD,  # A `state rm -lock=false` beside a refresh looks the same.
         lambda c, e: f"{_untracked(c)} `terraform refresh` wrongly found them deleted.",
-        variants=(Variant("the lock was not a file", lambda c, e: not e.lock_file, _HOLD), _SET_TO_HOLD),
         recheck="first",
         puts_back=accidents.alive,
-        never_meant=True,
     ),
     Rule(
         "depended-on",

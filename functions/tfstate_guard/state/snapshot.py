@@ -90,6 +90,11 @@ class Snapshot(Struct, frozen=True):
         return self.content.hold if isinstance(self.content, State) else None
 
     @property
+    def only_held(self) -> bool:
+        """The guard added its entry and raised the serial, and put nothing back."""
+        return self.metadata.mark is not None and self.metadata.mark.kind == HELD
+
+    @property
     def serial(self) -> int | None:
         """Even a cut-off state has one that a restore must pass."""
         return (self.content if isinstance(self.content, State | Encrypted) else self.metadata.header).serial
