@@ -49,11 +49,12 @@ def may_have_moved(guard: GuardedBucket, alert: Alert) -> bool:
     return best is not None and guard.other_states.may_track(alert.key, best)
 
 
-def check_hold(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version) -> bool:
+def check_hold(
+    guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version, incidents: list[Alert]
+) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
     # A later loss may have been restored under the same hold.
-    incidents = (alert for alert in guard.ledger.incidents.of(writer.key) if alert.action != "none")
-    held = [alert for alert in incidents if is_held_for(alert, seen)]
+    held = [alert for alert in incidents if alert.action != "none" and is_held_for(alert, seen)]
     wrote = [alert for alert in held if alert.wrote]
     alert = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
     if not (alert and (hold := seen.hold)) or (wrote and alert.versions.restored != head.id):

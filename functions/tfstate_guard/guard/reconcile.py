@@ -16,6 +16,7 @@ from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.review import review
 from tfstate_guard.guard.waiting import Locked, report_if_stuck, track_table_locks
+from tfstate_guard.incidents.ending import is_held_for
 from tfstate_guard.incidents.erased import erased_alert
 from tfstate_guard.incidents.notices import notice_bucket
 from tfstate_guard.ledger.keys import KeyWriter
@@ -69,15 +70,14 @@ def reconcile(
         if not restored:
             has_time = partial(_has_more, seconds_left, _INDEX_RESERVE_SECONDS)
             indexer.finish(has_time)
-            if not unchecked.versions and _hold_is_taken_back(guard, writer, seen):
-                indexer.finish(has_time)
+            seen.entry = writer.indexed.summary.hold if writer.indexed.summary else None
+            if record.cursor and seen.hold and not (unchecked.versions or seen.foreign):
+                incidents = list(guard.ledger.incidents.of(key))
+                if check_hold(guard, writer, seen, record.cursor, incidents):
+                    indexer.finish(has_time)
+                elif not indexer.arrived and all(a.ended or is_held_for(a, seen) for a in incidents):
+                    return  # While the hold stands, none of them can end.
             _review(guard, writer, indexer.arrived, has_time)
-
-
-def _hold_is_taken_back(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks) -> bool:
-    head, summary = writer.record.cursor, writer.indexed.summary
-    seen.entry = summary.hold if summary else None
-    return bool(head and seen.hold and not seen.foreign and check_hold(guard, writer, seen, head))
 
 
 @contextmanager

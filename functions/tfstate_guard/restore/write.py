@@ -118,7 +118,7 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         give_up(writer, pending)
         return None
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
-    if not pending.keep_lock:
+    if not pending.keep_lock and (pending.locking or pending.was_held):
         writer.locks.free(pending.lock)
     if pending.alert and writer.incidents:
         alert = alert or read(pending.alert, Alert, "The pending alert")
