@@ -32,7 +32,9 @@ def test_one_conflict_does_not_stop_a_restore(world, lost, operation, end):
     assert (lost.head(), lost.locks(), world.guard_aws.before) == (state(unprobeable(2), 6), {}, [])
 
 
-def test_nor_an_undo(lost, monkeypatch):
+def test_nor_an_undo(world, monkeypatch):
+    lost = world.tracking(unprobeable(2), locking="both")
+    lost.delete()
     lost.look()
     cli.deny(monkeypatch, "DeleteObject", CONFLICT, when=lambda params: params["Key"] == lost.name, once=True)
     cli.run("undo", lost.address, "--yes")

@@ -136,7 +136,7 @@ def test_harmless_differences_change_nothing(data):
     [
         (state(VPC)[:-20], "not valid JSON"),
         (state(VPC) + b"}", "not valid JSON"),
-        (b" \n", "not valid JSON"),
+        (b" \n", "it is blank"),
         (f"password = {SECRET}".encode(), "not valid JSON"),
         (b"PK\x03\x04\xff" + SECRET.encode(), "not valid JSON"),
         (state(VPC).decode().encode("utf-8-sig"), "byte order mark"),
