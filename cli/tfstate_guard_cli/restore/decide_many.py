@@ -50,8 +50,9 @@ Steps = dict[str, Step]
 def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: bool) -> None:
     def step(key: str) -> Step:
         release = plan_release(guard, key)
-        words = "" if risk_lines(release.risk) or _undoable(guard, key) else _NOT_RESTORED
-        return Step(words, risk_lines(release.risk), release.risk, partial(release_key, guard, release))
+        warning = risk_lines(release.risk)
+        words = "" if warning or _undoable(guard, key) else _NOT_RESTORED
+        return Step(words, warning, release.risk, partial(release_key, guard, release))
 
     with Meter("Planning"):
         heads = _heads(guard, prefix)

@@ -71,14 +71,14 @@ def risk_lines(risk: AtRisk) -> list[str]:
 
 
 def plan_release(guard: GuardedBucket, key: str) -> Release:
-    head, seen = _as_it_is(guard, key, guard.bucket.head(key))
+    head, seen = _as_it_is(guard, key)
     return Release(key, at_risk(guard.bucket, key, seen.hold, head, head), seen, head.version)
 
 
 def plan_undo(guard: GuardedBucket, key: str) -> Undo:
     """Raises `CannotRestore` if there is nothing to undo. Under a hold, it takes back every restore."""
     bucket = guard.bucket
-    head, seen = _as_it_is(guard, key, bucket.head(key))
+    head, seen = _as_it_is(guard, key)
     restores = (restores_under(bucket, key, seen.hold) if seen.hold else None) or []
     try:
         incident, replaced, restored = manual.last_restore(bucket, key)
@@ -103,8 +103,9 @@ def plan_undo(guard: GuardedBucket, key: str) -> Undo:
     return Undo(key, risk, seen, head.version, incident, base.version, addresses_in(leaving), merged)
 
 
-def _as_it_is(guard: GuardedBucket, key: str, version: Version | None) -> tuple[Snapshot, CurrentLocks]:
+def _as_it_is(guard: GuardedBucket, key: str) -> tuple[Snapshot, CurrentLocks]:
     """The guard locks before it writes, so locks that are read after the version show any hold on it."""
+    version = guard.bucket.head(key)
     head, seen = guard.bucket.read(key, version) if version else NOTHING, guard.locks(key).look()
     seen.entry = head.hold
     return head, seen
