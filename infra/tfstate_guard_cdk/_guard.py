@@ -152,6 +152,7 @@ class StateGuard(Construct):
         statements = permissions.guard_statements(
             HERE,
             options,
+            permissions.reach_of(HERE, options),
             ledger=self.ledger.table_arn,
             queue=self.events_queue.queue_arn,
             text_topic=topics.text.topic_arn,
@@ -164,11 +165,22 @@ class StateGuard(Construct):
             code=code,
             architecture=lambda_.Architecture.custom(options.architecture),
             environment={SETTINGS_VARIABLE: settings},
-            statements=statements,
+            statements=[each for each in statements if each["Resource"] != ["*"]],
         )
         role = cast("iam.Role", function.role)
+        # Apart, or cdk-nag would also pass whatever an app adds to the role for all resources.
+        on_all = [iam.PolicyStatement.from_json(each) for each in statements if each["Resource"] == ["*"]]
+        listing = iam.Policy(role, "Listing", roles=[role], statements=on_all)
+        acknowledge_wildcards(listing, ["*"], "A list of tables has no resource.")
         keys = [f"{HERE.bucket_arn(options.bucket)}/{pattern}" for pattern in ("*", "*.tflock")]
         acknowledge_wildcards(role, keys, "Any key of the bucket can be a state, and have a lock file.")
+        tables = [HERE.arn("dynamodb", "table/*")]
+        acknowledge_wildcards(
+            role, tables, "It finds lock tables, and reaches only this bucket's items there."
+        )
+        acknowledge_wildcards(
+            role, [permissions.any_key(HERE)], "Only through S3 for the bucket, or DynamoDB."
+        )
         if options.stores_keys_apart:
             reading = permissions.stored_keys_statement(HERE, options.bucket)
             role.add_to_policy(iam.PolicyStatement.from_json(reading))

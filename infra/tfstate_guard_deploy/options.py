@@ -200,8 +200,8 @@ _architecture = values.one_of(get_args(Architecture), aarch64="arm64", amd64="x8
 # A template's metadata lists them in this order.
 _ROWS = (
     Option("bucket", values.bucket, "The state bucket."),
-    Option("lock_tables", values.list_of(values.lock_table, MOST_IN_ROLE), "A backend's DynamoDB table."),
-    Option("kms_keys", values.list_of(values.kms_key, MOST_IN_ROLE), "A key besides the bucket's own."),
+    Option("lock_tables", values.list_of(values.lock_table, MOST_IN_ROLE), "Use no other lock table."),
+    Option("kms_keys", values.list_of(values.kms_key, MOST_IN_ROLE), "Use no other KMS key."),
     Option("emails", values.list_of(values.email), "Gets serious alerts, and alarms."),
     Option("exclude", values.list_of(values.key_pattern), "Keys to leave alone."),
     Option("hold", values.switch, "Whether a restored state is held until a person decides."),

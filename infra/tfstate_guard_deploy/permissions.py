@@ -26,6 +26,9 @@ ON_STATES = "s3:GetObject s3:GetObjectVersion s3:GetObjectVersionTagging s3:PutO
 ON_KEYS = "kms:Decrypt kms:GenerateDataKey"
 # Nor does a first deployment without these.
 TO_DEPLOY = "s3:GetBucketLocation s3:GetBucketNotification s3:GetBucketVersioning s3:PutBucketNotification"
+# What each service tells KMS of the data.
+S3_CONTEXT = "kms:EncryptionContext:aws:s3:arn"
+DYNAMODB_CONTEXT = "kms:EncryptionContext:aws:dynamodb:subscriberId"
 
 _READING_LEDGER = "dynamodb:BatchGetItem dynamodb:DescribeTable dynamodb:GetItem dynamodb:Query"
 _MAKING_LEDGER = (
@@ -56,9 +59,26 @@ class Site(NamedTuple):
         return f"arn:{self.partition}:s3:::{bucket}"
 
 
+class Reach(NamedTuple):
+    """The lock tables and KMS keys that a role may use."""
+
+    tables: tuple[str, ...]
+    keys: tuple[str, ...]
+
+
+def any_key(site: Site, wildcard: str = "*") -> str:
+    """A bucket's key can be in another account."""
+    return site._replace(account="*").arn("kms", f"key/{wildcard}")
+
+
+def reach_of(site: Site, options: Options) -> Reach:
+    return Reach(options.lock_tables or ("*",), options.kms_keys or (any_key(site),))
+
+
 def guard_statements(
     site: Site,
     options: Options,
+    reach: Reach,
     *,
     ledger: str,
     queue: str,
@@ -87,14 +107,34 @@ def guard_statements(
         _allow("sns:GetSubscriptionAttributes sns:ListSubscriptionsByTopic", [text_topic]),
         _allow(ON_KEYS, [topics_key]),
     ]
-    if tables := [site.arn("dynamodb", f"table/{table}") for table in options.lock_tables]:
-        own_items = _in_partitions(f"{options.bucket}/*")
-        statements += [
-            _allow("dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:PutItem", tables, own_items),
-            # For stuck locks. LeadingKeys doesn't restrict a scan, so this also reads other buckets' items.
-            _allow("dynamodb:Scan", tables),
-        ]
-    return statements + _using_keys(site, ON_KEYS, options.kms_keys, via=["s3.*", "dynamodb.*"])
+    return statements + _lock_table_statements(site, options, reach) + _key_statements(site, bucket, reach)
+
+
+def _lock_table_statements(site: Site, options: Options, reach: Reach) -> list[Statement]:
+    def arns(tables: Iterable[str]) -> list[str]:
+        return [site.arn("dynamodb", f"table/{table}") for table in tables]
+
+    # ForAllValues holds for a call with no key. The attributes keep it out of tables with another key.
+    own_items = _in_partitions(f"{options.bucket}/*") | {
+        "Null": {"dynamodb:LeadingKeys": "false"},
+        "ForAllValues:StringEquals": {"dynamodb:Attributes": ["LockID", "Info", "Digest"]},
+    }
+    # LeadingKeys doesn't restrict a scan, so that also reads other buckets' items.
+    scanning = [_allow("dynamodb:Scan", arns(options.lock_tables))] if options.lock_tables else []
+    return [
+        _allow("dynamodb:ListTables", ["*"]),
+        _allow("dynamodb:DescribeTable", arns(["*"])),
+        _allow("dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:PutItem", arns(reach.tables), own_items),
+        *scanning,
+    ]
+
+
+def _key_statements(site: Site, bucket: str, reach: Reach) -> list[Statement]:
+    """With a Bucket Key, S3 names the bucket to KMS, and not the object."""
+    return [
+        _using_keys(site, ON_KEYS, reach, "s3", {S3_CONTEXT: [bucket, f"{bucket}/*"]}),
+        _using_keys(site, "kms:Decrypt", reach, "dynamodb", {DYNAMODB_CONTEXT: [site.account]}),
+    ]
 
 
 def stored_keys_statement(site: Site, bucket: str) -> Statement:
@@ -132,9 +172,12 @@ def assume_statements(site: Site, options: Options) -> list[Statement]:
     return statements
 
 
-def chat_statements(site: Site, secret: str, kms_keys: Iterable[str]) -> list[Statement]:
-    reading = _allow("secretsmanager:GetSecretValue", _secret_arns(site, secret))
-    return [reading, *_using_keys(site, "kms:Decrypt", kms_keys, via="secretsmanager.*")]
+def chat_statements(site: Site, secret: str, reach: Reach) -> list[Statement]:
+    arns = _secret_arns(site, secret)
+    return [
+        _allow("secretsmanager:GetSecretValue", arns),
+        _using_keys(site, "kms:Decrypt", reach, "secretsmanager", {"kms:EncryptionContext:SecretARN": arns}),
+    ]
 
 
 def switch_statements(site: Site, bucket: str) -> list[Statement]:
@@ -170,9 +213,9 @@ def _reading_parameter(site: Site, name: str) -> Statement:
     return _allow("ssm:GetParameter", [site.arn("ssm", f"parameter{name}")])
 
 
-def _using_keys(site: Site, actions: str, keys: Iterable[str], via: str | list[str]) -> list[Statement]:
-    arns = [key if _is_arn(key) else site.arn("kms", f"key/{key}") for key in keys]
-    return [_allow(actions, arns, {"StringLike": {"kms:ViaService": via}})] if arns else []
+def _using_keys(site: Site, actions: str, reach: Reach, via: str, context: dict[str, list[str]]) -> Statement:
+    arns = [key if _is_arn(key) else site.arn("kms", f"key/{key}") for key in reach.keys]
+    return _allow(actions, arns, {"StringLike": {"kms:ViaService": f"{via}.*", **context}})
 
 
 def _secret_arns(site: Site, secret: str) -> list[str]:

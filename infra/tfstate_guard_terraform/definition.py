@@ -31,9 +31,16 @@ _AS_GIVEN = Options(**_VARIABLES)
 _LISTED = replace(
     _AS_GIVEN,
     lock_tables=(each("var.lock_tables"),),
-    kms_keys=(as_arn(each("local.kms_key_arns")), each("local.kms_key_ids")),
     accounts=(each("var.accounts"),),
     organization=each("compact([var.organization])"),
+)
+_REACH = permissions.Reach(
+    tables=(each('coalescelist(var.lock_tables, ["*"])'),),
+    keys=(
+        as_arn(each("local.kms_key_arns")),
+        each("local.kms_key_ids"),
+        permissions.any_key(_HERE, each('(length(var.kms_keys) > 0 ? [] : ["*"])')),
+    ),
 )
 _ACCOUNTS_IN_POLICY = 50  # So many roles of the longest name fit a managed policy.
 _SETUP = resources.Function(
@@ -122,6 +129,7 @@ def _policies() -> dict[str, object]:
     guard = permissions.guard_statements(
         _HERE,
         _LISTED,
+        _REACH,
         ledger=_LEDGER,
         queue=_QUEUE,
         text_topic=_TOPICS["text"],
@@ -136,7 +144,7 @@ def _policies() -> dict[str, object]:
         _HERE, replace(_LISTED, accounts=(each("some"),), organization=None)
     )
     in_chat = {
-        kind: _document(permissions.chat_statements(_HERE, secret, _LISTED.kms_keys))
+        kind: _document(permissions.chat_statements(_HERE, secret, _REACH))
         for kind, secret in {"by_arn": as_arn(ref("secret")), "by_name": ref("secret")}.items()
     }
     on_alarms, on_topics_key = permissions.cloudwatch_statements(_HERE, _TOPICS["alarms"])

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from botocore import handlers
 
-from tests.cdk.needs import Need, needs
+from tests.cdk.needs import Need, needs, through_dynamodb, through_s3
 from tests.support.world import aws_error
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 MODULES = Path(__file__).parents[2] / ".venv/evaluator/node_modules"
+
+# The evaluator drops every key of an encryption context. So policies and requests alike give it as a tag.
+_STAND_IN = "kms:EncryptionContext:", "aws:PrincipalTag/"
 
 
 class Role(NamedTuple):
@@ -36,7 +39,7 @@ def evaluator():
 
         def evaluate(simulation):
             with turn:
-                if (line := json.dumps(simulation)) not in known:
+                if (line := json.dumps(simulation).replace(*_STAND_IN)) not in known:
                     print(line, file=node.stdin, flush=True)
                     known[line] = node.stdout.readline().strip()
             assert known[line] in ("Allowed", "ExplicitlyDenied", "ImplicitlyDenied"), known[line]
@@ -48,7 +51,7 @@ def evaluator():
 class Iam:
     def __init__(self, evaluate, *, tls):
         self._evaluate, self.tls = evaluate, tls
-        self.bucket_policy, self.key_policies = [], {}
+        self.bucket_policy, self.key_policies, self.table_keys = [], {}, {}
         self.role, self.denied, self._asked = None, [], 0
 
     @contextmanager
@@ -89,10 +92,15 @@ class Iam:
         sent = {f"s3:{name.lower()}": value for name, value in params["headers"].items()}
         for need in _needs(service, model.name, given):
             self.require(model.name, need, sent if need.action.startswith("s3:") else {})
+        tables = {given.get("TableName"), *given.get("RequestItems", ())} if service == "dynamodb" else set()
+        for table in sorted(tables & self.table_keys.keys()):
+            self.require(model.name, through_dynamodb(self.table_keys[table], table))
 
-    def _read(self, model, parsed, **_):
+    def _read(self, model, parsed, context, **_):
         if self._acting and model.name == "GetObject" and (key := parsed.get("SSEKMSKeyId")):
-            self.require(model.name, through("s3", "kms:Decrypt", key))
+            given = context["given"]
+            name = None if parsed.get("BucketKeyEnabled") else given["Key"]
+            self.require(model.name, through_s3("kms:Decrypt", key, given["Bucket"], name))
 
     def require(self, operation, need, headers=()):
         self._asked += 1
@@ -102,7 +110,7 @@ class Iam:
 
     def allows(self, role, need, headers=()):
         context = {"aws:PrincipalArn": role.arn, "aws:SecureTransport": json.dumps(self.tls), **dict(headers)}
-        context |= {name: [value] if name.endswith("Keys") else value for name, value in need.context}
+        context |= dict(need.context)
         on_bucket = need.resource.startswith("arn:aws:s3:::")
         guarding = self.bucket_policy if on_bucket else self.key_policies.get(need.resource)
         if need.action.startswith("kms:") and not guarding:  # A key's default policy leaves it to IAM.
@@ -121,10 +129,6 @@ class Iam:
         }
         resource_policy = {"resourcePolicy": document(guarding)} if guarding else {}
         return self._evaluate(simulation | resource_policy) == "Allowed"
-
-
-def through(service, action, key):
-    return Need(action, key, (("kms:ViaService", f"{service}.{REGION}.amazonaws.com"),))
 
 
 def queue_arn(url):

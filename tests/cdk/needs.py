@@ -39,7 +39,25 @@ _BY_PARAMETER = {
 class Need(NamedTuple):
     action: str
     resource: str
-    context: tuple[tuple[str, str], ...] = ()
+    context: tuple[tuple[str, str | tuple[str, ...]], ...] = ()
+
+
+def through(service, action, key, **told):
+    """A use of a key by a service, with the encryption context that it gives."""
+    context = tuple((f"kms:EncryptionContext:{name}", value) for name, value in told.items())
+    return Need(action, key, (("kms:ViaService", f"{service}.{REGION}.amazonaws.com"), *context))
+
+
+def through_s3(action, key, bucket, name=None):
+    """With a Bucket Key there is no object's name."""
+    return through(
+        "s3", action, key, **{"aws:s3:arn": f"arn:aws:s3:::{bucket}" + (f"/{name}" if name else "")}
+    )
+
+
+def through_dynamodb(key, table, account=ACCOUNT):
+    told = {"aws:dynamodb:tableName": table, "aws:dynamodb:subscriberId": account}
+    return through("dynamodb", "kms:Decrypt", key, **told)
 
 
 def needs(service, operation, given):
@@ -60,6 +78,8 @@ def needs(service, operation, given):
                 for write in writes
                 for request in write.values()
             ]
+        case "dynamodb", "ListTables":
+            return [Need("dynamodb:ListTables", "*")]
         case "dynamodb", _:
             index = f"/index/{given['IndexName']}" if "IndexName" in given else ""
             asked = {"pk": pk} if (pk := given.get("ExpressionAttributeValues", {}).get(":pk")) else {}
@@ -82,8 +102,11 @@ def table_arn(name):
 
 
 def _table(operation, name, item):
-    leading = (("dynamodb:LeadingKeys", (item.get("LockID") or item["pk"])["S"]),) if item else ()
-    return Need(f"dynamodb:{operation}", table_arn(name), leading)
+    context = ()
+    if item:
+        leading = (item.get("LockID") or item["pk"])["S"]
+        context = ("dynamodb:LeadingKeys", (leading,)), ("dynamodb:Attributes", tuple(item))
+    return Need(f"dynamodb:{operation}", table_arn(name), context)
 
 
 def _s3(operation, given):
@@ -95,7 +118,8 @@ def _s3(operation, given):
     yield Need(_ON_OBJECT[operation]["VersionId" in given], target)
     yield from (Need(action, target) for name, action in _BY_PARAMETER.items() if name in given)
     if key := given.get("SSEKMSKeyId"):
-        yield Need("kms:GenerateDataKey", key, (("kms:ViaService", f"s3.{REGION}.amazonaws.com"),))
+        name = None if given.get("BucketKeyEnabled") else given["Key"]
+        yield through_s3("kms:GenerateDataKey", key, given["Bucket"], name)
 
 
 class Grant(NamedTuple):
@@ -113,8 +137,11 @@ class Grant(NamedTuple):
 
 def _holds(operator, name, patterns, context):
     """In IAM, ForAllValues holds if the call has no such key. No grant may rest on that."""
+    if (operator, patterns) == ("Null", ("false",)):
+        return name in context
     assert operator in ("StringLike", "ForAllValues:StringLike", "ForAllValues:StringEquals"), operator
-    return name in context and any(fnmatchcase(context[name], pattern) for pattern in patterns)
+    values = [given] if isinstance(given := context.get(name, ()), str) else given
+    return bool(values) and all(any(fnmatchcase(value, pattern) for pattern in patterns) for value in values)
 
 
 def grants_in(statements):

@@ -8,8 +8,8 @@ import msgspec
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.cdk.evaluator import Iam, Role, evaluator, queue_arn, through
-from tests.cdk.needs import PROBES, Need, table_arn
+from tests.cdk.evaluator import Iam, Role, evaluator, queue_arn
+from tests.cdk.needs import PROBES, Need, table_arn, through
 from tests.cdk.synthesized import Synthesized, unbundled_app
 from tests.cdk.test_chat import ALERT, server  # noqa: F401
 from tests.cdk.test_eventbridge_switch import request
@@ -321,7 +321,9 @@ def test_chat_can_read_its_secret_under_a_key_that_names_its_roles(site, server)
     secret = site.world.aws("secretsmanager").create_secret(Name="hook", SecretString=server.url)["ARN"]
     site.monkeypatch.setenv(chat.SECRET_VARIABLE, secret)
     site.monkeypatch.setenv(chat.SERVICE_VARIABLE, "Slack")
-    role, decrypt = site.role("Slack"), through("secretsmanager", "kms:Decrypt", OURS)
+    role, decrypt = site.role("Slack"), through("secretsmanager", "kms:Decrypt", OURS, SecretARN=secret)
+    another = through("secretsmanager", "kms:Decrypt", OURS, SecretARN=secret.replace("hook", "other"))
+    assert not site.iam.allows(role, another)
     with site.iam.acting_as(role):
         chat.handler({"Records": [{"Sns": ALERT}]}, None)
     assert (len(server.posts), site.iam.allows(role, decrypt)) == (1, True)

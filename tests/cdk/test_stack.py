@@ -176,8 +176,14 @@ def test_lock_tables_are_open_only_for_this_bucket(full, plain):
     [batches] = full.granting("dynamodb:BatchWriteItem")
     assert batches["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["index#*"]}}
     assert [arn.split("/")[1] for arn in statement["Resource"]] == ["locks", "old-locks"]
-    assert statement["Condition"] == {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["acme.state/*"]}}
-    assert plain.granting("dynamodb:DeleteItem") == [outbox]
+    assert statement["Condition"] == {
+        "ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["acme.state/*"]},
+        "ForAllValues:StringEquals": {"dynamodb:Attributes": ["LockID", "Info", "Digest"]},
+        "Null": {"dynamodb:LeadingKeys": "false"},
+    }
+    _, anywhere = plain.granting("dynamodb:DeleteItem")
+    assert anywhere["Resource"].endswith(":table/*")
+    assert anywhere["Condition"].keys() == statement["Condition"].keys()
 
 
 def test_the_guard_can_use_the_topics_key_and_the_given_ones(full):
@@ -202,7 +208,7 @@ def grants(statements):
 def test_policies_stay_within_iams_limits(full):
     assert len(full.one("AWS::IAM::Role", "Handler")["ManagedPolicyArns"]) <= 10
     assert all(size(p["PolicyDocument"]) <= 6144 for p in full.all("AWS::IAM::ManagedPolicy"))
-    assert size(full.one("AWS::IAM::Policy", "Handler")["PolicyDocument"]) <= 10240
+    assert sum(size(p["PolicyDocument"]) for p in full.all("AWS::IAM::Policy", "Handler")) <= 10240
 
 
 def test_a_much_larger_catalogue_is_split_and_loses_nothing():

@@ -124,8 +124,8 @@ def aws_error(code, operation, message=""):
 
 
 class Key:
-    def __init__(self, world, name, locking):
-        self.world, self.name = world, name
+    def __init__(self, world, name, locking, table=None):
+        self.world, self.name, self.table = world, name, table or world.lock_table
         self.uses_file, self.uses_table = locking in ("file", "both"), locking in ("table", "both")
         self.s3, self.dynamodb = world.aws("s3"), world.aws("dynamodb")
         self.where = {"Bucket": world.bucket, "Key": name}
@@ -145,7 +145,7 @@ class Key:
             self.s3.put_object(**self.lock_file, Body=info, IfNoneMatch="*")
         if self.uses_table:
             self.dynamodb.put_item(
-                TableName=self.world.lock_table,
+                TableName=self.table,
                 Item=self._item() | {"Info": {"S": info}},
                 ConditionExpression="attribute_not_exists(LockID)",
             )
@@ -154,7 +154,7 @@ class Key:
         if self.uses_file:
             self.s3.delete_object(**self.lock_file)
         if self.uses_table:
-            self.dynamodb.delete_item(TableName=self.world.lock_table, Key=self._item())
+            self.dynamodb.delete_item(TableName=self.table, Key=self._item())
 
     @contextmanager
     def locked(self, operation="OperationTypeApply"):
@@ -172,7 +172,7 @@ class Key:
         )
         if self.uses_table:
             item = self._item("-md5") | {"Digest": {"S": md5(data)}}
-            self.dynamodb.put_item(TableName=self.world.lock_table, Item=item)
+            self.dynamodb.put_item(TableName=self.table, Item=item)
 
     def run(self, *snapshots, operation="OperationTypeApply", **options):
         with self.locked(operation):
@@ -221,7 +221,7 @@ class Key:
         found = {}
         with suppress(self.s3.exceptions.NoSuchKey):
             found["file"] = json.load(self.s3.get_object(**self.lock_file)["Body"])
-        if item := self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item()).get("Item"):
+        if item := self.dynamodb.get_item(TableName=self.table, Key=self._item()).get("Item"):
             found["table"] = json.loads(item["Info"]["S"])
         return found
 
@@ -231,7 +231,7 @@ class Key:
         return locks + ["entry"] * (HOLD_ENTRY.encode() in (self.head() or b""))
 
     def digest(self):
-        item = self.dynamodb.get_item(TableName=self.world.lock_table, Key=self._item("-md5")).get("Item")
+        item = self.dynamodb.get_item(TableName=self.table, Key=self._item("-md5")).get("Item")
         return item and item["Digest"]["S"]
 
 
@@ -253,8 +253,8 @@ class World:
     def later(self, seconds):
         self.clock.shift(seconds)
 
-    def key(self, name="prod/terraform.tfstate", locking="file"):
-        return Key(self, name, locking)
+    def key(self, name="prod/terraform.tfstate", locking="file", table=None):
+        return Key(self, name, locking, table)
 
     def tracking(self, things, name="prod/terraform.tfstate", locking="file", **options):
         """A key whose first state, at serial 5, the guard has seen."""

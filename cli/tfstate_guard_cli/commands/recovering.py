@@ -8,7 +8,7 @@ from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, Yes
 
 LockTables = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="The backend's DynamoDB table, unless a guard knows it. Repeatable."),
+    typer.Option(metavar="NAME", help="The backend's DynamoDB table, if it isn't found. Repeatable."),
 ]
 
 
@@ -67,7 +67,7 @@ def restore(
     tfstate-guard restore s3://acme-state/prod.tfstate --last-good --missing --duplicates dup.tfstate
     tfstate-guard restore s3://acme-state/prod.tfstate --last-good --only random_password.db --overwrite
     tfstate-guard restore s3://acme-state/prod.tfstate --at "2h ago" --only aws_vpc.main module.db
-    tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ --lock-table terraform-locks
+    tfstate-guard restore s3://acme-state/prod.tfstate --version 3HL4kqtJ
     tfstate-guard restore s3://acme-state/prod.tfstate --errored
     tfstate-guard restore s3://acme-state/prod/ --at "2026-03-01 14:00 UTC" --dry-run
     tfstate-guard restore s3://acme-state --deleted --at "2h ago"
@@ -123,7 +123,6 @@ def undo(
 
     \b
     tfstate-guard undo s3://acme-state/prod.tfstate
-    tfstate-guard undo s3://acme-state/prod.tfstate --lock-table terraform-locks
     tfstate-guard undo s3://acme-state/retired/ --held
     """
     from tfstate_guard_cli.restore import decide

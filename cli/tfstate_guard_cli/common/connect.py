@@ -10,6 +10,7 @@ import boto3
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
+from tfstate_guard.backend.lock_tables import CallersLockTables
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
@@ -28,7 +29,9 @@ class NoGuard(UserError):
     pass
 
 
-class _AsCaller(GuardedBucket):
+class AsCaller(GuardedBucket):
+    _LOCK_TABLES = CallersLockTables
+
     @property
     def account(self) -> str:
         return caller(self.aws)["Account"]
@@ -61,7 +64,7 @@ def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
         if error_code(error) != "ParameterNotFound":
             raise
         return None
-    return _AsCaller(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
+    return AsCaller(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
 
 
 def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
@@ -72,8 +75,8 @@ def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
     except ClientError as error:
         if not refused_for_good(error):
             raise
-        return _AsCaller(aws, bucket, None), error
-    return _AsCaller(aws, bucket, _with_keys(aws, found.settings) if found else None), None
+        return AsCaller(aws, bucket, None), error
+    return AsCaller(aws, bucket, _with_keys(aws, found.settings) if found else None), None
 
 
 def _with_keys(aws: Clients, settings: Settings) -> Settings:
@@ -89,7 +92,7 @@ def open_bucket(bucket: str, policy: Policy | None = None) -> GuardedBucket:
     guard, denied = look_for_guard(bucket)
     if denied:
         warn(f"Going on as if {bucket} had no guard, since {denial(denied)}.")
-    return _AsCaller(guard.aws, bucket, guard.deployed, policy)
+    return AsCaller(guard.aws, bucket, guard.deployed, policy)
 
 
 def connect(bucket: str) -> GuardedBucket:

@@ -12,7 +12,7 @@ from tfstate_guard_cli.common.config import checked, read_config
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.terminal import as_text, confirm, print_result
 from tfstate_guard_cli.deploy.cdk import Cdk
-from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_in_use
+from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_to_add
 from tfstate_guard_cli.deploy.stack import find_stack
 from tfstate_guard_deploy.options import Options, stack_name
 
@@ -44,7 +44,7 @@ def deploy(
     cdk = Cdk()
     check_bucket(aws, bucket, account)
     chosen = checked({**(from_file or before or {}), **flags})
-    found = [arn for arn in keys_in_use(aws, chosen) if arn.rpartition("/")[2] not in chosen.kms_keys]
+    found = [arn for arn in keys_to_add(aws, chosen) if arn.rpartition("/")[2] not in chosen.kms_keys]
     options = checked(chosen.plain() | {"kms_keys": [*chosen.kms_keys, *found]})
     plan = Plan(
         stack=stack_name(bucket),

@@ -23,20 +23,20 @@ def check_bucket(aws: Clients, bucket: str, account: str) -> None:
     )
 
 
-def keys_in_use(aws: Clients, options: Options) -> list[str]:
-    """The customer's KMS keys of the bucket, lock tables and secrets. Refuses if one of those is missing."""
-    return [arn for key in _named_keys(aws, options) if key and (arn := _customers_key(aws, key, options))]
+def keys_to_add(aws: Clients, options: Options) -> list[str]:
+    """If `kms_keys` narrows the role, it must still have the keys of the bucket, lock tables and secrets.
+
+    Refuses if a named table or secret is missing.
+    """
+    named = list(filter(None, _named_keys(aws, options)))
+    return [arn for key in named if options.kms_keys and (arn := _customers_key(aws, key))]
 
 
-def _customers_key(aws: Clients, key: str, options: Options) -> str | None:
+def _customers_key(aws: Clients, key: str) -> str | None:
     with ignoring("AccessDeniedException"):  # A key's policy can admit the guard and not whoever deploys it.
         found = aws("kms").describe_key(KeyId=key)["KeyMetadata"]
         return found["Arn"] if found["KeyManager"] == "CUSTOMER" else None
-    if "alias/" not in key:
-        return key
-    if options.kms_keys:
-        return None
-    raise UserError(f"These credentials can't look up {key}. Give its key's ARN with --kms-key.")
+    return None if "alias/" in key else key
 
 
 def _named_keys(aws: Clients, options: Options) -> Iterator[str | None]:

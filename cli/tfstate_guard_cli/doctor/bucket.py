@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tfstate_guard.alerts.notices import EVENTS_FIX, NOTICES
-from tfstate_guard.aws import ignoring
+from tfstate_guard.alerts.notices import ADMIT_TO_TABLE, EVENTS_FIX, NOTICES, UNREADABLE_TABLE
+from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.incidents.notices import lasting_notes
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import VERSIONING_FIX, counted, some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
@@ -72,6 +73,11 @@ def _harms(rule: Any) -> Iterator[tuple[Status, str, str]]:
 
 def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
     known = facts.guard.settings.lock_tables
+    with ignoring(*DENIED):  # Only the guard can tell what refuses its role.
+        for note in lasting_notes(facts.guard.ledger, UNREADABLE_TABLE) or ():
+            yield Finding("problem", note, ADMIT_TO_TABLE)
+    if not known:
+        return
     for table in known:
         yield from attempt(_table(facts, table), f"{table}: ")
     for table in facts.aws("dynamodb").get_paginator("list_tables").paginate().search("TableNames"):
@@ -108,9 +114,9 @@ def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
         if guarded := sorted(key for key in keys if not facts.policy.excludes(key)):
             yield Finding(
                 "problem",
-                f"The guard doesn't know the table {table}, which locks {some_of(guarded)}. It would restore "
-                "under a running apply, and Terraform would refuse the result.",
-                f"Add {table} to the setting `lock_tables`, and {facts.redeploy}.",
+                f"The guard may not use the table {table}, which locks {some_of(guarded)}. It would restore "
+                "under a running apply, and Terraform could refuse the result.",
+                f"Add {table} to the setting `lock_tables`, or empty that setting, and {facts.redeploy}.",
             )
             return
     if "LastEvaluatedKey" in page:

@@ -22,7 +22,7 @@ _CHECKS: dict[str, tuple[Callable[[BucketFacts], Iterator[Finding]], str]] = {
     "lifecycle": (bucket.lifecycle, "No rule expires or archives a state, or old versions within 90 days."),
     "bucket-policy": (policies.bucket_policy, "It denies the guard nothing."),
     "kms": (policies.kms, "No key refuses the guard."),
-    "lock-tables": (bucket.lock_tables, "The guard knows every table of this region that locks a state."),
+    "lock-tables": (bucket.lock_tables, "Nothing keeps the guard from a lock table of this region."),
     "accounts": (accounts.accounts, "Nothing shows an account that the guard can't ask."),
     "rule": (stack.rule, "It sends the bucket's events to the guard's queue."),
     "function": (stack.function, "It reads the queue."),

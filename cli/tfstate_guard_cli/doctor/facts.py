@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tfstate_guard.aws import ignoring
 from tfstate_guard.backend.encryption import Encryption, default_encryption, guesses
 from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.backend.locks import DIGEST_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
@@ -95,6 +96,11 @@ class BucketFacts:
     @cached_property
     def default_encryption(self) -> Encryption:
         return default_encryption(self.bucket.s3, self.bucket.name)
+
+    def found_tables(self) -> list[str]:
+        """Those with the digest of a sampled state."""
+        tables, names = self._site.lock_tables, [state.key + DIGEST_SUFFIX for state in self.states]
+        return sorted({table for table, _ in tables.read(tables.names(), names).items})
 
     def encryptions(self) -> Iterator[Encryption]:
         """For a new state. The newest state's comes first, since the bucket's policy let that one in."""

@@ -13,7 +13,14 @@ from tfstate_guard.text import some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
 from tfstate_guard_cli.doctor.iam import Request, Statement, all_of, any_of, applies, statements
-from tfstate_guard_deploy.permissions import ON_BUCKET, ON_KEYS, ON_STATES, TO_DEPLOY
+from tfstate_guard_deploy.permissions import (
+    DYNAMODB_CONTEXT,
+    ON_BUCKET,
+    ON_KEYS,
+    ON_STATES,
+    S3_CONTEXT,
+    TO_DEPLOY,
+)
 from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH
 
 _ON_LOCK = ("s3:GetObject", "s3:PutObject", "s3:DeleteObject")
@@ -105,22 +112,25 @@ def _s3_requests(facts: BucketFacts, role: str | None, denials: list[Statement])
 
 
 def kms(facts: BucketFacts) -> Iterator[Finding]:
-    keys: dict[tuple[str, str], None] = {}
-    for encryption in (*(state.encryption for state in facts.states), facts.default_encryption):
+    keys: dict[tuple[str, str], Context] = {}  # With what the service tells KMS.
+    used = [(f"/{state.key}", state.encryption) for state in facts.states]
+    for path, encryption in (*used, ("/terraform.tfstate", facts.default_encryption)):
         if key := encryption.get("SSEKMSKeyId"):
-            keys[str(key), "s3"] = None
-    for table in facts.policy.lock_tables:
+            subject = facts.arn if encryption.get("BucketKeyEnabled") else facts.arn + path
+            keys.setdefault((str(key), "s3"), {S3_CONTEXT.lower(): subject})
+    for table in facts.policy.lock_tables or facts.found_tables():
         with suppress(ClientError):  # The check of lock tables tells of that.
             described = facts.aws("dynamodb").describe_table(TableName=table)["Table"]
             if key := described.get("SSEDescription", {}).get("KMSMasterKeyArn"):
-                keys[str(key), "dynamodb"] = None
-    found = (finding for key, via in keys for finding in attempt(_key(facts, key, via), f"{key}: "))
+                keys[str(key), "dynamodb"] = {DYNAMODB_CONTEXT.lower(): facts.account}
+    checks = (attempt(_key(facts, key, via, told), f"{key}: ") for (key, via), told in keys.items())
+    found = (finding for check in checks for finding in check)
     yield from dict.fromkeys(found)  # One key can go by its alias too.
     if unread := [state.key for state in facts.states if state.unreadable and not state.encryption]:
         raise CannotCheck(f"Could not read which key encrypts {some_of(unread)}.")
 
 
-def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
+def _key(facts: BucketFacts, key: str, via: str, told: Context) -> Iterator[Finding]:
     client = facts.aws("kms")
     about = client.describe_key(KeyId=key)["KeyMetadata"]
     arn = about["Arn"]
@@ -132,7 +142,7 @@ def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
     if about["KeyManager"] == "AWS":
         return
     role, account = facts.function["Role"], facts.guard.settings.account
-    context: Context = {
+    context = told | {
         "kms:viaservice": f"{via}.{facts.region}.amazonaws.com",
         "kms:calleraccount": account,
         "aws:viaawsservice": "true",
@@ -148,7 +158,7 @@ def _key(facts: BucketFacts, key: str, via: str) -> Iterator[Finding]:
     not_given = Finding(
         "problem",
         f"The guard's role may not use the key {arn}, so it can't read what that encrypts.",
-        f"Add {arn} to the setting `kms_keys`, and {facts.redeploy}.",
+        f"Add {arn} to the setting `kms_keys`, or empty that setting, and {facts.redeploy}.",
     )
     if arn.split(":")[4] != account:
         if by_role is False:

@@ -17,7 +17,7 @@ from tfstate_guard.settings import Settings, parameter_name
 from tfstate_guard.stored import parse, read
 from tfstate_guard.text import counted, value_line, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
-from tfstate_guard_cli.common.connect import open_bucket
+from tfstate_guard_cli.common.connect import AsCaller, open_bucket
 from tfstate_guard_cli.common.open_incidents import is_open
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
@@ -76,11 +76,11 @@ def _write_imports(alert: Alert, out: Path, *, as_json: bool) -> None:
 def _guards_of_region() -> list[GuardedBucket]:
     aws = Clients()
     pages = aws("ssm").get_paginator("get_parameters_by_path").paginate(Path=parameter_name(""))
-    guards = []
+    guards = list[GuardedBucket]()
     for stored in pages.search("Parameters[].Value"):
         with suppress(msgspec.DecodeError):  # Others may keep parameters there.
             settings = read(parse(stored), Settings, "A guard's configuration")
-            guards.append(GuardedBucket(aws, settings.bucket, settings))
+            guards.append(AsCaller(aws, settings.bucket, settings))
     return guards
 
 

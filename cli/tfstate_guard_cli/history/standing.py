@@ -18,6 +18,7 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.state.summary import Summary, summary_of
 from tfstate_guard.text import common_folder
 from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.common.holds import locks_in_tables
 from tfstate_guard_cli.common.open_incidents import open_incidents
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.wording import command
@@ -102,12 +103,10 @@ class _Keys:
         self._heads = dict(guard.bucket.keys(prefix))
         # A key that is being written for the first time has only its lock.
         locked = {key.removesuffix(LOCK_SUFFIX) for key in self._heads if key.endswith(LOCK_SUFFIX)}
-        self._locked: set[str] | None = None  # None: any may be.
         with ignoring(*DENIED):
             self._judged = guard.ledger.keys.heads() if guard.deployed else {}
-        with ignoring(*DENIED):
-            locked |= {key for key, _ in guard.table_locks().locks if key.startswith(prefix)}
-            self._locked = locked
+        locked |= {key for key, _ in locks_in_tables(guard, prefix, [*self._heads, *self._judged])}
+        self._locked = locked
         self.unindexed = [
             key for key, each in self._judged.items() if key.startswith(prefix) and not each.summary
         ]
@@ -132,7 +131,7 @@ class _Keys:
 
     def _look_at(self, key: str, *, always: bool) -> Standing | None:
         guard, head = self._guard, self._heads.get(key)
-        seen = guard.locks(key).look() if self._locked is None or key in self._locked else CurrentLocks()
+        seen = guard.locks(key).look() if key in self._locked else CurrentLocks()
         if not (head and (summary := self.summary(key))):
             head = guard.bucket.head(key)
             summary = summary_of(guard.bucket.read(key, head)) if head else None

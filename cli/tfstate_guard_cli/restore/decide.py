@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.restore import manual
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
@@ -34,6 +35,8 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
             raise UserError(
                 f"{address} is locked by {who}, not held by the guard. The guard never breaks a lock."
             )
+        if unread := in_words(decision.seen.in_doubt):
+            raise UserError(f"Can't tell whether {address} is held. {' '.join(unread)}")
         if decision.head == NOTHING.version:
             raise UserError(f"{address} doesn't exist.")
         return _report(address, ["The guard doesn't hold it.", *notes], as_json, released=False)

@@ -26,8 +26,11 @@ def open_for_writing(bucket: str, lock_tables: Sequence[str]) -> tuple[GuardedBu
         if denied
         else "This account has no guard for the bucket, so there is no ledger."
     )
-    hint = "" if lock_tables else " If the backend has a lock table, pass --lock-table."
-    return guard, [] if guard.deployed else [alone + hint]
+    if guard.deployed:
+        return guard, []
+    if not lock_tables and (failure := guard.lock_tables.listing_failure()):
+        alone += f" No lock table can be found, since {failure}. If the backend has one, pass --lock-table."
+    return guard, [alone]
 
 
 def _check_table(guard: GuardedBucket, table: str) -> None:

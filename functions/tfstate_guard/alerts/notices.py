@@ -8,6 +8,11 @@ EVENTS_FIX = (
     "Add the line `eventbridge = true` to the bucket's aws_s3_bucket_notification, and apply. If Terraform "
     "has none, turn on Amazon EventBridge in the bucket's properties: a new one would replace all its others."
 )
+UNREADABLE_TABLE = "unreadable-lock-table"
+ADMIT_TO_TABLE = (
+    "Admit the guard's role in the policies of the table and of its KMS key, and in any permissions "
+    "boundary. If you set `kms_keys`, add that key."
+)
 
 
 class Notice(Struct, frozen=True):
@@ -15,6 +20,7 @@ class Notice(Struct, frozen=True):
     reason: str
     about_bucket: bool = True
     fix: tuple[str, str] | None = None  # What for, and the command.
+    only_the_guard_can_tell: bool = False  # It is about what the guard's role may do.
 
 
 NOTICES = {
@@ -32,6 +38,13 @@ NOTICES = {
         "Lock table is missing",
         "A table in the setting `lock_tables` doesn't exist. The guard goes on without it. "
         "Correct its name, or take it out of the settings.",
+    ),
+    UNREADABLE_TABLE: Notice(
+        "Lock table can't be read",
+        "The guard can't read a DynamoDB table that may hold Terraform's locks. It still restores states, "
+        "but where a backend uses that table, it can neither take the lock nor correct the digest. "
+        f"{ADMIT_TO_TABLE} If no backend of this bucket uses the table, resolve this incident.",
+        only_the_guard_can_tell=True,
     ),
     "stuck-lock": Notice(
         "Stuck lock",

@@ -2,27 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import (
-    CONFLICTS,
-    conditionally,
-    error_code,
-    ignoring,
-    refused_for_good,
-    unless_overtaken,
-)
+from tfstate_guard.aws import CONFLICTS, conditionally, error_code, refused_for_good, unless_overtaken
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
+from tfstate_guard.backend.lock_tables import LockTables, Unread
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
-from tfstate_guard.table import NO_TABLE, Item, Table, decoded, encoded
+from tfstate_guard.table import Table
 
-_DIGEST_SUFFIX = "-md5"
+DIGEST_SUFFIX = "-md5"
 
 
 class LockKinds(Struct, frozen=True):
@@ -47,6 +41,12 @@ class CurrentLocks(Struct):
     table_infos: dict[str, str] = {}
     digests: dict[str, str] = {}
     entry: HoldEntry | None = None  # Only if the caller has looked into the state too.
+    unread: Unread = {}
+
+    @property
+    def in_doubt(self) -> Unread:
+        """The tables that may lock the key unseen. A backend has one, so another's item rules them out."""
+        return {} if self.locking.tables else self.unread
 
     @property
     def locks(self) -> list[Lock]:
@@ -80,15 +80,21 @@ class StillLocked(ClientError):
 class Locks:
     """Those of one key."""
 
-    def __init__(self, bucket: Bucket, dynamodb: Any, tables: Sequence[str], key: str) -> None:
-        self._bucket, self._dynamodb, self._tables = bucket, dynamodb, tables
+    def __init__(self, bucket: Bucket, tables: LockTables, key: str, used: Sequence[str] = ()) -> None:
+        """`used` are the tables in which the key was seen before."""
+        self._bucket, self._tables, self._dynamodb = bucket, tables, tables.dynamodb
+        self._key, self._used = key, set(used)
         self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
         self._item = {"LockID": self.path}
 
     def look(self) -> CurrentLocks:
         seen = CurrentLocks(*self._read_file())
-        for table, item in self._read_items(self._tables):
+        names = self._key, self._key + DIGEST_SUFFIX
+        reading = self._tables.read(self._tables.names(self._used), names, self._used)
+        seen.unread = reading.unread | self._tables.out_of_reach()
+        for table, item in reading.items:
+            self._used.add(table)
             if item["LockID"] == self.path:
                 seen.table_infos[table] = str(item.get("Info", ""))
                 seen.tables[table] = parse_lock(seen.table_infos[table])
@@ -102,8 +108,15 @@ class Locks:
         return LockKinds(had_file, self.known(remembered.tables))
 
     def known(self, tables: Sequence[str]) -> tuple[str, ...]:
-        """The ledger can name a table that is deleted, not in the settings, or known only to an operator."""
-        return tuple(table for table in tables if table in self._tables)
+        """The ledger can name a table that is deleted, refuses, or is in only an operator's reach."""
+        readable = self._tables.readable(self._tables.names(self._used))
+        return tuple(table for table in tables if table in readable)
+
+    def may_miss_some(self) -> bool:
+        return bool(self._tables.unread(self._used) or self._tables.out_of_reach())
+
+    def used_among(self, unread: Unread) -> Unread:
+        return {table: why for table, why in unread.items() if table in self._used}
 
     def take(
         self, lock: Lock, locking: LockKinds, encryption: Encryption, others: Iterable[Encryption] = ()
@@ -146,7 +159,7 @@ class Locks:
 
     def set_digest(self, table: str, digest: str | None, *, replacing: str | None) -> None:
         """Leaves a digest that was written since `replacing` was read. None stands for no item."""
-        item, digests = {"LockID": self.path + _DIGEST_SUFFIX}, Table(self._dynamodb, table)
+        item, digests = {"LockID": self.path + DIGEST_SUFFIX}, Table(self._dynamodb, table)
         unchanged = "attribute_not_exists(Digest) OR Digest = :seen"
         seen = "none" if replacing is None else replacing
         with unless_overtaken():
@@ -166,34 +179,3 @@ class Locks:
             head = self._bucket.head(self._file["Key"])
             return (Lock(), head.etag) if head and not head.deleted else (None, None)
         return parse_lock(found["Body"].read()), found["ETag"]
-
-    def _read_items(self, tables: Sequence[str]) -> list[tuple[str, Item]]:
-        keys = [encoded({"LockID": self.path + suffix}) for suffix in ("", _DIGEST_SUFFIX)]
-        unread, items = {table: {"Keys": keys, "ConsistentRead": True} for table in tables}, []
-        with ignoring(NO_TABLE):
-            while unread:  # DynamoDB raises if it could read nothing, so each round makes progress.
-                answer = self._dynamodb.batch_get_item(RequestItems=unread)
-                items += [(name, decoded(i)) for name, found in answer["Responses"].items() for i in found]
-                unread = answer.get("UnprocessedKeys", {})
-            return items
-        if len(tables) > 1:  # Its refusal doesn't name the table.
-            return [item for table in tables for item in self._read_items([table])]
-        # Teams delete the table once they use lock files. That must not stop the guard.
-        self._tables = [table for table in self._tables if table not in tables]
-        return []
-
-
-class TableLocks(NamedTuple):
-    locks: list[tuple[str, Lock]]  # Each with its state's key.
-    missing_tables: list[str]
-
-
-def scan_tables(dynamodb: Any, names: Iterable[str], bucket: str) -> TableLocks:
-    found, prefix = TableLocks([], []), f"{bucket}/"
-    for table in (Table(dynamodb, name) for name in names):
-        with ignoring(NO_TABLE):
-            for item in table.scan("begins_with(LockID, :prefix) AND attribute_exists(Info)", prefix=prefix):
-                found.locks.append((item["LockID"].removeprefix(prefix), parse_lock(str(item["Info"]))))
-            continue
-        found.missing_tables.append(table.name)
-    return found

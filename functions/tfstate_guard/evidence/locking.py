@@ -6,6 +6,7 @@ from itertools import islice
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.lock_history import LockHistory
+from tfstate_guard.backend.lock_tables import Unread
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.state.model import State
@@ -23,6 +24,14 @@ def uses_a_lock(reader: KeyReader, found: Assessment, later: Sequence[Version] |
     if reader.locks.known(remembered.tables) and (later != [] or not _digest_is_left_behind(reader, found)):
         return True
     return _uses_the_file(reader, found.before, remembered=remembered.file)
+
+
+def tables_in_doubt(reader: KeyReader, found: Assessment, later: Sequence[Version]) -> Unread:
+    """Those that may have the key's digest unseen. A backend can have left the table that has one."""
+    if not reader.locks.may_miss_some():
+        return {}
+    seen = reader.locks.look()
+    return seen.unread if not later and _digest_is_left_behind(reader, found) else seen.in_doubt
 
 
 def _digest_is_left_behind(reader: KeyReader, found: Assessment) -> bool:

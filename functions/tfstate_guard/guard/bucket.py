@@ -1,6 +1,6 @@
 """One bucket and its parts, wired once. The Lambda and every command start here."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 
@@ -8,7 +8,8 @@ from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.locks import CurrentLocks, Locks, TableLocks, scan_tables
+from tfstate_guard.backend.lock_tables import LockTables
+from tfstate_guard.backend.locks import CurrentLocks, Locks
 from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
@@ -24,6 +25,8 @@ from tfstate_guard.table import Table
 
 class GuardedBucket:
     """With no guard deployed there is no ledger. `policy` overrides its settings, or the defaults."""
+
+    _LOCK_TABLES = LockTables
 
     def __init__(
         self, aws: Clients, name: str, deployed: Settings | None, policy: Policy | None = None
@@ -56,8 +59,13 @@ class GuardedBucket:
     def prober(self) -> Prober:
         return Prober(self.aws.session, self.account, self.policy)
 
-    def locks(self, key: str) -> Locks:
-        return Locks(self.bucket, self._dynamodb, self.policy.lock_tables, key)
+    @cached_property
+    def lock_tables(self) -> LockTables:
+        kept = (self.ledger.found_tables.get, self.ledger.found_tables.set) if self.deployed else ()
+        return self._LOCK_TABLES(self._dynamodb, self.bucket.name, self.policy.lock_tables, *kept)
+
+    def locks(self, key: str, used: Sequence[str] = ()) -> Locks:
+        return Locks(self.bucket, self.lock_tables, key, used)
 
     def locks_and_entry(self, key: str) -> CurrentLocks:
         """It reads the state, unless a lock shows a hold already."""
@@ -65,9 +73,6 @@ class GuardedBucket:
         if not seen.hold and (head := self.bucket.head(key)):
             seen.entry = self.bucket.read(key, head).hold
         return seen
-
-    def table_locks(self) -> TableLocks:
-        return scan_tables(self._dynamodb, self.policy.lock_tables, self.bucket.name)
 
     def reader(self, key: str) -> KeyReader:
         def declarations(since: int) -> list[Declaration]:
@@ -97,5 +102,6 @@ class GuardedBucket:
             return
         with self.ledger.keys.lease(key) as (record, indexed, save):
             parts |= {"record": record, "indexed": indexed, "save": save}
+            parts["locks"] = self.locks(key, record.locking.tables)
             parts["remembered_secrets"] = partial(remembered_secrets, self.ledger.objects, key, indexed)
             yield KeyWriter(**parts, incidents=self.ledger.incidents, bursts=self.ledger.bursts)

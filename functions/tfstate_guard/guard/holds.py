@@ -76,7 +76,8 @@ def check_hold(
         writer.locks.free(hold)
     elif writer.bucket.versioned():
         now = writer.read(head)
-        new = prepare(writer, "undo" if wrote else RELEASED, runs[-1].after if wrote else now, None, now)
+        kind, source = ("undo", runs[-1].after) if wrote else (RELEASED, now)
+        new = prepare(writer, kind, source, None, now, keep_digest=bool(seen.in_doubt))
         pending = take_locks(writer, correction.id, head, new.metadata, None)
         pending.keep_lock = False
         write(writer, pending, new, correction)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock
-from tfstate_guard.backend.locks import TableLocks
+from tfstate_guard.backend.lock_tables import TableLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due

@@ -1,7 +1,7 @@
 """Bringing one key up to date. An event only names the key: the truth is its version list."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from tfstate_guard.alerts.alert import Request
@@ -24,6 +24,7 @@ from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import end_broken_hold, reporting_stuck_lock
 from tfstate_guard.restore.write import finish_pending
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.verdict import LOUD
 from tfstate_guard.state.model import surely_a_state
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.telemetry import count, logger
@@ -42,6 +43,18 @@ def reconcile(
     requests: Mapping[str, Request] | None = None,
 ) -> None:
     """Raises `RetryLater` if the key needs another look. Its alerts are left in the outbox."""
+    with suppress(_NewLockTable):
+        return _reconcile(guard, key, seconds_left, requests)
+    return _reconcile(guard, key, seconds_left, requests)
+
+
+class _NewLockTable(RetryLater):
+    """The key's locks were read without it."""
+
+
+def _reconcile(
+    guard: GuardedBucket, key: str, seconds_left: Callable[[], float], requests: Mapping[str, Request] | None
+) -> None:
     if seconds_left() < _RESERVE_SECONDS:
         raise RetryLater(_SHORT_OF_TIME)
     with guard.lease(key, requests) as writer, _noting_incidents(guard, writer), reporting_stuck_lock(writer):
@@ -136,6 +149,8 @@ def _judge(
         report_if_stuck(writer, incidents, foreign, unchecked.head, assessments)
         raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
     for found in assessments:
+        if found.verdict.write or found.verdict.hold or found.verdict.severity in LOUD:
+            _require_all_locks(guard, writer, seen, unchecked.head)
         response = Response(writer, sources, found, unchecked.after(found.after.version))
         wrote = response.carry_out(incidents, held=seen.hold is not None)
         if response.holds_on_a_probe:
@@ -149,6 +164,12 @@ def _judge(
         indexer.follow(found.before, found.after, partial(_has_more, seconds_left, until))
     writer.record.table_spans = []
     return wrote
+
+
+def _require_all_locks(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version) -> None:
+    """A lock table can be newer than the last sweep."""
+    if guard.lock_tables.search_since(head.time) and writer.locks.look().locking != seen.locking:
+        raise _NewLockTable("The key uses a lock table that is new to the guard.")
 
 
 def _has_more(seconds_left: Callable[[], float], than: float) -> bool:

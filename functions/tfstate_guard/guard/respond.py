@@ -12,6 +12,7 @@ from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
+from tfstate_guard.evidence.locking import tables_in_doubt
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incidents.build import build_alert
 from tfstate_guard.incidents.repeats import note_repeated_job
@@ -142,13 +143,14 @@ class Response:
         first, self._found = self._found, recheck(self._found, self._sources)
         return plan if self._found is first else plan_for(self._writer, self._found, self._later)
 
-    def _prepare(self, plan: Plan) -> tuple[Prepared, Alert]:
+    def _prepare(self, plan: Plan, *, keep_digest: bool) -> tuple[Prepared, Alert]:
         writer, found, merged = self._writer, self._found, None
         if plan.into and isinstance(plan.into.content, State):
             sources = found.by_last_state(plan.put_back, writer.read)
             merged = merge(plan.into.content, sources, with_outputs=plan.with_outputs)
         source, alert = found.snapshot(found.last_good, writer.read), build_alert(writer, found, plan)
-        return prepare(writer, str(plan.write), source, merged, plan.into, entry=_entry(plan, alert)), alert
+        kind, entry = str(plan.write), _entry(plan, alert)
+        return prepare(writer, kind, source, merged, plan.into, entry=entry, keep_digest=keep_digest), alert
 
     def _hold(self, plan: Plan) -> bool:
         writer, like = self._writer, self._found.before.metadata
@@ -164,7 +166,8 @@ class Response:
     def _write(self, plan: Plan) -> Plan:
         """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
         writer, first = self._writer, self._found
-        new, alert = self._prepare(plan)
+        in_doubt = tables_in_doubt(writer, first, self._later)
+        new, alert = self._prepare(plan, keep_digest=bool(in_doubt))
         hold = hold_reason(alert, restored=True) if plan.hold and not new.entry else None
         pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
         if first.verdict.rule.recheck == "under lock":
@@ -176,8 +179,8 @@ class Response:
                 raise RetryLater("The evidence is still changing.")
             return plan
         if self._found is not first:
-            new, alert = self._prepare(plan)
-        pending.deleted = first.after.version.deleted
+            new, alert = self._prepare(plan, keep_digest=bool(in_doubt))
+        pending.deleted, pending.unread = first.after.version.deleted, pending.unread | in_doubt
         write(writer, pending, new, alert)
         log_verdict(writer.key, self._found.verdict, alert)
         return plan

@@ -9,13 +9,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
+from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import cause
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import may_have_moved
 from tfstate_guard.incidents.ending import is_held_for, why_over
-from tfstate_guard.incidents.notices import CHECKS
+from tfstate_guard.incidents.notices import CHECKS, lasting_notes
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING
@@ -29,16 +30,29 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
     seen = None
     for alert in alerts:
         if alert.about_bucket:
-            # A fault that only a newer release can check stays in view.
-            lasts = (
-                alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.table_locks) is not None
-            )
-            yield None if lasts else "It was put right."
+            yield None if _lasts(guard, alert.rule) else "It was put right."
         elif why := _overtaken(guard, alert):
             yield why
         else:
             seen = seen or _locks_for(guard, key, alerts)
-            yield why_over(alert, guard.sources(guard.reader(key)), seen)
+            unseen = _may_be_locked_unseen(guard, alert, seen)
+            yield None if unseen else why_over(alert, guard.sources(guard.reader(key)), seen)
+
+
+def _lasts(guard: GuardedBucket, rule: str) -> bool:
+    if rule not in CHECKS:  # A fault that only a newer release can check stays in view.
+        return True
+    if NOTICES[rule].only_the_guard_can_tell:
+        return lasting_notes(guard.ledger, rule) is not None
+    return CHECKS[rule](guard.bucket, guard.lock_tables) is not None
+
+
+def _may_be_locked_unseen(guard: GuardedBucket, alert: Alert, seen: CurrentLocks) -> bool:
+    """Whether the lock that it is about was taken in a table that now refuses."""
+    if not (seen.in_doubt and (alert.held or alert.rule == "stuck-lock")):
+        return False
+    record = guard.ledger.keys.record(alert.key)
+    return not seen.in_doubt.keys().isdisjoint((record.held if alert.held else record.locking).tables)
 
 
 def _locks_for(guard: GuardedBucket, key: str, alerts: list[Alert]) -> CurrentLocks:

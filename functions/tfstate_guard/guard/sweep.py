@@ -24,9 +24,10 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     """Returns how many keys it queued."""
     bucket, ledger = guard.bucket, guard.ledger
     ledger.outbox.added.clear()
-    in_tables, faults = cache(guard.table_locks), set()
+    guard.lock_tables.search(afresh=True)
+    faults = set()
     for rule, check in CHECKS.items():
-        if (notes := check(bucket, in_tables)) is not None:
+        if (notes := check(bucket, guard.lock_tables)) is not None:
             faults.add(rule)
             logger.warning(NOTICES[rule].reason)
         notice_bucket(ledger, bucket.name, rule, notes)
@@ -41,6 +42,7 @@ def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     deleted, versions_until = list_deleted(guard)
     heads = Listing(listing.after, listing.until, deleted | listing.heads)
     judged = ledger.keys.heads()
+    in_tables = cache(lambda: guard.lock_tables.locks(list(heads.heads)))
     unseen = _unseen(guard, heads, judged) if "unversioned" not in faults else []
     if "unversioned" not in faults:
         ledger.backlog.note(unseen, heads.spans, whole=not (listing.after or listing.until))

@@ -40,7 +40,8 @@ def _lock_once_dead(guard: GuardedBucket, journal: Journal) -> Lock | None:
     now = time.time()
     if journal.is_running(now):
         raise RetryLater(_RUNNING)
-    lock = guard.locks(journal.key).look().foreign
+    locks = guard.locks(journal.key)
+    lock = locks.look().foreign
     if lock and (lock.taken_at or 0) > (journal.locked_by or journal.heartbeat):
         lock = None  # The next run has taken it.
     if journal.outcome:
@@ -48,7 +49,7 @@ def _lock_once_dead(guard: GuardedBucket, journal: Journal) -> Lock | None:
     silence = now - journal.heartbeat
     if lock and (head := guard.bucket.head(journal.key)):
         silence = min(silence, now - head.time)
-    shows_its_lock = journal.lock_file or journal.lock_table in guard.policy.lock_tables
+    shows_its_lock = journal.lock_file or locks.known([journal.lock_table or ""])
     if silence < (SILENT_UNDER_LOCK_SECONDS if lock else 0 if shows_its_lock else SILENT_SECONDS):
         raise RetryLater(_RUNNING)
     return lock

@@ -4,31 +4,52 @@ import time
 from collections.abc import Callable
 
 from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
-from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.alerts.notices import NOTICES, UNREADABLE_TABLE
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
-from tfstate_guard.backend.locks import TableLocks
+from tfstate_guard.backend.lock_tables import LockTables, in_words
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.items import INCIDENT_DAYS
 from tfstate_guard.rules.assessment import Writer
 
+_MOST_NOTES = 20
 # Each gives the notes for its alert, or None if all is well.
-CHECKS: dict[str, Callable[[Bucket, Callable[[], TableLocks]], list[str] | None]] = {
+CHECKS: dict[str, Callable[[Bucket, LockTables], list[str] | None]] = {
     "unversioned": lambda bucket, _: None if bucket.versioned() else [],
     "no-events": lambda bucket, _: None if bucket.sends_events() else [],
-    "no-lock-table": lambda _, tables: [f"Missing: {name}." for name in tables().missing_tables] or None,
+    "no-lock-table": lambda _, tables: [f"Missing: {name}." for name in tables.missing()] or None,
+    UNREADABLE_TABLE: lambda _, tables: in_words(tables.refusing()) or None,
 }
 
 
 def notice_bucket(ledger: Ledger, bucket: str, rule: str, notes: list[str] | None, key: str = "") -> None:
-    """The count of changes is odd while it is wrong, and gives each episode an id of its own."""
+    """The count of changes is odd while it is wrong, and gives each episode an id of its own.
+
+    A further note, such as of a second table, makes a further alert.
+    """
     changes = int(ledger.notes.get(rule) or 0)
-    if (notes is not None) != bool(changes % 2):
-        if notes is not None:
-            alert = _notice(alert_id(bucket, rule, str(changes)), bucket, rule, key)
-            alert.notes = notes
-            ledger.incidents.report(alert)
+    if notes is None:
+        if changes % 2:
+            ledger.notes.set(rule, str(changes + 1))
+        return
+    told = _noted(ledger, rule) if changes % 2 and notes else []
+    if not changes % 2 or (told and not set(notes) <= set(told)):
+        changes += changes % 2
+        alert = _notice(alert_id(bucket, rule, str(changes)), bucket, rule, key)
+        alert.notes = notes[:_MOST_NOTES]
+        ledger.incidents.report(alert)
         ledger.notes.set(rule, str(changes + 1))
+    if notes != told:
+        ledger.notes.set(f"{rule}-notes", "\n".join(notes))
+
+
+def lasting_notes(ledger: Ledger, rule: str) -> list[str] | None:
+    """What the guard's last sweep found, or None if all was well."""
+    return _noted(ledger, rule) if int(ledger.notes.get(rule) or 0) % 2 else None
+
+
+def _noted(ledger: Ledger, rule: str) -> list[str]:
+    return ledger.notes.get(f"{rule}-notes").splitlines()
 
 
 def stuck_lock_id(bucket: str, key: str, lock: Lock) -> str:

@@ -38,6 +38,7 @@ class Pending(Struct, kw_only=True):
     alert: Stored | None = None  # Undecoded, so that whichever release finishes the write keeps it whole.
     deleted: bool = False  # The loss was a delete.
     entry: HoldEntry | None = None  # In the bytes to write.
+    unread: dict[str, str] = {}  # The tables that may have a digest which can't be corrected, and why.
 
 
 @dataclass

@@ -85,6 +85,12 @@ class Keys:
         items = between(self._table, f"key#{key}", "entry", "entry")
         return next((_judged(item.get(HEAD_ATTRIBUTE, "")) for item in items), None)
 
+    def record(self, key: str) -> KeyRecord:
+        """As it was last saved. It takes no lease."""
+        items = between(self._table, f"key#{key}", "entry", "entry")
+        stored = next((item.get("entry", "{}") for item in items), "{}")
+        return read(parse(stored), KeyRecord, f"The ledger's record of {key}")
+
     def heads(self) -> dict[str, Judged]:
         """It can be a moment out of date."""
         items = self._table.scan(index=HEADS_INDEX)

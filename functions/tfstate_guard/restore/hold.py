@@ -23,7 +23,8 @@ def take_locks(
     `hold` is what Terraform will print, if the locks are to stay. A lock file is encrypted as `like` is.
     """
     record, locks = writer.record, writer.locks
-    earlier_hold = locks.look().hold
+    seen = locks.look()
+    earlier_hold = seen.hold
     record.pending = pending = Pending(
         mark=Mark(incident, "hold", head.id, head.id),
         over=head,
@@ -31,6 +32,7 @@ def take_locks(
         locking=locks.in_use(record.locking),
         was_held=earlier_hold is not None,
         keep_lock=bool(hold or earlier_hold),
+        unread=seen.in_doubt,
     )
     record.held = pending.locking
     writer.save()

@@ -1,19 +1,27 @@
 """What a person can decide: to keep a restore, to take it back, or to make one."""
 
+import hashlib
 from itertools import islice
 from typing import NamedTuple
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
-from tfstate_guard.restore.write import finish_pending, how_to_set_digest, prepare, write
+from tfstate_guard.restore.write import (
+    digest_left_to_a_person,
+    finish_pending,
+    how_to_set_digest,
+    prepare,
+    write,
+)
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.model import State
-from tfstate_guard.state.snapshot import NOTHING, RELEASED, Mark, Version
+from tfstate_guard.state.snapshot import NOTHING, RELEASED, Mark, Snapshot, Version
 from tfstate_guard.state.values import differences, outputs_of
 from tfstate_guard.stored import FORMAT
 
@@ -32,7 +40,7 @@ class Undoable(NamedTuple):
 
 class Written(NamedTuple):
     version: Version
-    digest: str | None = None  # Only if the key shows no lock.
+    digest: str | None = None  # Only if a person may have to set it.
     by_hand: str | None = None  # What a person may then have to do.
 
 
@@ -40,11 +48,29 @@ def release(writer: KeyWriter, head: Version) -> Written | None:
     """`head` is the version that the person was told about. Removing a hold entry takes a write."""
     finish_pending(writer)
     _require_head(writer, head)
-    if entry := writer.read(head).hold:
+    if entry := (now := writer.read(head)).hold:
         return restore(writer, entry.incident, head, head, kind=RELEASED)
-    if hold := writer.locks.look().hold:
+    if hold := (seen := _look(writer)).hold:
+        _catch_up_digest(writer, seen, now)
         writer.locks.free(hold)
     return None
+
+
+def _look(writer: KeyWriter) -> CurrentLocks:
+    seen = writer.locks.look()
+    if own := writer.locks.used_among(seen.in_doubt):
+        raise CannotRestore(f"its lock table is out of reach. {' '.join(in_words(own)).rstrip('.')}")
+    return seen
+
+
+def _catch_up_digest(writer: KeyWriter, seen: CurrentLocks, head: Snapshot) -> None:
+    """A person may reach a table that the guard could not."""
+    if seen.digests and head.metadata.mark and head.is_state and not seen.foreign:
+        data = writer.bucket.download(writer.key, head.version)[0]
+        md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
+        for table, digest in seen.digests.items():
+            if digest != md5:
+                writer.locks.set_digest(table, md5, replacing=digest)
 
 
 def last_restore(bucket: Bucket, key: str) -> Undoable:
@@ -107,7 +133,7 @@ def restore(
     if not writer.bucket.versioned():
         raise CannotRestore("versioning is off, so a write could erase a version")
     _require_head(writer, over)
-    seen = writer.locks.look()
+    seen = _look(writer)
     writer.record.locking |= seen.locking
     require_unlocked(seen)
     head = writer.read(over)  # With no ledger, nothing else saw its serial, or the source's.
@@ -123,10 +149,8 @@ def restore(
         raise CannotRestore(str(wait).rstrip(".")) from None
     finally:
         _finish(writer)  # No retry will come to free the locks.
-    if pending.locking or pending.md5 is None:
-        return Written(version)
-    advice = f"This key shows no lock. If it uses a lock table, {how_to_set_digest(writer, pending.md5)}."
-    return Written(version, pending.md5, advice)
+    advice = digest_left_to_a_person(writer, pending)
+    return Written(version, pending.md5 if advice else None, advice)
 
 
 def _finish(writer: KeyWriter) -> None:

@@ -15,6 +15,8 @@ from msgspec.structs import replace
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.encryption import by_owners, may_replace
+from tfstate_guard.backend.lock_tables import in_words
+from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
@@ -58,10 +60,12 @@ def prepare(
     head: Snapshot | None = None,
     source_key: str | None = None,
     entry: HoldEntry | None = None,
+    keep_digest: bool = False,
 ) -> Prepared:
     """To put `source` back whole or, if given, `merged`: the head with some of its objects.
 
     `source_key` is given if the source is no version of this key. The result has no hold entry but `entry`.
+    `keep_digest` is for a key whose digest is out of reach. It may still be that of the source's own bytes.
     """
     version, like = source.version, head if source_key and head else source
     own, latest = source.metadata, None
@@ -77,6 +81,8 @@ def prepare(
     if latest and latest.encryption and may_replace(latest.encryption, own.encryption):
         own = latest if version.deleted else msgspec.structs.replace(own, encryption=latest.encryption)
     if isinstance(source.content, State):
+        if keep_digest and not (merged or entry or source.hold):
+            return Prepared(kind, version, like.version, own, [source.content.data], source.serial)
         # Above every serial seen, or a plan saved against the lost state would still apply.
         reader.record.saw_serial(source.content.serial)
         serial = (reader.record.top_serial or 0) + 1
@@ -151,7 +157,18 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
 
 
 def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:
-    return f"set Digest to {md5} in the item {writer.locks.path}-md5, or Terraform will refuse the state"
+    return f"Digest must be {md5} in the item {writer.locks.path}-md5, or Terraform will refuse the state"
+
+
+def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
+    if pending.md5 is None:
+        return None
+    by_hand = how_to_set_digest(writer, pending.md5)
+    if pending.unread:
+        return f"{' '.join(in_words(pending.unread))} If the backend uses such a table, {by_hand}."
+    if not pending.locking:
+        return f"This key shows no lock. If it uses a lock table in another account or region, {by_hand}."
+    return None
 
 
 def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
@@ -170,17 +187,18 @@ def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
 
 def _correct_digest(writer: KeyWriter, pending: Pending, written: Version) -> str | None:
     """Returns what a person must still do, if anything."""
-    by_hand = how_to_set_digest(writer, pending.md5)
-    if not pending.locking:
-        return f"This key shows no lock. If it uses a lock table that the guard wasn't told of, {by_hand}."
     try:
         # Terraform writes the state and then the digest, so read them in the other order.
-        digests = writer.locks.look().digests if pending.locking.tables else {}
+        seen = writer.locks.look() if pending.locking.tables else CurrentLocks()
+        pending.unread |= {
+            table: why for table, why in seen.unread.items() if table in pending.locking.tables
+        }
         for table in writer.locks.known(pending.locking.tables):
             if writer.bucket.head(writer.key) == written:
-                writer.locks.set_digest(table, pending.md5, replacing=digests.get(table))
+                writer.locks.set_digest(table, pending.md5, replacing=seen.digests.get(table))
     except ClientError as error:
         if not (pending.alert and refused_for_good(error)):
             raise
+        by_hand = how_to_set_digest(writer, pending.md5)
         return f"The state is back, but {denial(error)}. In the lock table, {by_hand}."
-    return None
+    return digest_left_to_a_person(writer, pending)

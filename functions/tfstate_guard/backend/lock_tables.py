@@ -1,0 +1,225 @@
+"""Reading a bucket's items in all its lock tables, so that a bad table harms only the keys that use it."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+from botocore.exceptions import ClientError
+from msgspec.structs import replace
+
+from tfstate_guard.aws import DENIED, cause, denial, error_code, ignoring, refused_for_good
+from tfstate_guard.backend.lock import Lock, parse_lock
+from tfstate_guard.backend.table_search import Found, TableSearch
+from tfstate_guard.table import MOST_GETS, NO_TABLE, Item, Table, decoded, encoded
+
+ANY_TABLE = "*"  # In the place of a name, if the tables can't be listed.
+_RECALL_SECONDS = 300
+# How long a table that refused is left alone, and how long one may fail before it counts as refusing.
+_ASIDE_SECONDS, _PATIENCE_SECONDS, _TRIES = 60, 60, 5
+_NOT_LISTED = "it is not in the setting `lock_tables`"
+
+Unread = dict[str, str]  # By table, why it can't be read.
+
+
+class Reading(NamedTuple):
+    items: list[tuple[str, Item]]  # Each with its table.
+    unread: Unread
+    absent: list[str]  # They don't exist, or have another key.
+
+
+class TableLocks(NamedTuple):
+    locks: list[tuple[str, Lock]]  # Each with its state's key.
+    unread: Unread
+
+
+class LockTables:
+    """As the guard's role has them. It can reach only the `named` tables, or any if none is named.
+
+    `recall` and `keep` share the latest search between the functions.
+    """
+
+    def __init__(
+        self,
+        dynamodb: Any,
+        bucket: str,
+        named: Sequence[str] = (),
+        recall: Callable[[], Found | None] = lambda: None,
+        keep: Callable[[Found], object] = lambda _: None,
+    ) -> None:
+        self.dynamodb, self.named, self._prefix = dynamodb, tuple(named), f"{bucket}/"
+        self._recall, self._keep, self._search = recall, keep, TableSearch(dynamodb)
+        self._found, self._recalled_at, self._turn = Found(), 0.0, threading.RLock()
+        self._aside: dict[str, tuple[float, str | None]] = {}  # Since when, and why unless it is absent.
+        self._failures: dict[str, list[float]] = {}  # The times of those since its last answer.
+
+    def search(self, *, afresh: bool = False) -> None:
+        with self._turn:
+            found = self._search.run(afresh=afresh)
+            if found.failure and not self.named:  # Those of earlier searches may still be read.
+                earlier = self._recall() or self._found
+                found = replace(earlier, time=found.time, failure=found.failure)
+            self._found, self._recalled_at, self._aside = found, time.time(), {}
+            if not self.named:
+                self._keep(self._found)
+
+    def search_since(self, moment: int) -> bool:
+        """Makes sure of every table that existed by then. Returns whether that changed what it reads."""
+        if self._found.time > moment + 1:  # S3 and this clock count whole seconds.
+            return False
+        before = self.readable(self.names())
+        self.search()
+        return not set(self.names()) <= set(before)
+
+    def names(self, used: Collection[str] = ()) -> list[str]:
+        """`used` are those that one key was seen to use."""
+        if self.named:
+            return list(self.named)
+        found = self._latest()
+        return list(dict.fromkeys([*found.tables, *found.unknown, *used]))
+
+    def readable(self, tables: Sequence[str]) -> list[str]:
+        """Without those that have just refused, or proved absent."""
+        now, aside = time.time(), self._aside
+        return [table for table in tables if table not in aside or now - aside[table][0] > _ASIDE_SECONDS]
+
+    def out_of_reach(self) -> Unread:
+        if self.named:
+            return {table: _NOT_LISTED for table in self._found.tables if table not in self.named}
+        return {ANY_TABLE: self._found.failure} if self._found.failure else {}
+
+    def listing_failure(self) -> str | None:
+        return self._latest().failure
+
+    def unread(self, used: Collection[str] = ()) -> Unread:
+        """Those that have just refused. It makes no call."""
+        return self.read(self.names(used), []).unread
+
+    def missing(self) -> list[str]:
+        """The named tables that don't exist, or have another key."""
+        return self.read(self.named, [""]).absent
+
+    def refusing(self) -> Unread:
+        return self.read(self.names(), [""]).unread | ({} if self.named else self.out_of_reach())
+
+    def read(self, tables: Sequence[str], names: Sequence[str], used: Collection[str] = ()) -> Reading:
+        """The items `BUCKET/NAME`. A passing fault of a `used` table is always raised."""
+        for table in (table for table in used if names and table in self._failures):
+            self._aside.pop(table, None)
+        wanted = [(table, name) for table in self.readable(tables) for name in names]
+        items = list[tuple[str, Item]]()
+        for start in range(0, len(wanted), MOST_GETS):
+            items += self._read_apart(wanted[start : start + MOST_GETS], used)
+        readable, aside = self.readable(tables), dict(self._aside)
+        skipped = {table: aside[table][1] for table in tables if table in aside and table not in readable}
+        unread = {table: why for table, why in skipped.items() if why}
+        return Reading(items, unread, [table for table in skipped if table not in unread])
+
+    def locks(self, keys: Sequence[str]) -> TableLocks:
+        """Those of `keys`, and all others too in a table that may be scanned."""
+        items, by_key = list[tuple[str, Item]](), list[str]()
+        for table in self.readable(self.names()):
+            if (scanned := self._scanned(table)) is None:
+                by_key.append(table)
+            items += ((table, item) for item in scanned or ())
+        items += self.read(by_key, keys).items
+        taken = (item for _, item in items if "Info" in item)
+        locks = [(item["LockID"].removeprefix(self._prefix), parse_lock(str(item["Info"]))) for item in taken]
+        return TableLocks(locks, self.unread())
+
+    def _may_scan(self, table: str) -> bool:
+        """IAM can't confine a scan to one bucket's items."""
+        return table in self.named
+
+    def _scanned(self, table: str) -> list[Item] | None:
+        where = "begins_with(LockID, :prefix) AND attribute_exists(Info)"
+        try:
+            scan = Table(self.dynamodb, table).scan
+            return list(scan(where, prefix=self._prefix)) if self._may_scan(table) else None
+        except ClientError:  # Reading by key may work, or else shows what is wrong.
+            return None
+
+    def _latest(self) -> Found:
+        with self._turn:
+            if time.time() - self._recalled_at > _RECALL_SECONDS:
+                if (kept := self._recall()) is None:
+                    self.search()
+                else:
+                    self._found = max(self._found, kept, key=lambda found: found.time)
+                    self._recalled_at = time.time()
+            return self._found
+
+    def _read_apart(self, wanted: list[tuple[str, str]], used: Collection[str]) -> list[tuple[str, Item]]:
+        """One table fails a whole batch, and the error doesn't name it."""
+        tables = self.readable(list(dict.fromkeys(table for table, _ in wanted)))
+        try:
+            return self._read_batch([each for each in wanted if each[0] in tables])
+        except ClientError as error:
+            if len(tables) == 1:
+                self._set_aside(tables[0], error, is_used=tables[0] in used)
+                return []
+        apart = ([each for each in wanted if each[0] == table] for table in tables)
+        return [item for some in apart for item in self._read_apart(some, used)]
+
+    def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
+        asked, items = dict[str, Any](), list[tuple[str, Item]]()
+        for table, name in wanted:
+            request = asked.setdefault(table, {"Keys": [], "ConsistentRead": True})
+            request["Keys"].append(encoded({"LockID": self._prefix + name}))
+        while asked:  # DynamoDB raises if it could read nothing, so each round makes progress.
+            answer = self.dynamodb.batch_get_item(RequestItems=asked)
+            items += [(name, decoded(i)) for name, found in answer["Responses"].items() for i in found]
+            asked = answer.get("UnprocessedKeys", {})
+        for table, _ in wanted:
+            self._failures.pop(table, None)
+        return items
+
+    def _set_aside(self, table: str, error: ClientError, *, is_used: bool) -> None:
+        now, why = time.time(), None
+        # A disabled key comes as a ValidationException, like a table with another key.
+        if error.response.get("Error", {}).get("Message", "").startswith("KMS "):
+            why = f"its KMS key is disabled, or refuses this role ({error_code(error)})"
+        elif refused_for_good(error):
+            why = denial(error)
+        elif error_code(error) not in (NO_TABLE, "ValidationException"):
+            earlier = self._failures.setdefault(table, [])
+            earlier.append(now)
+            if is_used or len(earlier) < _TRIES or now - earlier[0] < _PATIENCE_SECONDS:
+                raise error
+            why = f"it keeps failing with {cause(error)}"
+        self._aside[table] = now, why
+
+
+class CallersLockTables(LockTables):
+    """As a person has them, whom the guard's settings don't confine."""
+
+    def names(self, used: Collection[str] = ()) -> list[str]:
+        found = self._latest()
+        return list(dict.fromkeys([*self.named, *found.tables, *found.unknown, *used]))
+
+    def out_of_reach(self) -> Unread:
+        return {}
+
+    def _may_scan(self, table: str) -> bool:
+        return True
+
+    def _latest(self) -> Found:
+        """The guard's search adds the tables that the person may use, but not list or describe."""
+        with self._turn:
+            if not self._found.time:
+                own, kept = self._search.run(), None
+                with ignoring(*DENIED, NO_TABLE):
+                    kept = self._recall()
+                tables = own.tables + (kept.tables if kept else ())
+                unknown = kept.unknown if kept else () if self.named else own.unknown
+                self._found = Found(own.time, tables, unknown, own.failure)
+            return self._found
+
+
+def in_words(unread: Unread) -> list[str]:
+    return [
+        f"The lock tables can't be listed, since {why}."
+        if table == ANY_TABLE
+        else f"The table {table} can't be read, since {why}."
+        for table, why in unread.items()
+    ]

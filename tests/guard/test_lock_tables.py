@@ -1,0 +1,287 @@
+"""Lock tables are found, and one that is bad harms only the keys that use it."""
+
+import json
+
+import pytest
+from botocore.exceptions import ClientError
+
+from tests.support.cli import data, erase_guard, follow, redeploy, refusal, run, watching
+from tests.support.tables import KMS_DENIED, KMS_DISABLED, POLICY_DENIED, asks, break_table, new_table
+from tests.support.world import md5, state, unprobeable
+
+NOTICE = "unreadable-lock-table"
+FAULTS = pytest.mark.parametrize("fault", [KMS_DENIED, KMS_DISABLED, POLICY_DENIED], ids=lambda f: f[1][:14])
+
+
+@pytest.fixture
+def world(world):
+    redeploy(world, lock_tables=())
+    return world
+
+
+def tracking(world, name, locking="table", table=None):
+    key = world.key(name, locking, table)
+    key.run(state(unprobeable(2, name), 5))
+    assert key.look() == []
+    return key
+
+
+def accepted(key):
+    return key.digest() == md5(key.head())
+
+
+def serial(key):
+    return json.loads(key.head())["serial"]
+
+
+def operations(world, table):
+    return {operation for operation, params in world.calls if asks(table, params)}
+
+
+@pytest.mark.parametrize("locking", ["table", "both"])
+def test_a_table_that_nobody_named_is_locked_and_gets_the_digest(world, locking):
+    key = tracking(world, "a", locking)
+    key.delete()
+    (alert,) = key.look()
+    assert (alert["action"], alert["digest"], accepted(key), serial(key)) == ("restored", None, True, 6)
+    assert key.holds() == (["table"] if locking == "table" else ["file", "table"])
+    follow(alert)
+    assert (key.holds(), accepted(key)) == ([], True)
+
+
+@pytest.mark.parametrize("locking", ["table", "both"])
+def test_a_table_that_is_newer_than_the_last_sweep_is_found_at_a_loss(world, locking):
+    assert world.sweep() == []
+    world.later(5)
+    key = tracking(world, "a", locking, new_table(world.aws, "new"))
+    key.delete()
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+    assert (accepted(key), "table" in key.holds(), "entry" in key.holds()) == (True, True, False)
+
+
+def test_a_run_under_a_new_tables_lock_is_waited_for(world):
+    assert world.sweep() == []
+    world.later(5)
+    key = world.key("a", "table", new_table(world.aws, "new"))
+    key.run(state(world.roles("app"), 5))
+    assert key.look() == []
+    key.lock()
+    key.save(state([], 6))
+    assert (key.waits(), key.guard_writes()) == (True, [])
+    key.unlock()
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+
+
+def test_an_ordinary_write_searches_for_no_table_even_in_a_new_function(world):
+    key = tracking(world, "a")
+    world.configure()
+    world.later(3600)
+    world.calls.clear()
+    key.run(state(unprobeable(3, "a"), 6))
+    assert key.look() == []
+    assert "ListTables" not in dict(world.calls)
+    assert operations(world, world.lock_table) == {"BatchGetItem"}
+
+
+def test_only_tables_with_terraforms_key_are_read_and_none_is_scanned(world):
+    others = [new_table(world.aws, "app", "id"), new_table(world.aws, "ranged", "LockID", "at")]
+    key = tracking(world, "a")
+    key.delete()
+    assert [alert["action"] for alert in world.sweep()] == ["restored"]
+    assert [operations(world, table) for table in others] == [{"DescribeTable"}] * 2
+    assert "Scan" not in operations(world, world.lock_table)
+
+
+def test_more_tables_than_one_batch_can_ask(world):
+    tables = [new_table(world.aws, f"team-{number:02}") for number in range(60)]
+    key = tracking(world, "a", table=tables[-1])
+    key.delete()
+    assert ([alert["action"] for alert in key.look()], accepted(key)) == (["restored"], True)
+
+
+def test_a_stuck_lock_is_found_by_key_and_a_busy_one_is_left(world):
+    killed, busy = tracking(world, "killed"), tracking(world, "busy")
+    killed.lock()
+    world.later(3700)
+    busy.lock()
+    assert [(alert["key"], alert["rule"]) for alert in world.sweep()] == [("killed", "stuck-lock")]
+
+
+@FAULTS
+@pytest.mark.parametrize("named", [False, True])
+def test_a_bad_table_gives_one_notice_and_stops_no_restore(world, fault, named):
+    bad = new_table(world.aws, "bad")
+    redeploy(world, lock_tables=(bad, world.lock_table) if named else ())
+    keys = {locking: tracking(world, locking, locking) for locking in ("file", "table", "both", "none")}
+    mend = break_table(world, bad, fault)
+    for key in keys.values():
+        key.delete()
+
+    notice, *alerts = world.sweep()
+
+    assert (notice["rule"], len(notice["notes"]), "The table bad " in notice["notes"][0]) == (NOTICE, 1, True)
+    assert {(alert["key"], alert["action"], alert["held"]) for alert in alerts} == {
+        (name, "restored", True) for name in keys
+    }
+    in_doubt = {alert["key"] for alert in alerts if "The table bad " in " ".join(alert["notes"])}
+    assert (in_doubt, accepted(keys["table"]), accepted(keys["both"])) == ({"file", "none"}, True, True)
+    world.later(900)
+    assert world.sweep() == []
+    # A person may read that table, which says nothing of the guard.
+    assert notice["id"] in [alert["id"] for alert in data("status", f"s3://{world.bucket}")["open"]]
+    checks = data("doctor", f"s3://{world.bucket}", status=1)["checks"]
+    assert [c["detail"] for c in checks if c["check"] == "lock-tables"] == notice["notes"]
+
+    mend()
+    world.later(900)
+    assert world.sweep() == []
+    assert [ending["id"] for ending in world.endings()] == [notice["id"]]
+
+
+def test_a_second_bad_table_gets_a_notice_too(world):
+    break_table(world, new_table(world.aws, "one"))
+    (first,) = world.sweep()
+    break_table(world, new_table(world.aws, "two"))
+    (second,) = world.sweep()
+    assert (first["id"] != second["id"], len(second["notes"]), world.sweep()) == (True, 2, [])
+
+
+def test_a_table_that_hides_only_its_description_is_ruled_out_by_a_read(world):
+    break_table(world, new_table(world.aws, "app", "id"), but=["BatchGetItem"])
+    break_table(world, world.lock_table, but=["BatchGetItem", "PutItem", "DeleteItem"])
+    key = tracking(world, "a")
+    key.delete()
+    (alert,) = world.sweep()
+    assert (alert["action"], key.holds(), accepted(key)) == ("restored", ["table"], True)
+
+
+@FAULTS
+@pytest.mark.parametrize(("locking", "loss"), [("both", "delete"), ("both", "upload"), ("table", "upload")])
+def test_a_key_of_a_bad_table_gets_back_the_very_bytes_that_its_digest_is_for(world, fault, locking, loss):
+    key = tracking(world, "a", locking)
+    break_table(world, world.lock_table, fault)
+    key.delete() if loss == "delete" else key.copy_over(b"{")
+    (alert,) = key.look()
+    assert (alert["action"], accepted(key), alert["held"]) == ("restored", True, loss == "delete")
+    assert key.look() == []
+
+
+@pytest.mark.parametrize("locking", ["table", "both"])
+def test_where_no_bytes_fit_the_alert_says_what_is_missing_and_release_mends_it(world, locking):
+    key = world.tracking(world.roles("app"), locking=locking)
+    break_table(world, world.lock_table)
+    key.run(state([], 6))
+    (alert,) = key.look()
+    assert (alert["action"], alert["held"], alert["digest"]) == ("restored", True, md5(key.head()))
+    assert f"{world.lock_table} can't be read, since its KMS key" in alert["notes"][-1]
+    assert f"{alert['digest']} in the item {world.bucket}/{key.name}-md5" in alert["notes"][-1]
+
+    run("release", key.address, "--yes")
+
+    assert (key.holds(), accepted(key), key.ids(), key.look()) == ([], True, ["app"], [])
+
+
+def test_a_hold_in_a_table_that_turns_bad_is_not_taken_for_ended(world):
+    held, released = tracking(world, "held"), tracking(world, "released", "file")
+    held.delete()
+    released.delete()
+    alerts = {alert["key"]: alert for alert in world.sweep()}
+    break_table(world, world.lock_table)
+    released.unlock()
+    assert [alert["rule"] for alert in world.sweep()] == [NOTICE]
+    assert [ending["id"] for ending in world.endings()] == [alerts["released"]["id"]]
+    assert held.holds() == ["table"]
+
+
+def test_a_table_that_keeps_failing_holds_up_only_its_own_keys(world):
+    user, other = tracking(world, "user"), tracking(world, "other", "file")
+    break_table(world, world.lock_table, ("InternalServerError", ""), but=["DescribeTable"])
+    user.delete()
+    other.delete()
+    for _ in range(4):
+        with pytest.raises(ClientError):
+            other.look()
+        world.later(20)
+    assert [alert["action"] for alert in other.look()] == ["restored"]
+    with pytest.raises(ClientError):
+        user.look()
+    assert user.guard_writes() == []
+
+
+def test_a_role_that_may_list_no_tables_keeps_those_that_it_has_found(world):
+    key, unlocked = tracking(world, "a"), tracking(world, "b", "none")
+    world.deny("ListTables")
+    key.delete()
+    unlocked.copy_over(b"{")
+    notice, *alerts = world.sweep()
+    assert notice["notes"] == ["The lock tables can't be listed, since ListTables was denied (AccessDenied)."]
+    assert [alert["action"] for alert in alerts] == ["restored"] * 2
+    assert (key.holds(), accepted(key), serial(key), serial(unlocked)) == (["table"], True, 6, 5)
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["always there", "moved from the named one"])
+def test_the_setting_keeps_the_guard_out_of_other_tables_and_it_writes_accordingly(world, moved):
+    redeploy(world, lock_tables=(world.lock_table,))
+    named, other = tracking(world, "named"), new_table(world.aws, "other")
+    if moved:
+        tracking(world, "a")
+    key = world.key("a", "table", other)
+    key.run(state(unprobeable(3, "a"), 6))
+    assert key.look() == []
+    for each in (key, named):
+        each.copy_over(b"{")
+
+    (alert,), (fine,) = key.look(), named.look()
+
+    assert (accepted(key), serial(key), operations(world, other)) == (True, 6, {"DescribeTable"})
+    assert "The table other can't be read, since it is not in the setting `lock_tables`" in alert["notes"][-1]
+    assert (accepted(named), serial(named), fine["digest"]) == (True, 6, None)
+
+
+def no_listing(operation, _):
+    return operation in ("ListTables", "DescribeTable", "Scan")
+
+
+@pytest.mark.parametrize("lookup", ["by itself", "from the guard"])
+def test_the_commands_find_the_table_too(world, lookup):
+    key = tracking(world, "a.tfstate")
+    key.delete()
+    key.look()
+    if lookup == "by itself":
+        erase_guard(world)
+
+    def denied(operation, params):
+        in_ledger = asks(world.settings.ledger_table, params)
+        return lookup == "from the guard" and no_listing(operation, params) and not in_ledger
+
+    with watching(denied):
+        assert [bool(each["hold"]) for each in data("status", f"s3://{world.bucket}")["states"]] == [True]
+        assert data("release", key.address)["released"]
+        key.run(state(unprobeable(3), 9))
+        assert data("restore", key.address, "--version", key.written[0])["keys"][0]["digest"] is None
+    assert (key.holds(), accepted(key), serial(key)) == ([], True, 10)
+
+
+def test_a_command_with_no_way_to_find_a_table_asks_for_its_name(world):
+    key = tracking(world, "a")
+    key.run(state(unprobeable(3, "a"), 6))
+    erase_guard(world)
+    words = "restore", key.address, "--version", key.written[0]
+    assert "--lock-table" not in run(*words, "--dry-run").output
+    with watching(no_listing):
+        assert "pass --lock-table" in run(*words, "--dry-run").output
+        run(*words, "--yes", "--lock-table", world.lock_table)
+    assert (accepted(key), serial(key)) == (True, 7)
+
+
+def test_a_table_that_refuses_a_person_stops_only_the_commands_on_its_keys(world):
+    held, other = tracking(world, "held"), tracking(world, "other", "file")
+    for key in (held, other):
+        key.delete()
+        key.look()
+    with watching(lambda _, params: asks(world.lock_table, params)):
+        assert "hold there is left out" in run("status", f"s3://{world.bucket}").stderr
+        assert "Can't tell whether" in refusal("release", held.address)
+        assert "out of reach" in run("undo", held.address, "--yes", status=2).stderr
+        run("release", other.address, "--yes")
+    assert (held.holds(), len(held.guard_writes()), other.holds()) == (["table"], 1, [])
