@@ -13,6 +13,7 @@ from moto.events.models import Rule
 from moto.sqs.models import sqs_backends
 
 from tests.cdk.custom_resource import send, show_eventbridge_flag
+from tests.e2e.stack_update import let_change_sets_be_deleted, update_in_place
 from tfstate_guard.aws import Clients
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
@@ -37,8 +38,11 @@ def complete_cloudformation(monkeypatch):
         return create_rule(name, resource | {"Properties": properties}, *where, **details)
 
     def apply_with_outputs(change_set):
-        apply(change_set)
         stack = change_set.stack
+        if change_set.change_set_type == "CREATE":
+            apply(change_set)
+        else:
+            update_in_place(stack.resource_map, change_set.template_dict)
         stack.output_map = OutputMap(stack.resource_map, change_set.template_dict, stack.stack_id)
 
     monkeypatch.setattr(ChangeSet, "apply", apply_with_outputs)
@@ -47,6 +51,7 @@ def complete_cloudformation(monkeypatch):
     monkeypatch.setattr(LambdaFunction, "invoke", _refuse_to_invoke)
     monkeypatch.setattr(CustomModel, "create_from_cloudformation_json", _CustomResource)
     monkeypatch.setitem(get_model_map(), "AWS::CloudWatch::Alarm", _Alarm)
+    let_change_sets_be_deleted(monkeypatch)
     show_eventbridge_flag(monkeypatch)
 
 

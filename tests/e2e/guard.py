@@ -37,7 +37,6 @@ class Guard:
         """`cdk deploy` in the checkout, for this machine's processor."""
         settings = {
             "bucket": self.bucket,
-            "lock_tables": self.lock_table,
             "emails": "ops@example.com",
             "architecture": platform.machine(),
         } | settings
@@ -49,7 +48,7 @@ class Guard:
         """`tfstate-guard deploy` of an installed package, which then serves `cli` too."""
         self.command = programs / "tfstate-guard"
         run(
-            *(self.command, "deploy", f"s3://{self.bucket}", "--yes", "--lock-table", self.lock_table),
+            *(self.command, "deploy", f"s3://{self.bucket}", "--yes"),
             *("--email", "ops@example.com", "--architecture", platform.machine(), *flags),
             cwd=self.folder,
             env=cdk_environment(self.folder, f"{programs}{os.pathsep}{TOOLS / 'bin'}"),

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.e2e.backends import restores_under_every_backend
 from tests.e2e.guard import SECOND_ACCOUNT
 from tfstate_guard_deploy.bundle import PYTHON_VERSION
 
@@ -52,6 +53,11 @@ def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_proje
     assert (alert["verdict"], alert["action"], alert["severity"]) == ("destroyed", "none", "info")
     assert json.load(aws("s3").get_object(Bucket=guard.bucket, Key=project.key)["Body"])["resources"] == []
     assert guard.mail() == []
+
+
+@pytest.mark.release
+def test_the_buckets_name_is_all_that_it_needs(aws, guard, tmp_path):
+    restores_under_every_backend(aws, guard, tmp_path)
 
 
 @pytest.mark.release
