@@ -64,7 +64,9 @@ def test_it_tells_what_the_guard_would_have_done_with_no_stack_and_only_reads(wo
     ]
     summary = {"states": 10, "versions": 20, "restores": 3, "holds": 2, "warnings": 2, "notices": 3}
     assert answer["summary"] == summary | {"denied": 0}
-    assert all(operation.startswith(("Get", "List", "Head", "Describe")) for operation, _ in calls)
+    assert all(
+        operation.startswith(("Get", "BatchGet", "List", "Head", "Describe")) for operation, _ in calls
+    )
     read = downloads(calls)
     assert len(read) == 19  # A delete has nothing to read.
     assert set(read.values()) == {1}

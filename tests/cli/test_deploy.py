@@ -13,6 +13,7 @@ from tfstate_guard_cli.deploy.cdk import CDK_CLI
 from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name
 
 BUCKET, ADDRESS, REGION = "far-state", "s3://far-state", "eu-west-1"
+GIVEN_KEY = f"mrk-{0:032}"
 
 
 @pytest.fixture
@@ -52,17 +53,22 @@ def test_the_plan_has_the_buckets_region_and_key_and_flags_override_the_file(aws
 
     assert (plan["region"], plan["bootstrap"], plan["deployed"]) == (REGION, True, False)
     chosen = [plan["settings"][name] for name in ("kms_keys", "mode", "hold", "emails", "exclude")]
-    assert chosen == [[key["Arn"]], "alert", False, ["a@example.com", "b@example.com"], []]
+    assert chosen == [[], "alert", False, ["a@example.com", "b@example.com"], []]
     assert aws("cloudformation", REGION).list_stacks()["StackSummaries"] == []
+    narrowed = data("deploy", ADDRESS, "--kms-key", GIVEN_KEY, "--dry-run")["settings"]["kms_keys"]
+    assert narrowed == [GIVEN_KEY, key["Arn"]]
 
 
 def test_a_key_that_may_not_be_described_does_not_block_a_deployment(aws, bucket, monkeypatch):
     arn = aws("kms", REGION).create_key()["KeyMetadata"]["Arn"]
     deny(monkeypatch, "DescribeKey", "AccessDeniedException")
     encrypt(aws, arn)
-    assert data("deploy", ADDRESS, "--dry-run")["settings"]["kms_keys"] == [arn]
+    assert data("deploy", ADDRESS, "--kms-key", GIVEN_KEY, "--dry-run")["settings"]["kms_keys"] == [
+        GIVEN_KEY,
+        arn,
+    ]
     encrypt(aws, "alias/state")
-    assert "--kms-key" in refusal("deploy", ADDRESS, "--dry-run")
+    assert data("deploy", ADDRESS, "--dry-run")["settings"]["kms_keys"] == []
     assert data("deploy", ADDRESS, "--kms-key", arn, "--dry-run")["settings"]["kms_keys"] == [arn]
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.cli import cli, data, deny, intercept, redeploy, refusal, remove_guard
+from tests.support.cli import cli, data, deny, intercept, redeploy, refusal, remove_guard, watching
 from tests.support.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
 from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.read import read_state
@@ -95,16 +95,16 @@ def test_with_no_guard_it_passes_every_serial_corrects_the_digest_and_can_be_und
     assert (key.head(), key.digest()) == (state(unprobeable(6), 42), md5(key.head()))
 
 
-def test_a_guard_takes_a_lock_table_that_it_was_not_told_of(world):
+def test_a_person_takes_a_lock_table_that_the_settings_leave_out(world):
     key = world.tracking(VMS, locking="table")
     key.run(state(VMS[1:], 6))
-    redeploy(world, lock_tables=())
+    redeploy(world, lock_tables=("another",))
 
-    answer = cli("restore", key.address, "--version", key.written[0])
-    assert f"set Digest to {md5(key.head())}" in answer.stdout
-    assert key.digest() != md5(key.head())
+    with watching(lambda operation, _: operation == "ListTables"):
+        answer = cli("restore", key.address, "--version", key.written[0])
+    assert (answer.exit_code, key.digest()) == (0, md5(key.head()))
 
-    restore(key.address, "--version", key.written[1], "--lock-table", world.lock_table)
+    restore(key.address, "--version", key.written[1])
     assert (key.head(), key.digest()) == (state(VMS[1:], 8), md5(key.head()))
 
 

@@ -38,7 +38,7 @@ def test_status_lists_states_holds_and_the_locks_of_others(world):
         alert["next"][0],
     )
     erase_guard(world)
-    assert "1 held, 1 locked by others. No guard watches" in run("status", f"s3://{world.bucket}").stdout
+    assert "1 held, 2 locked by others. No guard watches" in run("status", f"s3://{world.bucket}").stdout
 
 
 def test_a_hold_is_open_until_it_is_released(world):

@@ -1,4 +1,4 @@
-"""A stack's update as CloudFormation makes it. moto would replace most resources, or leave them as they were."""
+"""A stack's update as CloudFormation makes it. moto would replace most resources, or leave them."""
 
 import json
 
@@ -24,7 +24,7 @@ class _ChangeSetNotFound(ValidationError):
 
 
 def let_change_sets_be_deleted(monkeypatch):
-    """The CDK CLI gives all of them one name, and waits for the last to be gone. moto mixes up their stacks."""
+    """The CDK CLI gives all one name, and waits for the last to be gone. moto mixes up their stacks."""
     describe = CloudFormationBackend.describe_change_set
 
     def delete_all(backend, change_set_name):

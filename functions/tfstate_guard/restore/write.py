@@ -157,7 +157,7 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
 
 
 def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:
-    return f"Digest must be {md5} in the item {writer.locks.path}-md5, or Terraform will refuse the state"
+    return f"set Digest to {md5} in the item {writer.locks.path}-md5, or Terraform will refuse the state"
 
 
 def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
