@@ -5,7 +5,7 @@ import boto3
 import pytest
 from botocore.awsrequest import AWSResponse
 
-from tests.probes.states import ACCOUNT
+from tests.probes.states import ACCOUNT, subjects_of
 from tfstate_guard.probes.engine import Prober
 
 
@@ -56,3 +56,14 @@ def _prober(_wire):
 @pytest.fixture
 def prober(_prober, wire):
     return _prober
+
+
+@pytest.fixture
+def ask(prober):
+    """Each object's status or, if it is unknown, why."""
+
+    def answers(*entries, max_calls=None):
+        survey = prober.survey(subjects_of(*entries), max_calls=max_calls)
+        return [survey.why.get(number, status) for number, status in enumerate(survey.statuses)]
+
+    return answers

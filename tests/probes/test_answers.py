@@ -14,17 +14,6 @@ NO_QUEUE = error("AWS.SimpleQueueService.NonExistentQueue", "It does not exist o
 SUBSCRIPTION = f"arn:aws:securityhub:us-east-1:{ACCOUNT}:subscription/s"
 
 
-@pytest.fixture
-def ask(prober):
-    """Each object's status or, if it is unknown, why."""
-
-    def answers(*entries, max_calls=None):
-        survey = prober.survey(subjects_of(*entries), max_calls=max_calls)
-        return [survey.why.get(number, status) for number, status in enumerate(survey.statuses)]
-
-    return answers
-
-
 def listing(*names):
     return lambda _: {"Buckets": [{"Name": name} for name in names]}
 

@@ -25,6 +25,7 @@ UNMODELLED_ERRORS = set(
     NoSuchBucket NoSuchBucketPolicy NoSuchConfiguration NoSuchCORSConfiguration NoSuchLifecycleConfiguration
     NoSuchPublicAccessBlockConfiguration NoSuchWebsiteConfiguration OwnershipControlsNotFoundError
     ReplicationConfigurationNotFoundError ServerSideEncryptionConfigurationNotFoundError
+    InvalidRouteTableID.NotFound ValidationError
     """.split()  # noqa: SIM905
 )
 

@@ -190,8 +190,8 @@ def test_what_records_its_creation_time_is_not_replaced_without_a_version(aws, p
 
 def test_a_child_is_gone_with_its_parent_and_otherwise_unknown(aws, prober, wire):
     apis = [made(aws, "aws_apigatewayv2_api")["id"], "deleted"]
-    routes = [entry("aws_apigatewayv2_route", id="r", api_id=api) for api in apis]
-    survey = prober.survey(subjects_of(*routes, entry("aws_apigatewayv2_api", id=apis[0])))
+    stages = [entry("aws_apigatewayv2_stage", id="s", api_id=api) for api in apis]
+    survey = prober.survey(subjects_of(*stages, entry("aws_apigatewayv2_api", id=apis[0])))
     assert (survey.statuses, survey.why) == ([UNKNOWN, GONE, ALIVE], {0: Why.NO_PROBE})
     assert wire.operations() == ["GetApis"]
 

@@ -24,9 +24,35 @@ def members(**fields: tuple[str, str]) -> Check:
         for attribute, (items, key) in fields.items():
             present = {item[key].lower() for page in pages for item in page[items]}
             outcomes |= {name.lower() in present for name in listed(values, attribute)}
-        return outcomes.pop() if len(outcomes) == 1 else None
+        return _unanimous(outcomes)
 
     return Check(decide, tuple(f"{attribute}.*" for attribute in fields))
+
+
+def _unanimous(outcomes: set[bool]) -> bool | None:
+    return outcomes.pop() if len(outcomes) == 1 else None
+
+
+def _has_providers(clusters: list[Any], values: Values) -> bool | None:
+    present = clusters[0].get("capacityProviders", ())
+    return _unanimous({name in present for name in listed(values, "capacity_providers")})
+
+
+def _has_grantees(permissions: list[Any], values: Values) -> bool | None:
+    present = {permission["user"]["id"] for permission in permissions}
+    return _unanimous({id in present for id in (*listed(values, "user_ids"), *listed(values, "group_ids"))})
+
+
+def _has_all_statements(policies: list[str], values: Values) -> bool | None:
+    """A destroy empties a bus's policy, but a permission that is added afterwards starts it anew."""
+    wanted, present = ({s["Sid"] for s in _statements(text)} for text in (values["policy"], policies[0]))
+    return _unanimous({sid in present for sid in wanted})
+
+
+def _is_signing(statuses: list[Any], values: Values) -> bool | None:
+    """A destroy turns signing off, which shows nothing if the state had it off."""
+    outcomes = {"SIGNING": True, "NOT_SIGNING": False, "DELETING": False}
+    return outcomes.get(statuses[0]["ServeSignature"]) if values["signing_status"] == "SIGNING" else None
 
 
 def _has_statement(policies: list[str], values: Values) -> bool:
@@ -96,6 +122,12 @@ STATEMENT = Check(_has_statement, ("statement_id",))
 PROTOCOL = Check(_has_protocol, ("protocol",))
 # A destroy can't remove a certificate that is also the listener's default.
 NOT_DEFAULT = Check(lambda certificates, _: None if any(c.get("IsDefault") for c in certificates) else True)
+# Nor a subscription that is pending. The provider lets that pass.
+CONFIRMED = Check(lambda subscriptions, _: subscriptions[0]["PendingConfirmation"] == "false" or None)
+ALL_STATEMENTS = Check(_has_all_statements, ("policy",))
+CAPACITY_PROVIDERS = Check(_has_providers, ("capacity_providers.*",))
+GRANTEES = Check(_has_grantees, ("user_ids.*", "group_ids.*"))
+SIGNING = Check(_is_signing, ("signing_status",))
 CUSTOM_TOPIC_POLICY = Check(_is_custom)
 RULE_SOURCES = Check(
     _has_sources,

@@ -1,20 +1,23 @@
 """Instances, containers and functions."""
 
 from dataclasses import replace
+from typing import Any
 
-from tfstate_guard.catalogue.checks import STATEMENT
+from tfstate_guard.catalogue.checks import CAPACITY_PROVIDERS, STATEMENT
 from tfstate_guard.catalogue.entry import (
     DELETED,
     NOT_FOUND,
     Batch,
     Entries,
     Lookup,
+    ResourceType,
     find,
     get,
     kept,
     kind,
     parent,
     using,
+    within,
 )
 from tfstate_guard.catalogue.network import ec2
 
@@ -73,6 +76,30 @@ _SCALABLE = find(
 _SCALABLE_ID = "{service_namespace}/{resource_id}/{scalable_dimension}"
 
 
+def _of_scalable(items: str, name: str, **options: Any) -> ResourceType:
+    listing = find(
+        f"application-autoscaling:Describe{items}",
+        items,
+        {**_SCALABLE.match, name: "{name}"},
+        {**_SCALABLE.params, "ResourceId": "{resource_id}"},
+        created="CreationTime",
+    )
+    return within(parent(_SCALABLE), listing, **options)
+
+
+def _of_scaling_group(operation: str, items: str, match: dict[str, str], **options: Any) -> Lookup:
+    params = {"AutoScalingGroupName": "{autoscaling_group_name}"} | options.pop("params", {})
+    missing = "ValidationError: not found"
+    return find(f"autoscaling:{operation}", items, match, params, not_found=missing, **options)
+
+
+def _of_function(name: str, **options: Any) -> list[Lookup]:
+    """With its qualifier, and else without."""
+    named = {"FunctionName": "{function_name}"}
+    forms = (named | {"Qualifier": "{qualifier}"}, named)
+    return [get(f"lambda:Get{name}", params, not_found=NOT_FOUND, **options) for params in forms]
+
+
 def _of_repository(name: str) -> Lookup:
     missing = ("RepositoryNotFoundException", f"{name}NotFoundException")
     return get(f"ecr:Get{name}", {"repositoryName": "{repository}"}, not_found=missing)
@@ -82,16 +109,45 @@ TYPES: Entries = {
     "aws_ami": _IMAGE,
     "aws_ami_copy": kind(_IMAGE, import_id=()),
     "aws_ami_from_instance": kind(_IMAGE, import_id=()),
-    "aws_appautoscaling_policy": kind(parent(_SCALABLE), import_id=f"{_SCALABLE_ID}/{{name}}"),
-    "aws_appautoscaling_scheduled_action": kind(parent(_SCALABLE), import_id=()),
+    "aws_appautoscaling_policy": _of_scalable(
+        "ScalingPolicies", "PolicyName", import_id=f"{_SCALABLE_ID}/{{name}}"
+    ),
+    "aws_appautoscaling_scheduled_action": _of_scalable(
+        "ScheduledActions", "ScheduledActionName", import_id=()
+    ),
     "aws_appautoscaling_target": kind(_SCALABLE, import_id=_SCALABLE_ID),
     "aws_autoscaling_group": _SCALING_GROUP,
+    # Describing hooks shows the metadata that they send.
     "aws_autoscaling_lifecycle_hook": kind(_IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{name}"),
-    "aws_autoscaling_policy": kind(_IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{name}"),
-    "aws_autoscaling_schedule": kind(
-        _IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{scheduled_action_name}"
+    "aws_autoscaling_policy": within(
+        _IN_SCALING_GROUP,
+        _of_scaling_group(
+            "DescribePolicies", "ScalingPolicies", {"PolicyName": "{name}"}, same={"PolicyARN": "{arn}"}
+        ),
+        import_id="{autoscaling_group_name}/{name}",
     ),
-    "aws_autoscaling_traffic_source_attachment": kind(_IN_SCALING_GROUP, import_id=()),
+    "aws_autoscaling_schedule": within(
+        _IN_SCALING_GROUP,
+        _of_scaling_group(
+            "DescribeScheduledActions",
+            "ScheduledUpdateGroupActions",
+            {"ScheduledActionName": "{scheduled_action_name}"},
+            same={"ScheduledActionARN": "{arn}"},
+        ),
+        import_id="{autoscaling_group_name}/{scheduled_action_name}",
+    ),
+    "aws_autoscaling_traffic_source_attachment": within(
+        _IN_SCALING_GROUP,
+        _of_scaling_group(
+            "DescribeTrafficSources",
+            "TrafficSources",
+            {"Identifier": "{traffic_source.0.identifier}"},
+            params={"TrafficSourceType": "{traffic_source.0.type}"},
+            dead={"State": ("Removing", "Removed")},
+            next_page="NextToken",
+        ),
+        import_id=(),
+    ),
     "aws_ebs_volume": _VOLUME,
     "aws_ec2_tag": find(
         "ec2:DescribeTags",
@@ -100,11 +156,17 @@ TYPES: Entries = {
         {"Filters": [{"Name": "resource-id", "Values": Batch("{resource_id}", 200)}]},
     ),
     "aws_ecr_lifecycle_policy": kind(_of_repository("LifecyclePolicy"), account="{registry_id|account?}"),
+    "aws_ecr_registry_policy": kind(
+        get("ecr:GetRegistryPolicy", not_found="RegistryPolicyNotFoundException"),
+        account="{registry_id|account?}",
+    ),
     "aws_ecr_registry_scanning_configuration": kept(),  # A destroy only resets it.
     "aws_ecr_repository": _REPOSITORY,
     "aws_ecr_repository_policy": kind(_of_repository("RepositoryPolicy"), account="{registry_id|account?}"),
     "aws_ecs_cluster": kind(_ECS_CLUSTER, import_id="{name}"),
-    "aws_ecs_cluster_capacity_providers": parent(_ECS_CLUSTER, name="{cluster_name|last}"),
+    "aws_ecs_cluster_capacity_providers": replace(
+        using(_ECS_CLUSTER, name="{cluster_name|last}"), check=CAPACITY_PROVIDERS
+    ),
     "aws_ecs_service": kind(
         find(
             "ecs:DescribeServices",
@@ -139,7 +201,17 @@ TYPES: Entries = {
         ),
         arn="access_entry_arn",
     ),
-    "aws_eks_access_policy_association": parent(_EKS_CLUSTER, id="{cluster_name}"),
+    "aws_eks_access_policy_association": within(
+        parent(_EKS_CLUSTER, id="{cluster_name}"),
+        find(
+            "eks:ListAssociatedAccessPolicies",
+            "associatedAccessPolicies",
+            {"policyArn": "{policy_arn}"},
+            {"clusterName": "{cluster_name}", "principalArn": "{principal_arn}"},
+            not_found=NOT_FOUND,
+            created="associatedAt",
+        ),
+    ),
     "aws_eks_addon": find(
         "eks:ListAddons",
         "addons",
@@ -176,9 +248,15 @@ TYPES: Entries = {
         "lambda:GetEventSourceMapping", "UUID", not_found=NOT_FOUND, dead={"State": "Deleting"}
     ),
     "aws_lambda_function": _FUNCTION,
-    "aws_lambda_function_event_invoke_config": parent(_FUNCTION),
+    "aws_lambda_function_event_invoke_config": within(
+        parent(_FUNCTION), *_of_function("FunctionEventInvokeConfig")
+    ),
     "aws_lambda_function_recursion_config": kept(import_id="{function_name}"),  # A destroy only resets it.
-    "aws_lambda_function_url": kind(parent(_FUNCTION), arn="function_arn"),
+    "aws_lambda_function_url": within(
+        parent(_FUNCTION),
+        *_of_function("FunctionUrlConfig", same={"FunctionUrl": "{function_url}"}),
+        arn="function_arn",
+    ),
     "aws_lambda_permission": kind(
         replace(_PERMISSION, params={**_PERMISSION.params, "Qualifier": "{qualifier}"}),
         _PERMISSION,
@@ -188,7 +266,14 @@ TYPES: Entries = {
             "{function_name|function}/{statement_id}",
         ),
     ),
-    "aws_lambda_provisioned_concurrency_config": parent(_FUNCTION),
+    "aws_lambda_provisioned_concurrency_config": within(
+        parent(_FUNCTION),
+        get(
+            "lambda:GetProvisionedConcurrencyConfig",
+            {"FunctionName": "{function_name}", "Qualifier": "{qualifier}"},
+            not_found=(NOT_FOUND, "ProvisionedConcurrencyConfigNotFoundException"),
+        ),
+    ),
     "aws_launch_template": find("ec2:DescribeLaunchTemplates", "LaunchTemplates", "LaunchTemplateId"),
     "aws_volume_attachment": kind(
         replace(

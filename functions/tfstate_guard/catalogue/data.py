@@ -14,6 +14,7 @@ from tfstate_guard.catalogue.entry import (
     kind,
     parent,
     using,
+    within,
 )
 
 
@@ -50,6 +51,12 @@ _TABLE = get(
     not_found=NOT_FOUND,
     dead={"TableStatus": DELETED},
     created="CreationDateTime",
+)
+_TABLE_POLICY = get(
+    "dynamodb:GetResourcePolicy",
+    {"ResourceArn": "{resource_arn}"},
+    not_found=(NOT_FOUND, "PolicyNotFoundException"),
+    same={"RevisionId": "{revision_id}"},
 )
 _DOMAIN = find("opensearch:ListDomainNames", "DomainNames", {"DomainName": "{domain_name}"})
 _GLUE_DATABASE = get(
@@ -103,7 +110,11 @@ TYPES: Entries = {
     "aws_docdb_cluster_parameter_group": _DB_CLUSTER_PARAMETERS,
     "aws_docdb_subnet_group": _DB_SUBNET_GROUP,
     "aws_dynamodb_resource_policy": kind(
-        parent(_TABLE, id="{resource_arn|table}"), arn="resource_arn", import_id="{resource_arn}"
+        *within(parent(_TABLE, id="{resource_arn|table}"), _TABLE_POLICY).lookups,
+        _TABLE_POLICY,  # A stream's. It outlives its table by a day.
+        arn="resource_arn",
+        import_id="{resource_arn}",
+        lag=15,  # AWS deletes it asynchronously, and the provider doesn't wait.
     ),
     "aws_dynamodb_table": _TABLE,
     "aws_efs_file_system": get(
@@ -171,7 +182,18 @@ TYPES: Entries = {
         ),
         import_id=(),
     ),
-    "aws_opensearch_authorize_vpc_endpoint_access": kind(parent(_DOMAIN), import_id=()),
+    "aws_opensearch_authorize_vpc_endpoint_access": within(
+        parent(_DOMAIN),
+        find(
+            "opensearch:ListVpcEndpointAccess",
+            "AuthorizedPrincipalList",
+            {"Principal": "{account}"},
+            {"DomainName": "{domain_name}"},
+            not_found=NOT_FOUND,
+            next_page="NextToken",
+        ),
+        import_id=(),
+    ),
     "aws_opensearch_domain": kind(_DOMAIN, import_id="{domain_name}"),
     "aws_opensearch_outbound_connection": find(
         "opensearch:DescribeOutboundConnections",

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
+from tfstate_guard.catalogue.checks import SIGNING
 from tfstate_guard.catalogue.entry import (
     NOT_FOUND,
     Entries,
+    Fields,
     Lookup,
     find,
     get,
@@ -13,6 +16,7 @@ from tfstate_guard.catalogue.entry import (
     kind,
     parent,
     using,
+    within,
 )
 
 _OCTAL = re.compile(r"\\([0-3][0-7]{2})")
@@ -23,16 +27,43 @@ def _dns_name(name: str) -> str:
     return _OCTAL.sub(lambda code: chr(int(code[1], 8)), name).lower().removesuffix(".")
 
 
-def _gateway(service: str, operation: str, path: str, items: str, key: str) -> Lookup:
+def _gateway(
+    service: str,
+    operation: str,
+    path: str,
+    items: str,
+    match: Fields,
+    of: dict[str, str] | None = None,
+    **options: Any,
+) -> Lookup:
     """Only these listings are allowed: elsewhere `apigateway:GET` shows API keys and stage variables."""
     return find(
         f"{service}:{operation}",
         items,
-        key,
-        {"limit": 500} if service == "apigateway" else {},
+        match,
+        (of or {}) | ({"limit": 500} if service == "apigateway" else {}),
+        not_found="NotFoundException" if of else (),
         iam_action="apigateway:GET",
         iam_resource=f"arn:{{@partition}}:apigateway:*::{path}",
+        **options,
     )
+
+
+def _base_path(**private: str) -> Lookup:
+    return _gateway(
+        "apigateway",
+        "GetBasePathMappings",
+        "/domainnames/*/basepathmappings",
+        "items",
+        {"basePath": "{base_path|base_path}"},
+        {"domainName": "{domain_name}", **private},
+        same={"restApiId": "{api_id}"},
+    )
+
+
+def _dnssec(items: str, **options: Any) -> Lookup:
+    params = {"HostedZoneId": "{hosted_zone_id}"}
+    return get("route53:GetDNSSEC", params, items, not_found="NoSuchHostedZone", **options)
 
 
 def _firewall(name: str) -> Lookup:
@@ -44,6 +75,8 @@ def _cloudfront(name: str) -> Lookup:
     return get(f"cloudfront:Get{name}", "Id", name, not_found=f"NoSuch{name}")
 
 
+# In IAM, `*` would span slashes too, and so reach a stage that is named like the listing.
+_API_ID = "?" * 10
 _ZONE = get("route53:GetHostedZone", "Id", "HostedZone", not_found="NoSuchHostedZone")
 _REST_API = _gateway("apigateway", "GetRestApis", "/restapis", "items", "id")
 _IN_REST_API = parent(_REST_API, id="{rest_api_id}")
@@ -81,8 +114,21 @@ TYPES: Entries = {
         dead={"Status": "VALIDATION_TIMED_OUT"},
     ),
     "aws_acm_certificate_validation": kept(import_id=()),
-    "aws_api_gateway_base_path_mapping": parent(_API_DOMAIN, id="{domain_name}"),
-    "aws_api_gateway_deployment": kind(_IN_REST_API, import_id="{rest_api_id}/{id}"),
+    "aws_api_gateway_base_path_mapping": within(
+        parent(_API_DOMAIN, id="{domain_name}"), _base_path(domainNameId="{domain_name_id}"), _base_path()
+    ),
+    "aws_api_gateway_deployment": within(
+        _IN_REST_API,
+        _gateway(
+            "apigateway",
+            "GetDeployments",
+            f"/restapis/{_API_ID}/deployments",
+            "items",
+            "id",
+            {"restApiId": "{rest_api_id}"},
+        ),
+        import_id="{rest_api_id}/{id}",
+    ),
     "aws_api_gateway_domain_name": using(_API_DOMAIN, id="{domain_name}"),
     "aws_api_gateway_integration": kind(_IN_REST_API, import_id="{rest_api_id}/{resource_id}/{http_method}"),
     "aws_api_gateway_method": kind(_IN_REST_API, import_id="{rest_api_id}/{resource_id}/{http_method}"),
@@ -91,7 +137,13 @@ TYPES: Entries = {
     "aws_api_gateway_stage": kind(_IN_REST_API, arn="execution_arn", import_id="{rest_api_id}/{stage_name}"),
     "aws_apigatewayv2_api": kind(_API, arn="execution_arn"),
     "aws_apigatewayv2_integration": _IN_API,
-    "aws_apigatewayv2_route": _IN_API,
+    "aws_apigatewayv2_route": within(
+        parent(_API, id="{api_id}"),
+        _gateway(
+            "apigatewayv2", "GetRoutes", f"/apis/{_API_ID}/routes", "Items", "RouteId", {"ApiId": "{api_id}"}
+        ),
+        import_id="{api_id}/{id}",
+    ),
     "aws_apigatewayv2_stage": _IN_API,
     "aws_cloudfront_cache_policy": _cloudfront("CachePolicy"),
     # Getting or listing distributions shows the headers that they send to their origins.
@@ -116,8 +168,15 @@ TYPES: Entries = {
         "EndpointGroup",
         not_found="EndpointGroupNotFoundException",
     ),
-    "aws_route53_hosted_zone_dnssec": parent(_ZONE, id="{hosted_zone_id}"),
-    "aws_route53_key_signing_key": parent(_ZONE, id="{hosted_zone_id}"),
+    "aws_route53_hosted_zone_dnssec": within(
+        parent(_ZONE, id="{hosted_zone_id}"), _dnssec("Status", check=SIGNING)
+    ),
+    "aws_route53_key_signing_key": within(
+        parent(_ZONE, id="{hosted_zone_id}"),
+        _dnssec(
+            "KeySigningKeys", match={"Name": "{name}"}, dead={"Status": "DELETING"}, created="CreatedDate"
+        ),
+    ),
     "aws_route53_record": kind(
         find(
             "route53:ListResourceRecordSets",
@@ -130,7 +189,16 @@ TYPES: Entries = {
         parent(_ZONE, id="{zone_id}"),
         import_id=("{zone_id}_{name}_{type}_{set_identifier}", "{zone_id}_{name?}_{type}"),
     ),
-    "aws_route53_vpc_association_authorization": parent(_ZONE, id="{zone_id}"),
+    "aws_route53_vpc_association_authorization": within(
+        parent(_ZONE, id="{zone_id}"),
+        find(
+            "route53:ListVPCAssociationAuthorizations",
+            "VPCs",
+            {"VPCId": "{vpc_id}"},
+            {"HostedZoneId": "{zone_id}"},
+            not_found="NoSuchHostedZone",
+        ),
+    ),
     "aws_route53_zone": _ZONE,
     "aws_route53_zone_association": kind(
         # By the VPC, since the zone may belong to another account.
@@ -155,11 +223,21 @@ TYPES: Entries = {
     "aws_wafv2_ip_set": kind(_firewall("IPSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_regex_pattern_set": kind(_firewall("RegexPatternSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_web_acl": kind(_WEB_ACL, import_id=_FIREWALL_ID),
-    "aws_wafv2_web_acl_association": kind(
-        replace(_of_web_acl("web_acl_arn"), of_parent=False, confirm_found=_PROTECTED_BALANCER),
+    "aws_wafv2_web_acl_association": within(
         _of_web_acl("web_acl_arn"),
+        _PROTECTED_BALANCER,
         arn="web_acl_arn",
         import_id="{web_acl_arn},{resource_arn}",
     ),
-    "aws_wafv2_web_acl_logging_configuration": kind(_of_web_acl("resource_arn"), arn="resource_arn"),
+    "aws_wafv2_web_acl_logging_configuration": within(
+        _of_web_acl("resource_arn"),
+        find(
+            "wafv2:ListLoggingConfigurations",
+            "LoggingConfigurations",
+            {"ResourceArn": "{resource_arn}"},
+            {"Scope": "{resource_arn|scope}", "LogScope": "CUSTOMER"},
+            next_page="NextMarker",
+        ),
+        arn="resource_arn",
+    ),
 }

@@ -67,7 +67,7 @@ class Lookup:
     one_page: bool = False  # The object is on the first page or on none.
     iam_action: str | None = None  # If it isn't named after the call.
     iam_resource: str = "*"
-    of_parent: bool = False  # It finds what the object can't outlive, so it can only show it gone.
+    of_parent: bool = False  # It finds what the object can't outlive, so by itself it can only show it gone.
 
     @property
     def action(self) -> str:
@@ -82,7 +82,7 @@ class Lookup:
         templates: list[str] = []
         fields = [[each.params, each.match, each.same] for each in self.with_confirmations()]
         map_templates(fields, templates.append, lambda batch: templates.append(batch.template))
-        checked = self.check.reads if self.check else ()
+        checked = (name for each in self.with_confirmations() if each.check for name in each.check.reads)
         return {name for template in templates for name in attributes_in(template)}.union(checked)
 
 
@@ -96,6 +96,7 @@ class ResourceType:
     account: str = "{owner_id|account?}"
     region: str | None = "region"  # None where that attribute means some other region.
     import_ids: tuple[str, ...] = ("{id}",)  # The first that can be filled is used.
+    lag: int = 0  # For so many seconds after a destroy, AWS may still show it.
 
     @property
     def calls(self) -> list[Lookup]:
@@ -105,7 +106,7 @@ class ResourceType:
     def how(self) -> str:
         if self.kept:
             return "kept"
-        return "parent" if all(lookup.of_parent for lookup in self.lookups) else "probed"
+        return "parent" if all(call.of_parent for call in self.calls) else "probed"
 
 
 Entries = dict[str, ResourceType | Lookup]
@@ -173,6 +174,14 @@ def using(lookup: Lookup, **fields: str) -> Lookup:
 def parent(lookup: Lookup, **fields: str) -> Lookup:
     """A lookup of the object's parent. `fields` say which of the child's attributes name it."""
     return replace(using(lookup, **fields), same={}, confirm_found=None, of_parent=True)
+
+
+def within(of_parent: Lookup, *own: Lookup, **options: Any) -> ResourceType:
+    """The parent is asked first: that takes fewer calls, and works with a role that lacks the newer action.
+
+    If it lives, the first of `own` whose attributes the object has decides.
+    """
+    return kind(*(replace(of_parent, confirm_found=each) for each in own), of_parent, **options)
 
 
 def map_templates(value: Any, on_text: Callable[[str], Any], on_batch: Callable[[Batch], Any]) -> Any:

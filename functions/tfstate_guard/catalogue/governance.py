@@ -61,7 +61,7 @@ TYPES: Entries = {
         {"accountId": "{account_id}"},
         dead={"status": _DISABLING},
     ),
-    # Inspector as a whole, in the first of its accounts. Other enablers can keep that on.
+    # Inspector as a whole, in the first of its accounts. An update changes its id, and leaves that on.
     "aws_inspector2_enabler": parent(
         get(
             "inspector2:BatchGetAccountStatus",

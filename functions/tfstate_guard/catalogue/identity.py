@@ -15,6 +15,7 @@ from tfstate_guard.catalogue.entry import (
     kind,
     parent,
     using,
+    within,
 )
 
 _NO_ENTITY = ("NoSuchEntity",)
@@ -93,7 +94,18 @@ TYPES: Entries = {
         _in_user_pool("ListUserPoolClients", "UserPoolClients", {"ClientId": "{id}"}),
         import_id="{user_pool_id}/{id}",
     ),
-    "aws_cognito_user_pool_domain": parent(_USER_POOL, id="{user_pool_id}"),
+    "aws_cognito_user_pool_domain": within(
+        parent(_USER_POOL, id="{user_pool_id}"),
+        # For a domain that isn't there, the description is empty.
+        find(
+            "cognito-idp:DescribeUserPoolDomain",
+            "DomainDescription",
+            {"UserPoolId": "{user_pool_id}"},
+            {"Domain": "{domain}"},
+            not_found=NOT_FOUND,
+            dead={"Status": "DELETING"},
+        ),
+    ),
     "aws_iam_access_key": _held_by("User", "ListAccessKeys", "AccessKeyMetadata", {"AccessKeyId": "{id}"}),
     "aws_iam_account_alias": find("iam:ListAccountAliases", "AccountAliases", "@"),
     "aws_iam_account_password_policy": get(
@@ -191,10 +203,20 @@ TYPES: Entries = {
     "aws_kms_replica_external_key": _KEY,
     "aws_kms_replica_key": _KEY,
     "aws_secretsmanager_secret": _SECRET,
-    "aws_secretsmanager_secret_policy": kind(parent(_SECRET, id="{secret_arn}"), arn="secret_arn"),
+    "aws_secretsmanager_secret_policy": within(
+        parent(_SECRET, id="{secret_arn}"),
+        get(
+            "secretsmanager:GetResourcePolicy",
+            {"SecretId": "{secret_arn}"},
+            holding("ResourcePolicy"),
+            not_found=NOT_FOUND,
+        ),
+        arn="secret_arn",
+    ),
     "aws_secretsmanager_secret_rotation": kind(
         replace(using(_SECRET, id="{secret_id}"), items=holding("RotationEnabled && @")), arn="secret_id"
     ),
+    # A destroy only takes labels off it, and can't take the current one's.
     "aws_secretsmanager_secret_version": parent(_SECRET, id="{secret_id}"),
     "aws_ssm_parameter": find(
         "ssm:DescribeParameters",

@@ -9,12 +9,14 @@ from tfstate_guard.catalogue.entry import (
     Batch,
     Entries,
     Lookup,
+    ResourceType,
     find,
     get,
     kept,
     kind,
     parent,
     using,
+    within,
 )
 
 
@@ -30,6 +32,21 @@ def _route(destination: str, attribute: str) -> Lookup:
         nested="Routes[?Origin != 'EnableVgwRoutePropagation']",
         match={"RouteTableId": "{route_table_id}", destination: attribute},
     )
+
+
+def _in_transit_table(
+    operation: str, items: str, match: dict[str, str], dead: tuple[str, ...], **params: Any
+) -> ResourceType:
+    table = "{transit_gateway_route_table_id}"
+    listing = find(
+        f"ec2:{operation}",
+        items,
+        match,
+        {"TransitGatewayRouteTableId": table, **params},
+        not_found="InvalidRouteTableID.NotFound",
+        dead={"State": dead},
+    )
+    return within(parent(_TRANSIT_ROUTE_TABLE, id=table), listing)
 
 
 def _block(associations: str, state: str) -> Lookup:
@@ -61,7 +78,6 @@ _TRANSIT_ROUTE_TABLE = ec2(
     "TransitGatewayRouteTableId",
     dead={"State": DELETED},
 )
-_IN_TRANSIT_ROUTE_TABLE = parent(_TRANSIT_ROUTE_TABLE, id="{transit_gateway_route_table_id}")
 _PEERING = ec2(
     "DescribeTransitGatewayPeeringAttachments",
     "transit-gateway-attachment-id",
@@ -155,10 +171,29 @@ TYPES: Entries = {
     ),
     "aws_ec2_transit_gateway_peering_attachment": _PEERING,
     "aws_ec2_transit_gateway_peering_attachment_accepter": _PEERING,
-    "aws_ec2_transit_gateway_route": _IN_TRANSIT_ROUTE_TABLE,
+    "aws_ec2_transit_gateway_route": _in_transit_table(
+        "SearchTransitGatewayRoutes",
+        "Routes[?Type == 'static']",  # A propagated route can take its place.
+        {"DestinationCidrBlock": "{destination_cidr_block}"},
+        DELETED,
+        Filters=[
+            {"Name": "route-search.exact-match", "Values": ["{destination_cidr_block}"]},
+            {"Name": "type", "Values": ["static"]},
+        ],
+    ),
     "aws_ec2_transit_gateway_route_table": _TRANSIT_ROUTE_TABLE,
-    "aws_ec2_transit_gateway_route_table_association": _IN_TRANSIT_ROUTE_TABLE,
-    "aws_ec2_transit_gateway_route_table_propagation": _IN_TRANSIT_ROUTE_TABLE,
+    "aws_ec2_transit_gateway_route_table_association": _in_transit_table(
+        "GetTransitGatewayRouteTableAssociations",
+        "Associations",
+        {"TransitGatewayAttachmentId": "{transit_gateway_attachment_id}"},
+        ("disassociating", "disassociated"),
+    ),
+    "aws_ec2_transit_gateway_route_table_propagation": _in_transit_table(
+        "GetTransitGatewayRouteTablePropagations",
+        "TransitGatewayRouteTablePropagations",
+        {"TransitGatewayAttachmentId": "{transit_gateway_attachment_id}"},
+        ("disabling", "disabled"),
+    ),
     "aws_egress_only_internet_gateway": find(
         "ec2:DescribeEgressOnlyInternetGateways", "EgressOnlyInternetGateways", "EgressOnlyInternetGatewayId"
     ),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tfstate_guard.catalogue.checks import CUSTOM_TOPIC_POLICY, STATEMENT
+from tfstate_guard.catalogue.checks import ALL_STATEMENTS, CONFIRMED, CUSTOM_TOPIC_POLICY, GRANTEES, STATEMENT
 from tfstate_guard.catalogue.entry import (
     NOT_FOUND,
     Batch,
@@ -17,6 +17,7 @@ from tfstate_guard.catalogue.entry import (
     kind,
     parent,
     using,
+    within,
 )
 
 _STACK_INSTANCE = find(
@@ -106,8 +107,7 @@ TYPES: Entries = {
     "aws_cloudwatch_event_bus": kind(
         replace(_BUS, params={"Name": "{id}"}, created="CreationTime"), kept_if={"id": "default"}
     ),
-    # A permission can be all that the policy holds.
-    "aws_cloudwatch_event_bus_policy": parent(replace(_BUS, items=holding("Policy"))),
+    "aws_cloudwatch_event_bus_policy": replace(_BUS, items=holding("Policy"), check=ALL_STATEMENTS),
     "aws_cloudwatch_event_connection": _CONNECTION,
     "aws_cloudwatch_event_permission": replace(_BUS, items=holding("Policy"), check=STATEMENT),
     "aws_cloudwatch_event_rule": _RULE,
@@ -124,7 +124,15 @@ TYPES: Entries = {
         arn=None,  # It is the target's.
         import_id=("{event_bus_name}/{rule}/{target_id}", "{rule}/{target_id}"),
     ),
-    "aws_cloudwatch_log_data_protection_policy": _IN_LOG_GROUP,
+    "aws_cloudwatch_log_data_protection_policy": within(
+        _IN_LOG_GROUP,
+        get(
+            "logs:GetDataProtectionPolicy",
+            {"logGroupIdentifier": "{log_group_name}"},
+            holding("policyDocument"),
+            not_found=NOT_FOUND,
+        ),
+    ),
     "aws_cloudwatch_log_delivery": get("logs:GetDelivery", "id", "delivery", not_found=NOT_FOUND),
     "aws_cloudwatch_log_delivery_destination": kind(
         find("logs:DescribeDeliveryDestinations", "deliveryDestinations", {"name": "{name}"}),
@@ -147,7 +155,21 @@ TYPES: Entries = {
     "aws_cloudwatch_log_resource_policy": find(
         "logs:DescribeResourcePolicies", "resourcePolicies", {"policyName": "{id|name}"}
     ),
-    "aws_cloudwatch_log_stream": kind(_IN_LOG_GROUP, import_id="{log_group_name}:{name}"),
+    "aws_cloudwatch_log_stream": within(
+        _IN_LOG_GROUP,
+        # In the order of names, it comes before all that start like it.
+        find(
+            "logs:DescribeLogStreams",
+            "logStreams",
+            {"logStreamName": "{name}"},
+            {"logGroupName": "{log_group_name}", "logStreamNamePrefix": "{name}"},
+            not_found=NOT_FOUND,
+            created="creationTime",
+            one_page=True,
+        ),
+        import_id="{log_group_name}:{name}",
+    ),
+    # Describing filters shows the URL and the headers of an OTLP destination.
     "aws_cloudwatch_log_subscription_filter": kind(_IN_LOG_GROUP, import_id="{log_group_name}|{name}"),
     "aws_cloudwatch_metric_alarm": _alarm("MetricAlarms", "MetricAlarm"),
     "aws_codecommit_repository": get(
@@ -157,7 +179,18 @@ TYPES: Entries = {
         not_found="RepositoryDoesNotExistException",
         same={"repositoryId": "{repository_id}"},
     ),
-    "aws_grafana_role_association": kind(_IN_GRAFANA, import_id=()),
+    "aws_grafana_role_association": within(
+        _IN_GRAFANA,
+        find(
+            "grafana:ListPermissions",
+            "permissions",
+            {"role": "{role}"},
+            {"workspaceId": "{workspace_id}"},
+            not_found=NOT_FOUND,
+            check=GRANTEES,
+        ),
+        import_id=(),
+    ),
     "aws_grafana_workspace_api_key": kind(_IN_GRAFANA, import_id=()),
     # Describing one shows the input and the headers that it sends.
     "aws_pipes_pipe": find(
@@ -183,10 +216,28 @@ TYPES: Entries = {
     ),
     "aws_schemas_discoverer": find("schemas:ListDiscoverers", "Discoverers", "DiscovererId"),
     "aws_sns_topic": _TOPIC,
-    "aws_sns_topic_data_protection_policy": parent(_TOPIC, id="{arn}"),
+    "aws_sns_topic_data_protection_policy": within(
+        parent(_TOPIC, id="{arn}"),
+        get(
+            "sns:GetDataProtectionPolicy",
+            {"ResourceArn": "{arn}"},
+            holding("DataProtectionPolicy"),
+            not_found="NotFound",
+        ),
+    ),
     "aws_sns_topic_policy": replace(using(_TOPIC, id="{arn}"), check=CUSTOM_TOPIC_POLICY),
-    # A subscription's endpoint can be a URL with a token in it.
-    "aws_sns_topic_subscription": parent(_TOPIC, id="{topic_arn}"),
+    # Its endpoint can be a URL with a token in it. So the role can't list subscriptions, and is shown one
+    # only for its random ARN, which comes from a state that holds the endpoint too.
+    "aws_sns_topic_subscription": within(
+        parent(_TOPIC, id="{topic_arn}"),
+        get(
+            "sns:GetSubscriptionAttributes",
+            {"SubscriptionArn": "{id|arn}"},
+            "Attributes",
+            not_found="NotFound",
+            check=CONFIRMED,
+        ),
+    ),
     "aws_sqs_queue": _queue("GetQueueUrl", {"QueueName": "{id|last}"}, items="QueueUrl"),
     "aws_sqs_queue_policy": _of_queue("Policy"),
     "aws_sqs_queue_redrive_allow_policy": _of_queue("RedriveAllowPolicy"),

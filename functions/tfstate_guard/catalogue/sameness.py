@@ -67,6 +67,8 @@ _NAMES: dict[str, str | tuple[str, ...]] = {
     "aws_iam_policy_attachment": tuple(f"{holder} {{{holder}s}} {{policy_arn}}" for holder in _HOLDERS),
     **{f"aws_iam_{holder}_policy_attachment": f"{holder} {{{holder}}} {{policy_arn}}" for holder in _HOLDERS},
     "aws_iam_user_group_membership": "{user} {groups}",
+    "aws_lambda_function_event_invoke_config": "{function_name|function} {qualifier|qualifier?}",
+    "aws_lambda_provisioned_concurrency_config": "{function_name|function} {qualifier}",
     "aws_lb_target_group_attachment": "{target_group_arn} {target_id} {port|port?}",
     "aws_network_acl_rule": "{network_acl_id} {egress} {rule_number}",
     "aws_route": (
@@ -78,6 +80,8 @@ _NAMES: dict[str, str | tuple[str, ...]] = {
     "aws_security_group_rule": _rule(
         "{type}", "protocol", "cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "source_security_group_id"
     ),
+    # SNS still shows the old one when its topic was made anew. Any other endpoint can be a secret.
+    "aws_sns_topic_subscription": "{topic_arn} {endpoint|arn}",
     "aws_vpc_security_group_egress_rule": _rule("egress", "ip_protocol", *_SOURCES),
     "aws_vpc_security_group_ingress_rule": _rule("ingress", "ip_protocol", *_SOURCES),
     # The id is unique only within a parent.

@@ -34,6 +34,8 @@ _FUNCTIONS: dict[str, Callable[[str], str]] = {
     "self": lambda flag: "_self" if flag == "true" else "",
     "bus": lambda name: name or "default",
     "bus_name": lambda bus: bus.rpartition(":event-bus/")[2] or "default",
+    "base_path": lambda path: path or "(none)",
+    "qualifier": lambda name: "" if name == "$LATEST" else name,
     "protocol": lambda name: "all" if name == "-1" else name,
     "port": lambda number: "" if number in ("0", "-1") else number,  # Each also stands for none.
     "all": lambda protocol: "all" if protocol in ("-1", "all") else "",

@@ -15,7 +15,7 @@ from botocore import xform_name
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import cause
-from tfstate_guard.catalogue import entry_for
+from tfstate_guard.catalogue import entry_for, kind_of
 from tfstate_guard.probes.accounts import PARALLEL_CALLS, Accounts
 from tfstate_guard.probes.paging import next_page
 from tfstate_guard.probes.plan import Question, Request, in_turn, question_about, requests_for
@@ -79,17 +79,26 @@ class Prober:
         progress: _Progress | None = None,
     ) -> ProbeResults:
         """Never raises for what AWS or a state does. What `progress` is told adds up to all subjects."""
+        started = time.time()
         results = self._once(targets, seconds, max_calls, progress or (lambda _: None))
-        for pause in RETRY_PAUSES:
-            if not (numbers := results.unknown_for(Why.THROTTLED)):
-                break
+
+        def ask_again(numbers: list[int], pause: float) -> None:
             time.sleep(pause)
             again = self._once([targets[n] for n in numbers], seconds / 3, max_calls, lambda _: None)
             for position, number in enumerate(numbers):
                 results.statuses[number] = again.statuses[position]
-                del results.why[number]
+                results.why.pop(number, None)
             results.why |= {numbers[position]: why for position, why in again.why.items()}
             results.missing_roles = sorted({*results.missing_roles, *again.missing_roles})
+
+        for pause in RETRY_PAUSES:
+            if not (numbers := results.unknown_for(Why.THROTTLED)):
+                break
+            ask_again(numbers, pause)
+        alive = [number for number, status in enumerate(results.statuses) if status is Status.ALIVE]
+        # One that is surely alive shows a loss, which must not wait.
+        if alive and all(lags := [_lag_left(targets[number], started) for number in alive]):
+            ask_again(alive, max(0, started + max(lags) - time.time()))
         return results
 
     def _once(
@@ -125,6 +134,7 @@ class _Run:
         self._calls_left = max_calls
         self._result, self._open = ProbeResults([]), set[int]()
         self._failures: Counter[str] = Counter()
+        self._denied = set[tuple[str, str]]()  # Accounts, each with an action.
 
     def survey(self, targets: Sequence[ProbeTarget]) -> ProbeResults:
         result, accounts = self._result, self._accounts
@@ -144,10 +154,18 @@ class _Run:
         self._progress(len(targets) - len(questions))
         entered = self._enter_accounts(questions)
         self._read(requests_for(question for question in questions if question.place.account in entered))
+        self._give_up([q.number for q in questions if self._would_be_denied(q)], Why.DENIED)
         self._give_up(self._open, Why.THROTTLED if time.monotonic() >= self._deadline else Why.UNSAMPLED)
         if self._failures:
             _log.warning("Some probes failed, so their objects are unknown: %s", dict(self._failures))
         return result
+
+    def _would_be_denied(self, question: Question) -> bool:
+        """If a role lacks a child's own call, no sample speaks for the children that it left out."""
+        own = question.lookup.confirm_found
+        if not (question.number in self._open and question.lookup.of_parent and own):
+            return False
+        return (question.place.account, own.action) in self._denied
 
     def _enter_accounts(self, questions: list[Question]) -> set[str]:
         accounts, result = self._accounts, self._result
@@ -196,6 +214,8 @@ class _Run:
                 if error := outcome.exception():
                     self._failures[f"{request.lookup.action} {cause(error)}"] += 1
                     self._give_up((question.number for question in request.questions), why_failed(error))
+                    if why_failed(error) is Why.DENIED:
+                        self._denied.add((request.place.account, request.lookup.action))
                 elif answers := (read := outcome.result()).answers:
                     following += (then for then in answers.values() if isinstance(then, Question))
                     self._settle({n: said for n, said in answers.items() if not isinstance(said, Question)})
@@ -258,6 +278,12 @@ class _Run:
                 self._result.statuses[number] = said
         self._open.difference_update(answers)
         self._progress(len(answers))
+
+
+def _lag_left(target: ProbeTarget, now: float) -> float:
+    """How much longer AWS could show the object after a destroy. `made_by` is about when it departed."""
+    lag = kind_of(target.object.type).lag
+    return max(0, min(lag, target.made_by.timestamp() + lag - now)) if target.made_by else 0
 
 
 def _why_unasked(target: ProbeTarget) -> Why:

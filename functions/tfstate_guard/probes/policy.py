@@ -1,17 +1,67 @@
 """The permissions that the probes need, derived from the catalogue."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from tfstate_guard.catalogue.known import CATALOGUE
 
+Grant = tuple[str, str]  # An action, and a resource that may hold `{@partition}`.
 
-def iam_statements(partition: str) -> list[dict[str, Any]]:
-    """IAM policy statements, as JSON. `partition` may be a CDK token."""
+# The calls for which the first policies had no room. Add a new one at the end: IAM updates each policy on
+# its own, so a grant that moved to another would be denied for a moment, and that could change a verdict.
+ADDED_CALLS = [
+    "apigateway:GetBasePathMappings",
+    "apigateway:GetDeployments",
+    "apigatewayv2:GetRoutes",
+    "application-autoscaling:DescribeScalingPolicies",
+    "application-autoscaling:DescribeScheduledActions",
+    "autoscaling:DescribePolicies",
+    "autoscaling:DescribeScheduledActions",
+    "autoscaling:DescribeTrafficSources",
+    "cognito-idp:DescribeUserPoolDomain",
+    "dynamodb:GetResourcePolicy",
+    "ec2:GetTransitGatewayRouteTableAssociations",
+    "ec2:GetTransitGatewayRouteTablePropagations",
+    "ec2:SearchTransitGatewayRoutes",
+    "ecr:GetRegistryPolicy",
+    "eks:ListAssociatedAccessPolicies",
+    "grafana:ListPermissions",
+    "lambda:GetFunctionEventInvokeConfig",
+    "lambda:GetFunctionUrlConfig",
+    "lambda:GetProvisionedConcurrencyConfig",
+    "logs:DescribeLogStreams",
+    "logs:GetDataProtectionPolicy",
+    "opensearch:ListVpcEndpointAccess",
+    "route53:GetDNSSEC",
+    "route53:ListVPCAssociationAuthorizations",
+    "secretsmanager:GetResourcePolicy",
+    "sns:GetDataProtectionPolicy",
+    "sns:GetSubscriptionAttributes",
+    "wafv2:ListLoggingConfigurations",
+]
+
+
+def first_grants() -> list[Grant]:
+    return sorted({grant for call, grant in _by_call() if call not in ADDED_CALLS})
+
+
+def added_grants() -> list[Grant]:
+    """In the order of their addition."""
+    added = sorted((ADDED_CALLS.index(call), grant) for call, grant in _by_call() if call in ADDED_CALLS)
+    return [grant for _, grant in added]
+
+
+def _by_call() -> set[tuple[str, Grant]]:
+    lookups = (lookup for kind in CATALOGUE.values() for lookup in kind.calls)
+    return {(f"{each.service}:{each.operation}", (each.action, each.iam_resource)) for each in lookups}
+
+
+def iam_statements(partition: str, grants: Iterable[Grant] | None = None) -> list[dict[str, Any]]:
+    """IAM policy statements, as JSON, for these grants or else for all. `partition` may be a CDK token."""
     resources_of: dict[str, set[str]] = defaultdict(set)
-    for kind in CATALOGUE.values():
-        for lookup in kind.calls:
-            resources_of[lookup.action].add(lookup.iam_resource.replace("{@partition}", partition))
+    for action, resource in first_grants() + added_grants() if grants is None else grants:
+        resources_of[action].add(resource.replace("{@partition}", partition))
     actions_on: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for action, resources in sorted(resources_of.items()):
         actions_on[tuple(sorted(resources))].append(action)

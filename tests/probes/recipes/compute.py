@@ -4,6 +4,7 @@ import zipfile
 
 from tests.probes.recipes.book import child, fresh, recipe
 from tests.probes.recipes.network import new_subnets, new_vpc
+from tests.probes.states import ACCOUNT
 
 TRUST = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}
 MACHINE = {"ImageId": "ami-12345678", "InstanceType": "t3.micro"}
@@ -88,14 +89,38 @@ def scaling_group(aws):
     aws("autoscaling").delete_auto_scaling_group(AutoScalingGroupName=name)
 
 
-child(
-    scaling_group,
-    "aws_autoscaling_lifecycle_hook",
-    "aws_autoscaling_policy",
-    "aws_autoscaling_schedule",
-    "aws_autoscaling_traffic_source_attachment",
-    autoscaling_group_name="{id}",
-)
+child(scaling_group, "aws_autoscaling_lifecycle_hook", autoscaling_group_name="{id}")
+
+
+@recipe("aws_autoscaling_policy")
+def scaling_policy(aws):
+    params = {"AutoScalingGroupName": (group := next(scaling_group(aws))["id"]), "PolicyName": "up"}
+    step = {"AdjustmentType": "ChangeInCapacity", "ScalingAdjustment": 1}
+    aws("autoscaling").put_scaling_policy(**params | {"PolicyName": "other"}, **step)
+    aws("autoscaling").put_scaling_policy(**params, **step)
+    made = aws("autoscaling").describe_policies(AutoScalingGroupName=group, PolicyNames=["up"])
+    arn = made["ScalingPolicies"][0]["PolicyARN"]
+    yield {"id": "up", "name": "up", "autoscaling_group_name": group, "arn": arn}
+    aws("autoscaling").delete_policy(**params)
+
+
+@recipe("aws_autoscaling_schedule")
+def scaling_schedule(aws):
+    params = {
+        "AutoScalingGroupName": (group := next(scaling_group(aws))["id"]),
+        "ScheduledActionName": "night",
+    }
+    aws("autoscaling").put_scheduled_update_group_action(**params, Recurrence="0 0 * * *", MinSize=0)
+    yield {"id": "night", "scheduled_action_name": "night", "autoscaling_group_name": group}
+    aws("autoscaling").delete_scheduled_action(**params)
+
+
+@recipe("aws_ecr_registry_policy")
+def registry_policy(aws):
+    statement = {"Effect": "Allow", "Principal": "*", "Action": ["ecr:ReplicateImage"], "Resource": "*"}
+    aws("ecr").put_registry_policy(policyText=json.dumps({"Version": "2012-10-17", "Statement": [statement]}))
+    yield {"id": ACCOUNT, "registry_id": ACCOUNT}
+    aws("ecr").delete_registry_policy()
 
 
 @recipe("aws_ecr_repository")
@@ -135,12 +160,36 @@ def scalable_target(aws):
     aws("application-autoscaling").deregister_scalable_target(**params)
 
 
-child(
-    scalable_target,
-    "aws_appautoscaling_policy",
-    "aws_appautoscaling_scheduled_action",
-    **{name: f"{{{name}}}" for name in ["service_namespace", "scalable_dimension", "resource_id"]},
-)
+def _of_target(aws, what, named, **options):
+    target, client = next(scalable_target(aws)), aws("application-autoscaling")
+    params = {
+        "ServiceNamespace": target["service_namespace"],
+        "ScalableDimension": target["scalable_dimension"],
+        "ResourceId": target["resource_id"],
+    }
+    for name in ("own", "other"):
+        getattr(client, f"put_{what}")(**params, **{named: name}, **options)
+    yield target | {"id": "own", "name": "own"}
+    getattr(client, f"delete_{what}")(**params, **{named: "own"})
+
+
+@recipe("aws_appautoscaling_policy")
+def target_policy(aws):
+    step = {"AdjustmentType": "ChangeInCapacity"}
+    return _of_target(
+        aws, "scaling_policy", "PolicyName", PolicyType="StepScaling", StepScalingPolicyConfiguration=step
+    )
+
+
+@recipe("aws_appautoscaling_scheduled_action")
+def target_schedule(aws):
+    return _of_target(
+        aws,
+        "scheduled_action",
+        "ScheduledActionName",
+        Schedule="rate(1 day)",
+        ScalableTargetAction={"MinCapacity": 1},
+    )
 
 
 @recipe("aws_ecs_cluster")
@@ -150,7 +199,12 @@ def ecs_cluster(aws):
     aws("ecs").delete_cluster(cluster=made["clusterArn"])
 
 
-child(ecs_cluster, "aws_ecs_cluster_capacity_providers", cluster_name="{name}")
+@recipe("aws_ecs_cluster_capacity_providers")
+def capacity_providers(aws):
+    params = {"cluster": (name := next(ecs_cluster(aws))["name"]), "defaultCapacityProviderStrategy": []}
+    aws("ecs").put_cluster_capacity_providers(**params, capacityProviders=["FARGATE"])
+    yield {"id": name, "cluster_name": name, "capacity_providers": ["FARGATE"]}
+    aws("ecs").put_cluster_capacity_providers(**params, capacityProviders=[])
 
 
 @recipe("aws_ecs_task_definition")
@@ -174,9 +228,6 @@ def eks_cluster(aws):
     aws("eks").create_cluster(name=(name := fresh()), roleArn=new_role(aws), resourcesVpcConfig={})
     yield {"id": name}
     aws("eks").delete_cluster(name=name)
-
-
-child(eks_cluster, "aws_eks_access_policy_association", cluster_name="{id}")
 
 
 @recipe("aws_eks_node_group")
@@ -204,13 +255,20 @@ def function(aws):
     aws("lambda").delete_function(FunctionName=name)
 
 
-child(function, "aws_lambda_function_url", function_name="{arn}:live")
-child(
-    function,
-    "aws_lambda_function_event_invoke_config",
-    "aws_lambda_provisioned_concurrency_config",
-    function_name="{id}",
-)
+@recipe("aws_lambda_function_url")
+def function_url(aws):
+    name = next(function(aws))["id"]
+    url = aws("lambda").create_function_url_config(FunctionName=name, AuthType="AWS_IAM")["FunctionUrl"]
+    yield {"id": name, "function_name": name, "qualifier": "", "function_url": url}
+    aws("lambda").delete_function_url_config(FunctionName=name)
+
+
+@recipe("aws_lambda_function_event_invoke_config")
+def invoke_config(aws):
+    name = next(function(aws))["id"]
+    aws("lambda").put_function_event_invoke_config(FunctionName=name, MaximumRetryAttempts=0)
+    yield {"id": name, "function_name": name, "qualifier": ""}
+    aws("lambda").delete_function_event_invoke_config(FunctionName=name)
 
 
 @recipe("aws_lambda_permission")

@@ -1,3 +1,5 @@
+import json
+
 from tests.probes.recipes.book import child, delete_everything, fresh, recipe
 from tests.probes.recipes.network import new_subnets
 from tests.probes.states import ACCOUNT
@@ -66,9 +68,13 @@ def table(aws):
     aws("dynamodb").delete_table(TableName=name)
 
 
-child(
-    table, "aws_dynamodb_resource_policy", resource_arn=f"arn:aws:dynamodb:us-east-1:{ACCOUNT}:table/{{id}}"
-)
+@recipe("aws_dynamodb_resource_policy")
+def table_policy(aws):
+    arn = f"arn:aws:dynamodb:us-east-1:{ACCOUNT}:table/{next(table(aws))['id']}"
+    statement = {"Effect": "Deny", "Principal": "*", "Action": "dynamodb:Scan", "Resource": arn}
+    made = aws("dynamodb").put_resource_policy(ResourceArn=arn, Policy=json.dumps({"Statement": [statement]}))
+    yield {"id": arn, "resource_arn": arn, "revision_id": made["RevisionId"]}
+    aws("dynamodb").delete_resource_policy(ResourceArn=arn)
 
 
 @recipe("aws_efs_file_system")
@@ -136,9 +142,6 @@ def search_domain(aws):
     made = aws("opensearch").create_domain(DomainName=(name := fresh()))
     yield {"id": made["DomainStatus"]["ARN"], "domain_name": name}
     aws("opensearch").delete_domain(DomainName=name)
-
-
-child(search_domain, "aws_opensearch_authorize_vpc_endpoint_access", domain_name="{domain_name}")
 
 
 @recipe("aws_athena_named_query")

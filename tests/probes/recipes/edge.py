@@ -30,11 +30,38 @@ def http_api(aws):
 
 child(
     rest_api,
-    *(f"aws_api_gateway_{name}" for name in ["deployment", "integration", "method", "resource", "stage"]),
+    *(f"aws_api_gateway_{name}" for name in ["integration", "method", "resource", "stage"]),
     rest_api_id="{id}",
 )
-child(api_domain, "aws_api_gateway_base_path_mapping", domain_name="{id}")
-child(http_api, *(f"aws_apigatewayv2_{name}" for name in ["integration", "route", "stage"]), api_id="{id}")
+child(http_api, *(f"aws_apigatewayv2_{name}" for name in ["integration", "stage"]), api_id="{id}")
+
+
+@recipe("aws_api_gateway_deployment")
+def deployment(aws):
+    gateway, api = aws("apigateway"), next(rest_api(aws))["id"]
+    method = {"restApiId": api, "resourceId": gateway.get_resources(restApiId=api)["items"][0]["id"]}
+    gateway.put_method(**method, httpMethod="GET", authorizationType="NONE")
+    gateway.put_integration(**method, httpMethod="GET", type="MOCK")
+    made, _ = (gateway.create_deployment(restApiId=api)["id"] for _ in range(2))
+    yield {"id": made, "rest_api_id": api}
+    gateway.delete_deployment(restApiId=api, deploymentId=made)
+
+
+@recipe("aws_api_gateway_base_path_mapping")
+def base_path_mapping(aws):
+    domain, api = next(api_domain(aws))["id"], next(rest_api(aws))["id"]
+    aws("apigateway").create_base_path_mapping(domainName=domain, restApiId=api)
+    aws("apigateway").create_base_path_mapping(domainName=domain, restApiId=api, basePath="other")
+    yield {"id": f"{domain}/", "domain_name": domain, "base_path": "", "api_id": api}
+    aws("apigateway").delete_base_path_mapping(domainName=domain, basePath="(none)")
+
+
+@recipe("aws_apigatewayv2_route")
+def http_route(aws):
+    api = next(http_api(aws))["id"]
+    made, _ = (aws("apigatewayv2").create_route(ApiId=api, RouteKey=f"GET /{n}")["RouteId"] for n in range(2))
+    yield {"id": made, "api_id": api}
+    aws("apigatewayv2").delete_route(ApiId=api, RouteId=made)
 
 
 @recipe("aws_cloudfront_distribution")
@@ -70,10 +97,6 @@ def zone(aws, **options):
     made = aws("route53").create_hosted_zone(Name="x.example", CallerReference=fresh(), **options)
     yield {"id": (zone_id := made["HostedZone"]["Id"].removeprefix("/hostedzone/"))}
     aws("route53").delete_hosted_zone(Id=zone_id)
-
-
-child(zone, "aws_route53_hosted_zone_dnssec", "aws_route53_key_signing_key", hosted_zone_id="{id}")
-child(zone, "aws_route53_vpc_association_authorization", zone_id="{id}")
 
 
 @recipe("aws_route53_record")
@@ -144,4 +167,11 @@ def pattern_set(aws):
     return _firewall(aws, "regex_pattern_set", RegularExpressionList=[])
 
 
-child(web_acl, "aws_wafv2_web_acl_logging_configuration", resource_arn="{arn}")
+@recipe("aws_wafv2_web_acl_logging_configuration")
+def web_acl_logging(aws):
+    arn, logs = next(web_acl(aws))["arn"], ["arn:aws:s3:::aws-waf-logs-a"]
+    aws("wafv2").put_logging_configuration(
+        LoggingConfiguration={"ResourceArn": arn, "LogDestinationConfigs": logs}
+    )
+    yield {"id": arn, "resource_arn": arn}
+    aws("wafv2").delete_logging_configuration(ResourceArn=arn)

@@ -182,7 +182,15 @@ def secret(aws):
 
 
 child(secret, "aws_secretsmanager_secret_version", secret_id="{id}")
-child(secret, "aws_secretsmanager_secret_policy", secret_arn="{id}")
+
+
+@recipe("aws_secretsmanager_secret_policy")
+def secret_policy(aws):
+    aws("secretsmanager").put_resource_policy(
+        SecretId=(arn := next(secret(aws))["id"]), ResourcePolicy=POLICY
+    )
+    yield {"id": arn, "secret_arn": arn}
+    aws("secretsmanager").delete_resource_policy(SecretId=arn)
 
 
 @recipe("aws_secretsmanager_secret_rotation")
@@ -220,7 +228,12 @@ def user_pool(aws):
     aws("cognito-idp").delete_user_pool(UserPoolId=made)
 
 
-child(user_pool, "aws_cognito_user_pool_domain", user_pool_id="{id}")
+@recipe("aws_cognito_user_pool_domain")
+def pool_domain(aws):
+    params = {"UserPoolId": (pool := next(user_pool(aws))["id"]), "Domain": (name := fresh())}
+    aws("cognito-idp").create_user_pool_domain(**params)
+    yield {"id": name, "domain": name, "user_pool_id": pool}
+    aws("cognito-idp").delete_user_pool_domain(**params)
 
 
 @recipe("aws_cognito_user_pool_client")

@@ -1,4 +1,4 @@
-from tests.probes.recipes.book import child, fresh, recipe
+from tests.probes.recipes.book import fresh, recipe
 from tests.probes.states import ACCOUNT, REGION
 
 
@@ -164,13 +164,46 @@ def transit_route_table(aws):
     aws("ec2").delete_transit_gateway_route_table(TransitGatewayRouteTableId=table)
 
 
-child(
-    transit_route_table,
-    "aws_ec2_transit_gateway_route",
-    "aws_ec2_transit_gateway_route_table_association",
-    "aws_ec2_transit_gateway_route_table_propagation",
-    transit_gateway_route_table_id="{id}",
-)
+@recipe("aws_ec2_transit_gateway_route")
+def transit_route(aws):
+    table, block = next(transit_route_table(aws))["id"], "10.1.0.0/16"
+    for each in (block, "10.1.0.0/24"):
+        aws("ec2").create_transit_gateway_route(
+            TransitGatewayRouteTableId=table, DestinationCidrBlock=each, Blackhole=True
+        )
+    yield {"id": f"{table}_{block}", "transit_gateway_route_table_id": table, "destination_cidr_block": block}
+    aws("ec2").delete_transit_gateway_route(TransitGatewayRouteTableId=table, DestinationCidrBlock=block)
+
+
+def _of_attachment(aws, make, delete):
+    table = next(transit_route_table(aws))["id"]
+    attachment = next(peering(aws))["id"]
+    params = {"TransitGatewayRouteTableId": table, "TransitGatewayAttachmentId": attachment}
+    make(**params)
+    yield {
+        "id": f"{table}_{attachment}",
+        "transit_gateway_route_table_id": table,
+        "transit_gateway_attachment_id": attachment,
+    }
+    delete(**params)
+
+
+@recipe("aws_ec2_transit_gateway_route_table_association")
+def transit_association(aws):
+    ec2 = aws("ec2")
+    return _of_attachment(
+        aws, ec2.associate_transit_gateway_route_table, ec2.disassociate_transit_gateway_route_table
+    )
+
+
+@recipe("aws_ec2_transit_gateway_route_table_propagation")
+def transit_propagation(aws):
+    ec2 = aws("ec2")
+    return _of_attachment(
+        aws,
+        ec2.enable_transit_gateway_route_table_propagation,
+        ec2.disable_transit_gateway_route_table_propagation,
+    )
 
 
 @recipe("aws_ec2_transit_gateway_peering_attachment", "aws_ec2_transit_gateway_peering_attachment_accepter")

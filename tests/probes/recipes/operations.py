@@ -52,11 +52,16 @@ def log_group(aws):
     aws("logs").delete_log_group(logGroupName=name)
 
 
-child(
-    log_group,
-    *(f"aws_cloudwatch_log_{name}" for name in ["stream", "subscription_filter", "data_protection_policy"]),
-    log_group_name="{id}",
-)
+child(log_group, "aws_cloudwatch_log_subscription_filter", log_group_name="{id}")
+
+
+@recipe("aws_cloudwatch_log_stream")
+def log_stream(aws):
+    group = next(log_group(aws))["id"]
+    for name in ("own-longer", "own"):
+        aws("logs").create_log_stream(logGroupName=group, logStreamName=name)
+    yield {"id": "own", "name": "own", "log_group_name": group}
+    aws("logs").delete_log_stream(logGroupName=group, logStreamName="own")
 
 
 @recipe("aws_cloudwatch_log_metric_filter")
@@ -153,8 +158,12 @@ def topic_policy(aws):
     aws("sns").set_topic_attributes(**params, AttributeValue=default)
 
 
-child(topic, "aws_sns_topic_data_protection_policy", arn="{id}")
-child(topic, "aws_sns_topic_subscription", topic_arn="{id}")
+@recipe("aws_sns_topic_subscription")
+def subscription(aws):
+    arn = next(topic(aws))["id"]
+    made = aws("sns").subscribe(TopicArn=arn, Protocol="sqs", Endpoint=QUEUE_ARN)["SubscriptionArn"]
+    yield {"id": made, "arn": made, "topic_arn": arn, "protocol": "sqs", "endpoint": QUEUE_ARN}
+    aws("sns").unsubscribe(SubscriptionArn=made)
 
 
 @recipe("aws_sqs_queue")
@@ -208,7 +217,12 @@ def permission(aws):
 
 @recipe("aws_cloudwatch_event_bus_policy")
 def bus_policy(aws):
-    yield {"id": (name := next(permission(aws))["event_bus_name"]), "event_bus_name": name}
+    name = next(permission(aws))["event_bus_name"]
+    yield {
+        "id": name,
+        "event_bus_name": name,
+        "policy": aws("events").describe_event_bus(Name=name)["Policy"],
+    }
     aws("events").remove_permission(EventBusName=name, RemoveAllPermissions=True)
 
 
