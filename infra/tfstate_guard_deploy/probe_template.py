@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tfstate_guard.probes.policy import iam_statements
+from tfstate_guard_deploy.probe_layout import probe_role_policies
 
 # Probe roles, bucket policies and key policies recognise a guard by this, so it can never change.
 GUARD_ROLE_PATH = "/tfstate-guard/"
@@ -24,17 +24,28 @@ def role_properties(guard_accounts: Sequence[str], name: str, partition: str) ->
         "RoleName": name,
         "Description": DESCRIPTION,
         "AssumeRolePolicyDocument": _document([trust]),
-        "Policies": [{"PolicyName": "probes", "PolicyDocument": _document(iam_statements(partition))}],
+        "Policies": [
+            {"PolicyName": "probes", "PolicyDocument": _document(probe_role_policies(partition)[0])}
+        ],
     }
+
+
+def more_policies(partition: str) -> list[dict[str, Any]]:
+    """The documents of the role's managed policies. It has none while its inline one holds everything."""
+    return [_document(statements) for statements in probe_role_policies(partition)[1:]]
 
 
 def probe_template(guard_accounts: Sequence[str], name: str) -> dict[str, Any]:
     """It has no assets or parameters, so a StackSet can take it to accounts that were never bootstrapped."""
     properties = _substituted(role_properties(guard_accounts, name, _PARTITION))
+    resources = {"ProbeRole": {"Type": "AWS::IAM::Role", "Properties": properties}}
+    for number, document in enumerate(more_policies(_PARTITION), 1):
+        attached = {"PolicyDocument": _substituted(document), "Roles": [{"Ref": "ProbeRole"}]}
+        resources[f"Probes{number}"] = {"Type": "AWS::IAM::ManagedPolicy", "Properties": attached}
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": DESCRIPTION,
-        "Resources": {"ProbeRole": {"Type": "AWS::IAM::Role", "Properties": properties}},
+        "Resources": resources,
     }
 
 
