@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard.settings import (
     ERRORED_SUFFIX,
     HEADS_INDEX,
@@ -18,6 +17,7 @@ from tfstate_guard.settings import (
     parameter_name,
 )
 from tfstate_guard_deploy.options import Options, compact_json
+from tfstate_guard_deploy.probe_layout import added_policies, first_statements
 from tfstate_guard_deploy.values import known_only_at_deployment
 
 # No restore works without these, so `doctor` tries them against the bucket's policy.
@@ -116,7 +116,8 @@ def pipeline_statements(site: Site, options: Options, *, ledger: str, queue: str
 
 
 def probe_policies(site: Site, options: Options) -> list[list[Statement]]:
-    return within_policy_size([*iam_statements(site.partition), *assume_statements(site, options)])
+    first = within_policy_size([*first_statements(site.partition), *assume_statements(site, options)])
+    return first + added_policies(site.partition)
 
 
 def assume_statements(site: Site, options: Options) -> list[Statement]:

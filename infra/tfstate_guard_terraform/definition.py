@@ -6,12 +6,12 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from tfstate_guard import chat, settings
-from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_deploy import dashboard, permissions, resources
 from tfstate_guard_deploy.bundle import PYTHON_VERSION
 from tfstate_guard_deploy.options import MAX_KEYS_BYTES, MAX_POLICY_BYTES, OPTIONS, Options
 from tfstate_guard_deploy.permissions import Site, Statement
-from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH, role_properties
+from tfstate_guard_deploy.probe_layout import added_policies, first_statements
+from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH, more_policies, role_properties
 from tfstate_guard_deploy.stored_settings import PART_CHARACTERS, settings_of
 from tfstate_guard_terraform import setup_function
 from tfstate_guard_terraform.archive import SETUP_MODULE
@@ -49,7 +49,8 @@ def guard_locals() -> dict[str, object]:
 
 
 def probe_role_locals() -> dict[str, object]:
-    return {"role": role_properties([each("var.guard_accounts")], ref("var.name"), _HERE.partition)}
+    role = role_properties([each("var.guard_accounts")], ref("var.name"), _HERE.partition)
+    return {"role": role, "more_policies": more_policies(_HERE.partition)}
 
 
 def _settings() -> dict[str, object]:
@@ -146,10 +147,17 @@ def _policies() -> dict[str, object]:
             "topics": _document(on_key),
         },
         "probe_policies": [
-            _document(p) for p in permissions.within_policy_size(iam_statements(_HERE.partition))
+            _document(p) for p in permissions.within_policy_size(first_statements(_HERE.partition))
         ],
+        # The added probes come last, so that the accounts' policies keep their numbers.
         "account_policies": Within(
-            f"[for some in chunklist(var.accounts, {_ACCOUNTS_IN_POLICY}) : %s]", _document(assuming)
+            "flatten(%s)",
+            [
+                Within(
+                    f"[for some in chunklist(var.accounts, {_ACCOUNTS_IN_POLICY}) : %s]", _document(assuming)
+                ),
+                *map(_document, added_policies(_HERE.partition)),
+            ],
         ),
         "chat_policies": _for_each_chat(in_chat),
         "setup_policy": _document(permissions.setup_statements(_HERE, _BUCKET, _LEDGER)),
