@@ -46,7 +46,8 @@ def needs(service, operation, given):
     """A call that is not known here raises, so that a new one can't pass unmapped."""
     if service == "s3" and (operation in _ON_BUCKET or operation in _ON_OBJECT):
         return list(_s3(operation, given))
-    if probe := PROBES.get((service, operation)) if "TableName" not in given else None:
+    own = "TableName" in given or operation == "GetSubscriptionAttributes"  # Not only probes send these.
+    if probe := None if own else PROBES.get((service, operation)):
         return [Need(probe.action, probe.iam_resource.replace("{@partition}", "aws"))]
     match service, operation:
         case "dynamodb", "BatchGetItem":

@@ -52,6 +52,18 @@ def membership(at, *groups, id=FIRST):
     return one("aws_iam_user_group_membership", f"terraform-{id}", at, user="ann", groups=groups)
 
 
+def subscription(id, endpoint=QUEUE):
+    topic = "arn:aws:sns:us-east-1:123456789012:news"
+    return one(
+        "aws_sns_topic_subscription", f"{topic}:{id}", arn=f"{topic}:{id}", topic_arn=topic, endpoint=endpoint
+    )
+
+
+def retries(function, qualifier=""):
+    id = f"{function}:{qualifier}".rstrip(":")
+    return one("aws_lambda_function_event_invoke_config", id, function_name=function, qualifier=qualifier)
+
+
 def encryption(id, **region):
     return one("aws_ebs_encryption_by_default", id, **region)
 
@@ -122,6 +134,14 @@ CASES = {
         [new_rule("sgr-1", "x", None, "-1")],
         0,
     ),
+    "a queue subscribes anew": ([subscription("1")], [subscription("2")], 0),
+    "another queue subscribes": ([subscription("1")], [subscription("2", f"{QUEUE}2")], 1),
+    "a function is respelled": (
+        [retries("f")],
+        [retries("arn:aws:lambda:us-east-1:1:function:f", "$LATEST")],
+        0,
+    ),
+    "a function's alias": ([retries("f")], [retries("f", "live")], 1),
     "a stage moves": ([stage("one", "a")], [stage("one", "b")], 0),
     "the stage of another API": ([stage("one", "a")], [stage("two", "b")], 1),
     "a membership moves and changes": ([membership("a", "dev")], [membership("b", "ops")], 0),
@@ -151,4 +171,5 @@ def test_thousands_of_namesakes_with_other_parents_pair_with_their_own():
 
 def test_every_name_can_be_filled():
     for template in (template for templates in NAMES.values() for template in templates):
-        assert "{" not in fill(template, dict.fromkeys(attributes_in(template), "all"))
+        values = dict.fromkeys(attributes_in(template), "all") | {"endpoint": QUEUE}
+        assert "{" not in fill(template, values)
