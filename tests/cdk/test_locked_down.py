@@ -427,6 +427,6 @@ def test_a_refusal_alone_never_takes_a_state_out_of_kms(site, by):
 @pytest.mark.release
 def test_the_role_may_make_every_probe(site):
     needed = {Need(p.action, p.iam_resource.replace("{@partition}", "aws")) for p in PROBES.values()}
-    # The evaluator knows no type of resource for this one.
-    needed -= {Need("apigateway:GET", "arn:aws:apigateway:*::/apis")}
+    # The evaluator knows no type of resource for these, which are API Gateway v2's.
+    needed -= {Need("apigateway:GET", f"arn:aws:apigateway:*::/apis{p}") for p in ("", "/??????????/routes")}
     assert [need for need in needed if not site.iam.allows(site.guard, need)] == []
