@@ -33,6 +33,11 @@ NOTICES = {
         "A table in the setting `lock_tables` doesn't exist. The guard goes on without it. "
         "Correct its name, or take it out of the settings.",
     ),
+    "obstructed": Notice(
+        "The guard is obstructed",
+        "The guard can't do a part of its work, so a loss there can go unseen. It goes on with the rest, and "
+        "tries again in each sweep. Its log names any keys that this affects.",
+    ),
     "stuck-lock": Notice(
         "Stuck lock",
         "The lock {lock} has been taken for over an hour, with no new snapshot. If that run was killed, "
