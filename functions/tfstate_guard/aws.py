@@ -21,7 +21,7 @@ _CONFIG = Config(
 # An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
 _IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
 DENIED = ("AccessDenied", "AccessDeniedException")
-_DENIALS = ("403", *DENIED, "AllAccessDisabled", "InvalidRequest")
+_DENIALS = ("403", *DENIED, "AllAccessDisabled", "InvalidRequest", "InvalidObjectState")
 _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "KMS.KeyUnavailable")
 
 
@@ -58,7 +58,7 @@ def cause(error: BaseException) -> str:
 
 
 def refused_for_good(error: ClientError) -> bool:
-    """Whether a retry would get the same answer, until a person changes a policy or a key."""
+    """Whether a retry would get the same answer, until a person changes a policy, a key or an object."""
     code = error_code(error)
     return code in _DENIALS or (code.startswith("KMS.") and not code.startswith(_KMS_HICCUPS))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
+from botocore.exceptions import ClientError
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -14,7 +15,8 @@ Item = dict[str, Any]
 NO_TABLE = "ResourceNotFoundException"
 MOST_PUTS, MOST_GETS = 25, 100  # In one batch.
 _SERIALIZER, _DESERIALIZER = TypeSerializer(), TypeDeserializer()
-_BATCH_PAUSES = (0, 0.1, 0.2, 0.5, 1, 2, 4)
+_BATCH_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4)
+_THROTTLES = ("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded")
 
 
 class Table:
@@ -75,16 +77,25 @@ class Table:
         return {"TableName": self.name} | {name: part for name, part in parts.items() if part}
 
 
+def throttled(error: BaseException) -> bool:
+    return isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") in _THROTTLES
+
+
 def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
-    """A batch that is throttled in part succeeds, and returns the rest."""
+    """A batch that is throttled in part returns the rest, and one that is throttled whole raises."""
     answers = []
-    for pause in _BATCH_PAUSES:
+    for pause in (0, *_BATCH_PAUSES):
         if pause:
             time.sleep(pause)
-        answers.append(call(RequestItems=asked))
-        if not (asked := answers[-1].get(rest)):
-            return answers
-    raise TimeoutError
+        try:
+            answers.append(call(RequestItems=asked))
+        except ClientError as error:
+            if not throttled(error):
+                raise
+        else:
+            if not (asked := answers[-1].get(rest)):
+                return answers
+    raise ClientError({"Error": {"Code": _THROTTLES[0], "Message": "It stayed throttled."}}, "batch")
 
 
 def encoded(item: Item) -> Any:

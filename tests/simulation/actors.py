@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 
 from tests.simulation.cloud import BUCKET, LEDGER, LOCK_TABLE
 from tests.simulation.configuration import Configuration
@@ -24,6 +25,7 @@ from tfstate_guard_cli.restore.decisions import carry_out_undo, plan_release, pl
 KEY, ACCOUNT = "prod.tfstate", "123456789012"
 LOCK_FILE, LOCK_ITEM, DIGEST_ITEM = f"{KEY}.tflock", f"{BUCKET}/{KEY}", f"{BUCKET}/{KEY}-md5"
 _RETRIES_IN_AN_OUTAGE = 3
+INJECTED = ("ClientError", "ReadTimeoutError")
 HARMLESS = ("add", "add many", "replace", "destroy", "state rm", "depose", "destroy deposed", "drift")
 PARTIAL_LOSSES = ("drop", "race", "refresh", "depended-on", "deposed", "near-wipe")
 LOSSES = ("wipe", "stale", "foreign", "delete", "zero bytes", "truncate", *PARTIAL_LOSSES)
@@ -242,7 +244,7 @@ def operate(scheduler, guarded, configuration, what):
     return False
 
 
-@dataclass
+@dataclass(eq=False)
 class Message:
     body: str
     due: float
@@ -252,7 +254,8 @@ class Message:
 class Queue:
     def __init__(self, scheduler, unreliable):
         self.scheduler, self.cloud, self.unreliable = scheduler, scheduler.cloud, unreliable
-        self.messages, self.writers = [], 0
+        self.messages, self.writers, self.batch_size = [], 0, 1
+        self._receipts = count()
 
     def serve(self, guarded):
         """One Lambda instance, until nobody writes any more and the queue is empty."""
@@ -262,11 +265,12 @@ class Queue:
                 pause = message.due - self.cloud.now if message else 1
                 self.scheduler.sleep(min(pause, 0.5 if self.writers else 30) + 0.001)
             else:
-                self._deliver(guarded, message)
+                due = sorted((m for m in self.messages if m.due <= self.cloud.now), key=lambda m: m.due)
+                self._deliver(guarded, due[: self.batch_size])
 
     def sweep(self, guarded):
         self.unreliable = False
-        self.scheduler.begin(faulty=False)
+        self.scheduler.begin(faulty=False, depth=1)
         sweep(guarded, lambda: 180)
 
     def _collect(self):
@@ -280,25 +284,29 @@ class Queue:
             self.messages.append(Message(*self.cloud.delayed.pop()))
         return self.messages
 
-    def _deliver(self, guarded, message):
-        message.receives += 1
-        assert message.receives < 100, "an event never stops coming back"
-        message.due, process = self.cloud.now + VISIBILITY_SECONDS, self.scheduler.begin(faulty=True)
-        fields = {"messageId": "m", "receiptHandle": "r", "body": message.body}
-        record = SQSRecord(fields | {"attributes": {"ApproximateReceiveCount": message.receives}})
+    def _deliver(self, guarded, batch):
+        """AWS doesn't say which of a batch's chains goes on, so the longest does."""
+        depth = 1 + max(getattr(message.body, "depth", 0) for message in batch)
+        process, done = self.scheduler.begin(faulty=True, depth=depth), []
+        for message in batch:
+            message.receives, message.due = message.receives + 1, self.cloud.now + VISIBILITY_SECONDS
+            assert message.receives < 100, "an event never stops coming back"
+        worker = Worker(guarded, lambda: process.deadline - self.cloud.now, [str(m.body) for m in batch])
+        receipts = {message: f"r{next(self._receipts)}" for message in batch}
+        with suppress(Stopped):
+            done = [message for message in batch if self._is_done(worker, message, receipts[message])]
+        for message in batch:
+            message.due = self.cloud.hidden_until.pop(receipts[message], message.due)
+        self.messages = [message for message in self.messages if message not in done]
+
+    def _is_done(self, worker, message, receipt):
+        fields = {"messageId": "m", "receiptHandle": receipt, "body": str(message.body)}
         try:
-            Worker(guarded, lambda: process.deadline - self.cloud.now).handle(record)
-        except (Stopped, ClientError, BotoCoreError):
-            return
+            worker.handle(SQSRecord(fields | {"attributes": {"ApproximateReceiveCount": message.receives}}))
         except (RetryLater, RuntimeError) as error:
-            if (
-                isinstance(error, Unsent)
-                and self.cloud.topics_down
-                and message.receives > _RETRIES_IN_AN_OUTAGE
-            ):
-                self.messages.remove(message)  # Two days pass, and the sweep takes over.
-            if not isinstance(error, RetryLater) and str(error) not in ("ClientError", "ReadTimeoutError"):
+            if not isinstance(error, RetryLater) and str(error) not in INJECTED:
                 raise  # No injected fault, so a bug.
-            message.due = self.cloud.now + 1.3**message.receives
-        else:
-            self.messages.remove(message)
+            # Two days pass, and the sweep takes over.
+            in_outage = isinstance(error, Unsent) and self.cloud.topics_down
+            return bool(in_outage) and message.receives > _RETRIES_IN_AN_OUTAGE
+        return True

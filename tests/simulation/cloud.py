@@ -6,7 +6,9 @@ test_cloud.py replays its calls on moto, and compares the answers.
 import hashlib
 import io
 import json
+import math
 import re
+import threading
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -26,6 +28,7 @@ _NEXT_PAGE = {
     "KeyMarker": "NextKeyMarker",
     "VersionIdMarker": "NextVersionIdMarker",
 }
+THROTTLED = "ProvisionedThroughputExceededException"
 _TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) ([=<]) (\S+)")
 
 
@@ -60,6 +63,11 @@ class Cloud:
         self.topics_down = set()
         self.events, self.published, self.roles = [], [], set()
         self.delayed = []  # Messages, each with when it shows.
+        self.hidden_until = {}  # By receipt handle.
+        self.sends_events, self.events_from = True, 0
+        # What a partition of the ledger takes in a second. The benchmarks stop the clock, so they set none.
+        self.write_units, self._units_used, self.throttles = None, defaultdict(list), 0
+        self._metering = threading.Lock()
         self.lag, self.shown_until = 0, {}  # How long IAM still shows a deleted role.
         # After each of Terraform's writes, this share of probes fails, for so many seconds.
         self.probe_faults, self.faults_until, self.probes = (0, 0), 0, Counter()
@@ -78,7 +86,8 @@ class Cloud:
             insort(self._keys, key)
         self.objects[key].append(stored)
         detail = {"bucket": {"name": BUCKET}, "object": {"key": key, "version-id": stored.id}}
-        self.events.append(json.dumps({"detail-type": detail_type, "detail": detail}))
+        if self.sends_events and self.now >= self.events_from:
+            self.events.append(json.dumps({"detail-type": detail_type, "detail": detail}))
         return {"VersionId": stored.id}
 
     def _check(self, operation, key, if_match, if_none_match=None):
@@ -145,7 +154,27 @@ class Cloud:
         return {"Status": "Enabled"}
 
     def get_bucket_notification_configuration(self, **_):
-        return {"EventBridgeConfiguration": {}}
+        return {"EventBridgeConfiguration": {}} if self.sends_events else {}
+
+    def turn_events_on(self):
+        """S3 takes about five minutes to start."""
+        self.sends_events, self.events_from = True, self.now + 300
+
+    def _has_room(self, table, item):
+        """Takes a write unit for each KB, if the item's partition has them left in the last second."""
+        if self.write_units is None or table != LEDGER:
+            return True
+        with self._metering:
+            used, units = self._units_used[item["pk"]["S"]], math.ceil(_size(item) / 1024)
+            del used[: bisect_right(used, self.now - 1)]
+            if fits := len(used) + units <= self.write_units:
+                used += [self.now] * units
+            self.throttles += not fits
+            return fits
+
+    def _take_room(self, operation, table, item):
+        if not self._has_room(table, item):
+            raise aws_error(THROTTLED, operation)
 
     def _item(self, operation, TableName, key, ConditionExpression=None, **options):
         """The slot for an item, if it meets the condition."""
@@ -168,27 +197,38 @@ class Cloud:
         return self.tables[TableName], slot
 
     def put_item(self, Item, **options):
+        self._take_room("PutItem", options["TableName"], Item)
         table, slot = self._item("PutItem", key=Item, **options)
         table[slot] = Item
         return {}
 
     def batch_write_item(self, RequestItems):
-        for table, requests in RequestItems.items():
-            items = [each["PutRequest"]["Item"] for each in requests if "PutRequest" in each]
-            keys = [each["DeleteRequest"]["Key"] for each in requests if "DeleteRequest" in each]
-            assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items + keys}) == len(requests) <= 25
-            for key in keys:
-                self.delete_item(key, TableName=table)
-            for item in items:
-                self.put_item(item, TableName=table)
-        return {"UnprocessedItems": {}}
+        """It returns what was throttled, but raises if that is everything."""
+        [(name, requests)], left = RequestItems.items(), []
+        items = [
+            r["PutRequest"]["Item"] if "PutRequest" in r else r["DeleteRequest"]["Key"] for r in requests
+        ]
+        assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items}) == len(requests) <= 25
+        for request, item in zip(requests, items, strict=True):
+            table, slot = self._item("BatchWriteItem", name, item)
+            if not self._has_room(name, item):
+                left.append(request)
+            elif "PutRequest" in request:
+                table[slot] = item
+            else:
+                table.pop(slot, None)
+        if len(left) == len(requests):
+            raise aws_error(THROTTLED, "BatchWriteItem")
+        return {"UnprocessedItems": {name: left} if left else {}}
 
     def delete_item(self, Key, **options):
+        self._take_room("DeleteItem", options["TableName"], Key)
         table, slot = self._item("DeleteItem", key=Key, **options)
         table.pop(slot, None)
         return {}
 
     def update_item(self, Key, UpdateExpression, **options):
+        self._take_room("UpdateItem", options["TableName"], Key)
         table, slot = self._item("UpdateItem", key=Key, **options)
         names, values = options["ExpressionAttributeNames"], options["ExpressionAttributeValues"]
         before = table.get(slot)
@@ -249,7 +289,8 @@ class Cloud:
         self.delayed += [(entry["MessageBody"], self.now + entry["DelaySeconds"]) for entry in delayed]
         return {}
 
-    def change_message_visibility(self, **_):
+    def change_message_visibility(self, ReceiptHandle, VisibilityTimeout, **_):
+        self.hidden_until[ReceiptHandle] = self.now + VisibilityTimeout
         return {}
 
     def get_role(self, RoleName):
@@ -262,11 +303,15 @@ class Cloud:
         return {"Role": {"RoleName": RoleName}}
 
 
+def _size(item):
+    return sum(len(name) + len(str(*value.values())) for name, value in item.items())
+
+
 def _page(items, start):
     """DynamoDB reads a megabyte at a time."""
     end, room = start, 1024 * 1024
     while end < len(items) and room > 0:
-        room -= sum(len(name) + len(str(*value.values())) for name, value in items[end].items())
+        room -= _size(items[end])
         end += 1
     return {"Items": items[start:end]} | ({"LastEvaluatedKey": end} if end < len(items) else {})
 

@@ -4,11 +4,13 @@ import json
 import re
 from collections import defaultdict
 
-from tests.simulation.actors import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
+from tests.simulation.actors import DIGEST_ITEM, INJECTED, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
 from tests.simulation.cloud import LEDGER, LOCK_TABLE
 from tests.support.world import SECRET, md5
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.objects import hashed
+
+LONGEST_CHAIN = 8  # Lambda stops one at about 16.
 
 
 def _covers(later, alert):
@@ -171,7 +173,11 @@ class Promises:
         untracked = self.cloud.roles - {name for _, name in self._tracked()}
         return not alert["versions"]["restored"] and names and not names & untracked
 
-    def at_the_end(self, uses_table, log, struck):
+    def at_the_end(self, uses_table, log, struck, longest_chain):
+        self._require(longest_chain <= LONGEST_CHAIN, "made a chain that Lambda could take for a loop")
+        # The guard goes on after one, so only its log shows it.
+        raised = re.findall(r'"(?:exception_name":"|cause":"the outbox: )(\w+)', log)
+        self._require(set(raised) <= set(INJECTED), "met an error of its own making")
         self._check_delivery(struck)
         self._check_index()
         alerts, head = self.alerts(), self.cloud.head(KEY)

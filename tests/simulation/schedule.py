@@ -41,6 +41,7 @@ OUTAGES = [{"text"}, {"json"}, {"text", "json"}]
 class Schedule:
     def __init__(self, seed, locking, unreliable=False, **rules):
         self.random, self.cloud, self.log = Random(seed), Cloud(), io.StringIO()
+        self.cloud.write_units, self.cloud.deployed = 1000, self.cloud.now - 3600
         self.scheduler = Scheduler(self.cloud, self.random)
         self.terraform, self.queue = Terraform(self.scheduler, locking), Queue(self.scheduler, unreliable)
         self.promises = Promises(self.cloud, self.terraform.configuration)
@@ -69,7 +70,8 @@ class Schedule:
                     self.scheduler.start(name, partial(self.queue.serve, self.deployment()))
                 self.scheduler.run()
         metrics.clear_metrics()
-        self.promises.at_the_end(self.terraform.uses_table, self.log.getvalue(), self.scheduler.struck)
+        scheduler, log = self.scheduler, self.log.getvalue()
+        self.promises.at_the_end(self.terraform.uses_table, log, scheduler.struck, scheduler.longest_chain)
         return self.promises.broken
 
     def _as_writer(self, work):

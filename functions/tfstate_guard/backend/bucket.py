@@ -23,7 +23,7 @@ from tfstate_guard.settings import ERRORED_SUFFIX
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
-from tfstate_guard.state.snapshot import Mark, Snapshot, Version, VersionMetadata, mark_in
+from tfstate_guard.state.snapshot import UNVERSIONED, Mark, Snapshot, Version, VersionMetadata, mark_in
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -38,8 +38,15 @@ class Bucket:
         self.s3, self.name = s3, name
         self._last_read = WeakValueDictionary[str, State]()  # By key, while someone else holds it.
 
-    def versioned(self) -> bool:
-        return bool(self.s3.get_bucket_versioning(Bucket=self.name).get("Status") == "Enabled")
+    def versioned(self, key: str | None = None) -> bool:
+        """If it may not ask, the key's versions tell: a put can only ever replace one that has no id."""
+        try:
+            return bool(self.s3.get_bucket_versioning(Bucket=self.name).get("Status") == "Enabled")
+        except ClientError as error:
+            ids = {version.id for version in self.versions(key)} if key and refused_for_good(error) else None
+            if not ids or UNVERSIONED in ids:
+                raise
+            return True
 
     def sends_events(self) -> bool:
         return "EventBridgeConfiguration" in self.s3.get_bucket_notification_configuration(Bucket=self.name)
@@ -81,7 +88,10 @@ class Bucket:
         try:
             data, metadata = self.download(key, version)
         except ClientError as error:
-            return Snapshot(version, unreadable(error))
+            why = unreadable(error)
+            # The listing shows that it is empty, whatever key it is under.
+            is_empty = why != ERASED and version.size == 0
+            return Snapshot(version, read_state(b"") if is_empty else why)
         if isinstance(content := read_state(data, self._last_read.get(key)), State):
             self._last_read[key] = content
         return Snapshot(version, content, metadata)
@@ -95,6 +105,12 @@ class Bucket:
         except ClientError as error:
             unreadable(error)
             return VersionMetadata()
+
+    def is_refused(self, key: str, version: Version) -> bool:
+        try:
+            return not (version.deleted or self.download(key, version, first_bytes=True))
+        except ClientError as error:
+            return unreadable(error) != ERASED
 
     def download(
         self, key: str, version: Version, *, first_bytes: bool = False

@@ -94,7 +94,7 @@ class IndexedStates(OtherStates):
             else:
                 progress.cleared.add(hash((key, head)))
         unlisted = () if whole else sorted(hits - {key for key, _ in listed})
-        return wanted + [(key, v) for key in unlisted if (v := self._bucket.head(key))], whole
+        return wanted + [(key, v) for key in unlisted if (v := self._head(key))], whole
 
     def _hits(self, search: Search, terms: dict[str, list[StateObject]]) -> set[str]:
         """One hit is enough to have a whole state read, so of very many terms a sample does."""

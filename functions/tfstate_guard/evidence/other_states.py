@@ -5,15 +5,17 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 
+from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import Struct
 
+from tfstate_guard.aws import DENIED, cause, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.cache import Cache
 from tfstate_guard.parallel import in_order
 from tfstate_guard.state.diff import diff
-from tfstate_guard.state.identity import ObjectIndex, across_types
-from tfstate_guard.state.model import Content, StateObject
+from tfstate_guard.state.identity import ObjectIndex, across_types, has_unique_name
+from tfstate_guard.state.model import Content, StateObject, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.retyping import retyped, sharing_ids
 from tfstate_guard.state.snapshot import Version
@@ -80,7 +82,19 @@ class OtherStates:
             if search.origin is not None and any(o.id in names or o.arn in names for o in other.objects):
                 rest = [o for o in search.objects if o not in found and o not in placed]
                 found |= dict.fromkeys(self.under_new_types((other.key, other.head), rest, search.origin))
-            yield other, list(found)
+            # Only a state's history can tell a rename from a backup, or that a common name has just arrived.
+            kin = search.lineage is not None and other.lineage == search.lineage
+            if (kin or not all(map(has_unique_name, found))) and not self._head(other.key):
+                if not kin:
+                    yield other, list(filter(has_unique_name, found))
+            else:
+                yield other, list(found)
+
+    def _head(self, key: str) -> Version | None:
+        """None too if a policy hides that key's versions."""
+        with ignoring(*DENIED):
+            return self._bucket.head(key)
+        return None
 
     def under_new_types(
         self, head: Head, objects: Sequence[StateObject], origin: Content
@@ -97,11 +111,13 @@ class OtherStates:
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
         """The heads that could answer the search, and whether they are all."""
         heads, deadline = list[Head](), time.monotonic() + search.seconds * 2
-        for page, more in self._bucket.key_pages():
-            heads += (head for head in page if not (head[0].endswith(LOCK_SUFFIX) or self._excludes(head[0])))
-            if more and time.monotonic() > deadline:
-                return heads, False
-        return heads, True
+        with ignoring(*DENIED):
+            for page, more in self._bucket.key_pages():
+                heads += (h for h in page if not (h[0].endswith(LOCK_SUFFIX) or self._excludes(h[0])))
+                if more and time.monotonic() > deadline:
+                    return heads, False
+            return heads, True
+        return heads, False
 
     def _states(self, search: Search) -> Iterator[OtherState]:
         heads, whole = self._candidates(search)
@@ -109,7 +125,7 @@ class OtherStates:
         heads = [head for head in heads if head[0] != search.key and 0 < head[1].size <= SIZE_LIMIT]
         known = {head: self._known.get(head) for head in _likeliest_first(heads, search.copy_of)}
         unread = dict.fromkeys(head for head, state in known.items() if state is None)
-        with closing(in_order(self.read, list(unread), _AT_ONCE, lambda head: head[1].size)) as reads:
+        with closing(in_order(self._read_apart, list(unread), _AT_ONCE, lambda head: head[1].size)) as reads:
             for head, state in known.items():
                 if state is None and time.monotonic() > deadline:
                     raise Unfinished(max(version.time for _, version in unread))
@@ -118,6 +134,16 @@ class OtherStates:
         if not whole:
             raise Unfinished(None)
 
+    def _read_apart(self, head: Head) -> OtherState:
+        """A state with a fault of its own counts as unreadable. The look at its own key reports that."""
+        try:
+            return self.read(head)
+        except Exception as error:
+            its_kms_key = cause(error).startswith("KMS.") and "Throttling" not in cause(error)
+            if isinstance(error, BotoCoreError | ClientError) and not its_kms_key:
+                raise
+            return OtherState(*head)
+
     def read(self, head: Head) -> OtherState:
         if known := self._known.get(head):
             return known
@@ -125,6 +151,8 @@ class OtherStates:
         state = OtherState(key, version)
         if version.size <= _SNIFF_OVER_BYTES or any(self._bucket.metadata(key, version).header):
             snapshot = self._bucket.read(key, version)
+            if isinstance(snapshot.content, Unreadable):  # A denial can end, so it isn't remembered.
+                return state
             remote = [o for o in snapshot.objects if o.remote]
             state = OtherState(key, version, snapshot.is_state, snapshot.lineage, remote)
         return self._known.put(head, state)

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.indexing import Indexer
+from tfstate_guard.guard.trouble import attempt, time_noted
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.lease import Busy
 
@@ -17,7 +19,7 @@ def mend_some(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool
     """`keys` are in order, and the index claims to have them."""
     notes = guard.ledger.notes
     keys = [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
-    if not keys or time.time() < int(notes.get("next-mend") or 0):
+    if not keys or time.time() < time_noted(guard, "next-mend"):
         return
     after = notes.get("mended-until")
     due = [key for key in keys if key > after]
@@ -26,13 +28,18 @@ def mend_some(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool
             break
         # Before the work, so that one key that fails doesn't stop the round for good.
         notes.set("mended-until", after := key)
-        # What is cut short is left unindexed, so the next sweep queues it.
-        with suppress(Busy, TimeoutError), guard.lease(key) as writer:
-            if writer.record.cursor and writer.indexed.summary:
-                head = writer.read(writer.record.cursor)
-                # Only the index knows what an erased version had, and that alert is still to come.
-                if head.is_state:
-                    Indexer(writer, guard.ledger.objects).mend(head, has_time)
+        # A notice would end and come anew with each round. If it matters, a look at the key gives one.
+        attempt(guard, partial(_mend, guard, key, has_time), key, tell=False)
     if not due or after == due[-1]:
         notes.set("mended-until", "")
         notes.set("next-mend", str(int(time.time()) + DAY))
+
+
+def _mend(guard: GuardedBucket, key: str, has_time: Callable[[], bool]) -> None:
+    # What is cut short is left unindexed, so the next sweep queues it.
+    with suppress(Busy, TimeoutError), guard.lease(key) as writer:
+        if writer.record.cursor and writer.indexed.summary:
+            head = writer.read(writer.record.cursor)
+            # Only the index knows what an erased version had, and that alert is still to come.
+            if head.is_state:
+                Indexer(writer, guard.ledger.objects).mend(head, has_time)

@@ -1,8 +1,14 @@
-"""From an S3 event, as EventBridge delivers it, to the key to look at."""
+"""The queue's messages: S3's events, as EventBridge delivers them, and those that the guard sends itself."""
 
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import msgspec
+from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Request
@@ -11,8 +17,13 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.incidents.erased import ERASURE
 from tfstate_guard.settings import Settings
 
-_SWEEP, _SUMMARY, _JOURNAL = "Sweep", "Summary", "Journal"
-_SUMMARY_DELAY_SECONDS, _LONGEST_WORD = 60, 200
+_SWEEP, _JOURNAL = "Sweep", "Journal"
+SUMMARY, LISTING = "Summary", "Listing"  # These are about the whole bucket.
+SUMMARY_DELAY_SECONDS = 60
+_LONGEST_WORD, _SQS_BATCH = 200, 10
+# Lambda drops a message that about 16 invocations in a row have led to, and mails the account's owner.
+_MOST_HOPS = 6
+_hops = ContextVar("hops", default=0)
 
 
 class MalformedEvent(Exception):
@@ -50,33 +61,83 @@ class KeyEvent(NamedTuple):
     journal: str | None = None  # To watch, instead of a look at the key.
 
 
+class Origin(Struct, rename="kebab"):
+    """What any message says of itself."""
+
+    detail_type: str = ""
+    earlier_hops: int = 0
+
+    @property
+    def hops(self) -> int:
+        """How many invocations in a row have led to it."""
+        return self.earlier_hops + (self.detail_type in (_SWEEP, _JOURNAL, SUMMARY, LISTING))
+
+
+def origin_of(body: str) -> Origin:
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        return msgspec.json.decode(body, type=Origin)
+    return Origin()
+
+
+@contextmanager
+def in_chain(hops: int) -> Iterator[None]:
+    """No message leads back to its own kind. But an invocation serves ten, so batches can join chains."""
+    token = _hops.set(hops)
+    try:
+        yield
+    finally:
+        _hops.reset(token)
+
+
 def summary_event(bucket: str) -> str:
-    return msgspec.json.encode({"detail-type": _SUMMARY, "bucket": bucket}).decode()
+    return _body({"detail-type": SUMMARY, "bucket": bucket})
 
 
 def queue_summary(aws: Clients, settings: Settings) -> None:
     """Later, so that one summary has the whole burst."""
-    _send(aws, settings, [summary_event(settings.bucket)], _SUMMARY_DELAY_SECONDS)
+    _send(aws, settings, [(summary_event(settings.bucket), SUMMARY_DELAY_SECONDS)])
+
+
+def queue_listings(aws: Clients, settings: Settings, delays: Sequence[int]) -> None:
+    body = _body({"detail-type": LISTING, "bucket": settings.bucket})
+    for start in range(0, len(delays), _SQS_BATCH):
+        _send(aws, settings, [(body, delay) for delay in delays[start : start + _SQS_BATCH]])
 
 
 def sweep_event(bucket: str, key: str) -> str:
-    return msgspec.json.encode(_Event(_SWEEP, _Detail(_Bucket(bucket), _Object(key)))).decode()
+    return _body(msgspec.to_builtins(_Event(_SWEEP, _Detail(_Bucket(bucket), _Object(key)))))
 
 
 def queue_looks(aws: Clients, settings: Settings, keys: list[str], delay: int = 0) -> None:
-    """Up to ten. One that SQS refuses is left to the next sweep."""
-    _send(aws, settings, [sweep_event(settings.bucket, key) for key in keys], delay)
+    """Up to ten."""
+    _send(aws, settings, [(sweep_event(settings.bucket, key), delay) for key in keys])
 
 
 def queue_watch(aws: Clients, settings: Settings, key: str, journal: str) -> None:
     event = _Event(_JOURNAL, _Detail(_Bucket(settings.bucket), _Object(key, journal)))
-    _send(aws, settings, [msgspec.json.encode(event).decode()])
+    _send(aws, settings, [(_body(msgspec.to_builtins(event)), 0)])
 
 
-def _send(aws: Clients, settings: Settings, bodies: list[str], delay: int = 0) -> None:
-    later = {"DelaySeconds": delay} if delay else {}
-    entries = [{"Id": str(number), "MessageBody": body, **later} for number, body in enumerate(bodies)]
-    aws("sqs").send_message_batch(QueueUrl=settings.events_queue_url, Entries=entries)
+def _body(fields: Mapping[str, object]) -> str:
+    """In ASCII, since SQS refuses some characters that a key can have."""
+    chain = {"earlier-hops": hops} if (hops := _hops.get()) else {}
+    return json.dumps({**fields, **chain}, separators=(",", ":"))
+
+
+def _send(aws: Clients, settings: Settings, messages: list[tuple[str, int]]) -> None:
+    """Each with its delay, and twice if need be. At the end of a chain it leaves them to the next sweep."""
+    if _hops.get() >= _MOST_HOPS:
+        return
+    entries = [
+        {"Id": str(number), "MessageBody": body, **({"DelaySeconds": delay} if delay else {})}
+        for number, (body, delay) in enumerate(messages)
+    ]
+    send = partial(aws("sqs").send_message_batch, QueueUrl=settings.events_queue_url)
+    with suppress(BotoCoreError, ClientError):
+        failed = {each["Id"] for each in send(Entries=entries).get("Failed", [])}
+        entries = [entry for entry in entries if entry["Id"] in failed]
+    if entries and (refusals := send(Entries=entries).get("Failed")):
+        raise ClientError({"Error": {"Code": refusals[0]["Code"]}}, "SendMessageBatch")
 
 
 def key_event(body: str, settings: Settings) -> KeyEvent | None:

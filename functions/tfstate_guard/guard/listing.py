@@ -3,19 +3,26 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock
-from tfstate_guard.backend.locks import TableLocks
+from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due
-from tfstate_guard.ledger.lease import Judged
+from tfstate_guard.guard.trouble import attempt
+from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
 from tfstate_guard.state.snapshot import Version
 
 _STUCK_SECONDS = 3600
 _MARKER_PAGES = 10
 _MARKER_DAYS = 14  # Under the time that the ledger keeps a deleted key that was never a state.
+_SQS_BATCH = 10
+_AT_ONCE, _PER_SECOND, _LONGEST_DELAY = 500, 25, 900
+
+KeyLocks = list[tuple[str, Lock]]
 
 
 @dataclass
@@ -27,10 +34,20 @@ class Listing:
     def spans(self, key: str) -> bool:
         return self.after < key and (not self.until or key <= self.until)
 
+    @property
+    def whole(self) -> bool:
+        return not (self.after or self.until)
 
-def list_heads(guard: GuardedBucket, has_time: Callable[[], bool]) -> Listing:
-    listing = Listing(guard.ledger.notes.get("listed-until"))
-    for page, more in guard.bucket.key_pages(after=listing.after):
+    def deleted_since(self, since: float) -> dict[str, Version]:
+        return {key: head for key, head in self.heads.items() if head.deleted and head.time >= since}
+
+    def without_deleted(self) -> "Listing":
+        return Listing(self.after, self.until, {key: h for key, h in self.heads.items() if not h.deleted})
+
+
+def list_heads(guard: GuardedBucket, after: str, has_time: Callable[[], bool]) -> Listing:
+    listing = Listing(after)
+    for page, more in guard.bucket.key_pages(after=after):
         listing.heads.update(page)
         if more and listing.heads and not has_time():
             listing.until = max(listing.heads)
@@ -38,42 +55,77 @@ def list_heads(guard: GuardedBucket, has_time: Callable[[], bool]) -> Listing:
     return listing
 
 
-def list_deleted(guard: GuardedBucket) -> tuple[dict[str, Version], str]:
-    """Recent delete markers, and where to go on next time. Only these show a key that was never seen."""
-    bucket, after = guard.bucket, guard.ledger.notes.get("versions-until")
-    since = max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600)
-    deleted: dict[str, Version] = {}
+def list_with_deleted(guard: GuardedBucket, after: str) -> Listing:
+    """By versions, so it gets less far. Only its delete markers show a key that was never seen."""
+    bucket, listing = guard.bucket, Listing(after)
     for _ in range(_MARKER_PAGES):
         # A key marker alone skips the rest of that key's history.
         start: Any = {"KeyMarker": after} if after else {}
         page: Any = bucket.s3.list_object_versions(Bucket=bucket.name, **start)
-        markers = {item["Key"]: listed(item) for item in page.get("DeleteMarkers", []) if item["IsLatest"]}
-        deleted |= {key: marker for key, marker in markers.items() if marker.time >= since}
+        items = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+        listing.heads |= {item["Key"]: listed(item) for item in items if item["IsLatest"]}
         if not page["IsTruncated"]:
-            return deleted, ""
-        after = max(
-            (item["Key"] for kind in ("Versions", "DeleteMarkers") for item in page.get(kind, [])),
-            default=after,
-        )
-    return deleted, after
+            return listing
+        after = max((item["Key"] for item in items), default=after)
+    listing.until = after
+    return listing
+
+
+def recently_deleted(guard: GuardedBucket, listing: Listing) -> dict[str, Version]:
+    return listing.deleted_since(max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600))
+
+
+def unjudged(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged]) -> list[str]:
+    """Those that have vanished first, then the latest writes."""
+    heads = listing.heads
+    absent = (key for key in judged if listing.spans(key) and key not in heads)
+    vanished = [key for key in absent if judged[key].fingerprint != DELETED]
+    changed = (
+        key for key in heads if key not in judged or judged[key].fingerprint != fingerprint(heads[key])
+    )
+    return _guarded(guard, vanished + sorted(changed, key=lambda key: heads[key].time, reverse=True))
+
+
+def unindexed(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged]) -> list[str]:
+    """The latest writes first."""
+    heads = listing.heads
+    due = (key for key in judged if judged[key].due and (key in heads or listing.spans(key)))
+    return _guarded(guard, sorted(due, key=lambda key: heads[key].time if key in heads else 0, reverse=True))
+
+
+def _guarded(guard: GuardedBucket, keys: list[str]) -> list[str]:
+    return [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
+
+
+def queue_all(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool]) -> int:
+    """Returns how many it queued. The next listing finds the rest again."""
+
+    def queue(start: int) -> int:
+        # A first sweep finds every key new, and a real loss must not queue up behind them all.
+        delay = min(max(start - _AT_ONCE, 0) // _PER_SECOND, _LONGEST_DELAY)
+        queue_looks(guard.aws, guard.settings, batch := keys[start : start + _SQS_BATCH], delay)
+        return len(batch)
+
+    starts = (start for start in range(0, len(keys), _SQS_BATCH) if has_time())
+    return sum(attempt(guard, partial(queue, start)) or 0 for start in starts)
 
 
 def recent_holds(
-    guard: GuardedBucket, listing: Listing, in_tables: TableLocks, judged: dict[str, Judged]
-) -> Iterator[str]:
+    guard: GuardedBucket, listing: Listing, in_tables: KeyLocks, judged: dict[str, Judged]
+) -> list[str]:
     """The keys whose hold is due to check itself."""
-    since, locks = time.time() - LAST_CHECK_SECONDS, list(in_tables.locks)
+    since, locks = time.time() - LAST_CHECK_SECONDS, list(in_tables)
     for key, (_, summary) in judged.items():
         if summary and (hold := as_lock(summary.hold)):
             locks.append((key, hold))
     for name, file in listing.heads.items():
         key = name.removesuffix(LOCK_SUFFIX)
-        if key != name and file.time >= since and (hold := guard.locks(key).look().hold):
+        if key != name and file.time >= since and (hold := _locks_of(guard, key).hold):
             locks.append((key, hold))
-    return (key for key, lock in locks if lock.ours and is_due(lock))
+    return [key for key, lock in locks if lock.ours and is_due(lock)]
 
 
-def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -> Iterator[tuple[str, Lock]]:
+def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: KeyLocks) -> Iterator[tuple[str, Lock]]:
     """A hold is left out: it was reported when it was taken."""
     long_ago = time.time() - _STUCK_SECONDS
 
@@ -84,9 +136,14 @@ def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: TableLocks) -
     for name, file in listing.heads.items():
         key = name.removesuffix(LOCK_SUFFIX)
         if key != name and file.time < long_ago and quiet(key):
-            seen = guard.locks(key).look()
+            seen = _locks_of(guard, key)
             if seen.file and not seen.file.ours and seen.file_etag == file.etag:
                 yield key, seen.file
-    for key, lock in in_tables.locks:
+    for key, lock in in_tables:
         if not lock.ours and (lock.taken_at or 0) < long_ago and quiet(key):
             yield key, lock
+
+
+def _locks_of(guard: GuardedBucket, key: str) -> CurrentLocks:
+    seen = None if guard.settings.excludes(key) else attempt(guard, lambda: guard.locks(key).look(), key)
+    return seen or CurrentLocks()

@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from botocore.exceptions import BotoCoreError, ClientError
-
 from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
-from tfstate_guard.aws import cause
+from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import may_have_moved
+from tfstate_guard.guard.trouble import OBSTRUCTED, attempt, still_obstructed
 from tfstate_guard.incidents.ending import is_held_for, why_over
 from tfstate_guard.incidents.notices import CHECKS
 from tfstate_guard.ledger.incidents import Open
-from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
+from tfstate_guard.settings import LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING
-from tfstate_guard.telemetry import count, logger
+from tfstate_guard.telemetry import logger
 
 BY_THE_GUARD = "tfstate-guard"
 
@@ -29,16 +29,29 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
     seen = None
     for alert in alerts:
         if alert.about_bucket:
-            # A fault that only a newer release can check stays in view.
-            lasts = (
-                alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.table_locks) is not None
-            )
-            yield None if lasts else "It was put right."
+            yield None if _lasts(guard, alert) else "It was put right."
         elif why := _overtaken(guard, alert):
             yield why
         else:
             seen = seen or _locks_for(guard, key, alerts)
-            yield why_over(alert, guard.sources(guard.reader(key)), seen)
+            why = why_over(alert, guard.sources(guard.reader(key)), seen)
+            yield None if why and alert.held and not seen.hold and _may_hide_a_hold(guard, key, seen) else why
+
+
+def _lasts(guard: GuardedBucket, alert: Alert) -> bool:
+    """A fault stays in view if the guard may not check it, or only a newer release can."""
+    if alert.rule == OBSTRUCTED:
+        return still_obstructed(guard, alert)
+    with ignoring(*DENIED):
+        return alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.table_locks) is not None
+    return True
+
+
+def _may_hide_a_hold(guard: GuardedBucket, key: str, seen: CurrentLocks) -> bool:
+    """A lock file or a state that can't be read, as under a disabled KMS key, shows none."""
+    return seen.file == Lock() or bool(
+        (head := guard.bucket.head(key)) and guard.bucket.is_refused(key, head)
+    )
 
 
 def _locks_for(guard: GuardedBucket, key: str, alerts: list[Alert]) -> CurrentLocks:
@@ -74,12 +87,9 @@ def review(
     for key in sorted(by_key, key=partial(alert_id, iso_time(time.time()))):
         if not has_time():
             break
-        try:
-            opened = {each.id: each for each in by_key[key]}
-            ended.update(_review_key(guard, key, opened, checked_its_hold=key == at_work_on))
-        except (BotoCoreError, ClientError, TimeoutError) as error:
-            logger.warning("Could not check an open incident. A sweep will.", key=key, cause=cause(error))
-            count(FAILURES_METRIC)
+        opened = {each.id: each for each in by_key[key]}
+        ending = _review_key(guard, key, opened, checked_its_hold=key == at_work_on)
+        attempt(guard, partial(ended.update, ending), key)
     return ended
 
 

@@ -1,91 +1,134 @@
-"""One sweep. It judges nothing itself: it queues the keys whose head is unjudged, unindexed or newly held."""
+"""One sweep. It judges nothing itself: it queues the keys whose head is unjudged, unindexed or newly held.
 
+Each step is tried by itself, so one that fails stops no other.
+"""
+
+import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.drift import mend_some
-from tfstate_guard.guard.events import queue_looks, queue_watch
-from tfstate_guard.guard.listing import Listing, list_deleted, list_heads, recent_holds, stuck_locks
+from tfstate_guard.guard.events import queue_summary, queue_watch
+from tfstate_guard.guard.listing import (
+    KeyLocks,
+    Listing,
+    list_heads,
+    list_with_deleted,
+    queue_all,
+    recent_holds,
+    recently_deleted,
+    stuck_locks,
+    unindexed,
+    unjudged,
+)
+from tfstate_guard.guard.polling import plan_listings
 from tfstate_guard.guard.review import review
+from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
-from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
-from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, OPEN_METRIC, SWEEPS_METRIC
+from tfstate_guard.ledger.lease import Judged
+from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, OPEN_METRIC, SWEEP_MINUTES, SWEEPS_METRIC
 from tfstate_guard.telemetry import count, logger, undelivered
 
-_SQS_BATCH = 10
 _RESERVE_SECONDS, _CHORES_RESERVE_SECONDS = 20, 60
-_AT_ONCE, _PER_SECOND, _LONGEST_DELAY = 500, 25, 900
+_RECENT_SECONDS = 2 * SWEEP_MINUTES * 60
 
 
 def sweep(guard: GuardedBucket, seconds_left: Callable[[], float]) -> int:
     """Returns how many keys it queued."""
-    bucket, ledger = guard.bucket, guard.ledger
-    ledger.outbox.added.clear()
-    in_tables, faults = cache(guard.table_locks), set()
-    for rule, check in CHECKS.items():
-        if (notes := check(bucket, in_tables)) is not None:
-            faults.add(rule)
+    return _Sweep(guard, seconds_left).run()
+
+
+class _Sweep:
+    def __init__(self, guard: GuardedBucket, seconds_left: Callable[[], float]) -> None:
+        self._guard, self._ledger, self._seconds_left = guard, guard.ledger, seconds_left
+        self._delivery, self._table_locks = guard.delivery(undelivered), cache(guard.table_locks)
+        self._sound = dict[str, bool]()  # By rule, for those that it could check.
+
+    def _more_than(self, seconds: float) -> Callable[[], bool]:
+        return lambda: self._seconds_left() > seconds
+
+    def run(self) -> int:
+        guard, ledger = self._guard, self._ledger
+        ledger.outbox.added.clear()
+        for rule in CHECKS:
+            attempt(guard, partial(self._check, rule))
+        # Those, and whatever an event or a command has left unsent. The rest could use up the time.
+        attempt(guard, partial(self._delivery.send, None, self._more_than(FUNCTION_TIMEOUT_SECONDS * 0.8)))
+        for key, journal in attempt(guard, ledger.journals.watched) or ():
+            attempt(guard, partial(queue_watch, guard.aws, guard.settings, key, journal), key)
+
+        in_tables = attempt(guard, lambda: self._table_locks().locks) or []
+        listing, unseen, queued = self._queue_unseen(in_tables)
+        if listing and listing.whole and self._sound.get("unversioned", True):
+            events_on = self._sound.get("no-events", False)
+            attempt(guard, partial(plan_listings, guard, len(listing.heads), events_on=events_on))
+        for key, lock in stuck_locks(guard, listing, in_tables) if listing else ():
+            attempt(guard, partial(notice_stuck_lock, ledger, guard.bucket.name, key, lock), key)
+        self._send_new_alerts()
+
+        has_time = self._more_than(_CHORES_RESERVE_SECONDS)
+        attempt(guard, partial(ledger.incidents.give_statuses, has_time))
+        if (opened := attempt(guard, ledger.incidents.open)) is not None:
+            count(OPEN_METRIC, len(opened) - len(review(guard, opened, has_time)))
+        self._send_new_alerts()
+        attempt(guard, self._summarize)
+        listed = listing.heads.keys() if listing else set[str]()
+        attempt(guard, partial(mend_some, guard, sorted(listed - set(unseen)), has_time))
+        self._send_new_alerts()
+        logger.info("swept", listed=len(listed), unseen=len(unseen), queued=queued)
+        return queued
+
+    def _check(self, rule: str) -> None:
+        bucket = self._guard.bucket
+        notes = CHECKS[rule](bucket, self._table_locks)
+        self._sound[rule] = notes is None
+        if notes is not None:
             logger.warning(NOTICES[rule].reason)
-        notice_bucket(ledger, bucket.name, rule, notes)
-    # Those, and whatever an event or a command has left unsent. The rest could use up the time.
-    delivery = guard.delivery(undelivered)
-    delivery.send(None, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.8)
+        notice_bucket(self._ledger, bucket.name, rule, notes)
 
-    for key, journal in ledger.journals.watched():
-        queue_watch(guard.aws, guard.settings, key, journal)
+    def _queue_unseen(self, in_tables: KeyLocks) -> tuple[Listing | None, list[str], int]:
+        """Either listing can stand in for the other. Returns it, the keys found, and how many it queued."""
+        guard, notes = self._guard, self._ledger.notes
 
-    listing = list_heads(guard, lambda: seconds_left() > FUNCTION_TIMEOUT_SECONDS * 0.6)
-    deleted, versions_until = list_deleted(guard)
-    heads = Listing(listing.after, listing.until, deleted | listing.heads)
-    judged = ledger.keys.heads()
-    unseen = _unseen(guard, heads, judged) if "unversioned" not in faults else []
-    if "unversioned" not in faults:
-        ledger.backlog.note(unseen, heads.spans, whole=not (listing.after or listing.until))
-    unseen = list(dict.fromkeys([*recent_holds(guard, listing, in_tables(), judged), *unseen]))
-    for key, lock in stuck_locks(guard, listing, in_tables()):
-        if notice_stuck_lock(ledger, bucket.name, key, lock):
-            delivery.send(key, lambda: seconds_left() > _RESERVE_SECONDS)
+        def place(name: str) -> str:
+            return attempt(guard, partial(notes.get, name)) or ""
 
-    queued = 0
-    while queued < len(unseen) and seconds_left() > _RESERVE_SECONDS:
-        batch = unseen[queued : queued + _SQS_BATCH]
-        queue_looks(guard.aws, guard.settings, batch, _delay(queued))
-        queued += len(batch)
-    ledger.notes.set("listed-until", listing.until)
-    ledger.notes.set("versions-until", versions_until)
-    count(SWEEPS_METRIC)
+        has_time = self._more_than(FUNCTION_TIMEOUT_SECONDS * 0.6)
+        plain = attempt(guard, partial(list_heads, guard, place("listed-until"), has_time))
+        by_versions = attempt(guard, partial(list_with_deleted, guard, place("versions-until")))
+        if not (listing := plain or (by_versions and by_versions.without_deleted())):
+            return None, [], 0
+        deleted = by_versions and attempt(guard, partial(recently_deleted, guard, by_versions))
+        heads = Listing(listing.after, listing.until, (deleted or {}) | listing.heads)
+        judged = attempt(guard, self._ledger.keys.heads)
+        unseen = self._unseen(heads, judged) if self._sound.get("unversioned", True) else []
+        held = attempt(guard, partial(recent_holds, guard, listing, in_tables, judged or {})) or []
+        unseen = list(dict.fromkeys([*held, *unseen]))
+        queued = queue_all(guard, unseen, self._more_than(_RESERVE_SECONDS))
+        for name, done in (("listed-until", plain), ("versions-until", by_versions)):
+            if done:
+                attempt(guard, partial(notes.set, name, done.until))
+        # Without these the whole bucket is at risk, so if that lasts, the alarm on missed sweeps fires.
+        if plain and deleted is not None and judged is not None and (queued or not unseen):
+            count(SWEEPS_METRIC)
+        return listing, unseen, queued
 
-    def has_time() -> bool:
-        return seconds_left() > _CHORES_RESERVE_SECONDS
+    def _unseen(self, listing: Listing, judged: dict[str, Judged] | None) -> list[str]:
+        guard = self._guard
+        if judged is None:  # Any recent write may be unjudged.
+            since = time.time() - _RECENT_SECONDS
+            return [key for key in unjudged(guard, listing, {}) if listing.heads[key].time >= since]
+        keys = list(dict.fromkeys(unjudged(guard, listing, judged) + unindexed(guard, listing, judged)))
+        attempt(guard, partial(self._ledger.backlog.note, keys, listing.spans, whole=listing.whole))
+        return keys
 
-    ledger.incidents.give_statuses(has_time)
-    opened = ledger.incidents.open()
-    count(OPEN_METRIC, len(opened) - len(review(guard, opened, has_time)))
-    if ledger.outbox.added:
-        delivery.send(None, lambda: seconds_left() > _RESERVE_SECONDS)
-    delivery.summarize()
-    mend_some(guard, sorted(listing.heads.keys() - set(unseen)), has_time)
-    logger.info("swept", listed=len(listing.heads), unseen=len(unseen), queued=queued)
-    return queued
+    def _send_new_alerts(self) -> None:
+        if added := self._ledger.outbox.added:
+            added.clear()
+            attempt(self._guard, partial(self._delivery.send, None, self._more_than(_RESERVE_SECONDS)))
 
-
-def _delay(queued: int) -> int:
-    """A first sweep finds every key new, and a real loss must not queue up behind them all."""
-    return min(max(queued - _AT_ONCE, 0) // _PER_SECOND, _LONGEST_DELAY)
-
-
-def _unseen(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged]) -> list[str]:
-    """Those that have vanished first, then the latest writes, and last what only the index lacks."""
-    heads = listing.heads
-    absent = [key for key in judged if listing.spans(key) and key not in heads]
-    vanished = [key for key in absent if judged[key].fingerprint != DELETED]
-    newest = sorted(heads, key=lambda key: heads[key].time, reverse=True)
-    changed = [
-        key for key in newest if key not in judged or judged[key].fingerprint != fingerprint(heads[key])
-    ]
-    unindexed = [key for key in newest + absent if key in judged and judged[key].due]
-    keys = dict.fromkeys(vanished + changed + unindexed)
-    return [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
+    def _summarize(self) -> None:
+        if not self._delivery.summarize():
+            queue_summary(self._guard.aws, self._guard.settings)

@@ -17,9 +17,11 @@ from tfstate_guard.alerts.summary import Filter, summaries
 from tfstate_guard.alerts.text import body, subject
 from tfstate_guard.aws import DENIED, Clients, cause, ignoring
 from tfstate_guard.ledger import Ledger
+from tfstate_guard.ledger.incidents import is_denied_state
+from tfstate_guard.ledger.items import DAY
 from tfstate_guard.settings import DRILL_PREFIX, Settings
 from tfstate_guard.stored import NewerFormat, parse, read, rewritten
-from tfstate_guard.table import Item
+from tfstate_guard.table import Item, throttled
 from tfstate_guard.text import printable
 
 # People get alerts on so many keys, for each severity, and the rest in summaries.
@@ -37,28 +39,45 @@ class Delivery:
         self._topics = {"text": settings.text_topic_arn, "json": settings.json_topic_arn}
         self._unreachable: set[str] = set()  # Each further try would wait for its timeout too.
         self.kept_for_summary = False
+        self.throttled = False  # By the ledger. That is a wait, so `failed` doesn't hear of it.
 
     def send(self, key: str | None, has_time: Callable[[], bool] = lambda: True) -> bool:
         """Sends what waits for a key or, with None, for any. Returns whether nothing is left."""
         try:
             waiting = [item["sk"] for item in self._outbox.waiting(key) if not _only_for_summary(item)]
-            return not [name for name in waiting if not (has_time() and self._send(name))]
+            return not [name for name in waiting if not (has_time() and self._send_apart(name))]
         except (BotoCoreError, ClientError) as error:
-            self._failed(f"the ledger: {cause(error)}")
+            self._ledger_failed(error)
             return False
+
+    def _send_apart(self, name: str) -> bool:
+        """What only this alert meets holds up no other."""
+        try:
+            return self._send(name)
+        except Exception as error:
+            if isinstance(error, BotoCoreError) or throttled(error):
+                raise
+            self._failed(f"the {'ledger' if isinstance(error, ClientError) else 'outbox'}: {cause(error)}")
+            return False
+
+    def _ledger_failed(self, error: Exception) -> None:
+        if throttled(error):
+            self.throttled = True
+        else:
+            self._failed(f"the ledger: {cause(error)}")
 
     def summarize(self) -> bool:
         """Returns False if it is too soon, and must be asked again. Other failures are left to the sweep."""
         try:
             return self._summarize()
         except (BotoCoreError, ClientError) as error:
-            self._failed(f"the ledger: {cause(error)}")
-            return True
+            self._ledger_failed(error)
+            return not throttled(error)
 
     def _summarize(self) -> bool:
         kept = []
         for item in filter(_only_for_summary, self._outbox.waiting(None)):
-            with suppress(DecodeError, NewerFormat):
+            with suppress(DecodeError, NewerFormat, KeyError, TypeError):
                 kept.append((read(parse(item["alert"]), Alert, "An alert"), item))
         if not kept:
             return True
@@ -118,6 +137,9 @@ class Delivery:
     def _has_turn(self, alert: Alert) -> bool:
         if alert.about_bucket or alert.key.startswith(DRILL_PREFIX):
             return True
+        # One KMS key can lock the guard out of many states, which are then written one by one.
+        if is_denied_state(alert) and not self._bursts.take_turn("denied", alert.key, 1, DAY):
+            return False
         return self._bursts.take_turn(alert.severity, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
 
     def _publish(self, topic: str, title: str, message: str, filters: dict[str, str]) -> bool:

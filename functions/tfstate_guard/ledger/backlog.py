@@ -1,6 +1,7 @@
 """The keys that the index lacked at the last sweep, so that `find` needn't list the bucket to learn it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -15,7 +16,9 @@ class Backlog:
 
     def keys(self) -> list[str] | None:
         """None if they were many, or no sweep has seen the whole bucket."""
-        return msgspec.json.decode(self._notes.get(_NOTE) or "null", type=list[str] | None)
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(self._notes.get(_NOTE), type=list[str])
+        return None
 
     def note(self, found: list[str], listed: Callable[[str], bool], *, whole: bool) -> None:
         earlier = [] if whole else self.keys()

@@ -1,6 +1,8 @@
 """What shows that many keys are hit at once: the latest messages to people, and the latest undone deletes."""
 
 import time
+from contextlib import suppress
+from decimal import Decimal
 
 from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
@@ -20,14 +22,17 @@ class Bursts:
         place = {"pk": "bucket", "sk": f"turns#{kind}"}
         for _ in range(_TRIES):
             item, now = self._table.get(place) or {}, int(time.time())
-            turns = {each: at for each, at in item.get("turns", {}).items() if at > now - seconds}
+            turns = {}
+            with suppress(AttributeError, TypeError):  # A damaged item must not hold up every alert.
+                turns = {each: at for each, at in item.get("turns", {}).items() if at > now - seconds}
             if name in turns or len(turns) >= most:
                 return name in turns
             with unless_overtaken():
                 number = item.get("number", 0)
                 unchanged = "attribute_not_exists(#number) OR #number = :number"
+                following = number + 1 if isinstance(number, Decimal) else 1
                 self._table.put(
-                    place | {"turns": turns | {name: now}, "number": number + 1}, unchanged, number=number
+                    place | {"turns": turns | {name: now}, "number": following}, unchanged, number=number
                 )
                 return True
         return False
@@ -39,4 +44,5 @@ class Bursts:
     def undone_deletes(self, until: int) -> dict[str, int]:
         """Of the hour before, and any since: when each key was first deleted."""
         items = between(self._table, "deletes", str(until - REPEAT_WINDOW_SECONDS), "g")
-        return {item["key"]: int(item["time"]) for item in reversed(list(items))}
+        whole = [item for item in items if "key" in item and isinstance(item.get("time"), Decimal)]
+        return {item["key"]: int(item["time"]) for item in reversed(whole)}

@@ -46,6 +46,8 @@ class Incidents:
 
     def report(self, alert: Alert, stored: Stored | None = None) -> None:
         """Records it, and leaves it in the outbox. Nothing here waits for SNS."""
+        if is_denied_state(alert) and self._is_known(alert):
+            return
         if alert.key.startswith(DRILL_PREFIX):
             alert.severity = "info"  # A drill pages nobody.
         alert.open = alert.needs_a_person
@@ -53,6 +55,11 @@ class Incidents:
         if alert.open:
             self.just_opened[alert.id] = alert.versions.after
         self._outbox.add(alert.key, self.record(alert, stored))
+
+    def _is_known(self, alert: Alert) -> bool:
+        """A denial lasts, and each further write would say the same."""
+        earlier = self.alerts_of([each for each in self.open(alert.key) if each.id != alert.id])
+        return any(each.open and each.reason == alert.reason for each in earlier)
 
     def record(self, alert: Alert, stored: Stored | None = None) -> str:
         """Tells nobody. Returns the JSON."""
@@ -134,7 +141,13 @@ class Incidents:
         return (alert for alert in _alerts(items) if alert.id.startswith(id_start))
 
     def open(self, key: str | None = None) -> list[Open]:
-        return [msgspec.convert(item, Open) for item in of_key(self._table, OPEN, key)]
+        listed = []
+        for item in of_key(self._table, OPEN, key):
+            try:
+                listed.append(msgspec.convert(item, Open))
+            except msgspec.ValidationError:
+                _leave_out(item)
+        return listed
 
     def alerts_of(self, listed: list[Open]) -> list[Alert]:
         """Oldest first."""
@@ -200,7 +213,16 @@ def _alerts(items: Iterable[Item]) -> Iterator[Alert]:
             alert.ended = msgspec.json.decode(item.get("ended", "null"), type=Ending | None)
             alert.open = alert.needs_a_person and not alert.ended
             yield alert
-        except (NewerFormat, msgspec.DecodeError):
-            logging.getLogger(__name__).warning(
-                "warning: %s is left out. A newer tfstate-guard may be able to read it.", item["sk"]
-            )
+        except (NewerFormat, msgspec.DecodeError, TypeError):
+            _leave_out(item)
+
+
+def _leave_out(item: Item) -> None:
+    logging.getLogger(__name__).warning(
+        "warning: %s is left out. A newer tfstate-guard may be able to read it.", item["sk"]
+    )
+
+
+def is_denied_state(alert: Alert) -> bool:
+    """Whether all that it says is that a policy or a KMS key keeps the guard from a new version."""
+    return alert.rule == "unreadable" and "the new version: GetObject was denied" in alert.reason

@@ -14,7 +14,7 @@ from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.state.summary import Summary
-from tfstate_guard.stored import Stored, parse, read, rewritten
+from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
 from tfstate_guard.table import Item, Table
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
@@ -28,6 +28,10 @@ class RetryLater(Exception):
 
 class Busy(RetryLater):
     """Another has the lease."""
+
+
+class DamagedRecord(NewerFormat):
+    """To start anew would judge the key's whole history again, so it is refused like a newer one."""
 
 
 class Judged(NamedTuple):
@@ -65,7 +69,7 @@ class Keys:
             item = self._table.update(place, {"holder": holder, "until": now + LEASE_SECONDS}, free, now=now)
         if item is None:
             raise Busy("The guard is already at work on this key.")
-        stored = parse(item.get("entry", "{}"))
+        stored: Stored = {}
         # A holder that died may have left the index half written.
         died = item.get("holder", holder) != holder
         indexed = Indexed(None if died else _judged(item.get(HEAD_ATTRIBUTE, "")).summary)
@@ -75,7 +79,11 @@ class Keys:
             self._table.update(place, changes | more, "#holder = :holder", holder=holder)
 
         try:
-            record = read(stored, KeyRecord, f"The ledger's record of {key}")
+            try:
+                stored = parse(item.get("entry", "{}"))
+                record = read(stored, KeyRecord, f"The ledger's record of {key}")
+            except (msgspec.DecodeError, TypeError):
+                raise DamagedRecord(f"The ledger's record of {key} is damaged.") from None
             yield record, indexed, save
         finally:
             with unless_overtaken():

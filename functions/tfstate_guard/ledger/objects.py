@@ -5,6 +5,9 @@ written first, so the rows alone show all that a crash can have left to mend.
 """
 
 import hashlib
+import math
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import TypeVar
@@ -19,6 +22,8 @@ from tfstate_guard.settings import INDEX_PARTITIONS
 from tfstate_guard.table import MOST_GETS, MOST_PUTS, Item, Table
 
 _AT_ONCE = 8
+# In write units. Together they stay within the 1,000 that a partition takes in any one second.
+_UNITS_AT_ONCE, _UNITS_PER_SECOND, _UNIT_BYTES = 200, 750, 1024
 
 T = TypeVar("T")
 
@@ -59,30 +64,29 @@ class Objects:
     def write(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
         """Like the next, it raises `TimeoutError` if it could not finish."""
         for items in ([_own_item(row) for row in rows], _copies(rows)):
-            _in_batches(self._table.put_batch, items, MOST_PUTS, has_time)
+            _write(self._table.put_batch, items, has_time)
 
     def note_cleaned(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
         items = [_own_item(row) | {"cleaned": True} for row in rows]
-        _in_batches(self._table.put_batch, items, MOST_PUTS, has_time)
+        _write(self._table.put_batch, items, has_time)
 
     def erase(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
         """The copies go first, since only its row leads to them."""
         for items in (_copies(rows), [_own_item(row) for row in rows]):
-            places = [{"pk": item["pk"], "sk": item["sk"]} for item in items]
-            _in_batches(self._table.delete_batch, places, MOST_PUTS, has_time)
+            _write(lambda batch: self._table.delete_batch(_places(batch)), items, has_time)
 
     def mend_copies(self, rows: Sequence[Row], has_time: Callable[[], bool]) -> None:
-        def mend(wanted: Sequence[Item]) -> None:
-            found = self._table.get_batch([{"pk": item["pk"], "sk": item["sk"]} for item in wanted])
+        def wrong(wanted: Sequence[Item]) -> list[Item]:
+            found = self._table.get_batch(_places(wanted))
             have = {(item["pk"], item["sk"], item.get("tracking")) for item in found}
-            wrong = [item for item in wanted if (item["pk"], item["sk"], item["tracking"]) not in have]
-            _in_batches(self._table.put_batch, wrong, MOST_PUTS, has_time)
+            return [item for item in wanted if (item["pk"], item["sk"], item["tracking"]) not in have]
 
-        _in_batches(mend, _copies(rows), MOST_GETS, has_time)
+        found = _in_batches(wrong, _cut(_copies(rows), MOST_GETS), has_time)
+        _write(self._table.put_batch, [item for items in found for item in items], has_time)
 
     def _rows(self, partition: str) -> Iterator[Row]:
         for item in between(self._table, INDEX_PARTITIONS + partition, "0", "g"):
-            with suppress(msgspec.DecodeError):
+            with suppress(msgspec.DecodeError, TypeError):
                 tracking = msgspec.json.decode(item.get("tracking", ""), type=Tracking)
                 yield Row(item["sk"], tracking, item.get("terms", []), bool(item.get("cleaned")))
 
@@ -107,13 +111,45 @@ def _copies(rows: Iterable[Row]) -> list[Item]:
     return [_item(f"term#{term}", row) for row in rows for term in row.terms]
 
 
-def _in_batches(
-    work: Callable[[Sequence[T]], object], items: Sequence[T], size: int, has_time: Callable[[], bool]
+def _places(items: Iterable[Item]) -> list[Item]:
+    return [{"pk": item["pk"], "sk": item["sk"]} for item in items]
+
+
+def _cut(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _write(
+    work: Callable[[Sequence[Item]], None], items: Sequence[Item], has_time: Callable[[], bool]
 ) -> None:
-    batches = [items[start : start + size] for start in range(0, len(items), size)]
-    done = in_order(work, batches, _AT_ONCE) if len(batches) > _AT_ONCE else (work(b) for b in batches)
+    _in_batches(work, _cut(items, MOST_PUTS), has_time, _paced)
+
+
+def _paced(batches: Iterable[Sequence[Item]]) -> Iterator[Sequence[Item]]:
+    """All of a key's rows go to one partition. Other invocations aren't counted, so a throttle can remain."""
+    paid_off_at = dict[str, float]()
+    for batch in batches:
+        units, now = Counter[str](), time.time()
+        for item in batch:
+            units[item["pk"]] += math.ceil(len(msgspec.json.encode(item)) / _UNIT_BYTES)
+        for partition, number in units.items():
+            paid_off_at[partition] = max(paid_off_at.get(partition, 0), now) + number / _UNITS_PER_SECOND
+        if (pause := max(paid_off_at[each] for each in units) - now - _UNITS_AT_ONCE / _UNITS_PER_SECOND) > 0:
+            time.sleep(min(pause, 1))  # The clock can be set back.
+        yield batch
+
+
+def _in_batches(
+    work: Callable[[Sequence[Item]], T],
+    batches: list[Sequence[Item]],
+    has_time: Callable[[], bool],
+    pace: Callable[[list[Sequence[Item]]], Iterable[Sequence[Item]]] = iter,
+) -> list[T]:
+    due, results = pace(batches), []
+    done = in_order(work, due, _AT_ONCE) if len(batches) > _AT_ONCE else (work(batch) for batch in due)
     with closing(done):
         for _ in batches:
             if not has_time():
                 raise TimeoutError
-            next(done)
+            results.append(next(done))
+    return results
