@@ -141,6 +141,8 @@ class Promises:
         recorded = [json.loads(item["alert"]["S"]) for item in self._stored("incident#").values()]
         for alert in (alert for alert in recorded if alert["corrects"]):
             alert["action"] = "undone" if alert["versions"]["restored"] else "released"
+        for alert in (alert for alert in recorded if alert["rule"] == "obstructed"):
+            alert["key"] = ""  # Every team gets it.
         mails = [message for topic, message in self.cloud.published if topic == "text"]
         due = [alert for alert in recorded if not (struck and self._cleared(alert))]
         sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in due)

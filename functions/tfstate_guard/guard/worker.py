@@ -65,7 +65,7 @@ class Worker:
         # The whole batch was sent before the first look, so one look serves all its events for a key.
         self._outcomes: dict[tuple[str, str | None], Exception | None] = {}
         self._delivery, self._delivered = guard.delivery(undelivered), set[str]()
-        self._summary_waits = self._polled = False
+        self._summary_waits = self._summary_queued = self._polled = False
         guard.ledger.outbox.added.clear()
 
     def handle(self, record: SQSRecord) -> None:
@@ -80,6 +80,7 @@ class Worker:
                 self._serve_key(record, receives)
 
     def _summarize(self, record: SQSRecord, receives: int) -> None:
+        """One that waits is enough for a whole batch."""
         if self._summary_waits or attempt(self._guard, self._delivery.summarize) is not False:
             return
         if receives < _MOST_SUMMARY_WAITS:
@@ -140,8 +141,8 @@ class Worker:
             self._delivered.add(key)
             if not self._delivery.send(key, lambda: self._seconds_left() > _RESERVE_SECONDS):
                 left.add(key)
-        if self._delivery.kept_for_summary and not self._summary_waits:
-            self._summary_waits = True
+        if self._delivery.kept_for_summary and not (self._summary_waits or self._summary_queued):
+            self._summary_queued = True
             attempt(guard, partial(queue_summary, guard.aws, guard.settings))
         return left
 

@@ -29,7 +29,8 @@ class Outbox:
 
     def waiting(self, key: str | None) -> list[Item]:
         """Oldest first."""
-        return sorted(of_key(self._table, OUTBOX, key), key=lambda item: item.get("added", 0))
+        items = of_key(self._table, OUTBOX, key)
+        return sorted(items, key=lambda item: str(item.get("added", 0)).zfill(20))  # Even if it is no number.
 
     def claim(self, name: str) -> Item | None:
         """So that two invocations don't both send it. None if another has it, or has sent it."""
