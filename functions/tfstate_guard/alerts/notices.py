@@ -20,7 +20,6 @@ class Notice(Struct, frozen=True):
     reason: str
     about_bucket: bool = True
     fix: tuple[str, str] | None = None  # What for, and the command.
-    only_the_guard_can_tell: bool = False  # It is about what the guard's role may do.
 
 
 NOTICES = {
@@ -44,7 +43,11 @@ NOTICES = {
         "The guard can't read a DynamoDB table that may hold Terraform's locks. It still restores states, "
         "but where a backend uses that table, it can neither take the lock nor correct the digest. "
         f"{ADMIT_TO_TABLE} If no backend of this bucket uses the table, resolve this incident.",
-        only_the_guard_can_tell=True,
+    ),
+    "obstructed": Notice(
+        "The guard is obstructed",
+        "The guard can't do a part of its work, so a loss there can go unseen. It goes on with the rest, and "
+        "tries again in each sweep. Its log names any keys that this affects.",
     ),
     "stuck-lock": Notice(
         "Stuck lock",

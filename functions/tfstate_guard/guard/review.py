@@ -5,22 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from botocore.exceptions import BotoCoreError, ClientError
-
 from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
-from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.aws import cause
+from tfstate_guard.alerts.notices import UNREADABLE_TABLE
+from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import may_have_moved
+from tfstate_guard.guard.trouble import OBSTRUCTED, attempt, still_obstructed
 from tfstate_guard.incidents.ending import is_held_for, why_over
 from tfstate_guard.incidents.notices import CHECKS, lasting_notes
 from tfstate_guard.ledger.incidents import Open
-from tfstate_guard.settings import FAILURES_METRIC, LEASE_SECONDS
+from tfstate_guard.settings import LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING
-from tfstate_guard.telemetry import count, logger
+from tfstate_guard.telemetry import logger
 
 BY_THE_GUARD = "tfstate-guard"
 
@@ -30,29 +30,36 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
     seen = None
     for alert in alerts:
         if alert.about_bucket:
-            yield None if _lasts(guard, alert.rule) else "It was put right."
+            yield None if _lasts(guard, alert) else "It was put right."
         elif why := _overtaken(guard, alert):
             yield why
         else:
             seen = seen or _locks_for(guard, key, alerts)
-            unseen = _may_be_locked_unseen(guard, alert, seen)
-            yield None if unseen else why_over(alert, guard.sources(guard.reader(key)), seen)
+            why = why_over(alert, guard.sources(guard.reader(key)), seen)
+            yield None if why and _may_be_locked_unseen(guard, alert, seen) else why
 
 
-def _lasts(guard: GuardedBucket, rule: str) -> bool:
-    if rule not in CHECKS:  # A fault that only a newer release can check stays in view.
-        return True
-    if NOTICES[rule].only_the_guard_can_tell:
-        return lasting_notes(guard.ledger, rule) is not None
-    return CHECKS[rule](guard.bucket, guard.lock_tables) is not None
+def _lasts(guard: GuardedBucket, alert: Alert) -> bool:
+    """A fault stays in view if the guard may not check it, or only a newer release can."""
+    if alert.rule == OBSTRUCTED:
+        return still_obstructed(guard, alert)
+    with ignoring(*DENIED):
+        if alert.rule == UNREADABLE_TABLE:  # What a person's credentials can read says nothing of that.
+            return lasting_notes(guard.ledger, alert.rule) is not None
+        return alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.lock_tables) is not None
+    return True
 
 
 def _may_be_locked_unseen(guard: GuardedBucket, alert: Alert, seen: CurrentLocks) -> bool:
-    """Whether the lock that it is about was taken in a table that now refuses."""
-    if not (seen.in_doubt and (alert.held or alert.rule == "stuck-lock")):
+    """A table, a lock file or a state that can't be read, as under a disabled KMS key, shows no hold."""
+    if seen.hold or not (alert.held or alert.rule == "stuck-lock"):
         return False
-    record = guard.ledger.keys.record(alert.key)
-    return not seen.in_doubt.keys().isdisjoint((record.held if alert.held else record.locking).tables)
+    if seen.in_doubt:
+        record = guard.ledger.keys.record(alert.key)
+        if seen.in_doubt.keys() & set((record.held if alert.held else record.locking).tables):
+            return True
+    head = guard.bucket.head(alert.key) if alert.held else None
+    return bool(head and guard.bucket.is_refused(alert.key, head)) or (alert.held and seen.file == Lock())
 
 
 def _locks_for(guard: GuardedBucket, key: str, alerts: list[Alert]) -> CurrentLocks:
@@ -88,12 +95,9 @@ def review(
     for key in sorted(by_key, key=partial(alert_id, iso_time(time.time()))):
         if not has_time():
             break
-        try:
-            opened = {each.id: each for each in by_key[key]}
-            ended.update(_review_key(guard, key, opened, checked_its_hold=key == at_work_on))
-        except (BotoCoreError, ClientError, TimeoutError) as error:
-            logger.warning("Could not check an open incident. A sweep will.", key=key, cause=cause(error))
-            count(FAILURES_METRIC)
+        opened = {each.id: each for each in by_key[key]}
+        ending = _review_key(guard, key, opened, checked_its_hold=key == at_work_on)
+        attempt(guard, partial(ended.update, ending), key)
     return ended
 
 
