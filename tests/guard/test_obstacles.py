@@ -61,6 +61,17 @@ def test_a_denied_prefix_gives_one_notice_until_it_is_put_right(world):
     assert swept(world) == [("", "obstructed", "none")]
 
 
+def test_a_state_that_cannot_be_read_is_still_missed_whatever_its_name(world):
+    key, plan = world.tracking(unprobeable(2), "prod/network"), world.key("prod/plan.zip")
+    world.deny("GetObject", when=lambda params: not params["Key"].endswith(".tflock"))
+    key.run(state(unprobeable(3), 6))
+    plan.copy_over(b"PK")
+    assert [len(each.look()) for each in (key, plan)] == [1, 0]
+    key.delete()
+    plan.delete()
+    assert [len(each.look()) for each in (key, plan)] == [1, 0]
+
+
 def test_a_denial_that_cannot_be_recorded_is_a_failure(world, invoke, capsys):  # noqa: F811
     world.deny("UpdateItem", "AccessDeniedException")
     world.deny("Query", "AccessDeniedException")
@@ -204,3 +215,10 @@ def test_only_what_sqs_refuses_is_sent_again_and_in_characters_that_it_takes(wor
     with pytest.raises(ClientError):
         queue_looks(lambda _: Refusing(), world.settings, ["a", "\uffff"])
     assert [[each["key"] for each in batch] for batch in sent] == [["a", "\uffff"], ["\uffff"]]
+
+
+def test_a_loss_is_restored_although_the_question_about_versioning_is_denied(world):
+    key = world.tracking(unprobeable(1))
+    world.deny("GetBucketVersioning")
+    key.delete()
+    assert swept(world) == [("", "obstructed", "none"), (key.name, "replaced", "restored")]

@@ -128,4 +128,5 @@ def test_a_deleted_lock_table_is_reported_once_and_stops_nothing(world):
 
     world.aws("dynamodb").delete_table(TableName=world.lock_table)
     key.copy_over(b"")
-    assert swept(world)[1] == [(key.name, "replaced", "restored")]
+    assert swept(world)[1] == [("", "no-lock-table", "none"), (key.name, "replaced", "restored")]
+    assert swept(world)[1] == []

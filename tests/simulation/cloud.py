@@ -269,8 +269,12 @@ class Cloud:
             "Items": [i for i in incidents if not ("#status" in FilterExpression and "status" in i)]
         }
 
-    def describe_table(self, **_):
-        return {"Table": {"CreationDateTime": datetime.fromtimestamp(self.deployed, UTC)}}
+    def list_tables(self):
+        return {"TableNames": [LEDGER, LOCK_TABLE]}
+
+    def describe_table(self, TableName):
+        keys = [{"AttributeName": name} for name in (["pk", "sk"] if TableName == LEDGER else ["LockID"])]
+        return {"Table": {"CreationDateTime": datetime.fromtimestamp(self.deployed, UTC), "KeySchema": keys}}
 
     def publish(self, TopicArn, Message, **_):
         if TopicArn in self.topics_down:

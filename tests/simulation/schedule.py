@@ -26,7 +26,7 @@ from tests.simulation.actors import (
     names_in,
     operate,
 )
-from tests.simulation.cloud import Cloud
+from tests.simulation.cloud import LOCK_TABLE, Cloud
 from tests.simulation.moves import MOVES, Team
 from tests.simulation.promises import Promises
 from tests.simulation.scheduler import FAULTS, Scheduler
@@ -120,7 +120,8 @@ def play(seed):
     partial_loss = choose.choice(
         ["alert", "hold", *["restore"] * (kind != "harmless" or locking in ("file", "both"))]
     )
-    schedule = Schedule(seed, locking, unreliable=True, partial_loss=partial_loss)
+    named = (LOCK_TABLE,) if seed % 4 == 1 else ()
+    schedule = Schedule(seed, locking, unreliable=True, partial_loss=partial_loss, lock_tables=named)
     terraform, rate = schedule.terraform, choose.choice([0, 0.01, 0.04])
     schedule.scheduler.fault = lambda _: choose.choice(FAULTS) if choose.random() < rate else None
     schedule.cloud.topics_down = choose.choice([set()] * 5 + OUTAGES)

@@ -30,8 +30,8 @@ NOTICES = {
     ),
     "no-events": Notice(
         "Events are off",
-        "The bucket sends no events to EventBridge, so a loss goes unseen for up to 15 minutes. "
-        + EVENTS_FIX,
+        "The bucket sends no events to EventBridge. Until it does, the guard lists it every minute, or less "
+        "often if it is very large, so a restore comes later. " + EVENTS_FIX,
     ),
     "no-lock-table": Notice(
         "Lock table is missing",

@@ -21,7 +21,7 @@ from tfstate_guard.rules.change import Evidence
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.plan import Circumstances, Plan, plan
 from tfstate_guard.rules.rule import Needs
-from tfstate_guard.state.model import surely_a_state
+from tfstate_guard.state.model import still_a_state, surely_a_state
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Snapshot, Version
 
 SECOND_LOOK_SECONDS = 3
@@ -59,7 +59,7 @@ def assess_history(
             if midway and last_departure is None and run.change.wipe:
                 last_departure = _departure_shortly_before(reader, run)
             yield _rebuilt(run, sources) or _assess(_at_hand(reader, run, was_state, last_departure), sources)
-        was_state = surely_a_state(run.after.content)
+        was_state = still_a_state(run.after.content, was_one=was_state)
         last_departure = max(run.remote_departure_times, default=last_departure)
 
 
@@ -133,6 +133,6 @@ def plan_for(reader: KeyReader, found: Assessment, later: Sequence[Version] | No
     verdict, live = found.verdict, later is not None
     # A later version can call for a hold where the verdict doesn't.
     has_lock = not (verdict.hold or (verdict.write and later)) or uses_a_lock(reader, found, later)
-    versioned = not ((verdict.write or not has_lock) and live) or reader.bucket.versioned()
+    versioned = not ((verdict.write or not has_lock) and live) or reader.bucket.versioned(reader.key)
     circumstances = Circumstances(reader.record.restores, versioned, has_lock)
     return plan(found, map(reader.read, later or ()), circumstances)

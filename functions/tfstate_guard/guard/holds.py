@@ -74,7 +74,7 @@ def check_hold(
         correction.action = "released"
         guard.ledger.incidents.report(correction)  # First, since only the lock brings a retry back here.
         writer.locks.free(hold)
-    elif writer.bucket.versioned():
+    elif writer.bucket.versioned(writer.key):
         now = writer.read(head)
         kind, source = ("undo", runs[-1].after) if wrote else (RELEASED, now)
         new = prepare(writer, kind, source, None, now, keep_digest=bool(seen.in_doubt))

@@ -27,7 +27,7 @@ from tfstate_guard.rules.plan import REPEATED_LOSS, Plan
 from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.merge import merge, mergeable
-from tfstate_guard.state.model import State, surely_a_state
+from tfstate_guard.state.model import State, still_a_state
 from tfstate_guard.state.snapshot import HELD, Snapshot, Version
 from tfstate_guard.telemetry import count, logger
 
@@ -89,7 +89,8 @@ class Response:
             incidents.report(alert)
         log_verdict(writer.key, found.verdict, alert)
         # A hold stays pending until its incident is recorded, so that no lock is left that nobody knows of.
-        record.cursor, record.was_state = found.after.version, surely_a_state(found.after.content)
+        record.cursor = found.after.version
+        record.was_state = still_a_state(found.after.content, was_one=record.was_state)
         record.last_departure, record.pending, record.gone = found.last_departure, None, {}
         if alert:
             writer.save()

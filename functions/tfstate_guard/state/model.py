@@ -176,3 +176,8 @@ def surely_a_state(content: Content) -> bool:
     if isinstance(content, State):
         return bool(content.lineage or content.objects)
     return isinstance(content, Encrypted) and bool(content.lineage)
+
+
+def still_a_state(content: Content, *, was_one: bool) -> bool:
+    """A version that can't be read changes nothing in what the key is for."""
+    return surely_a_state(content) or (was_one and isinstance(content, Unreadable))
