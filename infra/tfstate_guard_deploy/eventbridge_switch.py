@@ -1,7 +1,8 @@
 """A custom resource that turns on a bucket's EventBridge delivery, and puts it back on removal.
 
 CDK's own resource never turns delivery off, and on an update blanks the ids of the bucket's other
-notifications. This file is inlined in the template, so it imports only what Lambda's runtime brings.
+notifications. This file is inlined in the template, so it imports only what Lambda's runtime brings. The
+Terraform module's setup function shares `set_delivery`.
 """
 
 import json
@@ -47,7 +48,7 @@ def _apply(event: dict[str, Any]) -> str:
     if event["RequestType"] == "Delete":
         if known_as == turned_on and not _others_listen(bucket, event["ResourceProperties"]["Rule"]):
             try:
-                _set_delivery(s3, target, on=False)
+                set_delivery(s3, target, on=False)
             except ClientError as error:
                 # Events that nothing hears do no harm. A stack that can't be deleted does.
                 if error.response["Error"]["Code"] not in ("NoSuchBucket", "AccessDenied"):
@@ -66,7 +67,7 @@ def _apply(event: dict[str, Any]) -> str:
     if event["RequestType"] == "Create":
         _refuse_second_guard(bucket)
     _check_bucket(s3, target, region)
-    changed = _set_delivery(s3, target, on=True)
+    changed = set_delivery(s3, target, on=True)
     # With a new id, CloudFormation would go on to delete the old one.
     return known_as or (turned_on if changed else found_on)
 
@@ -94,7 +95,7 @@ def _check_bucket(s3: Any, target: dict[str, str], region: str) -> None:
         )
 
 
-def _set_delivery(s3: Any, target: dict[str, str], *, on: bool) -> bool:
+def set_delivery(s3: Any, target: dict[str, str], *, on: bool) -> bool:
     """Return whether that changed anything."""
     current = s3.get_bucket_notification_configuration(**target)
     if (FLAG in current) == on:

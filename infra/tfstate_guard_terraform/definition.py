@@ -37,7 +37,7 @@ _LISTED = replace(
 )
 _ACCOUNTS_IN_POLICY = 50  # So many roles of the longest name fit a managed policy.
 _SETUP = resources.Function(
-    "tfstate-guard: makes the ledger, which Terraform must not destroy, and checks the bucket.",
+    "tfstate-guard: makes the ledger, which Terraform must not destroy, and turns on the bucket's events.",
     f"{SETUP_MODULE}.handler",
     memory_size=512,
     timeout=900,
@@ -139,6 +139,11 @@ def _policies() -> dict[str, object]:
         kind: _document(permissions.chat_statements(_HERE, secret, _LISTED.kms_keys))
         for kind, secret in {"by_arn": as_arn(ref("secret")), "by_name": ref("secret")}.items()
     }
+    turning_on = {
+        "Effect": "Allow",
+        "Action": ["s3:PutBucketNotification"],
+        "Resource": [_HERE.bucket_arn(_BUCKET)],
+    }
     on_alarms, on_topics_key = permissions.cloudwatch_statements(_HERE, _TOPICS["alarms"])
     return {
         "guard_policies": {
@@ -152,7 +157,7 @@ def _policies() -> dict[str, object]:
             f"[for some in chunklist(var.accounts, {_ACCOUNTS_IN_POLICY}) : %s]", _document(assuming)
         ),
         "chat_policies": _for_each_chat(in_chat),
-        "setup_policy": _document(permissions.setup_statements(_HERE, _BUCKET, _LEDGER)),
+        "setup_policy": _document([*permissions.setup_statements(_HERE, _BUCKET, _LEDGER), turning_on]),
         "pipeline_policy": _document(
             permissions.pipeline_statements(_HERE, _LISTED, ledger=_LEDGER, queue=_QUEUE)
         ),

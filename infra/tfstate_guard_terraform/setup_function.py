@@ -1,30 +1,38 @@
 """The Lambda function that does for the module what the AWS provider can't.
 
-A table that Terraform made would go with `terraform destroy`, and no data source reads a bucket's versioning
-or notifications. This file ships in the module's zip, so of this project it imports only the runtime.
+A table that Terraform made would go with `terraform destroy`, no data source reads a bucket's versioning,
+and no resource adds to its notifications. Of this project, it can import only what `archive` packs.
 """
 
 import os
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 
 from tfstate_guard.alerts.alert import iso_time
-from tfstate_guard.alerts.notices import NOTICES
-from tfstate_guard.aws import DENIED, Clients, ignoring
+from tfstate_guard.alerts.notices import EVENTS_FIX, NOTICES
+from tfstate_guard.aws import CONFLICTS, DENIED, Clients, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.parallel import in_order
 from tfstate_guard.settings import DEPLOYED_NOTE, HEAD_ATTRIBUTE
 from tfstate_guard.table import NO_TABLE, Table
 from tfstate_guard.text import VERSIONING_FIX
+from tfstate_guard_deploy.eventbridge_switch import FLAG, set_delivery
 
 SETUP_VARIABLE = "TFSTATE_GUARD_SETUP"
 _DEPLOYMENT_NOTE = "deployment"
 _PAUSE_SECONDS, _RETRIES, _AT_ONCE = 3, 15, 16
 # The role's policy is seconds old, and DynamoDB takes one change of a table or its tags at a time.
-_PASSING = ("403", *DENIED, "LimitExceededException", "ResourceInUseException")
+_PASSING = ("403", *DENIED, "LimitExceededException", "ResourceInUseException", *CONFLICTS)
+_TURNED_ON = (
+    "The module turned on the bucket's events, and kept its other notifications. If an "
+    "aws_s3_bucket_notification manages those, add the line `eventbridge = true` to it, or its next apply "
+    "turns the events off."
+)
+_Result = TypeVar("_Result")
 
 
 class Setup(msgspec.Struct):
@@ -45,27 +53,45 @@ class Refused(Exception):
 
 def handler(event: dict[str, Any], _context: object) -> dict[str, object]:
     aws, setup = Clients(), msgspec.json.decode(os.environ[SETUP_VARIABLE], type=Setup)
-    for _ in range(_RETRIES):
-        with ignoring(*_PASSING):
-            return _set_up(aws, setup, event["tags"])
-        time.sleep(_PAUSE_SECONDS)
+    bucket, table = Bucket(aws("s3"), setup.bucket), Table(aws("dynamodb"), setup.name)
     with ignoring("403"):
-        return _set_up(aws, setup, event["tags"])
+        _patiently(lambda: _check_bucket(bucket, setup))
+        if event.get("task") == "events":
+            found: dict[str, object] = {"warning": _turn_on_events(bucket, setup)}
+        else:
+            found = _patiently(lambda: _set_up(bucket, table, setup, event["tags"]))
+        return found | {"time": iso_time(time.time())}
     raise Refused(
         f"The bucket {setup.bucket} must be in the account {setup.account}, "
         "and its policy must admit every role under /tfstate-guard/."
     )
 
 
-def _set_up(aws: Clients, setup: Setup, tags: dict[str, str]) -> dict[str, object]:
-    bucket, table = Bucket(aws("s3"), setup.bucket), Table(aws("dynamodb"), setup.name)
-    _check_bucket(bucket, setup)
+def _patiently(step: Callable[[], _Result]) -> _Result:
+    for _ in range(_RETRIES):
+        with ignoring(*_PASSING):
+            return step()
+        time.sleep(_PAUSE_SECONDS)
+    return step()
+
+
+def _set_up(bucket: Bucket, table: Table, setup: Setup, tags: dict[str, str]) -> dict[str, object]:
     _make_ledger(table.dynamodb, setup, tags)
     return {
         "deployed_at": _take_up(table, setup.deployment),
         "warning": "" if bucket.sends_events() else NOTICES["no-events"].reason,
-        "time": iso_time(time.time()),
     }
+
+
+def _turn_on_events(bucket: Bucket, setup: Setup) -> str:
+    """Returns a warning, or nothing. A guard without events is only slower, so a denial stops no apply."""
+    target = {"Bucket": bucket.name, "ExpectedBucketOwner": setup.account}
+    with ignoring(*DENIED):
+        if not _patiently(lambda: set_delivery(bucket.s3, target, on=True)):
+            return ""
+        notifications = bucket.s3.get_bucket_notification_configuration(Bucket=bucket.name)
+        return _TURNED_ON if notifications.keys() - {FLAG, "ResponseMetadata"} else ""
+    return f"The module may not turn on the bucket's events (s3:PutBucketNotification). {EVENTS_FIX}"
 
 
 def _check_bucket(bucket: Bucket, setup: Setup) -> None:

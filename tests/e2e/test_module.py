@@ -2,10 +2,13 @@
 
 import json
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.cdk.test_eventbridge_switch import notifications, request
+from tests.cli.test_sandbox import eventually, running, sandbox, workers_of
 from tests.e2e.guard import Inbox
 from tests.e2e.installed import git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
@@ -16,13 +19,17 @@ from tests.e2e.two_versions import install_commit
 from tests.guard.test_stored_keys import many_keys
 from tests.support.world import state, unprobeable
 from tests.terraform.configuration import Configuration, write_texts
+from tfstate_guard.aws import Clients
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
+from tfstate_guard_cli.sandbox.triggers import WORKERS
+from tfstate_guard_deploy.eventbridge_switch import FLAG
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 BEFORE_THE_MODULE = "bb8f2019e9e1129b4ede04f076d2d79bfbd17ec8"
-APPLY, EVENTS_OFF = ("apply", "-auto-approve"), "Add the line `eventbridge = true`"
+FIRST_MODULE = "e919d1ed87763bd92dfe20a0b94c2e08a0b145bf"
+APPLY, EVENTS_OFF = ("apply", "-auto-approve"), "the line `eventbridge = true`"
 
 
 @pytest.fixture
@@ -35,12 +42,7 @@ def new_module_guard(aws, new_bucket, monkeypatch, tmp_path):
         guard.write_module(programs, program)
         return guard
 
-    yield new
-    # Unpatched, moto takes a schedule for a rule that matches all, and then drops the event for other rules.
-    for rule in aws("events").list_rules()["Rules"]:
-        if rule.get("ScheduleExpression") and rule["Name"].endswith("-sweep"):
-            for target in aws("events").list_targets_by_rule(Rule=rule["Name"])["Targets"]:
-                aws("events").remove_targets(Rule=rule["Name"], Ids=[target["Id"]])
+    return new
 
 
 def everything(aws):
@@ -73,6 +75,14 @@ def lose(aws, guard, key):
     return alert
 
 
+def changes(said):
+    """How the module's resources change, by address without an index."""
+    found = re.findall(r"# module\.\w+\.(\S+) (?:will|must) be (?!read)(\w+)", said)
+    by_address = {(re.sub(r"\[.*?]", "", name), how) for name, how in found}
+    assert len(dict(by_address)) == len(by_address), found
+    return dict(by_address)
+
+
 def assert_wired(aws, outputs):
     """What a plan can't show, since it knows no ARN yet, and what moto would not refuse."""
     iam, role = aws("iam"), {"RoleName": outputs["FunctionName"]}
@@ -99,9 +109,13 @@ def a_second_module_is_refused(aws, bucket, folder):
     given = {"mode": "alert", "emails": ["a@example.com"], "slack_secret": "hook"}
     second.write(module={"guard": {"source": "./guard", "bucket": bucket, **given}})
     second.run("init")
+    assert "has a guard already" in second.says(*APPLY, status=1)
+    # As when a plan can't look, for the block's depends_on.
+    (folder / "guard/blind_override.tf").write_text("locals {\n  other_guards = []\n}\n")
     refusal = second.says(*APPLY, status=1)
     assert ("ParameterAlreadyExists" in refusal, "one_guard_per_bucket" in refusal) == (True, True)
-    assert [line for line in second.run("state", "list").split() if ".data." not in line] == []
+    made = [line for line in second.run("state", "list").split() if ".data." not in line]
+    assert made == ["module.guard.terraform_data.deployment"]
     assert everything(aws) == before
     assert aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"] == stored
 
@@ -117,16 +131,23 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
         root.write(
             terraform={"backend": {"s3": backend | {"skip_metadata_api_check": True}}},
             resource={"aws_s3_bucket_notification": {"state": theirs}},
-            module={
-                "guard": guard.call(lock_tables=[guard.lock_table], emails=["a@example.com"], **variables)
-            },
+            module={"guard": guard.call(emails=["a@example.com"], **variables)},
             output={"guard": {"value": "${module.guard}"}},
         )
 
     configure(eventbridge=False)
     root.run("init")
+    root.run(*APPLY, "-target=aws_s3_bucket_notification.state")
+    theirs = notifications(s3, guard.bucket)
     assert EVENTS_OFF in root.says(*APPLY)
-    assert list(notifications(s3, guard.bucket)) == ["QueueConfigurations"]
+    assert notifications(s3, guard.bucket) == theirs | {FLAG: {}}
+
+    # Their resource turns events off again, and wins, also when the setup function next runs.
+    assert changes(root.says(*APPLY)) == {}
+    assert "Warning" not in root.says("plan", "-detailed-exitcode")
+    assert EVENTS_OFF in root.says(*APPLY, "-replace=module.guard.aws_lambda_invocation.ledger")
+    assert notifications(s3, guard.bucket) == theirs
+    root.run("plan", "-detailed-exitcode")
     assert EVENTS_OFF in guard.cli("doctor", address, status=1)
 
     configure(keys=many_keys())
@@ -148,11 +169,10 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
         guard.cli("release", f"{address}/{own}", "--yes")
 
         configure(keys=many_keys(last="restore"))
-        changed = re.findall(r"# module\.guard\.(\S+) (?:will|must) be (\w+)", root.says(*APPLY))
-        assert {(name.partition("[")[0], how) for name, how in changed} == {
-            ("aws_ssm_parameter.keys", "replaced"),
-            ("aws_ssm_parameter.one_guard_per_bucket", "updated"),
-            ("module.guard.aws_lambda_function.this", "updated"),
+        assert changes(root.says(*APPLY)) == {
+            "aws_ssm_parameter.keys": "replaced",
+            "aws_ssm_parameter.one_guard_per_bucket": "updated",
+            "module.guard.aws_lambda_function.this": "updated",
         }
         assert [alert for alert in guard.finish_pending() if alert["severity"] != "info"] == []
 
@@ -189,6 +209,113 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
         assert [alert for alert in guard.finish_pending() if alert["severity"] != "info"] == []
     assert not s3.list_objects_v2(Bucket=guard.bucket, Prefix="trial/b")["KeyCount"]
     assert "The guard recorded this" in guard.cli("show", incident["id"])
+
+
+def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_module_guard, tmp_path):
+    guard, s3 = new_module_guard("upgraded-state", wheel, "terraform"), aws("s3")
+    root, current, address = guard.root, guard.command.parent, "s3://upgraded-state"
+    (tmp_path / "first").mkdir()
+    guard.rewrite_module(install_commit(tmp_path / "first", FIRST_MODULE))
+    root.write(
+        module={"guard": guard.call(lock_tables=[guard.lock_table], slack_secret="hook")},
+        output={"guard": {"value": "${module.guard}"}},
+    )
+    root.run("init")
+    root.run(*APPLY)
+    guard.attach()
+    s3.put_bucket_notification_configuration(Bucket=guard.bucket, NotificationConfiguration={FLAG: {}})
+    with guard.running():
+        incident = lose(aws, guard, "before")
+        s3.put_object(Bucket=guard.bucket, Key="during", Body=state(unprobeable(2, "during"), 1))
+        assert guard.finish_pending() == []
+    s3.delete_object(Bucket=guard.bucket, Key="during")
+    s3.put_bucket_notification_configuration(Bucket=guard.bucket, NotificationConfiguration={})
+
+    guard.rewrite_module(current)
+    root.run("init")
+    changed = changes(said := root.says(*APPLY))
+    assert {name: how for name, how in changed.items() if how not in ("created", "updated")} == {}, said
+    assert "Warning" not in said + root.says("plan", "-detailed-exitcode")
+    assert notifications(s3, guard.bucket) == {FLAG: {}}
+
+    guard.attach()
+    with guard.running():
+        restored = [alert["key"] for alert in guard.finish_pending() if alert["action"] == "restored"]
+        assert restored == ["during"]
+        assert incident["id"] in guard.cli("status", address)
+        assert "The guard recorded this" in guard.cli("show", address, incident["id"])
+        guard.cli("release", f"{address}/before", "--yes")
+        guard.finish_pending()
+        assert lose(aws, guard, "after")["action"] == "restored"
+
+
+def test_a_team_rehearses_in_the_sandbox(tmp_path, monkeypatch):
+    """With only the command, terraform, and what the sandbox serves."""
+    with sandbox("--json") as process:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", json.loads(process.stdout.readline())["endpoint"])
+        aws, root, bucket = Clients(), Configuration(tmp_path), "rehearsal"
+        s3, iam = aws("s3"), aws("iam")
+        s3.create_bucket(Bucket=bucket)
+        s3.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
+
+        def command(*words):
+            return run(Path(sys.executable).with_name("tfstate-guard"), *words, cwd=tmp_path)
+
+        def configure(name, variables=(), **blocks):
+            root.write(module={name: {"source": "./guard", "bucket": bucket, **dict(variables)}}, **blocks)
+            root.run("init")
+
+        def assert_restores(key):
+            s3.put_object(Bucket=bucket, Key=key, Body=state(unprobeable(2, key), 1))
+            s3.delete_object(Bucket=bucket, Key=key)
+            eventually(lambda: key in str(s3.list_objects_v2(Bucket=bucket).get("Contents")))
+
+        command("module", "guard")
+        configure("old", {"mode": "alert", "slack_secret": "hook"})
+        assert "Warning" not in root.says(*APPLY)
+        s3.put_object(Bucket=bucket, Key="trial", Body=state(unprobeable(2), 1))
+        s3.delete_object(Bucket=bucket, Key="trial")
+        assert "would post to a chat" in process.stderr.readline()
+        assert not s3.list_objects_v2(Bucket=bucket)["KeyCount"]
+        configure("old")
+        root.run(*APPLY)
+        assert_restores("first")
+        checks = json.loads(
+            command("doctor", f"s3://{bucket}", "--drill", "--yes", "--json").splitlines()[-1]
+        )
+        assert [each for each in checks["checks"] if each["status"] == "problem"] == []
+
+        whole = everything(aws)
+        configure("new")
+        assert "add a block `moved`" in root.says(*APPLY, status=1)
+        assert everything(aws) == whole
+        assert_restores("refused")
+        configure("new", moved=[{"from": "module.old", "to": "module.new"}])
+        assert "0 added, 0 changed, 0 destroyed" in root.says(*APPLY)
+        root.run("plan", "-detailed-exitcode")
+
+        (mapping,) = aws("lambda").list_event_source_mappings()["EventSourceMappings"]
+        role = {"RoleName": mapping["FunctionArn"].rpartition(":")[2]}
+        for policy in iam.list_attached_role_policies(**role)["AttachedPolicies"]:
+            iam.detach_role_policy(**role, PolicyArn=policy["PolicyArn"])
+        for name in iam.list_role_policies(**role)["PolicyNames"]:
+            iam.delete_role_policy(**role, PolicyName=name)
+        iam.delete_role(**role)
+        changed = changes(root.says(*APPLY))
+        hanging_on = ("aws_lambda_event_source_mapping.events", "aws_lambda_permission.sweep")
+        assert {changed[each] for each in ("module.guard.aws_lambda_function.this", *hanging_on)} == {
+            "replaced"
+        }
+        assert "events.amazonaws.com" in aws("lambda").get_policy(FunctionName=role["RoleName"])["Policy"]
+        root.run("plan", "-detailed-exitcode")
+        assert_restores("replaced")
+
+        root.run("destroy", "-auto-approve")
+        assert notifications(s3, bucket) == {FLAG: {}}
+        eventually(lambda: len(running(workers_of(process))) == WORKERS)
+        process.terminate()
+        problems = [json.loads(line) for line in process.stderr]
+        assert ([each for each in problems if each["level"] != "WARNING"], process.wait()) == ([], 0)
 
 
 def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_module_guard, tmp_path):
@@ -228,6 +355,7 @@ def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_mo
     hanging_on = {
         "module.guard.aws_lambda_function.this": "aws_lambda_permission.sweep",
         "module.guard.aws_iam_role.this": "module.guard.aws_iam_role_policy_attachment.this[0]",
+        "module.setup.aws_iam_role.this": "module.setup.aws_lambda_function.this",
         'aws_sns_topic.this["text"]': 'aws_sns_topic_subscription.chat["Slack text"]',
         "aws_cloudwatch_event_rule.writes": "aws_cloudwatch_event_target.writes",
     }

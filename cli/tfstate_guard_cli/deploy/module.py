@@ -11,6 +11,7 @@ from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, print_result
 from tfstate_guard_deploy.bundle import BundlingError
+from tfstate_guard_terraform.archive import same_contents
 from tfstate_guard_terraform.files import module_files
 
 MANIFEST = "tfstate-guard.json"
@@ -62,7 +63,7 @@ def _lies_in(folder: Path, name: str) -> bool:
 def _update(folder: Path, own: set[str], files: Mapping[str, bytes]) -> tuple[list[str], list[str]]:
     """Returns the files that it wrote, and those that it removed."""
     present = {name for name in {*files, *own} if os.path.lexists(folder / name)}
-    differing = sorted(n for n in files if n not in present or (folder / n).read_bytes() != files[n])
+    differing = sorted(n for n in files if n not in present or not _holds(folder / n, files[n]))
     if foreign := sorted(n for n in differing if (n in present and n not in own) or not _lies_in(folder, n)):
         raise UserError(
             f"{folder} has files of its own that the module would replace: {some_of(foreign)}. "
@@ -81,6 +82,11 @@ def _update(folder: Path, own: set[str], files: Mapping[str, bytes]) -> tuple[li
         (folder / name).unlink()
     _list(folder, files)
     return differing, outdated
+
+
+def _holds(path: Path, wanted: bytes) -> bool:
+    found = path.read_bytes()
+    return found == wanted or (path.suffix == ".zip" and same_contents(found, wanted))
 
 
 def _list(folder: Path, names: Iterable[str]) -> None:
@@ -104,6 +110,5 @@ def _in_words(folder: Path, changed: int, *, is_new: bool) -> list[str]:
         '    bucket = "YOUR-STATE-BUCKET"',
         "  }",
         "",
-        "The bucket's aws_s3_bucket_notification needs the line `eventbridge = true`.",
         f"{folder / 'README.md'} has the other variables.",
     ]

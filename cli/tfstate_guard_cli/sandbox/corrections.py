@@ -14,7 +14,9 @@ from moto.dynamodb.models.table import Table
 from moto.s3 import notifications
 from moto.s3.models import S3Backend
 from moto.s3.responses import S3Response
-from moto.sqs.models import SQSBackend
+from moto.sqs.models import SQSBackend, sqs_backends
+
+from tfstate_guard_deploy.resources import GUARD_FUNCTION
 
 Method = Callable[..., Any]
 
@@ -22,12 +24,16 @@ Method = Callable[..., Any]
 @functools.cache
 def correct_moto() -> None:
     # Late, since it makes a boto3 session, which must not see the user's profile.
+    from moto.awslambda.models import LambdaBackend
     from moto.elbv2.models import ELBv2Backend
+    from moto.events.models import Rule
 
     for backend, name, correction in (
         (CloudFrontBackend, "list_tags_for_resource", _of_living_distributions),
         (Table, "query", _of_one_partition),
         (ELBv2Backend, "describe_tags", _of_living_rules),
+        (LambdaBackend, "create_event_source_mapping", _leaving_a_guards_messages),
+        (Rule, "send_to_targets", _unless_only_scheduled),
         (S3Backend, "delete_object", _notifying),
         (S3Backend, "list_object_versions", _without_copying),
         (S3Response, "get_bucket_notification", _with_the_eventbridge_flag),
@@ -64,6 +70,29 @@ def _of_living_rules(describe_tags: Method) -> Method:
         return describe_tags(self, resource_arns)
 
     return tags
+
+
+def _leaving_a_guards_messages(create_mapping: Method) -> Method:
+    """moto would take each message as it is sent, for Docker. `Mapping` polls in its place."""
+
+    def create(self: Any, spec: dict[str, Any]) -> Any:
+        mapping = create_mapping(self, spec)
+        if self.get_function(mapping.function_arn).handler == GUARD_FUNCTION.handler:
+            for queue in list(sqs_backends[self.account_id][self.region_name].queues.values()):
+                queue.lambda_event_source_mappings.pop(mapping.function_arn, None)
+        return mapping
+
+    return create
+
+
+def _unless_only_scheduled(send_to_targets: Method) -> Method:
+    """moto takes a schedule for a rule that matches all, fails on it, and drops the event for later rules."""
+
+    def send(self: Any, *event: Any, **options: Any) -> None:
+        if not self.scheduled_expression or self.event_pattern.get_pattern():
+            send_to_targets(self, *event, **options)
+
+    return send
 
 
 def _notifying(delete_object: Method) -> Method:

@@ -68,5 +68,7 @@ aws s3 rm s3://{BUCKET}/{KEY}
 tfstate-guard release s3://{BUCKET}/{KEY}
 terraform plan
 
+# To rehearse a rollout, make a versioned bucket here and apply the Terraform module to it.
+
 Verdicts follow. Ctrl-C ends the sandbox.
 """

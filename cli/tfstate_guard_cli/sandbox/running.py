@@ -1,25 +1,25 @@
-"""The whole sandbox, started and stopped: moto, the guard's resources and its workers."""
+"""The whole sandbox, started and stopped: moto, its own guard, and any that the Terraform module deploys."""
 
+import json
 import os
 import queue
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.settings import SETTINGS_VARIABLE, Mode, Settings
+from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Mode, Settings
 from tfstate_guard_cli.common.terminal import UserError
-from tfstate_guard_cli.sandbox import worker
-from tfstate_guard_cli.sandbox.cloud import isolate_environment, local_cloud
+from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION, isolate_environment, local_cloud
+from tfstate_guard_cli.sandbox.deployed import Deployed, Feed, Schedule, deployed, invoking
+from tfstate_guard_cli.sandbox.functions import Function, Instances, Output
 from tfstate_guard_cli.sandbox.provision import Provisioned, provision
-
-WORKERS = 3
+from tfstate_guard_cli.sandbox.triggers import WORKERS, Triggers
+from tfstate_guard_deploy.resources import GUARD_FUNCTION, SWEEP_EVENT
 
 LogRecord = dict[str, Any]
 
@@ -29,7 +29,7 @@ class Sandbox:
     endpoint: str
     aws: Clients
     deployment: Provisioned
-    _output: queue.SimpleQueue[str | UserError]
+    _output: Output
 
     def next_log(self, timeout: float) -> LogRecord | None:
         """The handler's next log record, if one comes in time. Raises if a worker has died."""
@@ -49,45 +49,32 @@ class Sandbox:
 def running_sandbox(port: int = 0, mode: Mode = "restore") -> Iterator[Sandbox]:
     """Takes over this process's AWS environment."""
     isolate_environment()
-    with local_cloud(port) as endpoint, ExitStack() as stack:
+    output: Output = queue.SimpleQueue()
+    with local_cloud(port) as endpoint, closing(Instances(output)) as instances, invoking(instances, output):
         os.environ["AWS_ENDPOINT_URL"] = endpoint
         aws = Clients()
         deployment = provision(aws, mode)
-        output: queue.SimpleQueue[str | UserError] = queue.SimpleQueue()
-        roles = [worker.SWEEPER, *[""] * (WORKERS - 1)]
-        for lines in [stack.enter_context(_worker(deployment.settings, role)) for role in roles]:
-            _await_ready(lines)
-            threading.Thread(target=_forward, args=(lines, output), daemon=True).start()
-        yield Sandbox(endpoint, aws, deployment, output)
+        own, ending = _own_guard(deployment.settings), threading.Event()
+        instances.warm(own, WORKERS)
+
+        def look() -> Deployed:
+            found = deployed()
+            found.functions.add(own)
+            found.feeds.add(Feed(own, deployment.settings.events_queue_url))
+            found.schedules.add(Schedule(own, SWEEP_MINUTES, json.dumps(SWEEP_EVENT)))
+            return found
+
+        following = threading.Thread(target=Triggers(aws, instances, output).follow, args=(look, ending))
+        following.start()
+        try:
+            yield Sandbox(endpoint, aws, deployment, output)
+        finally:
+            ending.set()
+            following.join()
 
 
-@contextmanager
-def _worker(settings: Settings, role: str) -> Iterator[Iterator[str]]:
-    process = subprocess.Popen(
-        # -P: a file in the user's folder must not stand in for one of our modules.
-        [sys.executable, "-P", "-u", "-m", worker.__name__, role],
-        env={**os.environ, SETTINGS_VARIABLE: msgspec.json.encode(settings).decode()},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,  # Ctrl-C is for the parent, which ends the workers before moto.
+def _own_guard(settings: Settings) -> Function:
+    variables = ((SETTINGS_VARIABLE, msgspec.json.encode(settings).decode()),)
+    return Function(
+        f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:tfstate-guard", GUARD_FUNCTION.handler, variables
     )
-    try:
-        yield (line.decode(errors="replace").rstrip() for line in process.stdout or ())
-    finally:
-        process.kill()
-        process.wait()
-
-
-def _await_ready(lines: Iterator[str]) -> None:
-    last = "it gave no reason"
-    for last in lines:
-        if last == worker.READY:
-            return
-    raise UserError(f"The guard's handler did not start: {last}")
-
-
-def _forward(lines: Iterator[str], output: queue.SimpleQueue[str | UserError]) -> None:
-    for line in lines:
-        output.put(line)
-    output.put(UserError("One of the guard's workers died. Start the sandbox again."))

@@ -1,40 +1,32 @@
-"""One of the sandbox's Lambda instances: the real handler, in a process of its own."""
+"""One instance of a Lambda function: a real handler, in a process of its own.
 
-import os
+It takes an event per line on stdin, gives an answer per line on stdout, and logs to stderr. However its
+parent ends, even by SIGKILL, stdin closes and so it ends too.
+"""
+
+import importlib
+import json
 import sys
-import threading
-import time
+import traceback
 
-import msgspec
+from tfstate_guard_cli.sandbox.mapping import Context
 
-from tfstate_guard.aws import Clients
-from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Settings
-from tfstate_guard_cli.sandbox.mapping import Mapping
-from tfstate_guard_deploy.resources import SWEEP_EVENT
-
-READY, SWEEPER = "ready", "sweeper"
+READY = "ready"
 
 
-def main() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    from tfstate_guard.handler import handler  # Late, so that importing READY starts no function.
-
-    settings = msgspec.json.decode(os.environ[SETTINGS_VARIABLE], type=Settings)
-    mapping = Mapping(Clients()("sqs"), settings.events_queue_url, handler)
-    print(READY)
-    next_sweep = time.monotonic() + SWEEP_MINUTES * 60
-    while True:
-        mapping.deliver_batch()
-        if SWEEPER in sys.argv and time.monotonic() > next_sweep:
-            next_sweep += SWEEP_MINUTES * 60
-            mapping.invoke(SWEEP_EVENT)
-
-
-def _exit_with_parent() -> None:
-    """The parent never writes to stdin. However it ends, even by SIGKILL, the pipe closes."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+def main(handler_name: str, function_arn: str) -> None:
+    answers, sys.stdout = sys.stdout, sys.stderr
+    module, _, name = handler_name.rpartition(".")
+    handler = getattr(importlib.import_module(module), name)
+    print(READY, file=answers, flush=True)
+    for line in sys.stdin:
+        try:
+            answer = {"result": handler(json.loads(line), Context(function_arn))}
+        except Exception as error:
+            traceback.print_exc()
+            answer = {"error": {"errorType": type(error).__name__, "errorMessage": str(error)}}
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -81,6 +81,10 @@ resource "aws_lambda_event_source_mapping" "events" {
   }
 
   depends_on = [aws_sqs_queue.this]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.functions]
+  }
 }
 
 resource "aws_cloudwatch_event_rule" "sweep" {

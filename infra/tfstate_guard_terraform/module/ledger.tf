@@ -9,15 +9,8 @@ locals {
     deployment = local.deployment
     name       = local.names.ledger
   })
-  deployment  = terraform_data.deployment.id
   found       = jsondecode(aws_lambda_invocation.ledger.result)
   deployed_at = local.found.deployed_at
-}
-
-resource "terraform_data" "deployment" {
-  triggers_replace = var.bucket
-
-  depends_on = [aws_ssm_parameter.one_guard_per_bucket]
 }
 
 module "setup" {
@@ -31,19 +24,33 @@ module "setup" {
   depends_on = [aws_ssm_parameter.one_guard_per_bucket]
 }
 
-# It fails if the bucket is missing, unversioned, or in another account or region.
+# Both fail if the bucket is missing, unversioned, or in another account or region.
 resource "aws_lambda_invocation" "ledger" {
   function_name = module.setup.name
   input         = jsonencode({ tags = coalesce(module.setup.tags_all, {}) })
   triggers      = { setup = sha256(jsonencode(local.setup)) }
+
+  depends_on = [aws_lambda_invocation.events]
 }
 
-# An aws_s3_bucket_notification replaces all of a bucket's notifications, so this module has none. It warns,
-# in the apply that looked. After that the guard's sweep does: to look at each plan would take a data source,
-# which fails a read-only role, or within this block makes every plan exit 2 under -detailed-exitcode.
+# An aws_s3_bucket_notification would replace the bucket's other notifications. This adds to them, and only
+# once, so it never fights one that turns events off. A destroy leaves them on: others may listen by then.
+resource "aws_lambda_invocation" "events" {
+  function_name = module.setup.name
+  input         = jsonencode({ task = "events" })
+  triggers      = { deployment = local.deployment }
+}
+
+# It warns in the apply that looked, and after that the guard does. To look at each plan would take a data
+# source, which fails a read-only role, or within this block makes every plan exit 2 under -detailed-exitcode.
+locals {
+  looks          = [jsondecode(aws_lambda_invocation.events.result), local.found]
+  events_warning = concat([for look in local.looks : look.warning if timecmp(plantimestamp(), look.time) <= 0], [""])[0]
+}
+
 check "bucket_events" {
   assert {
-    condition     = local.found.warning == "" || timecmp(plantimestamp(), local.found.time) > 0
-    error_message = "s3://${var.bucket}: ${local.found.warning}"
+    condition     = local.events_warning == ""
+    error_message = "s3://${var.bucket}: ${local.events_warning}"
   }
 }

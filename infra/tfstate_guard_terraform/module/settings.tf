@@ -51,6 +51,11 @@ resource "aws_ssm_parameter" "one_guard_per_bucket" {
 
   lifecycle {
     precondition {
+      condition     = local.is_only_guard
+      error_message = "s3://${var.bucket} has a guard already, whose settings are in the SSM parameter ${local.parameter_name}. If you renamed or moved this module's block, add a block `moved` with `from = module.OLD_NAME` and `to = module.NEW_NAME`. If CDK deployed that guard, run `tfstate-guard remove` first."
+    }
+
+    precondition {
       condition     = floor(local.bytes.policy) <= local.limits.policy_bytes
       error_message = "With lock_tables, exclude and accounts, the function's settings take ${floor(local.bytes.policy)} bytes, and ${local.limits.policy_bytes} fit. Use fewer, wider patterns, or organization."
     }

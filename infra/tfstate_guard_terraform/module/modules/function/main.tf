@@ -19,6 +19,12 @@ resource "aws_iam_role" "this" {
   })
 }
 
+# Lambda's grant to decrypt a function's variables ends with the role, and a new one of the same name gets none.
+# This stands in for the role, which triggers no replacement itself if it was deleted by hand and is made anew.
+resource "terraform_data" "role" {
+  triggers_replace = aws_iam_role.this.unique_id
+}
+
 locals {
   logs_policy = jsonencode({
     Version = "2012-10-17"
@@ -79,4 +85,8 @@ resource "aws_lambda_function" "this" {
   }
 
   depends_on = [aws_iam_role_policy.this, aws_iam_role_policy_attachment.this]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.role]
+  }
 }
