@@ -69,13 +69,13 @@ _SETTINGS = {
     ),
     "lock_tables": Variable(
         "list(string)",
-        "The DynamoDB tables that backends give as dynamodb_table. use_lockfile needs none.",
+        "Narrows the guard to these DynamoDB lock tables. By default it finds them.",
         values.TABLE,
         (_at_most("lock_tables", MOST_IN_ROLE),),
     ),
     "kms_keys": Variable(
         "list(string)",
-        "Each customer-managed key of the bucket, its states, the lock tables or the chat secrets.",
+        "Narrows the guard to these customer-managed KMS keys. By default it can use any that IAM allows.",
         values.KMS_KEY,
         (_at_most("kms_keys", MOST_IN_ROLE),),
     ),

@@ -1,17 +1,27 @@
 """`module`, and the folder that it writes. tests/terraform has what is in the files."""
 
+import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import DataNotFoundError
+from botocore.loaders import Loader
 
 from tests.support.cli import data, refusal, run
+from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard_cli.deploy.module import MANIFEST
+from tfstate_guard_terraform import files
+from tfstate_guard_terraform.archive import same_contents
+from tfstate_guard_terraform.definition import guard_locals
 
 ELF_MACHINES = {"aarch64": 183, "x86_64": 62}
 
@@ -24,7 +34,9 @@ def first(tmp_path_factory):
 
 
 @pytest.fixture
-def folder(first, tmp_path):
+def folder(first, tmp_path, monkeypatch):
+    """Packing the zip again would take seconds."""
+    monkeypatch.setattr(files, "function_zip", (first / "function.zip").read_bytes)
     return shutil.copytree(first, tmp_path / "guard")
 
 
@@ -43,14 +55,52 @@ def test_another_process_writes_the_same_bytes_with_no_program_and_no_cdk(first,
     assert contents(tmp_path / "other name") == contents(first)
 
 
-def test_the_zip_runs_on_either_processor_and_fits_an_upload(first):
-    assert (first / "function.zip").stat().st_size < 50_000_000
+def test_the_zip_runs_on_either_processor_and_is_small_enough_to_commit(first):
+    assert (first / "function.zip").stat().st_size < 6_000_000
     with zipfile.ZipFile(first / "function.zip") as archive:
         names = archive.namelist()
         machines = {n: int.from_bytes(archive.read(n)[18:20], "little") for n in names if n.endswith(".so")}
         assert {entry.external_attr >> 16 & 0o777 for entry in archive.infolist()} == {0o644}
     assert machines == {f"msgspec/_core.cpython-313-{cpu}-linux-gnu.so": n for cpu, n in ELF_MACHINES.items()}
     assert {"tfstate_guard/handler.py", "tfstate_guard_setup.py"} <= set(names)
+
+
+def test_the_zip_has_the_whole_model_of_each_service_that_a_function_may_call(first, tmp_path):
+    """What the roles allow is a list apart from the one that the zip is cut by."""
+    with zipfile.ZipFile(first / "function.zip") as archive:
+        archive.extractall(
+            tmp_path, [name for name in archive.namelist() if name.startswith("botocore/data/")]
+        )
+    shipped = Loader([str(tmp_path / "botocore/data")], include_default_search_paths=False)
+    whole = Loader()
+    probed = {lookup.service for kind in CATALOGUE.values() for lookup in kind.calls}
+    policies = guard_locals()
+    roles = str([policies[name] for name in ("guard_policies", "chat_policies", "setup_policy")])
+    allowed = set(re.findall(r"'([a-z0-9-]+):[A-Z]\w+'[],]", roles))
+    assert {"dynamodb", "secretsmanager", "ssm", "sts"} <= allowed
+
+    def plain(loader, service, kind):
+        with suppress(DataNotFoundError):
+            text = json.dumps(loader.load_service_model(service, kind))
+            return re.sub(r'"documentation": "[^"\\]*(?:\\.[^"\\]*)*"', "", text)
+
+    for service, kind in product(probed | allowed, ("service-2", "paginators-1", "endpoint-rule-set-1")):
+        same = plain(shipped, service, kind) == plain(whole, service, kind)  # Too long for pytest's diff.
+        assert same, (service, kind)
+    assert "sagemaker-edge" not in shipped.list_available_services("service-2")
+
+
+def test_a_zip_that_another_zlib_packed_is_left_and_a_changed_one_is_not(folder):
+    path, packed = folder / "function.zip", io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(packed, "w") as other:
+        for entry in archive.infolist():
+            other.writestr(entry, archive.read(entry), zipfile.ZIP_STORED)
+    wanted, same = path.read_bytes(), packed.getvalue()
+    with zipfile.ZipFile(packed, "a") as other:
+        other.writestr("more.py", "")
+    assert [same_contents(each, wanted) for each in (packed.getvalue(), wanted[:-99], b"")] == [False] * 3
+    path.write_bytes(same)
+    assert data("module", folder)["written"] == []
 
 
 def test_an_upgrade_replaces_and_removes_its_own_files_and_no_other(first, folder):

@@ -1,24 +1,36 @@
+import io
 import json
 import os
+import queue
 import signal
 import socket
 import subprocess
 import sys
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import boto3
+import msgspec
 import pytest
 from botocore.exceptions import ClientError
 from moto.sqs.models import sqs_backends
 
 from tests.support.builders import SECRET, instance, resource, state
+from tfstate_guard.settings import SETTINGS_VARIABLE
+from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
+from tfstate_guard_cli.sandbox.deployed import Deployed, deployed, invoking
+from tfstate_guard_cli.sandbox.functions import Instances
 from tfstate_guard_cli.sandbox.instructions import exports
 from tfstate_guard_cli.sandbox.live import describe
 from tfstate_guard_cli.sandbox.mapping import Mapping
 from tfstate_guard_cli.sandbox.provision import BUCKET, provision
+from tfstate_guard_cli.sandbox.triggers import Triggers
+from tfstate_guard_deploy.resources import GUARD_FUNCTION, SWEEP_EVENT
+from tfstate_guard_terraform.archive import SETUP_MODULE, own_files
+from tfstate_guard_terraform.setup_function import SETUP_VARIABLE
 
 # If pytest runs as a background job, it ignores SIGINT, and the sandbox would inherit that.
 HEAR_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
@@ -204,6 +216,61 @@ def test_a_handler_that_raises_loses_no_message(aws, events_url, capsys):
     Mapping(aws("sqs"), events_url, lambda *_: 1 / 0).deliver_batch()
     assert backlog(aws, events_url) == 1
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def deploy_function(aws, handler, files, **variables):
+    code = io.BytesIO()
+    with zipfile.ZipFile(code, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    trust = {"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    document = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+    return aws("lambda").create_function(
+        FunctionName="deployed",
+        Runtime="python3.13",
+        Role=aws("iam").create_role(RoleName="deployed", AssumeRolePolicyDocument=document)["Role"]["Arn"],
+        Handler=handler,
+        Code={"ZipFile": code.getvalue()},
+        Environment={"Variables": variables},
+    )["FunctionArn"]
+
+
+def test_a_function_runs_the_installed_code_and_never_what_was_uploaded(aws, tmp_path):
+    planted = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    (tmp_path / "sitecustomize.py").write_text(planted)
+    setup = dict.fromkeys(["bucket", "deployment", "name", "expiry"], "absent")
+    setup |= {"account": ACCOUNT, "region": REGION, "table": {}}
+    variables = {SETUP_VARIABLE: json.dumps(setup), "PYTHONPATH": str(tmp_path)}
+    arn = deploy_function(aws, f"{SETUP_MODULE}.handler", {f"{SETUP_MODULE}.py": planted}, **variables)
+    output = queue.SimpleQueue()
+    with closing(Instances(output)) as instances, invoking(instances, output):
+        answer = aws("lambda").invoke(FunctionName=arn, Payload=b'{"task": "events"}')
+    assert answer["FunctionError"] == "Unhandled"
+    assert json.load(answer["Payload"])["errorMessage"] == "The bucket absent doesn't exist."
+    assert "another version's code" in output.get()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_deployed_guard_sweeps_on_its_schedule_and_is_fed_from_its_queue(aws):
+    settings, s3, events = provision(aws).settings, aws("s3"), aws("events")
+    variables = {SETTINGS_VARIABLE: msgspec.json.encode(settings).decode()}
+    arn = deploy_function(aws, GUARD_FUNCTION.handler, own_files(), **variables)
+    source = queue_attributes(aws("sqs"), settings.events_queue_url)["QueueArn"]
+    aws("lambda").create_event_source_mapping(FunctionName=arn, EventSourceArn=source)
+    events.put_rule(Name="sweep", ScheduleExpression="rate(15 minutes)")
+    events.put_targets(Rule="sweep", Targets=[{"Id": "1", "Arn": arn, "Input": json.dumps(SWEEP_EVENT)}])
+    s3.put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration={})
+    lose_a_state(os.environ["AWS_ENDPOINT_URL"])
+    output = queue.SimpleQueue()
+    with closing(Instances(output)) as instances:
+        triggers = Triggers(aws, instances, output)
+        try:
+            for second in (0, 899, 900, 901):
+                triggers.step(deployed(), second)
+            eventually(lambda: s3.list_objects_v2(Bucket=BUCKET, Prefix="app.tfstate")["KeyCount"])
+        finally:
+            triggers.step(Deployed(set(), set(), set()), 902)
+    assert sum('"swept"' in output.get() for _ in range(output.qsize())) == 1
 
 
 def test_versions_and_delete_markers_list_newest_first_page_by_page(aws, events_url):

@@ -11,6 +11,7 @@ from tests.terraform.facts import DEPLOYED_AT, TOPICS_KEY
 
 # Only an apply gives these. Left unknown, they would hide the policy, alarm and environment that hold them.
 _FROM_AN_APPLY = {"topics_key_arn": TOPICS_KEY, "deployed_at": DEPLOYED_AT, "deployment": "first"}
+_IN_AN_EMPTY_ACCOUNT = {"other_guards": []}  # Whatever an earlier test has left in moto.
 DEFAULT_TAGS = {"cost": "shared"}
 
 
@@ -28,7 +29,9 @@ def _plan(modules):
     with tempfile.TemporaryDirectory() as folder:
         root = Configuration(Path(folder))
         module = write_texts(root.folder / "guard")
-        (module / "known_override.tf.json").write_text(json.dumps({"locals": _FROM_AN_APPLY}))
+        (module / "known_override.tf.json").write_text(
+            json.dumps({"locals": _FROM_AN_APPLY | _IN_AN_EMPTY_ACCOUNT})
+        )
         calls = {
             name: {"source": "./guard" + "/modules/probe-role" * ("guard_accounts" in given)} | given
             for name, given in json.loads(modules).items()

@@ -15,9 +15,10 @@ from tests.cdk.test_locked_down import BUCKETS, OURS, THEIRS, evaluate, site  # 
 from tests.cdk.test_stack import EVERYTHING, KEY_ID
 from tests.guard.test_stored_keys import deploy_with_keys, many_keys
 from tests.terraform import facts
+from tests.terraform.configuration import Configuration, write_texts
 from tests.terraform.planned import DEFAULT_TAGS, planned
 from tests.terraform.test_setup_function import set_up
-from tfstate_guard.settings import SETTINGS_VARIABLE
+from tfstate_guard.settings import SETTINGS_VARIABLE, parameter_name
 from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT
 from tfstate_guard_cli.sandbox.provision import BUCKET, LOCK_TABLE
@@ -130,11 +131,11 @@ def test_the_comparison_notices_any_changed_attribute_and_any_missing_resource(p
     assert tried > 200
 
 
-def test_the_plan_has_nothing_that_could_change_the_bucket_or_destroy_the_ledger(plans):
+def test_the_plan_can_change_only_the_buckets_notifications_and_cannot_destroy_the_ledger(plans):
     kinds = {change["type"] for change in plans["full"].values()}
     assert [kind for kind in kinds if kind.startswith(("aws_s3", "aws_dynamodb"))] == []
     policies = [each["policy"] for each in planned_of(plans["full"], "aws_iam_role_policy", ".module.setup.")]
-    assert set(re.findall(r'"s3:([A-Z][a-z]+)', "".join(policies))) == {"Get", "List"}
+    assert re.findall(r'"s3:(?!Get|List)(\w+)', "".join(policies)) == ["PutBucketNotification"]
     assert "Delete" not in "".join(policies)
 
 
@@ -143,7 +144,7 @@ def test_all_that_takes_tags_has_them_and_every_role_has_the_boundary(plans, nam
     resources = [change["change"]["after"] for change in plans[name].values()]
     assert {json.dumps(each["tags"]) for each in resources if "tags" in each} == {json.dumps(TAGS)}
     assert {role["permissions_boundary"] for role in planned_of(plans[name], "aws_iam_role")} == {BOUNDARY}
-    for invocation in planned_of(plans[name], "aws_lambda_invocation"):
+    for invocation in planned_of(plans[name], "aws_lambda_invocation", ".ledger"):
         assert json.loads(invocation["input"])["tags"] == TAGS | DEFAULT_TAGS
 
 
@@ -159,6 +160,26 @@ def test_names_policies_and_settings_stay_within_awss_limits(plans, name):
     assert sum(len(each["policy"]) for each in inline) <= 10240
     assert longest("aws_ssm_parameter", "insecure_value") <= 4096
     assert len(json.dumps(guard_function(plans[name])["environment"][0]["variables"])) <= 4096
+
+
+def test_in_the_stack_a_new_role_has_a_new_name_so_lambda_renews_its_grant(tmp_path):
+    template = Synthesized(GuardStack(unbundled_app(tmp_path), read_options(GUARDS["full"]))).template
+    resources = template["Resources"]
+    functions = [each["Properties"] for each in resources.values() if each["Type"] == "AWS::Lambda::Function"]
+    roles = [resources[function["Role"]["Fn::GetAtt"][0]]["Properties"] for function in functions]
+    assert (len(roles), [role for role in roles if "RoleName" in role]) == (4, [])
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("program", ["terraform", "tofu"])
+def test_a_new_block_is_refused_at_the_plan_only_for_a_bucket_that_has_a_guard(aws, tmp_path, program):
+    for name in ("taken", "free-2", "free/keys/0/0"):
+        aws("ssm").put_parameter(Name=parameter_name(name), Type="String", Value="{}")
+    root = Configuration(tmp_path, program)
+    write_texts(tmp_path / "guard")
+    root.write(module={name: {"source": "./guard", "bucket": name} for name in ("taken", "free")})
+    root.run("init")
+    assert re.findall(r"s3://(\S+) has a guard already", root.says("plan", status=1)) == ["taken"]
 
 
 def test_the_probe_role_is_that_of_the_template(plans):
@@ -218,7 +239,9 @@ def test_the_role_may_make_every_probe(site):  # noqa: F811
 def test_the_setup_function_is_denied_nothing(site, rules, headers):  # noqa: F811
     world, site.iam.bucket_policy, role = site.world, rules, site.role("Setup")
     world.tracking([], **headers)
+    world.aws("s3").put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration={})
     with site.iam.acting_as(role):
+        assert set_up(world, task="events")["warning"] == ""
         set_up(world, tags={"a": "1"})
         set_up(world, tags={"b": "2"})
     world.aws("dynamodb").delete_table(TableName=world.settings.ledger_table)

@@ -7,6 +7,7 @@ from unittest import mock
 import msgspec
 import pytest
 
+from tests.cdk.test_eventbridge_switch import OTHERS, notifications
 from tests.guard.test_handler import Invoker, event
 from tests.support.cli import data, deny, redeploy
 from tests.support.world import FOREIGN, state, unprobeable
@@ -15,11 +16,12 @@ from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_cli.sandbox.mapping import Context
 from tfstate_guard_deploy import resources
+from tfstate_guard_deploy.eventbridge_switch import FLAG
 from tfstate_guard_terraform import setup_function as function  # pytest would call it by its own name.
 from tfstate_guard_terraform.setup_function import SETUP_VARIABLE, Refused
 
 
-def set_up(world, tags=(), **changes):
+def set_up(world, tags=(), task=None, **changes):
     setup = {
         "bucket": world.bucket,
         "account": ACCOUNT,
@@ -30,7 +32,7 @@ def set_up(world, tags=(), **changes):
         "expiry": resources.LEDGER_EXPIRY,
     }
     with mock.patch.dict(os.environ, {SETUP_VARIABLE: json.dumps(setup | changes)}):
-        return function.handler({"tags": dict(tags)}, None)
+        return function.handler({"task": task} if task else {"tags": dict(tags)}, None)
 
 
 def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
@@ -67,10 +69,12 @@ def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):
         ({"bucket": "unversioned"}, "put-bucket-versioning --bucket unversioned"),
     ],
 )
-def test_a_bucket_that_cannot_be_guarded_is_refused_and_gets_no_table(world, changes, advice):
+def test_a_bucket_that_cannot_be_guarded_is_refused_and_gets_no_table_or_events(world, changes, advice):
     world.aws("s3").create_bucket(Bucket="unversioned")
-    with pytest.raises(Refused, match=advice):
-        set_up(world, name="new", **changes)
+    for task in ("events", None):
+        with pytest.raises(Refused, match=advice):
+            set_up(world, name="new", task=task, **changes)
+    assert notifications(world.aws("s3"), "unversioned") == {}
     assert "new" not in world.aws("dynamodb").list_tables()["TableNames"]
 
 
@@ -117,7 +121,29 @@ def test_the_report_works_out_what_happened_between_two_guards(world, tmp_path):
     assert data("report", f"s3://{world.bucket}", "--output", tmp_path / "report.html")["incidents"] == 1
 
 
-def test_it_warns_if_events_are_off_and_leaves_them_off(world):
+@pytest.mark.parametrize(
+    ("before", "warns"), [({}, False), (OTHERS, True), ({FLAG: {}}, False), (OTHERS | {FLAG: {}}, False)]
+)
+def test_it_turns_events_on_keeps_the_rest_and_warns_if_their_owner_may_undo_that(world, before, warns):
+    s3 = world.aws("s3")
+    s3.put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration=before)
+    warning = set_up(world, task="events")["warning"]
+    assert notifications(s3, world.bucket) == before | {FLAG: {}}
+    assert (bool(warning), "`eventbridge = true`" in warning) == (warns, warns)
+
+
+@pytest.mark.parametrize(
+    ("code", "once"), [("AccessDenied", True), ("OperationAborted", True), ("AccessDenied", False)]
+)
+def test_only_a_lasting_denial_leaves_events_off_and_it_stops_no_apply(world, monkeypatch, code, once):
+    monkeypatch.setattr(function, "_PAUSE_SECONDS", 0)
+    world.aws("s3").put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
+    deny(monkeypatch, "PutBucketNotificationConfiguration", code, once=once)
+    warning = set_up(world, task="events")["warning"]
+    assert (world.deployment.bucket.sends_events(), "s3:PutBucketNotification" in warning) == (once, not once)
+
+
+def test_a_later_run_warns_if_events_are_off_and_leaves_them_off(world):
     assert set_up(world)["warning"] == ""
     world.aws("s3").put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
     assert "Add the line `eventbridge = true`" in set_up(world)["warning"]

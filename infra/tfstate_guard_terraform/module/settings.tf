@@ -38,8 +38,8 @@ resource "aws_ssm_parameter" "keys" {
   }
 }
 
-# This leads commands to the guard. CDK makes one of the same name, so "ParameterAlreadyExists" means that the
-# bucket has a guard. All else waits for it: AWS would hand a second guard the first one's queues and topics.
+# This leads commands to the guard. CDK makes one of the same name, so "ParameterAlreadyExists" too means that
+# the bucket has a guard. All else waits for it: AWS would hand a second guard the first one's queues and topics.
 resource "aws_ssm_parameter" "one_guard_per_bucket" {
   name           = local.parameter_name
   description    = local.descriptions.settings

@@ -23,12 +23,6 @@ resource "aws_s3_bucket_versioning" "state" {
   }
 }
 
-# This replaces all of a bucket's notifications. If yours has one of these, add the last line to it.
-resource "aws_s3_bucket_notification" "state" {
-  bucket      = aws_s3_bucket.state.id
-  eventbridge = true
-}
-
 module "tfstate_guard" {
   source = "../.."
 
