@@ -4,11 +4,13 @@ import json
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.cdk.test_eventbridge_switch import notifications, request
 from tests.cli.test_sandbox import eventually, running, sandbox, workers_of
+from tests.e2e import two_versions
 from tests.e2e.guard import Inbox
 from tests.e2e.installed import git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
@@ -214,6 +216,8 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
 def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_module_guard, tmp_path):
     guard, s3 = new_module_guard("upgraded-state", wheel, "terraform"), aws("s3")
     root, current, address = guard.root, guard.command.parent, "s3://upgraded-state"
+    site = SimpleNamespace(settings=SimpleNamespace(bucket=guard.bucket), lock_table=guard.lock_table)
+    team = two_versions.Team(aws, site, tmp_path)
     (tmp_path / "first").mkdir()
     guard.rewrite_module(install_commit(tmp_path / "first", FIRST_MODULE))
     root.write(
@@ -227,7 +231,10 @@ def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_m
     with guard.running():
         incident = lose(aws, guard, "before")
         s3.put_object(Bucket=guard.bucket, Key="during", Body=state(unprobeable(2, "during"), 1))
+        wiped = two_versions.Project(team, "wiped")
         assert guard.finish_pending() == []
+        wiped.run("")
+        (held,) = guard.finish_pending()
     s3.delete_object(Bucket=guard.bucket, Key="during")
     s3.put_bucket_notification_configuration(Bucket=guard.bucket, NotificationConfiguration={})
 
@@ -242,9 +249,11 @@ def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_m
     with guard.running():
         restored = [alert["key"] for alert in guard.finish_pending() if alert["action"] == "restored"]
         assert restored == ["during"]
-        assert incident["id"] in guard.cli("status", address)
-        assert "The guard recorded this" in guard.cli("show", address, incident["id"])
-        guard.cli("release", f"{address}/before", "--yes")
+        assert (held["id"] in guard.cli("status", address), wiped.locked()) == (True, True)
+        for each in (incident, held):
+            assert "The guard recorded this" in guard.cli("show", address, each["id"])
+        guard.cli("release", wiped.address, "--yes")
+        assert (wiped.tracks(), wiped.locked()) == ("ab", False)
         guard.finish_pending()
         assert lose(aws, guard, "after")["action"] == "restored"
 
@@ -261,8 +270,8 @@ def test_a_team_rehearses_in_the_sandbox(tmp_path, monkeypatch):
         def command(*words):
             return run(Path(sys.executable).with_name("tfstate-guard"), *words, cwd=tmp_path)
 
-        def configure(name, variables=(), **blocks):
-            root.write(module={name: {"source": "./guard", "bucket": bucket, **dict(variables)}}, **blocks)
+        def configure(name, moved=(), **variables):
+            root.write(module={name: {"source": "./guard", "bucket": bucket, **variables}}, moved=moved)
             root.run("init")
 
         def assert_restores(key):
@@ -271,13 +280,13 @@ def test_a_team_rehearses_in_the_sandbox(tmp_path, monkeypatch):
             eventually(lambda: key in str(s3.list_objects_v2(Bucket=bucket).get("Contents")))
 
         command("module", "guard")
-        configure("old", {"mode": "alert", "slack_secret": "hook"})
+        configure("old", mode="alert", slack_secret="hook")
         assert "Warning" not in root.says(*APPLY)
         s3.put_object(Bucket=bucket, Key="trial", Body=state(unprobeable(2), 1))
         s3.delete_object(Bucket=bucket, Key="trial")
         assert "would post to a chat" in process.stderr.readline()
         assert not s3.list_objects_v2(Bucket=bucket)["KeyCount"]
-        configure("old")
+        configure("old", emails=["a@example.com"])
         root.run(*APPLY)
         assert_restores("first")
         checks = json.loads(
@@ -286,11 +295,11 @@ def test_a_team_rehearses_in_the_sandbox(tmp_path, monkeypatch):
         assert [each for each in checks["checks"] if each["status"] == "problem"] == []
 
         whole = everything(aws)
-        configure("new")
+        configure("new", emails=["a@example.com"])
         assert "add a block `moved`" in root.says(*APPLY, status=1)
         assert everything(aws) == whole
         assert_restores("refused")
-        configure("new", moved=[{"from": "module.old", "to": "module.new"}])
+        configure("new", [{"from": "module.old", "to": "module.new"}], emails=["a@example.com"])
         assert "0 added, 0 changed, 0 destroyed" in root.says(*APPLY)
         root.run("plan", "-detailed-exitcode")
 
