@@ -14,10 +14,12 @@ from contextlib import closing, contextmanager
 import boto3
 import msgspec
 import pytest
+from botocore.config import Config
 from botocore.exceptions import ClientError
 from moto.sqs.models import sqs_backends
 
 from tests.support.builders import SECRET, instance, resource, state
+from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
 from tfstate_guard_cli.common.queues import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
@@ -294,6 +296,28 @@ def test_one_of_many_takers_gets_a_lock(aws, events_url):
         assert sum(pool.map(take, range(16))) == 1
 
 
+def test_parameters_can_be_listed_while_others_are_put(aws):
+    """The provider does both at once, and repeats a request that moto failed."""
+    ssm = Clients(config=Config(retries={"total_max_attempts": 1}))("ssm")
+
+    def put_and_list(number):
+        ssm.put_parameter(Name=f"/p/{number}", Type="String", Value="x")
+        return ssm.describe_parameters(ParameterFilters=[{"Key": "Name", "Values": [f"/p/{number}"]}])
+
+    with racing(), ThreadPoolExecutor(8) as pool:
+        assert {len(each["Parameters"]) for each in pool.map(put_and_list, range(60))} == {1}
+
+
+@contextmanager
+def racing():
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)  # Makes a rare race a sure one.
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+
+
 def test_a_busy_queue_delivers_each_message_once(aws):
     backend, delivered = sqs_backends[ACCOUNT][REGION], []
     backend.create_queue("busy")
@@ -304,11 +328,6 @@ def test_a_busy_queue_delivers_each_message_once(aws):
             backend.delete_message("busy", message.receipt_handle)
             delivered.append(int(message.body))
 
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)  # Makes a rare race a sure one.
-    try:
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(send_and_take, range(500)))
-    finally:
-        sys.setswitchinterval(usual)
+    with racing(), ThreadPoolExecutor(8) as pool:
+        list(pool.map(send_and_take, range(500)))
     assert sorted(delivered) == list(range(500))

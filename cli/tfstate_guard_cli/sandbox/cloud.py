@@ -27,7 +27,7 @@ FAKE_ENVIRONMENT = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
-_ATOMIC_SERVICES = re.compile(r"/(s3|dynamodb)/aws4_request")
+_ATOMIC_SERVICES = re.compile(r"/(s3|dynamodb|ssm)/aws4_request")
 
 
 def isolate_environment() -> None:
@@ -70,7 +70,7 @@ def _listen(port: int) -> socket.socket:
 
 
 def _one_write_at_a_time(application: WSGIApplication) -> WSGIApplication:
-    """moto checks a condition and then writes, so two threads could both win the same lock."""
+    """Two threads could both win the same lock, and a listing of parameters fails while one is put."""
     turn = threading.RLock()
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
