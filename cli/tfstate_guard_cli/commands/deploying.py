@@ -44,7 +44,7 @@ def deploy(
     The flags for lists are repeatable, and replace the whole list. "" empties one.
 
     \b
-    tfstate-guard deploy s3://acme-state --email ops@example.com --lock-table terraform-locks
+    tfstate-guard deploy s3://acme-state --email ops@example.com
     tfstate-guard deploy s3://acme-state --mode alert
     tfstate-guard deploy s3://acme-state --config guard.toml --dry-run
     """

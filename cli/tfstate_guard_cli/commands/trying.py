@@ -30,7 +30,7 @@ def sandbox(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. 0 takes any free one.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Run the guard on a local imitation of AWS, to try your own terraform on it.
+    """Run the guard on a local imitation of AWS, to try your own terraform or the module on it.
 
     \b
     tfstate-guard sandbox --port 4566
