@@ -364,14 +364,19 @@ def test_tofu_from_a_git_url_with_a_bucket_of_the_same_configuration(aws, new_mo
     hanging_on = {
         "module.guard.aws_lambda_function.this": "aws_lambda_permission.sweep",
         "module.guard.aws_iam_role.this": "module.guard.aws_iam_role_policy_attachment.this[0]",
-        "module.setup.aws_iam_role.this": "module.setup.aws_lambda_function.this",
         'aws_sns_topic.this["text"]': 'aws_sns_topic_subscription.chat["Slack text"]',
         "aws_cloudwatch_event_rule.writes": "aws_cloudwatch_event_target.writes",
     }
     planned = root.says("plan", *(f"-replace=module.guard.{address}" for address in hanging_on))
     assert [
         each for each in hanging_on.values() if f"# module.guard.{each} will be replaced" not in planned
-    ] == []
+    ] == [], planned
+    for role in ("setup", "guard", 'chat["Slack"]'):
+        changed = changes(root.says(*APPLY, f"-replace=module.guard.module.{role}.aws_iam_role.this"))
+        assert changed[f"module.{role.partition('[')[0]}.aws_lambda_function.this"] == "replaced"
+    (chat,) = (name for name in everything(aws) - before if re.fullmatch(r"[\w-]+-slack", name))
+    assert "sns.amazonaws.com" in aws("lambda").get_policy(FunctionName=chat)["Policy"]
+    assert "Warning" not in root.says("plan", "-detailed-exitcode")
 
     guard.attach()
     assert_wired(aws, guard.stack.outputs)

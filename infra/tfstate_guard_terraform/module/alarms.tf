@@ -56,6 +56,11 @@ resource "aws_cloudwatch_metric_alarm" "no_sweeps" {
   }
 
   depends_on = [aws_cloudwatch_event_target.sweep]
+
+  # The provider fails an update whose expression the plan didn't know, if it turns out to be the same.
+  lifecycle {
+    replace_triggered_by = [aws_lambda_invocation.ledger]
+  }
 }
 
 resource "aws_cloudwatch_dashboard" "this" {
