@@ -263,16 +263,22 @@ def test_a_deployed_guard_sweeps_on_its_schedule_and_is_fed_from_its_queue(aws):
     events.put_targets(Rule="sweep", Targets=[{"Id": "1", "Arn": arn, "Input": json.dumps(SWEEP_EVENT)}])
     s3.put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration={})
     lose_a_state(os.environ["AWS_ENDPOINT_URL"])
-    output = queue.SimpleQueue()
+    output, log = queue.SimpleQueue(), []
+
+    def logged(word):
+        log.extend(output.get() for _ in range(output.qsize()))
+        return sum(f'"{word}"' in line for line in log)
+
     with closing(Instances(output)) as instances:
         triggers = Triggers(aws, instances, output)
         try:
             for second in (0, 899, 900, 901):
                 triggers.step(deployed(), second)
-            eventually(lambda: s3.list_objects_v2(Bucket=BUCKET, Prefix="app.tfstate")["KeyCount"])
+            eventually(lambda: logged("swept") and logged("restored"))
+            assert logged("swept") == 1
+            assert b"vpc-1" in s3.get_object(Bucket=BUCKET, Key="app.tfstate")["Body"].read()
         finally:
             triggers.step(Deployed(set(), set(), set()), 902)
-    assert sum('"swept"' in output.get() for _ in range(output.qsize())) == 1
 
 
 def test_versions_and_delete_markers_list_newest_first_page_by_page(aws, events_url):
