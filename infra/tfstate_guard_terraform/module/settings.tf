@@ -38,8 +38,8 @@ resource "aws_ssm_parameter" "keys" {
   }
 }
 
-# This leads commands to the guard. CDK makes one of the same name, so "ParameterAlreadyExists" means that the
-# bucket has a guard. All else waits for it: AWS would hand a second guard the first one's queues and topics.
+# This leads commands to the guard. CDK makes one of the same name, so "ParameterAlreadyExists" too means that
+# the bucket has a guard. All else waits for it: AWS would hand a second guard the first one's queues and topics.
 resource "aws_ssm_parameter" "one_guard_per_bucket" {
   name           = local.parameter_name
   description    = local.descriptions.settings
@@ -50,6 +50,11 @@ resource "aws_ssm_parameter" "one_guard_per_bucket" {
   depends_on = [aws_ssm_parameter.keys]
 
   lifecycle {
+    precondition {
+      condition     = local.is_only_guard
+      error_message = "s3://${var.bucket} has a guard already, whose settings are in the SSM parameter ${local.parameter_name}. If you renamed or moved this module's block, add a block `moved` with `from = module.OLD_NAME` and `to = module.NEW_NAME`. If CDK deployed that guard, run `tfstate-guard remove` first."
+    }
+
     precondition {
       condition     = floor(local.bytes.policy) <= local.limits.policy_bytes
       error_message = "With lock_tables, exclude and accounts, the function's settings take ${floor(local.bytes.policy)} bytes, and ${local.limits.policy_bytes} fit. Use fewer, wider patterns, or organization."
