@@ -190,9 +190,10 @@ def switch_statements(site: Site, bucket: str) -> list[Statement]:
 
 
 def setup_statements(site: Site, bucket: str, ledger: str) -> list[Statement]:
-    """For the Terraform module's setup function, which only reads the bucket's settings."""
+    """For the Terraform module's setup function, which can read no state."""
+    on_bucket = "s3:GetBucketNotification s3:GetBucketVersioning s3:ListBucket s3:PutBucketNotification"
     return [
-        _allow("s3:GetBucketNotification s3:GetBucketVersioning s3:ListBucket", [site.bucket_arn(bucket)]),
+        _allow(on_bucket, [site.bucket_arn(bucket)]),
         _allow(_MAKING_LEDGER, [ledger]),
         _allow("dynamodb:PutItem dynamodb:Query dynamodb:UpdateItem", [ledger]),
         _allow("dynamodb:Scan", [f"{ledger}/index/{HEADS_INDEX}"]),

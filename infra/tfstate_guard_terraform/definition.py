@@ -148,11 +148,6 @@ def _policies() -> dict[str, object]:
         kind: _document(permissions.chat_statements(_HERE, secret, _REACH))
         for kind, secret in {"by_arn": as_arn(ref("secret")), "by_name": ref("secret")}.items()
     }
-    turning_on = {
-        "Effect": "Allow",
-        "Action": ["s3:PutBucketNotification"],
-        "Resource": [_HERE.bucket_arn(_BUCKET)],
-    }
     on_alarms, on_topics_key = permissions.cloudwatch_statements(_HERE, _TOPICS["alarms"])
     return {
         "guard_policies": {
@@ -173,7 +168,7 @@ def _policies() -> dict[str, object]:
             ],
         ),
         "chat_policies": _for_each_chat(in_chat),
-        "setup_policy": _document([*permissions.setup_statements(_HERE, _BUCKET, _LEDGER), turning_on]),
+        "setup_policy": _document(permissions.setup_statements(_HERE, _BUCKET, _LEDGER)),
         "pipeline_policy": _document(
             permissions.pipeline_statements(_HERE, _LISTED, ledger=_LEDGER, queue=_QUEUE)
         ),

@@ -7,7 +7,6 @@ from tests.cdk.needs import Need, needs, table_arn, through, through_dynamodb, t
 from tests.cdk.synthesized import unbundled_app
 from tests.cdk.test_locked_down import OURS, THEIRS, WRITER, Stack, encryption, evaluate, site  # noqa: F401
 from tests.run.configuration import Configuration
-from tests.support.cli import redeploy
 from tests.support.tables import new_table
 from tests.support.world import md5, unprobeable
 from tfstate_guard import handler
@@ -31,12 +30,6 @@ BACKENDS = {
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     return Stack(GuardStack(unbundled_app(tmp_path_factory.mktemp("stack")), Options(bucket=BUCKET)))
-
-
-@pytest.fixture
-def world(world):
-    redeploy(world, lock_tables=())
-    return world
 
 
 def sweep(site):  # noqa: F811

@@ -47,7 +47,7 @@ class Tour:
         self.world, self.monkeypatch, self.needed, self.sent = world, monkeypatch, set(), set()
         self.invoker, self.refuse = Invoker(world, monkeypatch), None
         self.kms_key = world.aws("kms").create_key()["KeyMetadata"]["Arn"]
-        world.configure(accounts=(OTHER,))
+        world.configure(accounts=(OTHER,), lock_tables=(world.lock_table,))
 
     @contextmanager
     def recording(self):

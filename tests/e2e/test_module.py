@@ -11,6 +11,7 @@ import pytest
 from tests.cdk.test_eventbridge_switch import notifications, request
 from tests.cli.test_sandbox import eventually, running, sandbox, workers_of
 from tests.e2e import two_versions
+from tests.e2e.backends import restores_under_every_backend
 from tests.e2e.guard import Inbox
 from tests.e2e.installed import git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
@@ -158,6 +159,7 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
     guard.attach()
     with guard.running():
         assert guard.finish_pending() == []
+        restores_under_every_backend(aws, guard, tmp_path)
         assert lose(aws, guard, "trial/a")["action"] == "none"
         checks = json.loads(guard.cli("doctor", address, "--drill", "--yes", "--json").splitlines()[-1])[
             "checks"

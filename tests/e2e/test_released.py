@@ -1,5 +1,6 @@
 """A team's commands and its guard are upgraded at different times, so each must work with the other's."""
 
+import dataclasses
 import json
 import sys
 from functools import partial
@@ -36,7 +37,14 @@ def released(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sandbox(aws):
-    return provision(aws)
+    """The released guard finds no lock table by itself."""
+    made = provision(aws)
+    made = dataclasses.replace(made, settings=replace(made.settings, lock_tables=(made.lock_table,)))
+    stored = msgspec.json.encode(made.settings).decode()
+    aws("ssm").put_parameter(
+        Name=parameter_name(made.settings.bucket), Type="String", Value=stored, Overwrite=True
+    )
+    return made
 
 
 @pytest.fixture

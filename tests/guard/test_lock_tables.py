@@ -14,12 +14,6 @@ NOTICE = "unreadable-lock-table"
 FAULTS = pytest.mark.parametrize("fault", [KMS_DENIED, KMS_DISABLED, POLICY_DENIED], ids=lambda f: f[1][:14])
 
 
-@pytest.fixture
-def world(world):
-    redeploy(world, lock_tables=())
-    return world
-
-
 def tracking(world, name, locking="table", table=None):
     key = world.key(name, locking, table)
     key.run(state(unprobeable(2, name), 5))

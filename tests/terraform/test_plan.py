@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tests.cdk import test_bucket_only as bucket_only
 from tests.cdk import test_locked_down as locked_down
 from tests.cdk.evaluator import Role, queue_arn
 from tests.cdk.needs import Need, table_arn
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.e2e
 
 BOUNDARY, TAGS = f"arn:aws:iam::{ACCOUNT}:policy/boundary", {"team": "platform"}
 GUARDS = {
-    "plain": {"bucket": "state"},
+    "plain": {"bucket": BUCKET},
     "full": EVERYTHING | {"bucket": "a.b" * 21, "kms_keys": [KEY_ID, OURS]},
     "large": {
         "bucket": BUCKET,
@@ -224,6 +225,24 @@ def made(plans):
 def test_the_guard_and_a_person_are_denied_nothing(site, rules, headers):  # noqa: F811
     deploy_with_keys(site.world, many_keys())
     locked_down.test_the_guard_and_a_person_are_denied_nothing(site, rules, headers)
+
+
+class TestWithOnlyTheBucketsName:
+    @pytest.fixture
+    def made(self, plans):
+        return Roles(plans["plain"])
+
+    @pytest.mark.release
+    @pytest.mark.parametrize("backend", bucket_only.BACKENDS)
+    def test_a_lost_state_is_restored_to_a_clean_plan(self, site, backend, tmp_path):  # noqa: F811
+        bucket_only.test_a_lost_state_is_restored_to_a_clean_plan(site, backend, tmp_path)
+
+    @pytest.mark.parametrize("bucket_key", [False, True])
+    def test_no_key_serves_another_bucket(self, site, bucket_key):  # noqa: F811
+        bucket_only.test_the_role_can_use_a_key_for_its_bucket_and_for_no_other(site, bucket_key)
+
+    def test_it_reaches_only_this_buckets_items(self, site):  # noqa: F811
+        bucket_only.test_the_role_reaches_only_this_buckets_items_and_scans_no_lock_table(site)
 
 
 def test_chat_can_read_its_secret(site, server):  # noqa: F811

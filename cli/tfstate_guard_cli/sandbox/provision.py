@@ -41,9 +41,9 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
         journals=True,
-        lock_tables=(_table(aws, LOCK_TABLE, resources.table("LockID")),),
         mode=mode,
     )
+    _table(aws, LOCK_TABLE, resources.table("LockID"))
     _bucket_with_events(aws, events_arn)
     aws("ssm").put_parameter(
         Name=parameter_name(BUCKET), Type="String", Value=msgspec.json.encode(settings).decode()
