@@ -39,7 +39,7 @@ _REACH = permissions.Reach(
     keys=(
         as_arn(each("local.kms_key_arns")),
         each("local.kms_key_ids"),
-        permissions.any_key(_HERE, each('(length(var.kms_keys) > 0 ? [] : ["*"])')),
+        permissions.any_key(_HERE, each("local.kms_key_wildcard")),
     ),
 )
 _ACCOUNTS_IN_POLICY = 50  # So many roles of the longest name fit a managed policy.

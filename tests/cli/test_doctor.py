@@ -102,7 +102,7 @@ def test_a_fix_suits_the_way_that_the_guard_was_deployed(healthy, terraform, fix
 def test_a_denied_check_stops_no_other(healthy, monkeypatch):
     for operation in ("GetBucketPolicy", "ListTables"):
         deny(monkeypatch, operation)
-    redeploy(healthy, mode="alert")
+    redeploy(healthy, mode="alert", lock_tables=(healthy.lock_table,))
     found = [each.split()[:3] for each in ailments(healthy)]
     assert found == [
         ["bucket-policy", "could-not-check", "GetBucketPolicy"],

@@ -296,3 +296,118 @@ def test_a_table_that_refuses_a_person_stops_only_the_commands_on_its_keys(world
         assert "out of reach" in run("undo", held.address, "--yes", status=2).stderr
         run("release", other.address, "--yes")
     assert (held.holds(), len(held.guard_writes()), other.holds()) == (["table"], 1, [])
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_terraforms_own_rights_are_enough_to_see_a_lock_and_set_the_digest(world, named):
+    key = tracking(world, "a")
+    key.run(state(unprobeable(3, "a"), 6))
+    erase_guard(world)
+    words = "restore", key.address, "--version", key.written[0], *["--lock-table", world.lock_table] * named
+    with watching(lambda operation, _: operation in ("BatchGetItem", "Scan")):
+        with key.locked():
+            assert "is locked by ci@runner" in refusal(*words)
+        run(*words, "--yes")
+    assert (accepted(key), serial(key)) == (True, 7)
+
+
+def test_a_person_is_told_of_a_refusing_table_beforehand_and_of_its_digest_afterwards(world):
+    tracking(world, "a")
+    key = world.key("a", "table", new_table(world.aws, "new"))
+    key.run(state(unprobeable(3, "a"), 6), state(unprobeable(4, "a"), 7))
+    assert world.sweep() == []
+    words = "restore", key.address, "--version", key.written[0]
+    with watching(lambda _, params: asks("new", params)):
+        assert "The table new can't be read" in run(*words, "--dry-run").output
+        assert data(*words)["keys"][0]["digest"] == md5(key.head())
+
+
+@pytest.mark.parametrize("loss", ["delete", "upload"])
+def test_a_table_counts_as_bad_until_a_read_succeeds(world, loss):
+    first, second = keys = tracking(world, "a"), tracking(world, "b")
+    break_table(world, world.lock_table)
+    for key in keys:
+        key.delete() if loss == "delete" else key.copy_over(b"{")
+    world.later(3)
+    first.look()
+    world.later(55)
+    world.before("ListObjectVersions", lambda: world.later(6))  # It is due for another try in mid-look.
+    second.look()
+    assert {(tuple(key.holds()), accepted(key)) for key in keys} == {
+        (("entry",), False) if loss == "delete" else ((), True)
+    }
+
+
+def test_a_table_that_turns_bad_just_before_a_hold_is_taken_leaves_no_restore_unheld(world):
+    key = tracking(world, "a")
+    key.delete()
+    world.before("GetBucketVersioning", lambda: break_table(world, world.lock_table))
+    assert (key.waits(), key.head()) == (True, None)
+    assert ([alert["held"] for alert in key.look()], key.holds()) == ([True], ["entry"])
+
+
+@FAULTS
+def test_a_lock_that_a_table_keeps_the_guard_from_freeing_is_reported_and_then_freed(world, fault):
+    key, mend = tracking(world, "a"), []
+    key.copy_over(b"{")
+    world.before("PutObject", lambda: mend.append(break_table(world, world.lock_table, fault)))
+    with pytest.raises(ClientError):
+        key.look()
+    world.deliver()
+    assert [alert["rule"] for alert in world.alerts()] == ["stuck-lock"]
+    mend[0]()
+    world.later(61)
+    assert ([alert["action"] for alert in key.look()], key.locks(), accepted(key)) == (["restored"], {}, True)
+
+
+def test_a_run_that_was_seen_is_waited_for_although_its_table_turns_bad(world):
+    key = world.tracking(world.roles("app"), locking="table")
+    key.lock()
+    key.save(state([], 6))
+    assert key.waits()
+    break_table(world, world.lock_table)
+    assert (key.waits(), key.guard_writes()) == (True, [])
+    key.unlock()
+    world.later(601)
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+
+
+def test_a_dead_runs_lock_in_a_table_that_the_backend_has_left_stops_nothing(world):
+    tracking(world, "a").lock()
+    world.later(30 * 86400)
+    key = world.key("a", "file")
+    key.run(state(unprobeable(3, "a"), 6))
+    world.later(7200)
+    assert world.sweep() == []
+    key.delete()
+    (alert,) = key.look()
+    assert (alert["action"], key.holds(), key.locks()["table"]["Who"]) == ("restored", ["file"], "ci@runner")
+    run("undo", key.address, "--yes")
+    assert key.head() is None
+
+
+@pytest.mark.parametrize("locking", ["table", "both"])
+def test_but_a_long_runs_lock_is_waited_for(world, locking):
+    key = world.tracking(world.roles("app"), locking=locking)
+    key.lock()
+    world.later(7200)
+    key.save(state([], 6))
+    assert (key.waits(), key.guard_writes()) == (True, [])
+
+
+@pytest.mark.parametrize("first", ["the guard", "a person"])
+def test_a_digest_that_only_the_guard_has_kept_up_makes_no_hold(world, first):
+    tracking(world, "a")
+    key = world.key("a", "none")
+    key.run(state(unprobeable(3, "a"), 6))
+    assert key.look() == []
+    if first == "the guard":
+        key.delete()
+        follow(*key.look())
+    else:
+        key.run(state(unprobeable(4, "a"), 7))
+        run("restore", key.address, "--version", key.written[0], "--yes")
+    assert key.look() == []
+    world.later(7200)
+    key.delete()
+    assert ([alert["held"] for alert in key.look()], key.holds()) == ([True], ["entry"])

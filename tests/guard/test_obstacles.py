@@ -8,6 +8,7 @@ from botocore.exceptions import ClientError
 from tests.guard.test_delivery import invoke  # noqa: F401
 from tests.guard.test_endings import held, open_ids
 from tests.guard.test_handler import event, metrics_in
+from tests.support.cli import follow
 from tests.support.world import FOREIGN, state, thing, unprobeable
 from tfstate_guard.guard.events import queue_looks, sweep_event
 from tfstate_guard.guard.sweep import sweep
@@ -70,6 +71,26 @@ def test_a_state_that_cannot_be_read_is_still_missed_whatever_its_name(world):
     key.delete()
     plan.delete()
     assert [len(each.look()) for each in (key, plan)] == [1, 0]
+
+
+@pytest.mark.parametrize("way_out", ["its command", "the denial ends"])
+def test_a_delete_behind_a_known_obstacle_gets_an_alert_of_its_own(world, way_out):
+    written, deleted = (world.tracking(unprobeable(2, name), name) for name in ("no/a", "no/b"))
+    world.deny("ListObjectVersions", when=under("no/"))
+    written.run(state(unprobeable(3, "no/a"), 6))
+    assert swept(world) == [("", "obstructed", "none")]
+    deleted.delete()
+    sweep(world.deployment, lambda: 180)
+    (alert,) = world.serve()
+    assert (alert["key"], alert["rule"], alert["severity"]) == (deleted.name, "obstructed-delete", "critical")
+    assert swept(world) == []
+
+    if way_out == "its command":
+        follow(alert)
+    world.guard_aws.before.clear()
+    swept(world)
+    swept(world)
+    assert (deleted.ids(), alert["id"] in open_ids(world)) == (["no/b-0", "no/b-1"], False)
 
 
 def test_a_denial_that_cannot_be_recorded_is_a_failure(world, invoke, capsys):  # noqa: F811

@@ -6,6 +6,7 @@ from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
 from tfstate_guard.aws import denial, error_code
+from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.table import NO_TABLE, Table
 from tfstate_guard_cli.common.connect import look_for_guard
@@ -26,11 +27,13 @@ def open_for_writing(bucket: str, lock_tables: Sequence[str]) -> tuple[GuardedBu
         if denied
         else "This account has no guard for the bucket, so there is no ledger."
     )
+    unseen = "If a state's backend uses it, a run that holds its lock goes unseen."
+    notes = [f"{reason} {unseen}" for reason in in_words(guard.lock_tables.refusing())]
     if guard.deployed:
-        return guard, []
+        return guard, notes
     if not lock_tables and (failure := guard.lock_tables.listing_failure()):
         alone += f" No lock table can be found, since {failure}. If the backend has one, pass --lock-table."
-    return guard, [alone]
+    return guard, [alone, *notes]
 
 
 def _check_table(guard: GuardedBucket, table: str) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfstate_guard.alerts.alert import JOURNAL_RULES, VALUE_KINDS, Alert, Way
-from tfstate_guard.alerts.notices import NOTICES
+from tfstate_guard.alerts.notices import NOTICES, OBSTRUCTED_DELETE
 from tfstate_guard.rules.verdict import RULES_BY_NAME
 from tfstate_guard.text import printable
 
@@ -91,6 +91,10 @@ def _steps(alert: Alert) -> Steps:
         yield _step(fix[0], [word.format(bucket=alert.bucket) for word in fix[1].split()])
     if alert.about_bucket:
         yield _step("Check the guard", ["tfstate-guard", "doctor", f"s3://{alert.bucket}"])
+        return
+    if alert.rule == OBSTRUCTED_DELETE:
+        restore = ["tfstate-guard", "restore", f"s3://{alert.bucket}/{alert.key}", "--last-good"]
+        yield _step("If it was an accident, restore it with your own credentials", restore)
         return
     if alert.rule == "erased":
         if before := alert.versions.before:

@@ -8,7 +8,7 @@ EVENTS_FIX = (
     "Add the line `eventbridge = true` to the bucket's aws_s3_bucket_notification, and apply. If Terraform "
     "has none, turn on Amazon EventBridge in the bucket's properties: a new one would replace all its others."
 )
-UNREADABLE_TABLE = "unreadable-lock-table"
+UNREADABLE_TABLE, OBSTRUCTED_DELETE = "unreadable-lock-table", "obstructed-delete"
 ADMIT_TO_TABLE = (
     "Admit the guard's role in the policies of the table and of its KMS key, and in any permissions "
     "boundary. If you set `kms_keys`, add that key."
@@ -48,6 +48,12 @@ NOTICES = {
         "The guard is obstructed",
         "The guard can't do a part of its work, so a loss there can go unseen. It goes on with the rest, and "
         "tries again in each sweep. Its log names any keys that this affects.",
+    ),
+    OBSTRUCTED_DELETE: Notice(
+        "Deleted state NOT restored",
+        "This state was deleted, and a denial keeps the guard from judging or restoring it. It tries again "
+        "in each sweep. Don't apply until it has, or until you have restored the state yourself.",
+        about_bucket=False,
     ),
     "stuck-lock": Notice(
         "Stuck lock",

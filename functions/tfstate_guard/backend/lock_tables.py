@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
@@ -50,7 +50,8 @@ class LockTables:
         self.dynamodb, self.named, self._prefix = dynamodb, tuple(named), f"{bucket}/"
         self._recall, self._keep, self._search = recall, keep, TableSearch(dynamodb)
         self._found, self._recalled_at, self._turn = Found(), 0.0, threading.RLock()
-        self._aside: dict[str, tuple[float, str | None]] = {}  # Since when, and why unless it is absent.
+        self._aside: dict[str, str | None] = {}  # Until a read succeeds. With why, unless it is absent.
+        self._tried_at: dict[str, float] = {}  # Of those.
         self._failures: dict[str, list[float]] = {}  # The times of those since its last answer.
 
     def search(self, *, afresh: bool = False) -> None:
@@ -59,7 +60,7 @@ class LockTables:
             if found.failure and not self.named:  # Those of earlier searches may still be read.
                 earlier = self._recall() or self._found
                 found = replace(earlier, time=found.time, failure=found.failure)
-            self._found, self._recalled_at, self._aside = found, time.time(), {}
+            self._found, self._recalled_at, self._tried_at = found, time.time(), {}
             if not self.named:
                 self._keep(self._found)
 
@@ -78,10 +79,9 @@ class LockTables:
         found = self._latest()
         return list(dict.fromkeys([*found.tables, *found.unknown, *used]))
 
-    def readable(self, tables: Sequence[str]) -> list[str]:
-        """Without those that have just refused, or proved absent."""
-        now, aside = time.time(), self._aside
-        return [table for table in tables if table not in aside or now - aside[table][0] > _ASIDE_SECONDS]
+    def readable(self, tables: Iterable[str]) -> list[str]:
+        """Without those that refused, or proved absent, when they were last read."""
+        return [table for table in tables if table not in self._aside]
 
     def out_of_reach(self) -> Unread:
         if self.named:
@@ -92,8 +92,8 @@ class LockTables:
         return self._latest().failure
 
     def unread(self, used: Collection[str] = ()) -> Unread:
-        """Those that have just refused. It makes no call."""
-        return self.read(self.names(used), []).unread
+        """Those that refused when they were last read."""
+        return {table: why for table in self.names(used) if (why := self._aside.get(table))}
 
     def missing(self) -> list[str]:
         """The named tables that don't exist, or have another key."""
@@ -104,21 +104,20 @@ class LockTables:
 
     def read(self, tables: Sequence[str], names: Sequence[str], used: Collection[str] = ()) -> Reading:
         """The items `BUCKET/NAME`. A passing fault of a `used` table is always raised."""
-        for table in (table for table in used if names and table in self._failures):
-            self._aside.pop(table, None)
-        wanted = [(table, name) for table in self.readable(tables) for name in names]
+        for table in (table for table in used if table in self._failures):
+            self._tried_at.pop(table, None)
+        wanted = [(table, name) for table in self._due(tables) for name in names]
         items = list[tuple[str, Item]]()
         for start in range(0, len(wanted), MOST_GETS):
             items += self._read_apart(wanted[start : start + MOST_GETS], used)
-        readable, aside = self.readable(tables), dict(self._aside)
-        skipped = {table: aside[table][1] for table in tables if table in aside and table not in readable}
-        unread = {table: why for table, why in skipped.items() if why}
-        return Reading(items, unread, [table for table in skipped if table not in unread])
+        aside = {table: why for table, why in dict(self._aside).items() if table in tables}
+        unread = {table: why for table, why in aside.items() if why}
+        return Reading(items, unread, [table for table in aside if table not in unread])
 
     def locks(self, keys: Sequence[str]) -> TableLocks:
         """Those of `keys`, and all others too in a table that may be scanned."""
         items, by_key = list[tuple[str, Item]](), list[str]()
-        for table in self.readable(self.names()):
+        for table in self._due(self.names()):
             if (scanned := self._scanned(table)) is None:
                 by_key.append(table)
             items += ((table, item) for item in scanned or ())
@@ -126,6 +125,9 @@ class LockTables:
         taken = (item for _, item in items if "Info" in item)
         locks = [(item["LockID"].removeprefix(self._prefix), parse_lock(str(item["Info"]))) for item in taken]
         return TableLocks(locks, self.unread())
+
+    def _due(self, tables: Iterable[str]) -> list[str]:
+        return [table for table in tables if time.time() - self._tried_at.get(table, 0) > _ASIDE_SECONDS]
 
     def _may_scan(self, table: str) -> bool:
         """IAM can't confine a scan to one bucket's items."""
@@ -151,15 +153,19 @@ class LockTables:
 
     def _read_apart(self, wanted: list[tuple[str, str]], used: Collection[str]) -> list[tuple[str, Item]]:
         """One table fails a whole batch, and the error doesn't name it."""
-        tables = self.readable(list(dict.fromkeys(table for table, _ in wanted)))
+        tables = self._due(dict.fromkeys(table for table, _ in wanted))
         try:
-            return self._read_batch([each for each in wanted if each[0] in tables])
+            items = self._read_batch([each for each in wanted if each[0] in tables])
         except ClientError as error:
             if len(tables) == 1:
                 self._set_aside(tables[0], error, is_used=tables[0] in used)
                 return []
-        apart = ([each for each in wanted if each[0] == table] for table in tables)
-        return [item for some in apart for item in self._read_apart(some, used)]
+            apart = ([each for each in wanted if each[0] == table] for table in tables)
+            return [item for some in apart for item in self._read_apart(some, used)]
+        for table in tables:
+            self._failures.pop(table, None)
+            self._aside.pop(table, None)
+        return items
 
     def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
         asked, items = dict[str, Any](), list[tuple[str, Item]]()
@@ -170,14 +176,11 @@ class LockTables:
             answer = self.dynamodb.batch_get_item(RequestItems=asked)
             items += [(name, decoded(i)) for name, found in answer["Responses"].items() for i in found]
             asked = answer.get("UnprocessedKeys", {})
-        for table, _ in wanted:
-            self._failures.pop(table, None)
         return items
 
     def _set_aside(self, table: str, error: ClientError, *, is_used: bool) -> None:
         now, why = time.time(), None
-        # A disabled key comes as a ValidationException, like a table with another key.
-        if error.response.get("Error", {}).get("Message", "").startswith("KMS "):
+        if by_its_kms_key(error):
             why = f"its KMS key is disabled, or refuses this role ({error_code(error)})"
         elif refused_for_good(error):
             why = denial(error)
@@ -187,7 +190,7 @@ class LockTables:
             if is_used or len(earlier) < _TRIES or now - earlier[0] < _PATIENCE_SECONDS:
                 raise error
             why = f"it keeps failing with {cause(error)}"
-        self._aside[table] = now, why
+        self._aside[table], self._tried_at[table] = why, now
 
 
 class CallersLockTables(LockTables):
@@ -203,6 +206,16 @@ class CallersLockTables(LockTables):
     def _may_scan(self, table: str) -> bool:
         return True
 
+    def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
+        """Terraform itself needs only GetItem, so that is all that many people have."""
+        try:
+            return super()._read_batch(wanted)
+        except ClientError as error:
+            if error_code(error) not in DENIED or len({table for table, _ in wanted}) > 1:
+                raise
+        gets = ((t, Table(self.dynamodb, t).get({"LockID": self._prefix + name})) for t, name in wanted)
+        return [(table, item) for table, item in gets if item]
+
     def _latest(self) -> Found:
         """The guard's search adds the tables that the person may use, but not list or describe."""
         with self._turn:
@@ -214,6 +227,11 @@ class CallersLockTables(LockTables):
                 unknown = kept.unknown if kept else () if self.named else own.unknown
                 self._found = Found(own.time, tables, unknown, own.failure)
             return self._found
+
+
+def by_its_kms_key(error: ClientError) -> bool:
+    """A disabled key comes as a ValidationException, as does a table that has another primary key."""
+    return error.response.get("Error", {}).get("Message", "").startswith("KMS ")
 
 
 def in_words(unread: Unread) -> list[str]:

@@ -1,7 +1,9 @@
 """Finding, taking and freeing Terraform's two kinds of lock, and the digest beside the table's."""
 
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import islice, takewhile
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -11,12 +13,14 @@ from tfstate_guard.aws import CONFLICTS, conditionally, error_code, refused_for_
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
-from tfstate_guard.backend.lock_tables import LockTables, Unread
+from tfstate_guard.backend.lock_history import LockHistory
+from tfstate_guard.backend.lock_tables import LockTables, Unread, by_its_kms_key
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard.table import Table
 
 DIGEST_SUFFIX = "-md5"
+_OLD_LOCK_SECONDS, _SLACK_SECONDS, _MOST_READ = 3600, 60, 10
 
 
 class LockKinds(Struct, frozen=True):
@@ -42,11 +46,7 @@ class CurrentLocks(Struct):
     digests: dict[str, str] = {}
     entry: HoldEntry | None = None  # Only if the caller has looked into the state too.
     unread: Unread = {}
-
-    @property
-    def in_doubt(self) -> Unread:
-        """The tables that may lock the key unseen. A backend has one, so another's item rules them out."""
-        return {} if self.locking.tables else self.unread
+    in_doubt: Unread = {}  # Those of them that may lock this key.
 
     @property
     def locks(self) -> list[Lock]:
@@ -83,7 +83,7 @@ class Locks:
     def __init__(self, bucket: Bucket, tables: LockTables, key: str, used: Sequence[str] = ()) -> None:
         """`used` are the tables in which the key was seen before."""
         self._bucket, self._tables, self._dynamodb = bucket, tables, tables.dynamodb
-        self._key, self._used = key, set(used)
+        self._key, self._used, self._abandoned = key, set(used), set[str]()
         self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
         self._item = {"LockID": self.path}
@@ -94,13 +94,29 @@ class Locks:
         reading = self._tables.read(self._tables.names(self._used), names, self._used)
         seen.unread = reading.unread | self._tables.out_of_reach()
         for table, item in reading.items:
-            self._used.add(table)
             if item["LockID"] == self.path:
                 seen.table_infos[table] = str(item.get("Info", ""))
                 seen.tables[table] = parse_lock(seen.table_infos[table])
             else:
                 seen.digests[table] = str(item.get("Digest", ""))
+        self._abandoned = {table for table, lock in seen.tables.items() if self._is_passed_over(lock)}
+        for table in self._abandoned:
+            del seen.tables[table], seen.table_infos[table]
+            seen.digests.pop(table, None)
+        self._used.update(seen.locking.tables)
+        # A backend has one table, so an item in another rules out all that the key was never seen in.
+        seen.in_doubt = self.used_among(seen.unread) if seen.locking.tables else seen.unread
         return seen
+
+    def _is_passed_over(self, lock: Lock) -> bool:
+        """A run under a lock file has written since, so the backend has left that table and its lock."""
+        since = lock.taken_at
+        if lock.ours or since is None or time.time() - since < _OLD_LOCK_SECONDS:
+            return False
+        history, versions = LockHistory(self._bucket, self._key), self._bucket.versions(self._key)
+        later = islice(takewhile(lambda version: version.time > since + _SLACK_SECONDS, versions), _MOST_READ)
+        covers = (history.files_covering(version) for version in later if not version.deleted)
+        return any(files and all(file.id != lock.id for file in files) for files in covers)
 
     def in_use(self, remembered: LockKinds) -> LockKinds:
         """Taking a lock that Terraform never looks at would only pretend to hold the key."""
@@ -110,7 +126,7 @@ class Locks:
     def known(self, tables: Sequence[str]) -> tuple[str, ...]:
         """The ledger can name a table that is deleted, refuses, or is in only an operator's reach."""
         readable = self._tables.readable(self._tables.names(self._used))
-        return tuple(table for table in tables if table in readable)
+        return tuple(table for table in tables if table in readable and table not in self._abandoned)
 
     def may_miss_some(self) -> bool:
         return bool(self._tables.unread(self._used) or self._tables.out_of_reach())
@@ -141,12 +157,15 @@ class Locks:
         seen = self.look()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
 
-    def free(self, lock: Lock) -> None:
-        """Only this lock, even if another takes its place meanwhile."""
+    def free(self, lock: Lock, taken_in: Sequence[str] = ()) -> None:
+        """Only this lock, even if another takes its place. A table that it was `taken_in` must answer."""
         try:
-            self._free(lock, self.look())
+            seen = self.look()
+            for table in (table for table in taken_in if table in seen.unread):
+                seen.tables[table], seen.table_infos[table] = lock, lock.as_go_writes_it()
+            self._free(lock, seen)
         except ClientError as error:
-            if refused_for_good(error) or error_code(error) in CONFLICTS:
+            if refused_for_good(error) or by_its_kms_key(error) or error_code(error) in CONFLICTS:
                 raise StillLocked(error, lock) from error
             raise
 

@@ -21,7 +21,9 @@ def uses_a_lock(reader: KeyReader, found: Assessment, later: Sequence[Version] |
     if found.evidence.lock_file:
         return True
     # A digest tells only of the current version.
-    if reader.locks.known(remembered.tables) and (later != [] or not _digest_is_left_behind(reader, found)):
+    if reader.locks.known(remembered.tables) and (
+        later != [] or not digest_is_left_behind(reader, _last_written(found))
+    ):
         return True
     return _uses_the_file(reader, found.before, remembered=remembered.file)
 
@@ -31,16 +33,25 @@ def tables_in_doubt(reader: KeyReader, found: Assessment, later: Sequence[Versio
     if not reader.locks.may_miss_some():
         return {}
     seen = reader.locks.look()
-    return seen.unread if not later and _digest_is_left_behind(reader, found) else seen.in_doubt
+    return seen.unread if not later and digest_is_left_behind(reader, _last_written(found)) else seen.in_doubt
 
 
-def _digest_is_left_behind(reader: KeyReader, found: Assessment) -> bool:
-    """With a table, Terraform writes a digest after every state, even under `-lock=false`."""
-    last = found.after if found.after.by_terraform else found.before
+def _last_written(found: Assessment) -> Snapshot:
+    return found.after if found.after.by_terraform else found.before
+
+
+def digest_is_left_behind(reader: KeyReader, last: Snapshot) -> bool:
+    """With a table, Terraform writes a digest after every state, even under `-lock=false`.
+
+    So does the guard, whether or not the table is still in use. For its own versions, the record tells.
+    """
     if not (last.by_terraform and isinstance(last.content, State)):
         return False
-    digests = reader.locks.look().digests.values()
-    return bool(digests) and hashlib.md5(last.content.data, usedforsecurity=False).hexdigest() not in digests
+    if not last.metadata.mark:
+        digests = reader.locks.look().digests.values()
+        md5 = hashlib.md5(last.content.data, usedforsecurity=False).hexdigest()
+        reader.record.digest_left_behind = bool(digests) and md5 not in digests
+    return reader.record.digest_left_behind
 
 
 def _uses_the_file(reader: KeyReader, before: Snapshot, *, remembered: bool) -> bool:

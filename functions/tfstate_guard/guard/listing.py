@@ -151,7 +151,8 @@ def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: KeyLocks) -> 
             if seen.file and not seen.file.ours and seen.file_etag == file.etag:
                 yield key, seen.file
     for key, lock in in_tables:
-        if not lock.ours and (lock.taken_at or 0) < long_ago and quiet(key):
+        is_old = not lock.ours and (lock.taken_at or 0) < long_ago and quiet(key)
+        if is_old and lock in _locks_of(guard, key).locks:  # Not if the backend has left that table.
             yield key, lock
 
 

@@ -15,7 +15,7 @@ from tfstate_guard.guard.holds import check_hold, check_later
 from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.review import review
-from tfstate_guard.guard.waiting import Locked, report_if_stuck, track_table_locks
+from tfstate_guard.guard.waiting import Locked, lock_out_of_sight, report_if_stuck, track_table_locks
 from tfstate_guard.incidents.ending import is_held_for
 from tfstate_guard.incidents.erased import erased_alert
 from tfstate_guard.incidents.notices import notice_bucket
@@ -142,10 +142,11 @@ def _judge(
 ) -> bool:
     """Returns whether it wrote a version."""
     incidents, wrote = guard.ledger.incidents, False
-    track_table_locks(writer.record, seen, unchecked.head)
+    if not (unseen := lock_out_of_sight(writer.record, seen, unchecked.head)):
+        track_table_locks(writer.record, seen, unchecked.head)
     sources = guard.sources(writer, unchecked.versions[0].time)
     assessments = _in_time(sources, unchecked, seconds_left)
-    if foreign := seen.foreign:
+    if foreign := seen.foreign or unseen:
         report_if_stuck(writer, incidents, foreign, unchecked.head, assessments)
         raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
     for found in assessments:

@@ -171,6 +171,9 @@ class Response:
         new, alert = self._prepare(plan, keep_digest=bool(in_doubt))
         hold = hold_reason(alert, restored=True) if plan.hold and not new.entry else None
         pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
+        if hold and not pending.locking:
+            give_up(writer, pending)
+            raise RetryLater("The lock that was to hold the state has just gone out of reach.")
         if first.verdict.rule.recheck == "under lock":
             plan = self._recheck(plan)
         same = self._found.verdict.rule == first.verdict.rule and self._found.last_good == new.source

@@ -7,7 +7,7 @@ from functools import partial
 
 from tfstate_guard.alerts.advice import as_it_stands
 from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
-from tfstate_guard.alerts.notices import UNREADABLE_TABLE
+from tfstate_guard.alerts.notices import OBSTRUCTED_DELETE, UNREADABLE_TABLE
 from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
@@ -31,6 +31,9 @@ def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Itera
     for alert in alerts:
         if alert.about_bucket:
             yield None if _lasts(guard, alert) else "It was put right."
+        elif alert.rule == OBSTRUCTED_DELETE:
+            cursor = guard.ledger.keys.record(key).cursor
+            yield "The guard has judged it since." if cursor and cursor.id != alert.versions.before else None
         elif why := _overtaken(guard, alert):
             yield why
         else:

@@ -19,7 +19,7 @@ from tfstate_guard.state.snapshot import Version
 
 # How long a head may sit under another's lock before the guard says what it sees there.
 _LOSS_PATIENCE_SECONDS, _WARNING_PATIENCE_SECONDS = 60, 3600
-_MOST_SPANS = 50
+_UNSEEN_PATIENCE_SECONDS, _MOST_SPANS = 600, 50
 
 
 class Locked(RetryLater):
@@ -28,6 +28,14 @@ class Locked(RetryLater):
     def __init__(self, superseded: frozenset[str]) -> None:
         super().__init__("Terraform holds the lock.")
         self.superseded = superseded
+
+
+def lock_out_of_sight(record: KeyRecord, seen: CurrentLocks, head: Version) -> Lock | None:
+    """A run's, in a table that has refused the guard since. Once the run is silent for long, it has ended."""
+    is_recent = time.time() - head.time < _UNSEEN_PATIENCE_SECONDS
+    if is_recent and seen.in_doubt.keys() & set(record.locking.tables):
+        return next((span.lock for span in record.table_spans if span.end is None), None)
+    return None
 
 
 def track_table_locks(record: KeyRecord, seen: CurrentLocks, head: Version) -> None:

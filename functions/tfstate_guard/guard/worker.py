@@ -11,6 +11,7 @@ from functools import partial
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
+from msgspec import DecodeError
 
 from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import cause
@@ -31,8 +32,10 @@ from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.trouble import Obstructed, Throttled, attempt, weigh
 from tfstate_guard.guard.waiting import Locked
 from tfstate_guard.guard.watch import watch
+from tfstate_guard.incidents.notices import notice_obstructed_delete
 from tfstate_guard.ledger.lease import Busy, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC, FUNCTION_TIMEOUT_SECONDS, MAX_RECEIVES, SWEEP_MINUTES
+from tfstate_guard.stored import NewerFormat
 from tfstate_guard.telemetry import count, logger, undelivered
 
 _LONGEST_DELAY_SECONDS, _RESERVE_SECONDS = 900, 10
@@ -169,5 +172,9 @@ class Worker:
                 logger.info("waiting", key=key, reason=str(wait))
             return wait.with_traceback(None)  # Its frames keep whole states alive.
         except Exception as error:
-            return weigh(self._guard, error, key)
+            guard = self._guard
+            if isinstance(outcome := weigh(guard, error, key), Obstructed):
+                with suppress(BotoCoreError, ClientError, NewerFormat, DecodeError):
+                    notice_obstructed_delete(guard.ledger, guard.bucket, key, str(outcome))
+            return outcome
         return None

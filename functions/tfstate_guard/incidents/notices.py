@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
-from tfstate_guard.alerts.notices import NOTICES, UNREADABLE_TABLE
+from tfstate_guard.alerts.notices import NOTICES, OBSTRUCTED_DELETE, UNREADABLE_TABLE
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_tables import LockTables, in_words
@@ -64,6 +64,20 @@ def notice_stuck_lock(ledger: Ledger, bucket: str, key: str, lock: Lock) -> bool
         ledger.incidents.report(alert)
         ledger.notes.set(alert.id, "sent", days=INCIDENT_DAYS)
     return is_new
+
+
+def notice_obstructed_delete(ledger: Ledger, bucket: Bucket, key: str, obstacle: str) -> None:
+    """The obstacle's own notice can be weeks old, and names no key."""
+    record = ledger.keys.record(key)
+    if not (record.cursor and record.was_state) or next(bucket.keys(key), ("",))[0] == key:
+        return
+    alert = _notice(
+        alert_id(bucket.name, OBSTRUCTED_DELETE, key, record.cursor.id), bucket.name, OBSTRUCTED_DELETE, key
+    )
+    if not ledger.notes.get(alert.id):
+        alert.severity, alert.notes, alert.versions.before = "critical", [obstacle], record.cursor.id
+        ledger.incidents.report(alert)
+        ledger.notes.set(alert.id, "sent", days=INCIDENT_DAYS)
 
 
 def _notice(incident: str, bucket: str, rule: str, key: str) -> Alert:

@@ -46,7 +46,7 @@ def take_locks(
 
 def give_up(writer: KeyWriter, pending: Pending) -> None:
     if not pending.was_held:
-        writer.locks.free(pending.lock)
+        writer.locks.free(pending.lock, pending.locking.tables)
     writer.record.pending = None
 
 

@@ -9,6 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.evidence.locking import digest_is_left_behind
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
@@ -58,7 +59,7 @@ def release(writer: KeyWriter, head: Version) -> Written | None:
 
 def _look(writer: KeyWriter) -> CurrentLocks:
     seen = writer.locks.look()
-    if own := writer.locks.used_among(seen.in_doubt):
+    if not seen.locking.tables and (own := writer.locks.used_among(seen.unread)):
         raise CannotRestore(f"its lock table is out of reach. {' '.join(in_words(own)).rstrip('.')}")
     return seen
 
@@ -137,6 +138,8 @@ def restore(
     writer.record.locking |= seen.locking
     require_unlocked(seen)
     head = writer.read(over)  # With no ledger, nothing else saw its serial, or the source's.
+    if seen.digests:
+        digest_is_left_behind(writer, head)  # For the record, since this write covers that up.
     snapshot = writer.bucket.read(source_key, source) if source_key else writer.read(source)
     if kind == "manual" and not snapshot.is_state:
         raise CannotRestore("that version can no longer be read")

@@ -125,7 +125,7 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         return None
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
     if not pending.keep_lock and (pending.locking or pending.was_held):
-        writer.locks.free(pending.lock)
+        writer.locks.free(pending.lock, pending.locking.tables)
     if pending.alert and writer.incidents:
         alert = alert or read(pending.alert, Alert, "The pending alert")
         alert.action = _ACTIONS.get(kind, "restored")

@@ -39,6 +39,8 @@ locals {
   kms_key_arns = [for key in var.kms_keys : key if startswith(key, "arn:")]
   kms_key_ids  = [for key in var.kms_keys : key if !startswith(key, "arn:")]
 
+  kms_key_wildcard = length(var.kms_keys) > 0 ? [] : ["*"]
+
   without_tls = { Bool = { "aws:SecureTransport" = "false" } }
 
   # What all the functions share.
