@@ -1,4 +1,4 @@
-from tests.support.cli import HOSTILE, data, erase_guard, refusal, run
+from tests.support.cli import HOSTILE, data, erase_guard, redeploy, refusal, run
 from tests.support.world import password, state, unprobeable
 from tfstate_guard.incidents import notices
 
@@ -84,6 +84,7 @@ def test_a_lasting_fault_is_open_while_it_lasts(world):
 
 
 def test_a_missing_lock_table_is_open_while_it_is_missing(world):
+    redeploy(world, lock_tables=(world.lock_table,))
     notices.notice_bucket(world.deployment.ledger, world.bucket, "no-lock-table", [])
     assert open_ids(world) == []
     world.aws("dynamodb").delete_table(TableName=world.lock_table)

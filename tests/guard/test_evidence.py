@@ -8,6 +8,7 @@ from tests.support.world import state, thing
 
 OTHER = "222222222222"
 OWN_CALLS = {
+    "ListTables",
     "UpdateItem",
     "GetObject",
     "BatchGetItem",

@@ -8,6 +8,7 @@ from botocore.exceptions import ClientError
 from tests.support.cli import data, erase_guard, follow, redeploy, refusal, run, watching
 from tests.support.tables import KMS_DENIED, KMS_DISABLED, POLICY_DENIED, asks, break_table, new_table
 from tests.support.world import md5, state, unprobeable
+from tfstate_guard.guard import listing
 from tfstate_guard.guard.sweep import sweep
 
 NOTICE = "unreadable-lock-table"
@@ -102,20 +103,21 @@ def test_a_stuck_lock_is_found_by_key_and_a_busy_one_is_left(world):
     assert [(alert["key"], alert["rule"]) for alert in world.sweep()] == [("killed", "stuck-lock")]
 
 
-def test_idle_keys_take_turns_so_that_a_sweep_leaves_the_tables_capacity_to_terraform(world):
-    for number in range(400):
+def test_idle_keys_take_turns_so_that_a_sweep_leaves_the_tables_capacity_to_terraform(world, monkeypatch):
+    monkeypatch.setattr(listing, "_IN_A_TURN", 10)
+    for number in range(20):
         world.aws("s3").put_object(Bucket=world.bucket, Key=f"idle/{number:03}", Body=b"")
-    world.key("idle/399", "table").lock()
+    world.key("idle/019", "table").lock()
     world.later(7300)
     stuck = []
     for _ in range(2):
         world.calls.clear()
         sweep(world.deployment, lambda: 180)
         batches = (p["RequestItems"] for _, p in world.calls if world.lock_table in p.get("RequestItems", ()))
-        assert sum(len(batch[world.lock_table]["Keys"]) for batch in batches) < 210
+        assert sum(len(batch[world.lock_table]["Keys"]) for batch in batches) < 20
         stuck += [alert["key"] for alert in world.alerts()]
         world.later(900)
-    assert stuck == ["idle/399"]
+    assert stuck == ["idle/019"]
 
 
 @FAULTS

@@ -80,7 +80,7 @@ def test_objects_that_are_no_states_are_left_alone_and_then_forgotten(world):
         key.copy_over(data)
     key.delete()
     assert (key.look(), key.guard_writes()) == ([], [])
-    assert ["expires" in item for item in world.ledger()] == [True]
+    assert ["expires" in item for item in world.ledger() if item["pk"]["S"] != "bucket"] == [True]
 
     key.run(state([], 1))
     key.look()

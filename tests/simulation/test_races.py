@@ -6,13 +6,14 @@ from tests.simulation.actors import KEY
 from tests.simulation.cloud import Cloud
 from tests.simulation.schedule import play, play_moves
 from tfstate_guard.backend.locks import Locks
-from tfstate_guard.evidence import assess, indexed_states
+from tfstate_guard.evidence import indexed_states
 from tfstate_guard.guard import holds, reconcile, respond
 from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.restore import at_risk, write
 from tfstate_guard.rules import plan
 from tfstate_guard.rules.change import Change
+from tfstate_guard.state.rewrite import rewritten
 
 QUICK = range(600)
 # One schedule in about 400 needs the conditional write, and any new call shuffles which.
@@ -60,7 +61,10 @@ def without_waiting_for_answers(monkeypatch):
 
 
 def without_the_hold_entry(monkeypatch):
-    monkeypatch.setattr(assess, "uses_a_lock", lambda *_, **__: True)
+    def plain(*arguments, **options):
+        return rewritten(*arguments, **options | {"entry": None})
+
+    monkeypatch.setattr("tfstate_guard.restore.write.rewritten", plain)
 
 
 def without_a_hold_after_a_delete(monkeypatch):

@@ -60,9 +60,10 @@ class LockTables:
             if found.failure and not self.named:  # Those of earlier searches may still be read.
                 earlier = self._recall() or self._found
                 found = replace(earlier, time=found.time, failure=found.failure)
+            is_news = afresh or not self._found.time or replace(self._found, time=found.time) != found
             self._found, self._recalled_at, self._tried_at = found, time.time(), {}
-            if not self.named:
-                self._keep(self._found)
+            if is_news and not self.named:
+                self._keep(found)
 
     def search_since(self, moment: int) -> bool:
         """Makes sure of every table that existed by then. Returns whether that changed what it reads."""

@@ -16,7 +16,7 @@ from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.lock_tables import LockTables, Unread, by_its_kms_key
 from tfstate_guard.state.hold_entry import HoldEntry
-from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
+from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Version
 from tfstate_guard.table import Table
 
 DIGEST_SUFFIX = "-md5"
@@ -84,6 +84,7 @@ class Locks:
         """`used` are the tables in which the key was seen before."""
         self._bucket, self._tables, self._dynamodb = bucket, tables, tables.dynamodb
         self._key, self._used, self._abandoned = key, set(used), set[str]()
+        self._never_had_a_file = False
         self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
         self._item = {"LockID": self.path}
@@ -120,8 +121,13 @@ class Locks:
 
     def in_use(self, remembered: LockKinds) -> LockKinds:
         """Taking a lock that Terraform never looks at would only pretend to hold the key."""
-        had_file = remembered.file or self._bucket.head(self._file["Key"]) is not None
-        return LockKinds(had_file, self.known(remembered.tables))
+        return LockKinds(remembered.file or self.latest_file() is not None, self.known(remembered.tables))
+
+    def latest_file(self) -> Version | None:
+        """That there has never been one is asked only once. `look` shows one that is taken meanwhile."""
+        latest = None if self._never_had_a_file else self._bucket.head(self._file["Key"])
+        self._never_had_a_file = latest is None
+        return latest
 
     def known(self, tables: Sequence[str]) -> tuple[str, ...]:
         """The ledger can name a table that is deleted, refuses, or is in only an operator's reach."""
@@ -154,7 +160,7 @@ class Locks:
         for table in locking.tables:
             with unless_overtaken():
                 Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
-        seen = self.look()
+        seen = self.look() if locking.tables else CurrentLocks()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
 
     def free(self, lock: Lock, taken_in: Sequence[str] = ()) -> None:

@@ -56,7 +56,7 @@ def digest_is_left_behind(reader: KeyReader, last: Snapshot) -> bool:
 
 def _uses_the_file(reader: KeyReader, before: Snapshot, *, remembered: bool) -> bool:
     bucket, file = reader.bucket, reader.key + LOCK_SUFFIX
-    if (latest := bucket.head(file)) is None:
+    if (latest := reader.locks.latest_file()) is None:
         return remembered
     if not (latest.deleted and (written := _last_by_terraform(reader, before))):
         return True

@@ -151,7 +151,7 @@ def _judge(
         raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
     for found in assessments:
         if found.verdict.write or found.verdict.hold or found.verdict.severity in LOUD:
-            _require_all_locks(guard, writer, seen, unchecked.head)
+            _require_all_locks(guard, writer, seen, [found.before.version, *unchecked.versions])
         response = Response(writer, sources, found, unchecked.after(found.after.version))
         wrote = response.carry_out(incidents, held=seen.hold is not None)
         if response.holds_on_a_probe:
@@ -167,9 +167,12 @@ def _judge(
     return wrote
 
 
-def _require_all_locks(guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version) -> None:
-    """A lock table can be newer than the last sweep."""
-    if guard.lock_tables.search_since(head.time) and writer.locks.look().locking != seen.locking:
+def _require_all_locks(
+    guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, versions: list[Version]
+) -> None:
+    """A lock table can be newer than the last sweep. One that has the key's digest is older than a write."""
+    written = max((version.time for version in versions if not version.deleted), default=0)
+    if guard.lock_tables.search_since(written) and writer.locks.look().locking != seen.locking:
         raise _NewLockTable("The key uses a lock table that is new to the guard.")
 
 

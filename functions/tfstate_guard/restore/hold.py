@@ -13,6 +13,7 @@ from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.state.snapshot import NOTHING, Mark, Version, VersionMetadata
 
 _BRIEFLY = "tfstate-guard is restoring this state. Try again in a minute."
+_TOO_LATE = "Terraform took the lock first."
 
 
 def take_locks(
@@ -23,7 +24,8 @@ def take_locks(
     `hold` is what Terraform will print, if the locks are to stay. A lock file is encrypted as `like` is.
     """
     record, locks = writer.record, writer.locks
-    seen = locks.look()
+    if (seen := locks.look()).foreign:
+        raise RetryLater(_TOO_LATE)
     earlier_hold = seen.hold
     record.pending = pending = Pending(
         mark=Mark(incident, "hold", head.id, head.id),
@@ -35,12 +37,13 @@ def take_locks(
         unread=seen.in_doubt,
     )
     record.held = pending.locking
-    writer.save()
+    if pending.locking:
+        writer.save()
     others = writer.bucket.other_encryptions(writer.key, like)
     taken = locks.take(pending.lock, pending.locking, like.encryption, others)
     if not taken or (writer.bucket.head(writer.key) or NOTHING.version) != head:
         give_up(writer, pending)
-        raise RetryLater("A newer version arrived." if taken else "Terraform took the lock first.")
+        raise RetryLater("A newer version arrived." if taken else _TOO_LATE)
     return pending
 
 
