@@ -37,7 +37,6 @@ SETTINGS = Settings(
     events_queue_url="q",
     text_topic_arn="text",
     json_topic_arn="json",
-    journals=True,
 )
 
 

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 SETTINGS_VARIABLE = "TFSTATE_GUARD_SETTINGS"
+SETTINGS_FORMAT = 2  # It goes up when the commands of earlier releases would misread what the guard stores.
 METRICS_NAMESPACE = "TfstateGuard"
 FAILURES_METRIC = "Failures"
 SWEEPS_METRIC, OPEN_METRIC = "Sweeps", "OpenIncidents"
@@ -45,7 +46,6 @@ PartialLoss = Literal["alert", "hold", "restore"]
 class KeySettings(msgspec.Struct, frozen=True, kw_only=True):
     """The settings that can differ from key to key."""
 
-    # A newer release may store other values. One that this release doesn't know counts as "alert".
     mode: str = "restore"
     hold: bool = True
     large_wipe: int = 50
@@ -109,6 +109,7 @@ class StoredKeys(msgspec.Struct, frozen=True, array_like=True):
 class Settings(Policy, frozen=True, kw_only=True):
     """Stored as JSON in the function's environment, and in an SSM parameter for the CLI."""
 
+    format: int = SETTINGS_FORMAT
     bucket: str
     account: str
     ledger_table: str
@@ -116,7 +117,6 @@ class Settings(Policy, frozen=True, kw_only=True):
     text_topic_arn: str
     json_topic_arn: str
     alarms_topic_arn: str | None = None
-    journals: bool = False  # It reads the partitions that a pipeline writes. Earlier guards don't.
     stored_keys: StoredKeys | None = None
     terraform: bool = False  # The Terraform module deployed it.
 

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
@@ -12,11 +12,17 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Item = dict[str, Any]
+Write = dict[str, Any]  # One part of a transaction.
 NO_TABLE = "ResourceNotFoundException"
 MOST_PUTS, MOST_GETS = 25, 100  # In one batch.
 _SERIALIZER, _DESERIALIZER = TypeSerializer(), TypeDeserializer()
 _BATCH_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4)
-_THROTTLES = ("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded")
+_THROTTLES = (
+    *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
+    # A transaction gives these as its reasons. Two that meet on one item are a wait too.
+    *("ProvisionedThroughputExceeded", "ThrottlingError", "TransactionConflict"),
+    *("TransactionConflictException", "TransactionInProgressException"),
+)
 
 
 class Table:
@@ -28,7 +34,7 @@ class Table:
         return decoded(found["Item"]) if "Item" in found else None
 
     def put(self, item: Item, only_if: str = "", **values: object) -> None:
-        self.dynamodb.put_item(Item=encoded(item), **self._request(values, ConditionExpression=only_if))
+        self.dynamodb.put_item(**self.putting(item, only_if, **values)["Put"])
 
     def put_batch(self, items: Sequence[Item]) -> None:
         puts = {self.name: [{"PutRequest": {"Item": encoded(item)}} for item in items]}
@@ -45,10 +51,31 @@ class Table:
         return [decoded(item) for answer in answers for item in answer["Responses"].get(self.name, [])]
 
     def delete(self, key: Item, only_if: str = "", **values: object) -> None:
-        self.dynamodb.delete_item(Key=encoded(key), **self._request(values, ConditionExpression=only_if))
+        self.dynamodb.delete_item(**self.deleting(key, only_if, **values)["Delete"])
 
     def update(self, key: Item, changes: Item, only_if: str, **values: object) -> Item:
-        """Returns the whole item as it was before. None removes an attribute."""
+        """Returns the whole item as it was before."""
+        request = self.updating(key, changes, only_if, **values)["Update"]
+        return decoded(self.dynamodb.update_item(ReturnValues="ALL_OLD", **request).get("Attributes", {}))
+
+    def transact(self, writes: Sequence[Write]) -> bool:
+        """All of them or, if a condition fails, none. Returns which."""
+        try:
+            self.dynamodb.transact_write_items(TransactItems=cast("Any", writes))
+        except ClientError as error:
+            if "ConditionalCheckFailed" not in _codes(error):
+                raise
+            return False
+        return True
+
+    def putting(self, item: Item, only_if: str = "", **values: object) -> Write:
+        return {"Put": {"Item": encoded(item), **self._request(values, ConditionExpression=only_if)}}
+
+    def deleting(self, key: Item, only_if: str = "", **values: object) -> Write:
+        return {"Delete": {"Key": encoded(key), **self._request(values, ConditionExpression=only_if)}}
+
+    def updating(self, key: Item, changes: Item, only_if: str, **values: object) -> Write:
+        """None removes an attribute."""
         new = {name: value for name, value in changes.items() if value is not None}
         clauses = {
             "SET": [f"#{name} = :{name}" for name in new],
@@ -56,8 +83,7 @@ class Table:
         }
         update = " ".join(f"{verb} {', '.join(terms)}" for verb, terms in clauses.items() if terms)
         request = self._request(new | values, UpdateExpression=update, ConditionExpression=only_if)
-        answer = self.dynamodb.update_item(Key=encoded(key), ReturnValues="ALL_OLD", **request)
-        return decoded(answer.get("Attributes", {}))
+        return {"Update": {"Key": encoded(key), **request}}
 
     def query(self, condition: str, **values: object) -> Iterator[Item]:
         request = self._request(values, KeyConditionExpression=condition)
@@ -78,7 +104,12 @@ class Table:
 
 
 def throttled(error: BaseException) -> bool:
-    return isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") in _THROTTLES
+    return isinstance(error, ClientError) and not _codes(error).isdisjoint(_THROTTLES)
+
+
+def _codes(error: ClientError) -> set[str | None]:
+    reasons = error.response.get("CancellationReasons", [])
+    return {error.response.get("Error", {}).get("Code"), *(reason.get("Code") for reason in reasons)}
 
 
 def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:

@@ -14,7 +14,7 @@ PART_CHARACTERS = 4096  # What a standard parameter holds.
 
 def settings_of(options: Options, **parts: Any) -> Settings:
     """`parts` are the fields that only the deployment knows."""
-    return Settings(bucket=options.bucket, journals=True, **msgspec.structs.asdict(options.policy()) | parts)
+    return Settings(bucket=options.bucket, **msgspec.structs.asdict(options.policy()) | parts)
 
 
 def parameters(options: Options, **parts: Any) -> dict[str, str]:

@@ -79,6 +79,9 @@ def needs(service, operation, given):
                 for write in writes
                 for request in write.values()
             ]
+        case "dynamodb", "TransactWriteItems":  # IAM knows only its parts.
+            parts = (part for write in given["TransactItems"] for part in write.items())
+            return [need for kind, request in parts for need in needs(service, f"{kind}Item", request)]
         case "dynamodb", "ListTables":
             return [Need("dynamodb:ListTables", "*")]
         case "dynamodb", _:

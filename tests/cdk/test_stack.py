@@ -128,7 +128,6 @@ def test_the_function_and_the_cli_get_the_same_settings(full):
         hold=False,
         large_wipe=20,
         alarms_topic_arn=ALARMS,
-        journals=True,
         partial_loss="hold",
         accounts=tuple(EVERYTHING["accounts"]),
         organization="o-a1b2c3d4e5",

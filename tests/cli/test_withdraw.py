@@ -1,16 +1,12 @@
-import pytest
-
 from tests.cli.test_expect import expect, plan_for
-from tests.support.cli import data, redeploy, run
+from tests.support.cli import data, run
 from tests.support.world import state, unprobeable
 
 
-@pytest.mark.parametrize("journals", [True, False], ids=["this guard", "an earlier one"])
-def test_a_withdrawn_plan_binds_no_later_apply(world, journals):
-    redeploy(world, journals=journals)
+def test_a_withdrawn_plan_binds_no_later_apply(world):
     key = world.tracking(things := unprobeable(3))
     expect(key.address, plan_for(things))
-    assert any(item["pk"]["S"].startswith("pipeline#") for item in world.ledger()) == journals
+    assert any(item["pk"]["S"].startswith("pipeline#") for item in world.ledger())
 
     assert "Would withdraw the plan" in run("withdraw", key.address, "--dry-run").stdout
     assert [each["kind"] for each in data("withdraw", key.address)["withdrawn"]] == ["plan"]

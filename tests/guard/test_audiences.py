@@ -56,7 +56,7 @@ def burst(world, keys, severities=("critical",), **fields):
                 versions=Versions("v1", "v2", "v3"),
                 **{"action": "restored", "held": True} | fields,
             )
-            ledger.outbox.add(key, msgspec.json.encode(alert).decode())
+            world.queue_message(key, msgspec.json.encode(alert).decode())
             alerts[alert.id] = alert
     world.deliver()
     return alerts

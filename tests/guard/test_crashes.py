@@ -7,7 +7,7 @@ import pytest
 from tests.support.world import md5, state, unprobeable
 from tfstate_guard.settings import VISIBILITY_SECONDS
 
-WRITES = {"PutObject", "DeleteObject", "PutItem", "UpdateItem", "DeleteItem", "Publish"}
+WRITES = {"PutObject", "DeleteObject", "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems", "Publish"}
 
 
 class Stopped(BaseException):

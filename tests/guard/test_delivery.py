@@ -75,7 +75,7 @@ def test_a_hold_can_be_ended_during_an_outage(world, invoke, monkeypatch, verb, 
     key = world.tracking(unprobeable(50), locking="both")
     key.run(state([], 6))
     if not finished:
-        world.deny("PutItem", "InternalError", when=lambda params: "alert" in params["Item"], once=True)
+        world.deny("TransactWriteItems", "InternalError", once=True)
     with monkeypatch.context() as outage:
         deny(outage, "Publish", "InternalError")
         assert invoke(event(world.bucket, key.name))
@@ -91,7 +91,7 @@ def test_a_hold_can_be_ended_during_an_outage(world, invoke, monkeypatch, verb, 
 def test_a_command_sends_the_alert_of_a_restore_that_it_finishes(world, invoke):
     key = world.tracking(unprobeable(50))
     key.run(state([], 6))
-    world.deny("PutItem", "InternalError", once=True)
+    world.deny("TransactWriteItems", "InternalError", once=True)
     assert invoke(event(world.bucket, key.name))
     run("release", key.address, "--yes")
     assert [alert["action"] for alert in world.alerts()] == ["restored"]
@@ -158,7 +158,7 @@ def test_an_alert_that_cannot_be_cleared_from_the_outbox_is_not_sent_again(world
 
 def test_an_outbox_item_that_cannot_be_read_holds_up_no_other(world):
     key = world.tracking(unprobeable(2))
-    world.deployment.ledger.outbox.add(key.name, "{")
+    world.queue_message(key.name, "{")
     key.delete()
     reconcile(world.deployment, key.name, lambda: 180)
     assert not world.deployment.delivery(print).send(None)

@@ -19,6 +19,7 @@ OWN_CALLS = {
     "Query",
     "Publish",
     "PutItem",
+    "TransactWriteItems",
     "DeleteItem",
 }
 

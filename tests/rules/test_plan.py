@@ -121,7 +121,6 @@ CASES = {
     "encrypted, with no lock": (SEALED, [], {"has_lock": False}, ("can't hold", "critical")),
     "corrupt, with no lock": (CORRUPT, [NotAState("junk")], {"has_lock": False}, "restore"),
     "corrupt, then deleted": (CORRUPT, [Absent.DELETED, NotAState("junk")], {}, "restore, hold"),
-    "an unread declaration": (assessed(WIPE.change, unread_declaration=True), [], {}, ("newer", "critical")),
     "unread states": (assessed(WIPE.change, unread_states=True), [], {}, ("may have moved", "critical")),
     "versioning is off": (DELETE, [], {"versioned": False}, ("Versioning", "critical")),
     "a hold needs no versions": (DROP_HELD, [], {"versioned": False}, "hold"),

@@ -217,7 +217,7 @@ def unreachable(configuration):
 
 FAULTS = {
     "has no guard": lambda configuration: remove_guard(configuration.world),
-    "earlier release": lambda configuration: redeploy(configuration.world, journals=False),
+    "Upgrade tfstate-guard here": lambda configuration: redeploy(configuration.world, format=3),
     "ResourceNotFound": lambda configuration: redeploy(configuration.world, ledger_table="deleted"),
     "Could not connect": unreachable,
 }

@@ -58,7 +58,7 @@ def deployment(scheduler, **rules):
         "text_topic_arn": "text",
         "json_topic_arn": "json",
     }
-    settings = Settings(bucket=BUCKET, account=ACCOUNT, journals=True, **names, **rules)
+    settings = Settings(bucket=BUCKET, account=ACCOUNT, **names, **rules)
     return GuardedBucket(scheduler.client(), settings.bucket, settings)
 
 

@@ -17,7 +17,7 @@ from functools import cached_property
 from itertools import count, islice
 from random import Random
 
-from botocore.exceptions import ReadTimeoutError
+from botocore.exceptions import ClientError, ReadTimeoutError
 
 from tests.support.world import aws_error
 
@@ -230,7 +230,7 @@ class Cloud:
     def update_item(self, Key, UpdateExpression, **options):
         self._take_room("UpdateItem", options["TableName"], Key)
         table, slot = self._item("UpdateItem", key=Key, **options)
-        names, values = options["ExpressionAttributeNames"], options["ExpressionAttributeValues"]
+        names, values = options["ExpressionAttributeNames"], options.get("ExpressionAttributeValues")
         before = table.get(slot)
         setting, _, removing = UpdateExpression.partition("REMOVE ")
         item = table.get(slot, Key) | {
@@ -239,6 +239,30 @@ class Cloud:
         removed = [names[name] for name in re.findall(r"#\w+", removing)]
         table[slot] = {name: value for name, value in item.items() if name not in removed}
         return {"Attributes": before} if before and "ReturnValues" in options else {}
+
+    def transact_write_items(self, TransactItems):
+        writes = [(kind, request) for write in TransactItems for kind, request in write.items()]
+        keys = [request.get("Item") or request["Key"] for _, request in writes]
+        assert len({(key["pk"]["S"], key["sk"]["S"]) for key in keys}) == len(writes)
+        reasons = [self._objection(key, request) for key, (_, request) in zip(keys, writes, strict=True)]
+        if any(reasons):
+            error = aws_error("TransactionCanceledException", "TransactWriteItems")
+            error.response["CancellationReasons"] = [{"Code": str(reason)} for reason in reasons]
+            raise error
+        units, self.write_units = self.write_units, None  # They have been taken.
+        for kind, request in writes:
+            getattr(Cloud, f"{kind.lower()}_item")(self, **request)
+        self.write_units = units
+        return {}
+
+    def _objection(self, key, request):
+        if not all(self._has_room(request["TableName"], key) for _ in range(2)):  # It costs double.
+            return "ThrottlingError"
+        try:
+            self._item("TransactWriteItems", key=key, **request)
+        except ClientError:
+            return "ConditionalCheckFailed"
+        return None
 
     def get_item(self, TableName, Key, **_):
         table, slot = self._item("GetItem", TableName, Key)

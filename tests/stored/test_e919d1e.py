@@ -6,7 +6,6 @@ Each key is named for what happened to it. The guard was stopped with work still
 import json
 from pathlib import Path
 
-import msgspec
 import pytest
 import time_machine
 
@@ -14,8 +13,9 @@ from tests.stored.test_formats import assert_whole, plain
 from tests.support.cli import data, run
 from tests.support.world import state, vm
 from tfstate_guard.guard.sweep import sweep
-from tfstate_guard.settings import Settings, parameter_name
+from tfstate_guard.settings import parameter_name
 from tfstate_guard.state.snapshot import mark_in
+from tfstate_guard_cli.common.connect import fitting_settings
 
 FOLDER = Path(__file__).with_name("e919d1e")
 VERSIONS = json.loads((FOLDER / "bucket.json").read_text())
@@ -196,8 +196,9 @@ def test_the_settings_open_whole_and_the_stored_keys_apply(aws):
     for parameter in json.loads((FOLDER / "parameters.json").read_text()):
         ssm.put_parameter(**parameter, Type="String")
     text = ssm.get_parameter(Name=parameter_name("tfstate-sandbox"))["Parameter"]["Value"]
-    settings = msgspec.json.decode(text, type=Settings)
-    assert_whole(plain(settings), json.loads(text))
+    settings = fitting_settings(text)
+    # That flag was no setting. It said which release the guard is, which is why the command accepts it.
+    assert_whole(plain(settings) | {"journals": True}, json.loads(text))
 
     settings = settings.with_stored_keys(ssm.get_parameter)
 

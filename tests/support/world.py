@@ -286,6 +286,10 @@ class World:
             assert self.deployment.delivery(print).send(None)
             outbox.added.clear()
 
+    def queue_message(self, key, text):
+        """In the outbox, with no incident behind it."""
+        self.aws("dynamodb").put_item(**self.deployment.ledger.outbox.adding(key, text)["Put"])
+
     def alerts(self):
         bodies = self.drain(self.sandbox.alerts_queue_url)
         assert not leaks(json.dumps(bodies))

@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import boto3
+import msgspec
 from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
@@ -15,8 +17,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.probes.engine import Prober
-from tfstate_guard.settings import AlteredKeys, Policy, Settings, keys_path, parameter_name
-from tfstate_guard.stored import parse, read
+from tfstate_guard.settings import SETTINGS_FORMAT, AlteredKeys, Policy, Settings, keys_path, parameter_name
 from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c, warn
 
 _PATIENCE_SECONDS = 30
@@ -56,7 +57,7 @@ def clients_for(bucket: str) -> Clients:
     return Clients(boto3.Session(region_name=region))
 
 
-def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
+def find_guard(aws: Clients, bucket: str, *, to_replace: bool = False) -> GuardedBucket | None:
     """Without its stored keys, which a pipeline may not read. To judge a state, use `look_for_guard`."""
     try:
         stored = aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"]["Value"]
@@ -64,7 +65,20 @@ def find_guard(aws: Clients, bucket: str) -> GuardedBucket | None:
         if error_code(error) != "ParameterNotFound":
             raise
         return None
-    return AsCaller(aws, bucket, read(parse(stored), Settings, "The guard's configuration"))
+    return AsCaller(aws, bucket, fitting_settings(stored, to_replace=to_replace))
+
+
+def fitting_settings(text: str, *, to_replace: bool = False) -> Settings:
+    """The one check that this command and a guard fit. Any older guard can be deployed over, or removed."""
+    stored = msgspec.json.decode(text, type=dict[str, Any])
+    guard = f"The guard of {stored.get('bucket')}"
+    if stored.get("format", 1) > SETTINGS_FORMAT:
+        raise UserError(f"{guard} is newer than this command. Upgrade tfstate-guard here.")
+    settings = msgspec.convert(stored, Settings)
+    # The first release's settings have neither.
+    if not ("format" in stored or stored.get("journals") or to_replace):
+        raise UserError(f"{guard} is too old for this command. Upgrade it, by deploying it again.")
+    return settings
 
 
 def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:

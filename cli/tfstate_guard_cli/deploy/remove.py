@@ -20,7 +20,7 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     if (stack := find_stack(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
     with Meter("Looking for holds"):
-        holds = _holds(guard) if (guard := find_guard(aws, bucket)) else {}
+        holds = _holds(guard) if (guard := find_guard(aws, bucket, to_replace=True)) else {}
     ledger = stack.outputs.get("LedgerTable")
     plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
     if ledger:

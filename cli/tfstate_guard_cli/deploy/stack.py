@@ -21,7 +21,7 @@ class Stack:
 def find_stack(aws: Clients, bucket: str) -> Stack | None:
     """Refuses if the bucket's guard is not this command's to change, or is changing now."""
     cloudformation, name, found = aws("cloudformation"), stack_name(bucket), None
-    guard = find_guard(aws, bucket)
+    guard = find_guard(aws, bucket, to_replace=True)
     if guard and guard.settings.terraform:
         raise UserError(
             f"Terraform owns the guard of {bucket}. Change or remove its module block, and apply. "

@@ -1,7 +1,7 @@
 """`tfstate-guard show`."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -13,15 +13,14 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import up_to_date
 from tfstate_guard.rules.verdict import RULES_BY_NAME
-from tfstate_guard.settings import Settings, parameter_name
-from tfstate_guard.stored import parse, read
+from tfstate_guard.settings import parameter_name
 from tfstate_guard.text import counted, value_line, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
-from tfstate_guard_cli.common.connect import AsCaller, open_bucket
+from tfstate_guard_cli.common.connect import AsCaller, fitting_settings, open_bucket
 from tfstate_guard_cli.common.open_incidents import is_open
 from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, writing_new
+from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, warn, writing_new
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, finding_for
 from tfstate_guard_cli.history.incident_ids import id_start, refuse_several
@@ -78,8 +77,13 @@ def _guards_of_region() -> list[GuardedBucket]:
     pages = aws("ssm").get_paginator("get_parameters_by_path").paginate(Path=parameter_name(""))
     guards = list[GuardedBucket]()
     for stored in pages.search("Parameters[].Value"):
-        with suppress(msgspec.DecodeError):  # Others may keep parameters there.
-            settings = read(parse(stored), Settings, "A guard's configuration")
+        try:
+            settings = fitting_settings(stored)
+        except UserError as misfit:
+            warn(f"{misfit} It is left out.")
+        except msgspec.DecodeError:  # Others may keep parameters there.
+            pass
+        else:
             guards.append(AsCaller(aws, settings.bucket, settings))
     return guards
 

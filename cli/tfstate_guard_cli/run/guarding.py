@@ -21,7 +21,7 @@ from tfstate_guard_cli.common.credentials import access_for
 from tfstate_guard_cli.common.pipeline import as_declared, current_state, guard_of
 from tfstate_guard_cli.common.plans.matching import Mismatch, foresee
 from tfstate_guard_cli.common.plans.plan_file import Plan
-from tfstate_guard_cli.common.terminal import UserError, in_words, warn
+from tfstate_guard_cli.common.terminal import in_words, warn
 from tfstate_guard_cli.common.terms import terms_from_now
 from tfstate_guard_cli.run.creates import Creates, planned_creates
 from tfstate_guard_cli.run.declaration import Declaration, read_beside
@@ -46,8 +46,6 @@ class Guarding:
     def __init__(self, backend: Backend, role_arn: str | None) -> None:
         self._backend, self._access = backend, access_for(backend.settings, role_arn)
         self._key, self._guard = backend.address.key, guard_of(self._access.guard, backend.address.bucket)
-        if not self._guard.settings.journals:
-            raise UserError("The guard is of an earlier release, which reads no journal. Deploy this one.")
         self.excluded = self._guard.settings.excludes(self._key)
         self._writer: JournalWriter | None = None
         self._declaration: Declaration | None = None

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 
 from moto.cloudfront.exceptions import CloudFrontException
 from moto.cloudfront.models import CloudFrontBackend
+from moto.dynamodb.models import DynamoDBBackend
 from moto.dynamodb.models.table import Table
 from moto.s3 import notifications
 from moto.s3.models import S3Backend
@@ -30,6 +32,7 @@ def correct_moto() -> None:
 
     for backend, name, correction in (
         (CloudFrontBackend, "list_tags_for_resource", _of_living_distributions),
+        (DynamoDBBackend, "transact_write_items", _with_no_copy_to_roll_back_to),
         (Table, "query", _of_one_partition),
         (ELBv2Backend, "describe_tags", _of_living_rules),
         (LambdaBackend, "create_event_source_mapping", _leaving_a_guards_messages),
@@ -156,6 +159,22 @@ def _of_one_partition(query: Method) -> Method:
         return query(self, hash_key, *args, **options)
 
     return narrowed
+
+
+def _with_no_copy_to_roll_back_to(transact: Method) -> Method:
+    """moto copies the whole table. If a condition fails it goes back to that, and loses others' writes."""
+    turn = threading.Lock()
+
+    def conditions_first(self: DynamoDBBackend, writes: list[dict[str, Any]]) -> None:
+        requests, backend = [request for write in writes for request in write.values()], copy.copy(self)
+        backend.tables = {r["TableName"]: copy.copy(self.get_table(r["TableName"])) for r in requests}
+        for table in backend.tables.values():
+            vars(table)["__deepcopy__"] = lambda _: None
+        with turn:
+            transact(backend, [{"ConditionCheck": {"Key": r.get("Item")} | r} for r in requests])
+            transact(backend, writes)
+
+    return conditions_first
 
 
 def _alone_in_the_queue(method: Method) -> Method:

@@ -40,7 +40,6 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
         text_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-text")["TopicArn"],
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
-        journals=True,
         mode=mode,
     )
     _table(aws, LOCK_TABLE, resources.table("LockID"))

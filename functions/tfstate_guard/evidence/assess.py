@@ -25,6 +25,7 @@ from tfstate_guard.state.model import still_a_state, surely_a_state
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, Snapshot, Version
 
 SECOND_LOOK_SECONDS = 3
+_EVENT_SECONDS = 2  # S3 rounds a write's time down, and its event takes about a second.
 _SUDDEN_SECONDS = 600
 # The cheapest first. Each is asked only if the verdict so far needs it.
 _EVIDENCE = {
@@ -65,7 +66,9 @@ def assess_history(
 
 def recheck(found: Assessment, sources: Sources) -> Assessment:
     """AWS shows deleted things for a while, and the second half of a move takes a moment."""
-    time.sleep(SECOND_LOOK_SECONDS)
+    # The wait counts from the write, so the waits of many keys that were hit at once overlap.
+    wait = found.after.version.time + _EVENT_SECONDS + SECOND_LOOK_SECONDS - time.time()
+    time.sleep(min(max(wait, 0), SECOND_LOOK_SECONDS))
     if found.change.dangling:
         found = replace(found, change=replace(found.change, dangling=[]))
     again = probed_again(found, sources)

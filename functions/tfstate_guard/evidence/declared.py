@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tfstate_guard.evidence.sources import Sources
-from tfstate_guard.ledger.declarations import Allowance, Declaration, DeclaredPlan, PlannedChanges
+from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedChanges
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.state.address import within
@@ -15,8 +15,7 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
     if not (declared := sources.reader.declarations(sources.since)):
         return found
     old, time = found.before.content, found.first.time
-    in_force = [each for each in declared if each.in_force(time)]
-    allowances = [each for each in in_force if isinstance(each, Allowance)]
+    allowances = [each for each in declared if isinstance(each, Allowance) and each.in_force(time)]
     plans = []
     # A plan explains only what Terraform could have done with it.
     if isinstance(old, State) and not found.change.out_of_sequence:
@@ -44,7 +43,6 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
         allowed=any(not allowance.addresses for allowance in allowances),
         planned=own is not None,
         apply_running=any(plan.journal and plan.version in origins for plan in plans),
-        unread_declaration=any(type(each) is Declaration for each in in_force),
     )
     return replace(found, declared_by=own.who) if own else found
 

@@ -43,7 +43,7 @@ class GuardedBucket:
     @cached_property
     def ledger(self) -> Ledger:
         table = Table(self._dynamodb, self.settings.ledger_table)
-        return Ledger(table, journals=self.settings.journals, reused=self.settings.terraform)
+        return Ledger(table, reused=self.settings.terraform)
 
     @cached_property
     def other_states(self) -> OtherStates:

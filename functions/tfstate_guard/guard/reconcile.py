@@ -60,8 +60,6 @@ def _reconcile(
     with guard.lease(key, requests) as writer, _noting_incidents(guard, writer), reporting_stuck_lock(writer):
         record, restored = writer.record, False
         finish_pending(writer)
-        if record.cursor and not writer.indexed.summary:
-            record.open_incidents |= guard.ledger.incidents.give_statuses_in(key)
         # Locks first: a run that ends between the two looks has then written all its snapshots.
         seen = writer.locks.look()
         record.locking |= seen.locking

@@ -18,7 +18,6 @@ from tfstate_guard.guard.trouble import OBSTRUCTED, attempt, still_obstructed
 from tfstate_guard.incidents.ending import is_held_for, why_over
 from tfstate_guard.incidents.notices import CHECKS, lasting_notes
 from tfstate_guard.ledger.incidents import Open
-from tfstate_guard.settings import LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.telemetry import logger
 
@@ -109,15 +108,10 @@ def _review_key(
 ) -> Iterable[str]:
     incidents = guard.ledger.incidents
     alerts = incidents.alerts_of(list(listed.values()))
-    for missing in sorted(listed.keys() - {alert.id for alert in alerts}):
-        if listed[missing].listed_at < iso_time(time.time() - LEASE_SECONDS):  # Or it is being recorded.
-            incidents.unlist(listed[missing])
-            yield missing
-    for alert in alerts:
-        if alert.ended:  # Whoever ended it was cut off.
-            incidents.end(alert, alert.ended, tell=not listed[alert.id].quiet)
-            yield alert.id
     alerts = [alert for alert in alerts if not alert.ended]
+    for stale in sorted(listed.keys() - {alert.id for alert in alerts}):
+        incidents.unlist(listed[stale])
+        yield stale
     for alert, why in zip(alerts, reasons_to_end(guard, key, alerts), strict=True):
         if why:
             incidents.end(

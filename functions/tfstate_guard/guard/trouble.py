@@ -15,9 +15,8 @@ from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.aws import cause, denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.ledger.lease import DamagedRecord, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC
-from tfstate_guard.stored import NewerFormat
 from tfstate_guard.table import throttled
 from tfstate_guard.telemetry import count, logger
 
@@ -67,8 +66,8 @@ def weigh(guard: GuardedBucket, error: Exception, key: str, *, tell: bool = True
 
 def _obstacle(error: Exception) -> str | None:
     """It names no key, since every team gets the notice."""
-    if isinstance(error, NewerFormat):
-        return "A key's record in the ledger is damaged, or was stored by a newer tfstate-guard."
+    if isinstance(error, DamagedRecord):
+        return "A key's record in the ledger is damaged."
     # A lock that the guard can't free stops Terraform, and has an alert of its own.
     if isinstance(error, ClientError) and refused_for_good(error) and not isinstance(error, StillLocked):
         return f"{denial(error)}."

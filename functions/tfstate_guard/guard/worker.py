@@ -11,7 +11,6 @@ from functools import partial
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
-from msgspec import DecodeError
 
 from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import cause
@@ -33,9 +32,8 @@ from tfstate_guard.guard.trouble import Obstructed, Throttled, attempt, weigh
 from tfstate_guard.guard.waiting import Locked
 from tfstate_guard.guard.watch import watch
 from tfstate_guard.incidents.notices import notice_obstructed_delete
-from tfstate_guard.ledger.lease import Busy, RetryLater
+from tfstate_guard.ledger.lease import Busy, DamagedRecord, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC, FUNCTION_TIMEOUT_SECONDS, MAX_RECEIVES, SWEEP_MINUTES
-from tfstate_guard.stored import NewerFormat
 from tfstate_guard.telemetry import count, logger, undelivered
 
 _LONGEST_DELAY_SECONDS, _RESERVE_SECONDS = 900, 10
@@ -174,7 +172,7 @@ class Worker:
         except Exception as error:
             guard = self._guard
             if isinstance(outcome := weigh(guard, error, key), Obstructed):
-                with suppress(BotoCoreError, ClientError, NewerFormat, DecodeError):
+                with suppress(BotoCoreError, ClientError, DamagedRecord):
                     notice_obstructed_delete(guard.ledger, guard.bucket, key, str(outcome))
             return outcome
         return None

@@ -17,13 +17,13 @@ from tfstate_guard.table import Table
 
 
 class Ledger:
-    def __init__(self, table: Table, *, journals: bool = True, reused: bool = False) -> None:
-        """An earlier release reads no `journals`. A `reused` ledger can be older than its guard."""
+    def __init__(self, table: Table, *, reused: bool = False) -> None:
+        """A `reused` ledger can be older than its guard."""
         self._reused = reused
         self._table, self.outbox, self.notes = table, Outbox(table), Notes(table)
         self.keys, self.incidents = Keys(table), Incidents(table, self.outbox, self.notes)
         self.journals, self.bursts = Journals(table), Bursts(table)
-        self.declarations = Declarations(table, self.journals if journals else None)
+        self.declarations = Declarations(table, self.journals)
         self.objects, self.backlog = Objects(table), Backlog(self.notes)
         self.found_tables = FoundTables(self.notes)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import cast
 
 import msgspec
@@ -13,7 +14,6 @@ from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.settings import PIPELINE_PARTITIONS
 from tfstate_guard.state.model import StateObject
-from tfstate_guard.stored import FORMAT, parse
 from tfstate_guard.table import Item, Table
 
 UPDATE = "update"  # It can change an id, but never leaves the address vacant.
@@ -29,9 +29,7 @@ class PlannedChange(Struct, frozen=True, array_like=True):
 
 
 class Declaration(Struct, frozen=True, kw_only=True, tag_field="kind"):
-    """As itself, it stands for one that a newer release stored, and that this one can't read."""
-
-    format: int = FORMAT
+    format: int = 1
     id: str
     key: str
     who: str
@@ -73,15 +71,13 @@ class PlannedChanges:
         # A sensitive id is left out, but was not by earlier releases.
         slots = ((departed.address, departed.type, id) for id in (departed.id or departed.arn, None))
         action = next((self._actions[slot] for slot in slots if slot in self._actions), None)
-        if action == UPDATE and vacant:
-            return None
-        # An action that only a newer release knows declares nothing, and proves no loss either.
-        return cast("PlannedAction | None", action if action in (None, "delete", "forget") else "unsure")
+        if action == UPDATE:
+            return None if vacant else "unsure"
+        return cast("PlannedAction | None", action)
 
 
 class Declarations:
-    def __init__(self, table: Table, journals: Journals | None) -> None:
-        """Without `journals`, plans are kept where an earlier guard looks for them."""
+    def __init__(self, table: Table, journals: Journals) -> None:
         self._table, self._journals = table, journals
 
     def add(self, declared: DeclaredPlan | Allowance, *, ended: int | None = None) -> None:
@@ -89,7 +85,7 @@ class Declarations:
         partition = f"key#{declared.key}"
         if isinstance(declared, Allowance) and declared.prefix:
             partition = _PREFIXES
-        elif isinstance(declared, DeclaredPlan) and self._journals:
+        elif isinstance(declared, DeclaredPlan):
             partition = PIPELINE_PARTITIONS + declared.key
         self._table.put(
             {
@@ -110,35 +106,27 @@ class Declarations:
         """Ends those that were made for just this key or prefix, and returns them."""
         stored = self._stored([_PREFIXES] if prefix else self._partitions(key), now + 1)
         due = [(item, declared) for item, declared in stored if declared.key == key]
-        for item, _ in () if dry_run else due:
-            self._table.put(
-                item | {"intent": msgspec.json.encode(parse(item["intent"]) | {"end": now}).decode()}
-            )
+        for item, declared in () if dry_run else due:
+            self._table.put(item | {"intent": msgspec.json.encode(replace(declared, end=now)).decode()})
         return [declared for _, declared in due]
 
     def _partitions(self, key: str) -> list[str]:
-        return [f"key#{key}", *([PIPELINE_PARTITIONS + key] if self._journals else [])]
+        return [f"key#{key}", PIPELINE_PARTITIONS + key]
 
     def _stored(self, partitions: list[str], since: int) -> Iterator[tuple[Item, Declaration]]:
         for partition in partitions:
             for item in between(self._table, partition, f"intent#{since}", "intent$"):
-                if (declared := _declaration(item)).end >= since:  # It can end before its sort key says.
-                    yield item, declared
+                with suppress(msgspec.DecodeError):  # A damaged one declares nothing.
+                    declared = msgspec.json.decode(item.get("intent", ""), type=DeclaredPlan | Allowance)
+                    if declared.end >= since:  # It can end before its sort key says.
+                        yield item, declared
 
     def _as_it_stands(self, declared: Declaration) -> Declaration:
         """A dead run can't say what it finished. So all that it planned passes, and proves no loss."""
-        if not (isinstance(declared, DeclaredPlan) and declared.journal and self._journals):
+        if not (isinstance(declared, DeclaredPlan) and declared.journal):
             return declared
         journal = self._journals.get(declared.key, declared.journal)
         if journal and journal.is_running(time.time()):
             return declared
         end = (journal.heartbeat if journal else declared.start) + _AFTER_A_DEATH_SECONDS
         return replace(declared, journal=None, complete=False, end=min(declared.end, end))
-
-
-def _declaration(item: Item) -> Declaration:
-    stored = parse(item["intent"])
-    if stored.get("format") == FORMAT and stored.get("kind") in ("expect", "allow"):
-        return cast("Declaration", msgspec.convert(stored, DeclaredPlan | Allowance))
-    end = stored["end"] if type(stored.get("end")) is int else int(item["sk"].split("#")[1])
-    return Declaration(id="", key=stored.get("key", ""), who="", start=stored.get("start", 0), end=end)

@@ -21,7 +21,7 @@ from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.settings import DRILL_PREFIX, OPEN
 from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
-from tfstate_guard.table import MOST_GETS, Item, Table
+from tfstate_guard.table import MOST_GETS, Item, Table, Write
 
 _BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
 _WATCHED = 25
@@ -34,9 +34,8 @@ class Open(Struct, frozen=True):
     id: str
     time: str
     watch: list[str] = []  # The hashed terms of some of its objects.
-    listed_at: str = ""
     remind_at: str | None = None
-    quiet: bool = False  # Its end is no news: people know, or an earlier release recorded it long ago.
+    quiet: bool = False  # Its end is no news, since an earlier release recorded it long ago.
 
 
 class Incidents:
@@ -45,7 +44,7 @@ class Incidents:
         self.just_opened: dict[str, str | None] = {}  # By this process: each one's id and version.
 
     def report(self, alert: Alert, stored: Stored | None = None) -> None:
-        """Records it, and leaves it in the outbox. Nothing here waits for SNS."""
+        """Records it and leaves it in the outbox, both or neither. Nothing here waits for SNS."""
         if is_denied_state(alert) and self._is_known(alert):
             return
         if alert.key.startswith(DRILL_PREFIX):
@@ -54,33 +53,35 @@ class Incidents:
         add_advice(alert)
         if alert.open:
             self.just_opened[alert.id] = alert.versions.after
-        self._outbox.add(alert.key, self.record(alert, stored))
+        self.record(alert, stored, self._outbox.adding(alert.key, rewritten(stored or {}, alert)))
 
     def _is_known(self, alert: Alert) -> bool:
         """A denial lasts, and each further write would say the same."""
         earlier = self.alerts_of([each for each in self.open(alert.key) if each.id != alert.id])
         return any(each.open and each.reason == alert.reason for each in earlier)
 
-    def record(self, alert: Alert, stored: Stored | None = None) -> str:
-        """Tells nobody. Returns the JSON."""
-        # The first release's commands fail on a new action. A correction's follows from its other fields.
+    def record(self, alert: Alert, stored: Stored | None = None, *message: Write) -> None:
         text = rewritten(stored or {}, replace(alert, action="none") if alert.corrects else alert)
-        self._point_to(alert, earlier=False)  # First, so that no incident is open and not listed.
-        self._table.put({**_place(alert), "alert": text, "expires": in_days(INCIDENT_DAYS), **_status(alert)})
-        return rewritten(stored or {}, alert) if alert.corrects else text
+        item = {**_place(alert), "alert": text, "expires": in_days(INCIDENT_DAYS), **_status(alert)}
+        self._table.transact([*self._lookups(alert, earlier=False), self._table.putting(item), *message])
 
-    def _point_to(self, alert: Alert, *, earlier: bool) -> None:
+    def _lookups(self, alert: Alert, *, earlier: bool) -> Iterator[Write]:
+        """A retry records nothing twice. But one that finds more in the same version must say so."""
         expiry = {"expires": in_days(INCIDENT_DAYS)}
-        self._table.put({"pk": _BY_ID, "sk": alert.id, "key": alert.key, "time": alert.time, **expiry})
+        weight = ("info", "warning", "critical").index(alert.severity) + 3 * alert.held + 6 * alert.wrote
+        by_id = {"pk": _BY_ID, "sk": alert.id, "key": alert.key, "time": alert.time, "weight": weight}
+        if alert.versions.after:
+            only_if = "attribute_not_exists(#weight) OR #weight < :weight"
+            yield self._table.putting(by_id | expiry, only_if, weight=weight)
+        else:
+            yield self._table.putting(by_id | expiry, "" if earlier else "attribute_not_exists(#key)")
         if alert.needs_a_person:
             ids = [d.id for d in alert.departed if d.id and d.status in ("alive", "unknown")][:_WATCHED]
             urgent = (alert.held or alert.severity == "critical") and not earlier
             remind_at = iso_time(time.time() + DAY) if urgent else None
             watch = [hashed(identifier_term(each)) for each in ids]
-            opened = Open(
-                alert.key, alert.id, alert.time, watch, iso_time(time.time()), remind_at, quiet=earlier
-            )
-            self._table.put(_open_place(opened) | msgspec.to_builtins(opened) | expiry)
+            opened = Open(alert.key, alert.id, alert.time, watch, remind_at, quiet=earlier)
+            yield self._table.putting(_open_place(opened) | msgspec.to_builtins(opened) | expiry)
 
     def have_statuses(self) -> bool:
         """False from an upgrade until its first sweep, and with an earlier guard."""
@@ -97,18 +98,9 @@ class Incidents:
             self._give_status(alert)
         self._notes.set(_ALL_HAVE_STATUS, "yes")
 
-    def give_statuses_in(self, key: str) -> bool:
-        """For a key that an earlier release has worked on, as in a rollback. Returns whether any is open."""
-        items = between(self._table, f"key#{key}", "incident#", "incident$")
-        alerts = list(_alerts(item for item in items if "status" not in item))
-        for alert in alerts:
-            self._give_status(alert)
-        return any(alert.open for alert in alerts)
-
     def _give_status(self, alert: Alert) -> None:
-        self._point_to(alert, earlier=True)
-        with unless_overtaken():
-            self._table.update(_place(alert), _status(alert), _HAS_NO_STATUS)
+        status = self._table.updating(_place(alert), _status(alert), _HAS_NO_STATUS)
+        self._table.transact([*self._lookups(alert, earlier=True), status])
 
     def of(self, key: str) -> Iterator[Alert]:
         """Oldest first."""
@@ -157,36 +149,31 @@ class Incidents:
         return sorted(found, key=lambda alert: (alert.time, alert.finality, alert.key))
 
     def end(self, alert: Alert, ending: Ending, *, tell: bool = True) -> None:
-        """The first ending stands. Every step can be repeated, and only the last takes it off the list."""
-        changes, ended = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}, alert.ended
-        with unless_overtaken():
-            self._table.update(
-                _place(alert), changes, "attribute_exists(#alert) AND attribute_not_exists(#ended)"
-            )
-            ended = ending
-        if tell and ended:
-            text = msgspec.json.encode(follow_up(alert, ended)).decode()
-            self._outbox.add(alert.key, text, only_json_as=alert.severity)
-        if ended:
-            with ignoring(*DENIED):
-                return self.unlist(alert)
-            # A person may not be allowed to delete. The guard then does it, and tells nobody again.
-            with unless_overtaken():
-                self._table.update(_open_place(alert), {"quiet": True}, "attribute_exists(#key)")
-        return None
+        """With its follow-up, both or neither. The first ending stands."""
+        changes = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}
+        still_open = "attribute_exists(#alert) AND attribute_not_exists(#ended)"
+        writes = [self._table.updating(_place(alert), changes, still_open)]
+        if tell:
+            text = msgspec.json.encode(follow_up(alert, ending)).decode()
+            writes.append(self._outbox.adding(alert.key, text, only_json_as=alert.severity))
+        with ignoring(*DENIED):
+            self._table.transact([*writes, self._table.deleting(_open_place(alert))])
+            return
+        self._table.transact(writes)  # A person may not be allowed to delete. The guard then unlists it.
 
     def unlist(self, incident: Alert | Open) -> None:
         self._table.delete(_open_place(incident))
 
     def keep_open(self, listed: Open, alert: Callable[[], Alert]) -> None:
         """It was checked, and isn't over."""
-        due = listed.remind_at is not None and listed.remind_at <= iso_time(time.time())
-        if due:
-            self._outbox.add(listed.key, msgspec.json.encode(reminder(alert())).decode())
-        if due or listed.quiet:
+        place = _open_place(listed)
+        if listed.remind_at and listed.remind_at <= iso_time(time.time()):
+            due = self._table.updating(place, {"remind_at": None}, "attribute_exists(#remind_at)")
+            text = msgspec.json.encode(reminder(alert())).decode()
+            self._table.transact([due, self._outbox.adding(listed.key, text)])
+        elif listed.quiet:
             with unless_overtaken():
-                changes = {"quiet": False} | ({"remind_at": None} if due else {})
-                self._table.update(_open_place(listed), changes, "attribute_exists(#key)")
+                self._table.update(place, {"quiet": False}, "attribute_exists(#key)")
 
 
 _HAS_NO_STATUS = "attribute_exists(#alert) AND attribute_not_exists(#status)"

@@ -9,7 +9,6 @@ from msgspec import Struct
 from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days, of_key
 from tfstate_guard.settings import JOURNALS, PIPELINE_PARTITIONS
-from tfstate_guard.stored import FORMAT, NewerFormat, parse, read
 from tfstate_guard.table import Item, Table
 
 HEARTBEAT_SECONDS = 10
@@ -30,7 +29,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class Journal(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = 1
     id: str
     key: str
     who: str
@@ -62,10 +61,10 @@ class Journals:
         self._table.put(place | content | {"expires": in_days(SPARE_DAYS)})
 
     def get(self, key: str, id: str) -> Journal | None:
-        """None too if this release can't read it."""
+        """None too if it is damaged."""
         for item in between(self._table, PIPELINE_PARTITIONS + key, f"journal#{id}#", f"journal#{id}#"):
-            with suppress(NewerFormat, msgspec.DecodeError):
-                journal = read(parse(item.get("journal", "")), Journal, "A journal")
+            with suppress(msgspec.DecodeError):
+                journal = msgspec.json.decode(item.get("journal", ""), type=Journal)
                 return journal if (journal.key, journal.id) == (key, id) else None
         return None
 

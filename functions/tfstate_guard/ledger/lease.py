@@ -14,7 +14,6 @@ from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.state.summary import Summary
-from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
 from tfstate_guard.table import Item, Table
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
@@ -30,8 +29,8 @@ class Busy(RetryLater):
     """Another has the lease."""
 
 
-class DamagedRecord(NewerFormat):
-    """To start anew would judge the key's whole history again, so it is refused like a newer one."""
+class DamagedRecord(Exception):
+    """To start anew would judge the key's whole history again, so the guard leaves that key alone."""
 
 
 class Judged(NamedTuple):
@@ -69,35 +68,30 @@ class Keys:
             item = self._table.update(place, {"holder": holder, "until": now + LEASE_SECONDS}, free, now=now)
         if item is None:
             raise Busy("The guard is already at work on this key.")
-        stored: Stored = {}
         # A holder that died may have left the index half written.
         died = item.get("holder", holder) != holder
         indexed = Indexed(None if died else _judged(item.get(HEAD_ATTRIBUTE, "")).summary)
 
         def save(**more: None) -> None:
-            changes: Item = _attributes(stored, record, indexed.summary) if record else {}
+            changes: Item = _attributes(record, indexed.summary) if record else {}
             self._table.update(place, changes | more, "#holder = :holder", holder=holder)
 
         try:
-            try:
-                stored = parse(item.get("entry", "{}"))
-                record = read(stored, KeyRecord, f"The ledger's record of {key}")
-            except (msgspec.DecodeError, TypeError):
-                raise DamagedRecord(f"The ledger's record of {key} is damaged.") from None
+            record = _record(key, item)
             yield record, indexed, save
         finally:
             with unless_overtaken():
                 save(holder=None, until=None)
 
     def judged(self, key: str) -> Judged | None:
-        items = between(self._table, f"key#{key}", "entry", "entry")
-        return next((_judged(item.get(HEAD_ATTRIBUTE, "")) for item in items), None)
+        return _judged(item.get(HEAD_ATTRIBUTE, "")) if (item := self._item(key)) else None
 
     def record(self, key: str) -> KeyRecord:
         """As it was last saved. It takes no lease."""
-        items = between(self._table, f"key#{key}", "entry", "entry")
-        stored = next((item.get("entry", "{}") for item in items), "{}")
-        return read(parse(stored), KeyRecord, f"The ledger's record of {key}")
+        return _record(key, self._item(key))
+
+    def _item(self, key: str) -> Item:
+        return next(between(self._table, f"key#{key}", "entry", "entry"), {})
 
     def heads(self) -> dict[str, Judged]:
         """It can be a moment out of date."""
@@ -110,6 +104,13 @@ def fingerprint(head: Version | None) -> str:
     return DELETED if head is None or head.deleted else f"{head.time} {head.etag}"
 
 
+def _record(key: str, item: Item) -> KeyRecord:
+    try:
+        return msgspec.json.decode(item.get("entry", "{}"), type=KeyRecord)
+    except (msgspec.DecodeError, TypeError):
+        raise DamagedRecord(f"The ledger's record of {key} is damaged.") from None
+
+
 def _judged(head: str) -> Judged:
     mark, _, summary = head.partition("\n")
     try:
@@ -118,8 +119,7 @@ def _judged(head: str) -> Judged:
         return Judged(mark, None)
 
 
-def _attributes(stored: Stored, record: KeyRecord, indexed: Summary | None) -> Item:
-    """An earlier release writes the fingerprint alone, which is right: it leaves the index behind."""
+def _attributes(record: KeyRecord, indexed: Summary | None) -> Item:
     head = _UNFINISHED if record.pending else fingerprint(record.cursor)
     # Buckets collect plan files. One that is gone leaves nothing to remember.
     expires = in_days(SPARE_DAYS) if record.top_serial is None and head == DELETED else None
@@ -127,4 +127,4 @@ def _attributes(stored: Stored, record: KeyRecord, indexed: Summary | None) -> I
         head = f"{head}\n{msgspec.json.encode(indexed).decode()}".encode()[:_LONGEST_HEAD].decode(
             errors="ignore"
         )
-    return {"entry": rewritten(stored, record), HEAD_ATTRIBUTE: head, "expires": expires}
+    return {"entry": msgspec.json.encode(record).decode(), HEAD_ATTRIBUTE: head, "expires": expires}

@@ -7,7 +7,7 @@ from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
 from tfstate_guard.ledger.items import INCIDENT_DAYS, in_days, of_key
 from tfstate_guard.settings import OUTBOX
-from tfstate_guard.table import Item, Table
+from tfstate_guard.table import Item, Table, Write
 
 _CLAIM_SECONDS = 60  # Both topics can time out within it.
 
@@ -17,15 +17,14 @@ class Outbox:
         self._table = table
         self.added: set[str] = set()  # The keys for which this process has added one.
 
-    def add(self, key: str, alert: str, only_json_as: str | None = None) -> None:
-        """A retry finds it there already. A key can fill a sort key by itself, so its hash stands in."""
+    def adding(self, key: str, alert: str, only_json_as: str | None = None) -> Write:
+        """For the transaction that records what it tells. A key can be too long, so its hash stands in."""
         self.added.add(key)
         item: Item = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{alert_id(alert)}", "alert": alert, "sent": []}
         if only_json_as:  # The severity that subscriptions filter it by.
             item |= {"sent": ["text"], "severity": only_json_as}
         times = {"added": int(time.time() * 1e6), "expires": in_days(INCIDENT_DAYS)}
-        with unless_overtaken():
-            self._table.put(item | times, "attribute_not_exists(#alert)")
+        return self._table.putting(item | times)
 
     def waiting(self, key: str | None) -> list[Item]:
         """Oldest first."""

@@ -24,7 +24,6 @@ from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.model import State
 from tfstate_guard.state.snapshot import NOTHING, RELEASED, Mark, Snapshot, Version
 from tfstate_guard.state.values import differences, outputs_of
-from tfstate_guard.stored import FORMAT
 
 
 class CannotRestore(Exception):
@@ -85,8 +84,6 @@ def last_restore(bucket: Bucket, key: str) -> Undoable:
         raise CannotRestore(
             "its latest version is not a restore by the guard, and undo never overwrites later work"
         )
-    if mark.format != FORMAT:
-        raise CannotRestore("a newer tfstate-guard made that restore. Upgrade this one")
     if mark.over == NOTHING.version.id:
         raise CannotRestore("that restore is its first version, so there is none to go back to")
     if mark.over != (replaced := newest[:2][-1]).id:

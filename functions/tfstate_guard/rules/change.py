@@ -20,7 +20,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
     allowed: bool = False  # A person has allowed any change.
     planned: bool = False  # A plan was declared for this very run.
     apply_running: bool = False  # Its apply has yet to say which of its deletes it finished.
-    unread_declaration: bool = False  # A newer release declared something, and this one can't tell what.
     operations: frozenset[str] = frozenset()  # Of every lock that could cover the write.
     lock_file: bool = False  # They are a lock file's. A table's may have ended before the write.
     depended_on: frozenset[str] = frozenset()  # Vacant addresses that a survivor's `dependencies` name.

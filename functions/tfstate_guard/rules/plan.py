@@ -148,10 +148,6 @@ NOT_ALLOWED = (
         None,
     ),
     SkipReason(
-        "A newer tfstate-guard made a declaration for this key that the guard can't read. Deploy it.",
-        lambda s: s.loss.verdict.write and s.loss.evidence.unread_declaration,
-    ),
-    SkipReason(
         "The guard could not read all the states that these objects may have moved to.",
         lambda s: s.loss.verdict.write and s.loss.evidence.unread_states and not s.loss.after.version.deleted,
     ),
