@@ -10,9 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import Clients
+from tfstate_guard.queries.replay.keys import Pace, replay
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.history.replay import Pace, replay
 
 KEYS, FEW_KEYS = 1000, 100
 VERSIONS, OBJECTS = 3, 100

@@ -19,14 +19,14 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.guard.worker import Worker
 from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.queries.standing import survey
 from tfstate_guard.settings import BATCH_SIZE, Settings
 from tfstate_guard.telemetry import logger
-from tfstate_guard_cli.common import open_incidents
+from tfstate_guard_cli.common import ending
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.find.query import Query
 from tfstate_guard_cli.find.search import Search
-from tfstate_guard_cli.history.standing import survey
 from tfstate_guard_cli.restore.decide_many import release_all
 
 ACCOUNT, OBJECTS = "123456789012", 10
@@ -187,7 +187,7 @@ def among_20000() -> Iterator[bool]:
 
 def among_2000() -> Iterator[bool]:
     with site_of(2000) as site:
-        calls = site.cost(lambda: survey(site.guard(), "", Meter("")))
+        calls = site.cost(lambda: survey(site.guard(), "", Meter(""), print))
         yield row("`status` on 2,000 keys", f"{calls} calls", "200", calls <= 200)
 
         for number in range(200):
@@ -205,11 +205,11 @@ def among_2000() -> Iterator[bool]:
         yield row("200 keys emptied", f"{mails} messages to people, {dict(done)}", "10", met)
 
         def holds() -> int:
-            return sum(state.hold is not None for state in survey(site.guard(), "", Meter("")).states)
+            return sum(state.hold is not None for state in survey(site.guard(), "", Meter(""), print).states)
 
         before = holds()
         with (
-            patch.object(open_incidents, "caller", lambda _: {"Arn": "bench"}),
+            patch.object(ending, "caller", lambda _: {"Arn": "bench"}),
             redirect_stderr(io.StringIO()),
         ):
             release_all(site.guard(), Address(BUCKET, ""), [], yes=True, dry_run=False, as_json=False)

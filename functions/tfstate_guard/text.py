@@ -1,6 +1,7 @@
 """Wording shared by alerts and the CLI."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from os.path import commonprefix
 from typing import TypeVar
 
@@ -19,6 +20,10 @@ def printable(text: str) -> str:
 
 def clipped(text: Text) -> Text:
     return text if text is None or len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def iso_time(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def counted(number: int, noun: str) -> str:

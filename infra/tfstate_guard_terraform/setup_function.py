@@ -11,15 +11,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tfstate_guard.alerts.alert import iso_time
-from tfstate_guard.alerts.notices import EVENTS_FIX, NOTICES
 from tfstate_guard.aws import CONFLICTS, DENIED, Clients, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.parallel import in_order
+from tfstate_guard.problems.faults import EVENTS_FIX, NoEvents, Unversioned
 from tfstate_guard.settings import DEPLOYED_NOTE, HEAD_ATTRIBUTE
 from tfstate_guard.table import NO_TABLE, Table
-from tfstate_guard.text import VERSIONING_FIX
+from tfstate_guard.text import VERSIONING_FIX, iso_time
 from tfstate_guard_deploy.eventbridge_switch import FLAG, set_delivery
 
 SETUP_VARIABLE = "TFSTATE_GUARD_SETUP"
@@ -79,7 +78,7 @@ def _set_up(bucket: Bucket, table: Table, setup: Setup, tags: dict[str, str]) ->
     _make_ledger(table.dynamodb, setup, tags)
     return {
         "deployed_at": _take_up(table, setup.deployment),
-        "warning": "" if bucket.sends_events() else NOTICES["no-events"].reason,
+        "warning": "" if bucket.sends_events() else NoEvents.reason,
     }
 
 
@@ -103,7 +102,7 @@ def _check_bucket(bucket: Bucket, setup: Setup) -> None:
     if region != setup.region:
         raise Refused(f"The bucket {bucket.name} is in {region}. Give the module a provider of that region.")
     if not bucket.versioned():
-        raise Refused(f"{NOTICES['unversioned'].reason} Run: {VERSIONING_FIX.format(bucket=bucket.name)}")
+        raise Refused(f"{Unversioned.reason} Run: {VERSIONING_FIX.format(bucket=bucket.name)}")
 
 
 def _described(dynamodb: Any, name: str) -> Any:

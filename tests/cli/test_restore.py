@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.cli import cli, data, deny, intercept, redeploy, refusal, remove_guard, watching
 from tests.support.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.read import read_state
+from tfstate_guard.text import iso_time
 
 VMS = unprobeable(3)
 

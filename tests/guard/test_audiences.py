@@ -11,7 +11,8 @@ from tests.guard.test_endings import held, open_ids
 from tests.guard.test_many_keys import delete_all
 from tests.support.cli import run
 from tests.support.world import state, unprobeable
-from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id
+from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.incident import Counts, Versions, alert_id
 from tfstate_guard_cli.common.subscriptions import SEVERITIES
 
 KEYS = ["team-a/x", "team-a/db/y", "team-a/db/z", "team-ab/x", "team-a.tfstate", "team-b/x", "c/é\n", "top"]

@@ -93,7 +93,7 @@ def status(
     tfstate-guard status s3://acme-state
     tfstate-guard status s3://acme-state/prod/ --check --json
     """
-    from tfstate_guard_cli.history.status import status
+    from tfstate_guard_cli.incidents.status import status
 
     status(states, check=check, as_json=as_json)
 
@@ -115,7 +115,7 @@ def resolve(
     tfstate-guard resolve s3://acme-state 9f2c41d07be3a655 --note "The removed block was meant."
     tfstate-guard resolve s3://acme-state/retired/ --note "Handed over to the data team."
     """
-    from tfstate_guard_cli.history.resolve import resolve
+    from tfstate_guard_cli.incidents.resolve import resolve
 
     resolve(where, incident, note, yes=yes, dry_run=dry_run, as_json=as_json)
 
@@ -140,7 +140,7 @@ def show(
     tfstate-guard show s3://acme-state/prod.tfstate 9f2c
     tfstate-guard show s3://acme-state 9f2c --out imports.tf
     """
-    from tfstate_guard_cli.history.show import show
+    from tfstate_guard_cli.incidents.show import show
 
     show(words, out, as_json=as_json)
 
@@ -159,6 +159,6 @@ def report(
     tfstate-guard report s3://acme-state
     tfstate-guard report s3://acme-state/prod/ --output prod.html
     """
-    from tfstate_guard_cli.history.report.command import report
+    from tfstate_guard_cli.report.command import report
 
     report(states, output, config, as_json=as_json)

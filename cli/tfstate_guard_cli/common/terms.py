@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.aws import Clients
+from tfstate_guard.text import iso_time
 
 _PART_BYTES = 300_000  # A DynamoDB item holds 400 KB.
 _T = TypeVar("_T")

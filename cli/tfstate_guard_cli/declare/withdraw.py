@@ -1,7 +1,7 @@
 """`tfstate-guard withdraw`."""
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.ledger.declarations import DeclaredPlan
+from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.pipeline import access_to, guard_of
 from tfstate_guard_cli.common.terminal import print_result
 from tfstate_guard_cli.common.terms import terms_from_now

@@ -6,9 +6,9 @@ from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.queries.holds import holds_under
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
-from tfstate_guard_cli.common.holds import holds_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
 from tfstate_guard_cli.deploy.stack import Stack, find_stack

@@ -7,9 +7,8 @@ from collections.abc import Generator, Iterator
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.parallel import in_order
-from tfstate_guard.text import some_of
+from tfstate_guard.text import iso_time, some_of
 from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
 

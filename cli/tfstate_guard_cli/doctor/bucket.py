@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tfstate_guard.alerts.notices import ADMIT_TO_TABLE, EVENTS_FIX, NOTICES, UNREADABLE_TABLE
 from tfstate_guard.aws import DENIED, ignoring
-from tfstate_guard.incidents.notices import lasting_notes
+from tfstate_guard.problems.faults import ADMIT_TO_TABLE, EVENTS_FIX, UnreadableLockTable, Unversioned
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import VERSIONING_FIX, counted, some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
@@ -21,7 +20,7 @@ _MOST_SCANNED_PAGES = 20
 def versioning(facts: BucketFacts) -> Iterator[Finding]:
     if not facts.bucket.versioned():
         fix = VERSIONING_FIX.format(bucket=facts.bucket.name)
-        yield Finding("problem", NOTICES["unversioned"].reason, fix)
+        yield Finding("problem", Unversioned.reason, fix)
 
 
 def events(facts: BucketFacts) -> Iterator[Finding]:
@@ -74,7 +73,7 @@ def _harms(rule: Any) -> Iterator[tuple[Status, str, str]]:
 def lock_tables(facts: BucketFacts) -> Iterator[Finding]:
     known = facts.guard.settings.lock_tables
     with ignoring(*DENIED):  # Only the guard can tell what refuses its role.
-        for note in lasting_notes(facts.guard.ledger, UNREADABLE_TABLE) or ():
+        for note in UnreadableLockTable.last_found(facts.guard.ledger) or ():
             yield Finding("problem", note, ADMIT_TO_TABLE)
     if not known:
         return

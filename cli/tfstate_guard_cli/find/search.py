@@ -7,19 +7,19 @@ from functools import partial
 
 from msgspec import Struct
 
-from tfstate_guard.alerts.alert import iso_time
-from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.backend.lock import LOCK_SUFFIX, command
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.past import writing_lock
 from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable, secrets_of
 from tfstate_guard.state.secrets import NO_SECRETS
 from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.wording import command, writing_lock
 from tfstate_guard_cli.find.query import Query
 
 _AT_ONCE, _AHEAD = 8, 4

@@ -1,1 +1,1 @@
-"""The commands that only read: `backtest`, `history`, `status`, `show` and `report`."""
+"""`history`, `diff` and `backtest`."""

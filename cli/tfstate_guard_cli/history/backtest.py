@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tfstate_guard.queries.replay.keys import Replayed, replay
+from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, notable
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.config import read_policy
@@ -11,10 +13,7 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import JsonStream, say
-from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.findings import CAVEAT, BacktestFinding, notable
-from tfstate_guard_cli.history.replay import Replayed, replay
-from tfstate_guard_cli.history.wording import tally
+from tfstate_guard_cli.common.wording import tally, when
 
 _SETTINGS = {"file": "the file's settings", "guard": "its guard's settings", "default": "default settings"}
 
@@ -37,7 +36,7 @@ class Summary(Struct):
             self.holds += finding.would_hold
             if finding.would in ("restore", "repair"):
                 self.restores += 1
-            elif finding.alert.severity == "info":
+            elif finding.incident.severity == "info":
                 self.notices += 1
             else:
                 self.warnings += 1
@@ -56,11 +55,11 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
             summary.add(result)
             if result.denial:
                 denied[result.key] = result.denial
-            if shown := [finding for finding in result.findings if everything or notable(finding.alert)]:
+            if shown := [finding for finding in result.findings if everything or notable(finding.incident)]:
                 with meter.aside():
                     if as_json:
                         for finding in shown:
-                            stream.add(finding)
+                            stream.add(finding.as_fields())
                     else:
                         say(result.key, *(line for finding in shown for line in _lines(finding)), "")
     if not summary.states and address.key:
@@ -79,9 +78,9 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
 
 
 def _lines(finding: BacktestFinding) -> list[str]:
-    alert = finding.alert
-    details = [alert.reason, tally(alert), *alert.notes, *finding.caveats]
+    incident = finding.incident
+    details = [incident.reason, tally(incident), *incident.notes, *finding.caveats]
     return [
-        f"  {when(alert.time)}  {alert.verdict} ({alert.severity}, {alert.id}): would have {finding.deed}",
+        f"  {when(incident.time)}  {incident.verdict} ({incident.severity}, {incident.id}): would have {finding.deed}",
         *(f"      {line}" for line in details if line),
     ]

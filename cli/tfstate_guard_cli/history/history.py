@@ -4,15 +4,16 @@ import shlex
 from contextlib import closing
 from itertools import islice
 
+from tfstate_guard.queries.past import KeyHistory
+from tfstate_guard.queries.timeline import Row, rows_of
+from tfstate_guard.queries.would_have import CAVEAT
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import JsonStream, UserError, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.findings import CAVEAT
-from tfstate_guard_cli.history.timeline import Row, rows_of, written_by
+from tfstate_guard_cli.history.wording import written_by
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
 _WORKED_OUT = f"* Worked out now, not recorded by a guard. {CAVEAT}"

@@ -8,6 +8,8 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.past import KeyHistory
+from tfstate_guard.queries.timeline import Row, row_for
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.model import Absent, State, StateObject, secrets_of
@@ -18,12 +20,11 @@ from tfstate_guard.text import counted, some_of, with_deposed
 from tfstate_guard_cli.common.address import parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.timeline import Row, row_for, written_by
+from tfstate_guard_cli.history.wording import written_by
 
 _AHEAD, _PATHS_SHOWN = 4, 20
 

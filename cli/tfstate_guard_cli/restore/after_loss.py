@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.queries.last_good import Loss, LossSearch
 from tfstate_guard.state.address import enclosing
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import mergeable
@@ -13,7 +14,6 @@ from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import differences
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.times import describe
-from tfstate_guard_cli.restore.last_good import Loss, LossSearch
 from tfstate_guard_cli.restore.plan import LeftOut, Plan
 from tfstate_guard_cli.restore.request import Request
 from tfstate_guard_cli.restore.selection import Selection, objects_at, select

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.restore.manual import CannotRestore
+from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, confirm, print_json

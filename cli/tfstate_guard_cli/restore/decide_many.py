@@ -8,17 +8,16 @@ from typing import NamedTuple
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.holds import holds_under
 from tfstate_guard.restore import manual
 from tfstate_guard.restore.at_risk import AtRisk
 from tfstate_guard.state.snapshot import Version
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, iso_time
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.holds import holds_under
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.ending import is_held_for
+from tfstate_guard.incident import Incident
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.restore import manual
 from tfstate_guard.restore.at_risk import AtRisk, at_risk, came_back, restores_under
@@ -15,7 +14,7 @@ from tfstate_guard.state.model import Absent, StateObject, is_corrupt
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import with_deposed
 from tfstate_guard_cli.common.connect import lease
-from tfstate_guard_cli.common.open_incidents import end_decided
+from tfstate_guard_cli.common.ending import end_decided
 
 
 class Release(NamedTuple):
@@ -115,10 +114,10 @@ def release_key(guard: GuardedBucket, release: Release) -> manual.Written | None
     with lease(guard, release.key) as writer:
         written = manual.release(writer, release.head)
 
-    def settled(alert: Alert) -> bool:
+    def settled(incident: Incident) -> bool:
         """What a repair left, or a later loss under the same hold, is still to be put right."""
-        decided = not alert.findings if alert.wrote else alert.action == "held"
-        return decided and is_held_for(alert, release.seen)
+        decided = not incident.findings if incident.wrote else incident.action == "held"
+        return decided and incident.is_held_by(release.seen.hold)
 
     end_decided(guard, release.key, settled, "A person released the hold.")
     return written
@@ -128,8 +127,8 @@ def undo_key(guard: GuardedBucket, undo: Undo) -> manual.Written | None:
     with lease(guard, undo.key) as writer:
         written = carry_out_undo(writer, undo)
 
-    def settled(alert: Alert) -> bool:
-        return alert.id == undo.incident or (alert.wrote and is_held_for(alert, undo.seen))
+    def settled(incident: Incident) -> bool:
+        return incident.id == undo.incident or (incident.wrote and incident.is_held_by(undo.seen.hold))
 
     end_decided(guard, undo.key, settled, "A person undid the restore.")
     return written

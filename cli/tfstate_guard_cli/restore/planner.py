@@ -7,6 +7,8 @@ from datetime import datetime
 from tfstate_guard.backend.lock import as_lock
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.last_good import LossSearch
+from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.restore.at_risk import at_risk
 from tfstate_guard.rules.change import Change
 from tfstate_guard.settings import ERRORED_SUFFIX
@@ -14,12 +16,10 @@ from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.past import KeyHistory
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.after_loss import choose_last_good, every_loss, warn_of_unverified
-from tfstate_guard_cli.restore.last_good import LossSearch
 from tfstate_guard_cli.restore.merging import Merging
 from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state
 from tfstate_guard_cli.restore.request import Request
@@ -182,7 +182,7 @@ def _was_meant(guard: GuardedBucket, key: str, delete: Version) -> bool:
     judged = guard.ledger.keys.judged(key) if guard.deployed else None
     if not (judged and judged.summary and judged.summary.version == delete.id):
         return False
-    return not any(alert.open for alert in guard.ledger.incidents.of(key))
+    return not any(incident.open for incident in guard.ledger.incidents.of(key))
 
 
 def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:

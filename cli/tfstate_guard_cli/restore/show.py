@@ -4,9 +4,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfstate_guard.alerts.alert import iso_time
 from tfstate_guard.state.snapshot import NOTHING
-from tfstate_guard.text import counted, some_of, with_deposed
+from tfstate_guard.text import counted, iso_time, some_of, with_deposed
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe

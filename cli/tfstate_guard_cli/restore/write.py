@@ -6,14 +6,15 @@ from itertools import islice, takewhile
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.incident import BY_HAND, Counts, Incident, Versions, alert_id
 from tfstate_guard.parallel import in_order
 from tfstate_guard.restore import manual
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import NOTHING, Version
+from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.connect import caller, lease
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.restore.plan import Plan, SetAside
@@ -70,7 +71,8 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
         plan.aftermath.append(written.by_hand)
     if guard.deployed:
         try:
-            guard.ledger.incidents.record(_incident(guard, plan, incident, source, written.version))
+            record = _incident(guard, plan, incident, source, written.version)
+            guard.ledger.incidents.record(record, as_alert(record), tell=False)
         except (BotoCoreError, ClientError) as error:
             plan.aftermath.append(f"The ledger has no record of this restore: {error}")
 
@@ -92,15 +94,15 @@ def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
     )
 
 
-def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, written: Version) -> Alert:
+def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, written: Version) -> Incident:
     who = caller(guard.aws)["Arn"]
-    return Alert(
+    return Incident(
         id=incident,
         time=iso_time(written.time),
         bucket=guard.bucket.name,
         key=plan.key,
         verdict="ok",
-        rule="manual",
+        rule=BY_HAND,
         reason=f"{who} restored {'objects of ' if plan.merged else ''}version {source.id} by hand.",
         severity="info",
         action="repaired" if plan.merged else "restored",

@@ -9,14 +9,14 @@ from zipfile import BadZipFile, ZipFile
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import Departed
 from tfstate_guard.aws import Clients
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.saved import not_among
+from tfstate_guard.incident import Departed
 from tfstate_guard.incidents.unsaved import as_listed, creates_in
 from tfstate_guard.ledger.journals import SAVED
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.probes.targets import locate
+from tfstate_guard.problems.unsaved import not_among
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import NULL, Content, Encrypted, State, StateObject
@@ -112,13 +112,17 @@ def stop_if_lost_is_created(losses: list[Loss], view: PlanView, creates: Contain
 def losses_of(guard: GuardedBucket, key: str) -> list[Loss]:
     """Journals are read first: the guard records an incident before it stops watching one."""
     journals, bucket = guard.ledger.journals, f"s3://{guard.bucket.name}"
-    source, look = "the journal of an unfinished apply, whose alert is on its way,", ["status", bucket]
+    source, look = "the journal of an unfinished apply, whose incident is on its way,", ["status", bucket]
     unsettled = [
         Loss(source, look, [as_listed(step) for step in creates_in(journals.steps(journal))])
         for _, id in journals.watched(key)
         if (journal := journals.get(key, id)) and journal.outcome != SAVED
     ]
-    opened = (alert for alert in guard.ledger.incidents.of(key) if alert.open and alert.action != "restored")
+    opened = (
+        incident
+        for incident in guard.ledger.incidents.of(key)
+        if incident.open and incident.action != "restored"
+    )
     return [
         *(Loss(f"the open incident {a.id}", ["show", bucket, a.id], a.departed) for a in opened),
         *unsettled,

@@ -1,1 +1,1 @@
-"""What the guard tells people and machines."""
+"""What the guard tells people and machines, and its way to SNS."""

@@ -4,26 +4,18 @@ SNS hands a whole message to everyone whose filter passes it. So alerts share a 
 filters pass them, and its commands reach no further than each of its readers follows.
 """
 
-import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tfstate_guard.alerts.advice import Step
+from tfstate_guard.alerts.advice import ways_out_of_holds
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.text import as_message, fitted_subject, headline, steps_under
+from tfstate_guard.problems.problem import Step, step
+from tfstate_guard.rules.rule import SEVERITIES
 from tfstate_guard.text import common_folder, counted, printable
 
-_SEVERITIES = ("critical", "warning", "info")
 _LONGEST_KEY, _LIST_BYTES, _MOST_PLACES = 300, 60_000, 5
-_RELEASE = (
-    "If it was an accident, fix the cause, then end the holds. "
-    "The next apply destroys whatever came back whose block is gone, so this lists those objects first"
-)
-_UNDO = (
-    "If it was meant, take back the restores there. "
-    "Their objects leave the state again, and run on untracked. This shows its plan first"
-)
 
 Filter = dict[str, Any] | None  # A subscription's filter policy. None if it could not be read.
 Scopes = dict[str, str]  # By key: the start of it under which every reader follows all keys.
@@ -39,7 +31,7 @@ class Message(NamedTuple):
 def summaries(alerts: list[Alert], filters: list[Filter]) -> Iterator[Message]:
     """Each alert is in exactly one, and the gravest come first."""
     audiences = defaultdict[object, list[tuple[Alert, str]]](list)
-    for alert in sorted(alerts, key=lambda alert: _rank(alert.severity)):
+    for alert in sorted(alerts, key=lambda alert: -SEVERITIES.index(alert.severity)):
         passed = tuple(_passes(each, _attributes(alert)) for each in filters)
         if None in passed:  # Any filter treats alike the alerts that have the same attributes.
             audiences[alert.key, alert.severity].append((alert, alert.key))
@@ -116,21 +108,16 @@ def _body(alerts: list[Alert], scopes: Scopes) -> str:
             *(f"  {n} x {k}" for k, n in kinds.items()),
         ],
         steps_under("Next:", first),
-        steps_under("Other ways:", [step for way in others for step in way]),
+        steps_under("Other ways:", [each for way in others for each in way]),
         [_line(alert) for alert in alerts],
     )
 
 
 def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
-    """One that would take too many commands is empty."""
     bucket = f"s3://{alerts[0].bucket}"
 
     def way(purpose: str, verb: str, arguments: list[list[str]]) -> list[Step]:
-        steps = [
-            Step("And here" if number else purpose, shlex.join(["tfstate-guard", verb, *words]))
-            for number, words in enumerate(arguments)
-        ]
-        return steps if len(steps) <= _MOST_PLACES else []
+        return _one_way([step(purpose, [verb, *words]) for words in arguments])
 
     if repeated := [alert for alert in alerts if alert.repeats]:
         whole = ["--deleted", f"--at={min(alert.repeats or '' for alert in repeated)}"]
@@ -149,12 +136,18 @@ def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
     )
     # Where nothing was restored, `release` is the answer only if the change was meant.
     if (held := [alert for alert in alerts if alert.held]) and all(alert.versions.restored for alert in held):
-        places = [
-            [f"{bucket}/{common_folder(keys) if len(keys) > 1 else min(keys)}"]
-            for keys in _places(held, scopes).values()
-        ]
-        yield way(_RELEASE, "release", places)
-        yield way(_UNDO, "undo", [[*place, "--held"] for place in places])
+        places = (
+            common_folder(keys) if len(keys) > 1 else min(keys) for keys in _places(held, scopes).values()
+        )
+        yield from map(
+            _one_way, zip(*(ways_out_of_holds(f"{bucket}/{place}") for place in places), strict=True)
+        )
+
+
+def _one_way(steps: Sequence[Step]) -> list[Step]:
+    """One that would take too many commands is empty."""
+    first, *more = steps
+    return [first, *(Step("And here", each.command) for each in more)] if len(steps) <= _MOST_PLACES else []
 
 
 def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, set[str]]:
@@ -172,7 +165,3 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     for name, key in sorted(pairs):
         groups[name].add(key)
     return groups
-
-
-def _rank(severity: str) -> int:
-    return _SEVERITIES.index(severity) if severity in _SEVERITIES else 0

@@ -71,3 +71,8 @@ def as_lock(entry: HoldEntry | None) -> Lock | None:
 
 def _dated(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def command(operation: str) -> str:
+    """A lock says `OperationTypeApply` or `state-rm`. An apply's lock also serves `destroy`."""
+    return re.sub("^state-", "state ", operation.removeprefix("OperationType").lower())

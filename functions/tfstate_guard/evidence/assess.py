@@ -5,7 +5,6 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfstate_guard.evidence.dangling import with_dangling
 from tfstate_guard.evidence.declared import with_declarations
 from tfstate_guard.evidence.earlier import since_last_state
 from tfstate_guard.evidence.existence import probed, probed_again
@@ -18,6 +17,7 @@ from tfstate_guard.evidence.writers import with_locks, with_writer
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.change import Evidence
+from tfstate_guard.rules.comparable import REBUILT
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.plan import Circumstances, Plan, plan
 from tfstate_guard.rules.rule import Needs
@@ -69,22 +69,28 @@ def recheck(found: Assessment, sources: Sources) -> Assessment:
     # The wait counts from the write, so the waits of many keys that were hit at once overlap.
     wait = found.after.version.time + _EVENT_SECONDS + SECOND_LOOK_SECONDS - time.time()
     time.sleep(min(max(wait, 0), SECOND_LOOK_SECONDS))
-    if found.change.dangling:
-        found = replace(found, change=replace(found.change, dangling=[]))
+    if found.evidence.warnings:
+        found = replace(found.with_evidence(warnings=()), concerns=[])
     again = probed_again(found, sources)
     if again.change.count(Status.GONE) > found.change.count(Status.GONE):
         again = with_shared_destroys(again, sources)
-    return with_dangling(with_moves(again, sources), sources)
+    return _with_problems(with_moves(again, sources), sources)
 
 
 def _assess(found: Assessment, sources: Sources) -> Assessment:
     if not (found.change.departed or found.verdict.severity):
-        return found
+        return _with_problems(found, sources)
     for kind, gather in _EVIDENCE.items():
         if kind in found.verdict.rule.needs:
             found = gather(found, sources)
-    for gather in (with_dangling, with_shared_destroys, with_lineage_owners, with_writer):
+    for gather in (with_shared_destroys, _with_problems, with_lineage_owners, with_writer):
         found = gather(found, sources)
+    return found
+
+
+def _with_problems(found: Assessment, sources: Sources) -> Assessment:
+    for notice in sources.noticing:
+        found = notice(found, sources)
     return found
 
 
@@ -92,7 +98,7 @@ def _rebuilt(run: Run, sources: Sources) -> Assessment | None:
     if not ((since := since_last_state(sources.reader, run)) and since.change.displaced):
         return None
     found = _assess(_at_hand(sources.reader, since, True, None).with_evidence(rebuilt=True), sources)
-    return found if found.verdict.rule.name == "rebuilt" else None
+    return found if found.verdict.rule is REBUILT else None
 
 
 def _at_hand(reader: KeyReader, run: Run, was_state: bool, last_departure: int | None) -> Assessment:

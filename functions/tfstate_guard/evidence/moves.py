@@ -8,7 +8,7 @@ from tfstate_guard.evidence.other_states import OtherState, Search, Unfinished
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.rules.verdict import LOUD
+from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
 from tfstate_guard.state.model import StateObject

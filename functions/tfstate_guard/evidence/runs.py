@@ -32,7 +32,7 @@ class Run:
     def change(self) -> Change:
         old, new = self.before.content, self.after.content
         held = self.before.only_held
-        return Change(old, new, self.departed, self.arrived, self.renamed, [], self.values, held)
+        return Change(old, new, self.departed, self.arrived, self.renamed, self.values, held)
 
     def add(self, snapshot: Snapshot, lost_at: Version | None = None) -> None:
         """`lost_at` is a version in between that already had none of the objects."""

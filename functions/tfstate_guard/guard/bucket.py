@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 
-from tfstate_guard.alerts.alert import Request
+from tfstate_guard.alerts.deliver import Delivery
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
@@ -14,11 +14,12 @@ from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.guard.cleaning import remembered_secrets
-from tfstate_guard.incidents.deliver import Delivery
+from tfstate_guard.incident import Request
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter
 from tfstate_guard.probes.engine import Prober
+from tfstate_guard.problems.problem import KINDS
 from tfstate_guard.settings import Policy, Settings
 from tfstate_guard.table import Table
 
@@ -88,7 +89,7 @@ class GuardedBucket:
 
     def sources(self, reader: KeyReader, since: int = 0) -> Sources:
         locks = LockHistory(reader.bucket, reader.key, reader.record.table_spans)
-        return Sources(reader, locks, self.prober, self.other_states, since)
+        return Sources(reader, locks, self.prober, self.other_states, [kind.notice for kind in KINDS], since)
 
     def delivery(self, failed: Callable[[str], object]) -> Delivery:
         return Delivery(self.ledger, self.aws, self.settings, failed)

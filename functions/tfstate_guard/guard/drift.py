@@ -8,7 +8,7 @@ from functools import partial
 from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.indexing import Indexer
-from tfstate_guard.guard.trouble import attempt, time_noted
+from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.lease import Busy
 
@@ -19,7 +19,7 @@ def mend_some(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool
     """`keys` are in order, and the index claims to have them."""
     notes = guard.ledger.notes
     keys = [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
-    if not keys or time.time() < time_noted(guard, "next-mend"):
+    if not keys or time.time() < notes.number("next-mend"):
         return
     after = notes.get("mended-until")
     due = [key for key in keys if key > after]

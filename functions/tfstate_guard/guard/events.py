@@ -11,10 +11,10 @@ import msgspec
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import Struct
 
-from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
 from tfstate_guard.backend.lock import LOCK_SUFFIX
-from tfstate_guard.incidents.erased import ERASURE
+from tfstate_guard.incident import Request
+from tfstate_guard.problems.erased import ERASURE
 from tfstate_guard.settings import Settings
 
 _SWEEP, _JOURNAL = "Sweep", "Journal"

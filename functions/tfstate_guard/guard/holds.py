@@ -7,23 +7,24 @@ import time
 from collections import defaultdict
 from itertools import pairwise
 
-from tfstate_guard.alerts.alert import Alert
+from msgspec.structs import replace
+
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.respond import log_verdict
+from tfstate_guard.incident import Incident
 from tfstate_guard.incidents.build import build_correction
-from tfstate_guard.incidents.ending import is_held_for
-from tfstate_guard.incidents.saved import as_object
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
-from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
+from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.model import StateObject
@@ -42,24 +43,26 @@ def is_due(hold: Lock) -> bool:
     return FIRST_CHECK_SECONDS <= time.time() - (hold.taken_at or 0) <= LAST_CHECK_SECONDS
 
 
-def may_have_moved(guard: GuardedBucket, alert: Alert) -> bool:
+def may_have_moved(guard: GuardedBucket, incident: Incident) -> bool:
     """A cheap first question, about one of its objects."""
-    lost = [as_object(d) for d in alert.departed if d.status in (Status.ALIVE, Status.UNKNOWN)]
+    lost = [d.as_object() for d in incident.departed if d.status in (Status.ALIVE, Status.UNKNOWN)]
     best = max(lost, key=lambda o: (is_telling(o), bool(o.id)), default=None)
-    return best is not None and guard.other_states.may_track(alert.key, best)
+    return best is not None and guard.other_states.may_track(incident.key, best)
 
 
 def check_hold(
-    guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version, incidents: list[Alert]
+    guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version, incidents: list[Incident]
 ) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
     # A later loss may have been restored under the same hold.
-    held = [alert for alert in incidents if alert.action != "none" and is_held_for(alert, seen)]
-    wrote = [alert for alert in held if alert.wrote]
-    alert = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
-    if not (alert and (hold := seen.hold)) or (wrote and alert.versions.restored != head.id):
+    held = [
+        incident for incident in incidents if incident.action != "none" and incident.is_held_by(seen.hold)
+    ]
+    wrote = [incident for incident in held if incident.wrote]
+    incident = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
+    if not (incident and (hold := seen.hold)) or (wrote and incident.versions.restored != head.id):
         return False
-    may_be_gone = is_due(hold) and all(map(_on_a_probe, held))
+    may_be_gone = is_due(hold) and all(each.sign.recheck or each.counts.alive for each in held)
     if not (
         (may_be_gone or may_have_moved(guard, held[0])) and (runs := _judged_again(guard, writer, held[0]))
     ):
@@ -69,10 +72,10 @@ def check_hold(
         return False
     status = Status.GONE if gone else Status.MOVED
     clearest = max(runs, key=lambda run: run.change.count(status))
-    correction = build_correction(writer, clearest, alert, moved=not gone)
+    correction = build_correction(writer, clearest, incident, moved=not gone)
     if not (wrote or seen.entry):
-        correction.action = "released"
-        guard.ledger.incidents.report(correction)  # First, since only the lock brings a retry back here.
+        correction = replace(correction, action="released")
+        report(guard.ledger.incidents, correction)  # First, since only the lock brings a retry back here.
         writer.locks.free(hold)
     elif writer.bucket.versioned(writer.key):
         now = writer.read(head)
@@ -81,11 +84,12 @@ def check_hold(
         pending = take_locks(writer, correction.id, head, new.metadata, None)
         pending.keep_lock = False
         write(writer, pending, new, correction)
+        correction = pending.alert or correction
     log_verdict(writer.key, clearest.verdict, correction)
     return True
 
 
-def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Alert) -> list[Assessment]:
+def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Incident) -> list[Assessment]:
     """All that others have written since its loss, as if the guard had not. Empty if that can't be told."""
     since = list[Version]()
     for version, previous in pairwise(writer.bucket.versions(writer.key)):
@@ -99,10 +103,6 @@ def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Alert) -> list
                 assess_history(guard.sources(writer, previous.time), writer.read(previous), since[::-1])
             )
     return []
-
-
-def _on_a_probe(alert: Alert) -> bool:
-    return alert.rule in RULES_BY_NAME and bool(RULES_BY_NAME[alert.rule].recheck or alert.counts.alive)
 
 
 def _destroyed(runs: list[Assessment]) -> bool:
@@ -133,7 +133,7 @@ def _moved(guard: GuardedBucket, runs: list[Assessment]) -> bool:
     return True
 
 
-def _disproved(alert: Alert, runs: list[Assessment]) -> bool:
+def _disproved(incident: Incident, runs: list[Assessment]) -> bool:
     """A plan made every departure a loss, and may not be found again, so then all of them must be gone."""
     gone = {
         (d.object.address, d.object.deposed)
@@ -141,11 +141,13 @@ def _disproved(alert: Alert, runs: list[Assessment]) -> bool:
         for d in run.change.departed
         if d.status in (Status.GONE, Status.MOVED)
     }
-    if RULES_BY_NAME[alert.rule].certain:
-        lost = [d for d in alert.departed if d.status not in (Status.GONE, Status.MOVED, Status.DECLARED)]
-        if len(lost) < alert.counts.unexplained:
+    if incident.sign.certain:
+        lost = [d for d in incident.departed if d.status not in (Status.GONE, Status.MOVED, Status.DECLARED)]
+        if len(lost) < incident.counts.unexplained:
             return False
     else:
-        lost = [d for d in alert.departed if d.status == Status.ALIVE]
-        lost = lost or [d for d in alert.departed if d.why == Why.THROTTLED]  # A refresh's wipe can't wait.
+        lost = [d for d in incident.departed if d.status == Status.ALIVE]
+        lost = lost or [
+            d for d in incident.departed if d.why == Why.THROTTLED
+        ]  # A refresh's wipe can't wait.
     return bool(lost) and all((d.address, d.deposed) in gone for d in lost)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_listings
 from tfstate_guard.guard.listing import list_heads, queue_all, unjudged
-from tfstate_guard.guard.trouble import attempt, time_noted
+from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.settings import SWEEP_MINUTES
 
 _LAST_OFF = "events-last-off"
@@ -49,5 +49,5 @@ def _note_off(guard: GuardedBucket) -> None:
 
 def _seconds_until_events(guard: GuardedBucket) -> float:
     """For a bucket whose setting is on."""
-    turned_on = max(time_noted(guard, _LAST_OFF), guard.ledger.deployed_at + _DEPLOYING_SECONDS)
+    turned_on = max(guard.ledger.notes.number(_LAST_OFF), guard.ledger.deployed_at + _DEPLOYING_SECONDS)
     return turned_on + _STARTING_SECONDS - time.time()

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from tfstate_guard.alerts.alert import Request
-from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
@@ -16,15 +14,17 @@ from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.respond import Response
 from tfstate_guard.guard.review import review
 from tfstate_guard.guard.waiting import Locked, lock_out_of_sight, report_if_stuck, track_table_locks
-from tfstate_guard.incidents.ending import is_held_for
-from tfstate_guard.incidents.erased import erased_alert
+from tfstate_guard.incident import Request
 from tfstate_guard.incidents.notices import notice_bucket
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.problems.erased import erasure
+from tfstate_guard.problems.faults import Unversioned
 from tfstate_guard.restore.hold import end_broken_hold, reporting_stuck_lock
 from tfstate_guard.restore.write import finish_pending
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.rules.verdict import LOUD
+from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.model import surely_a_state
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.telemetry import count, logger
@@ -67,8 +67,8 @@ def _reconcile(
             seen = writer.locks.look()
         unchecked = unchecked_versions(writer, guard.ledger)
         if unchecked.maybe_unversioned and not writer.bucket.versioned():
-            logger.warning(NOTICES["unversioned"].reason, key=key)
-            notice_bucket(guard.ledger, guard.bucket.name, "unversioned", [], key=key)
+            logger.warning(Unversioned.reason, key=key)
+            notice_bucket(guard.ledger, guard.bucket.name, Unversioned, [], key=key)
             return
         indexer = Indexer(writer, guard.ledger.objects)
         if unchecked.erased:
@@ -86,7 +86,7 @@ def _reconcile(
                 incidents = list(guard.ledger.incidents.of(key))
                 if check_hold(guard, writer, seen, record.cursor, incidents):
                     indexer.finish(has_time)
-                elif not indexer.arrived and all(a.ended or is_held_for(a, seen) for a in incidents):
+                elif not indexer.arrived and all(a.ended or a.is_held_by(seen.hold) for a in incidents):
                     return  # While the hold stands, none of them can end.
             _review(guard, writer, indexer.arrived, has_time)
 
@@ -120,9 +120,9 @@ def _step_back(
     """Later versions are compared with the newest one that is left."""
     left = unchecked.start(writer.read)
     head = writer.read(unchecked.head) if unchecked.versions else left
-    if alert := erased_alert(writer, guard.ledger.objects, erased, left, head):
-        guard.ledger.incidents.report(alert)
-        logger.info("erased", key=writer.key, alert=alert.id, severity=alert.severity)
+    if incident := erasure(writer, guard.ledger.objects, erased, left, head):
+        report(guard.ledger.incidents, incident)
+        logger.info("erased", key=writer.key, alert=incident.id, severity=incident.severity)
         count("Alerts")
     # With no cursor, all versions since the deployment would count as new.
     writer.record.cursor = Version(left.version.id, erased.time) if left is NOTHING else left.version

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 
 import msgspec
 from botocore.exceptions import ClientError
+from msgspec.structs import replace
 
 from tfstate_guard.alerts.advice import hold_reason
-from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
 from tfstate_guard.evidence.locking import tables_in_doubt
 from tfstate_guard.evidence.sources import Sources
-from tfstate_guard.incidents.build import build_alert
-from tfstate_guard.incidents.repeats import note_repeated_job
+from tfstate_guard.incident import Incident
+from tfstate_guard.incidents.build import build_incident
+from tfstate_guard.incidents.record import report
+from tfstate_guard.incidents.repeats import with_repeated_job
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
@@ -75,24 +77,23 @@ class Response:
             tried = "restore it" if plan.write else "hold it"
             refusal = f"The guard tried to {tried}, but {denial(error)}."
 
-        found, record, alert = self._found, writer.record, None
+        found, record, incident = self._found, writer.record, None
         if found.verdict.severity and not self._already_told(incidents):
-            alert = build_alert(writer, found, Plan(skipped=plan.skipped), self._latest_state())
-            alert.held = held or writer.locks.look().hold is not None or self._has_entry()
+            incident = build_incident(writer, found, Plan(skipped=plan.skipped), self._latest_state())
+            is_held = held or writer.locks.look().hold is not None or self._has_entry()
+            incident = replace(incident, held=is_held, action="held" if plan.hold and held else "none")
             if refusal:
-                alert.action, alert.severity = "failed", "critical" if plan.write else alert.severity
-                alert.notes.append(refusal)
-            elif plan.hold and held:
-                alert.action = "held"
+                severity = "critical" if plan.write else incident.severity
+                incident = incident.with_note(refusal, action="failed", severity=severity)
             if plan.skipped in REPEATED_LOSS and found.after.version.deleted:
-                note_repeated_job(writer, alert, found.after.version)
-            incidents.report(alert)
-        log_verdict(writer.key, found.verdict, alert)
+                incident = with_repeated_job(writer, incident, found.after.version)
+            report(incidents, incident)
+        log_verdict(writer.key, found.verdict, incident)
         # A hold stays pending until its incident is recorded, so that no lock is left that nobody knows of.
         record.cursor = found.after.version
         record.was_state = still_a_state(found.after.content, was_one=record.was_state)
         record.last_departure, record.pending, record.gone = found.last_departure, None, {}
-        if alert:
+        if incident:
             writer.save()
         return False
 
@@ -104,10 +105,10 @@ class Response:
         """A delete that is judged late has the duplicates in its own alert."""
         found = self._found
         return found.evidence.rebuilt and any(
-            alert.versions.before == found.before.version.id
-            and alert.versions.latest
-            and alert.found("duplicate")
-            for alert in incidents.of(self._writer.key)
+            incident.versions.before == found.before.version.id
+            and incident.versions.latest
+            and incident.found("duplicate")
+            for incident in incidents.of(self._writer.key)
         )
 
     def _latest_state(self) -> Snapshot | None:
@@ -144,33 +145,36 @@ class Response:
         first, self._found = self._found, recheck(self._found, self._sources)
         return plan if self._found is first else plan_for(self._writer, self._found, self._later)
 
-    def _prepare(self, plan: Plan, *, keep_digest: bool) -> tuple[Prepared, Alert]:
+    def _prepare(self, plan: Plan, *, keep_digest: bool) -> tuple[Prepared, Incident]:
         writer, found, merged = self._writer, self._found, None
         if plan.into and isinstance(plan.into.content, State):
             sources = found.by_last_state(plan.put_back, writer.read)
             merged = merge(plan.into.content, sources, with_outputs=plan.with_outputs)
-        source, alert = found.snapshot(found.last_good, writer.read), build_alert(writer, found, plan)
-        kind, entry = str(plan.write), _entry(plan, alert)
-        return prepare(writer, kind, source, merged, plan.into, entry=entry, keep_digest=keep_digest), alert
+        source, incident = found.snapshot(found.last_good, writer.read), build_incident(writer, found, plan)
+        kind, entry = str(plan.write), _entry(plan, incident)
+        return prepare(
+            writer, kind, source, merged, plan.into, entry=entry, keep_digest=keep_digest
+        ), incident
 
     def _hold(self, plan: Plan) -> bool:
         writer, like = self._writer, self._found.before.metadata
-        alert = build_alert(writer, self._found, plan)
-        if not (plan.into and (entry := _entry(plan, alert))):
-            reason = hold_reason(alert, restored=False)
-            return bool(take_locks(writer, alert.id, self._head, like, reason).locking)
+        incident = build_incident(writer, self._found, plan)
+        if not (plan.into and (entry := _entry(plan, incident))):
+            reason = hold_reason(incident, restored=False)
+            return bool(take_locks(writer, incident.id, self._head, like, reason).locking)
         new = prepare(writer, HELD, plan.into, entry=entry)
-        write(writer, take_locks(writer, alert.id, self._head, new.metadata, None), new, alert)
-        log_verdict(writer.key, self._found.verdict, alert)
+        pending = take_locks(writer, incident.id, self._head, new.metadata, None)
+        write(writer, pending, new, incident)
+        log_verdict(writer.key, self._found.verdict, pending.alert)
         return True
 
     def _write(self, plan: Plan) -> Plan:
         """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
         writer, first = self._writer, self._found
         in_doubt = tables_in_doubt(writer, first, self._later)
-        new, alert = self._prepare(plan, keep_digest=bool(in_doubt))
-        hold = hold_reason(alert, restored=True) if plan.hold and not new.entry else None
-        pending = take_locks(writer, alert.id, self._head, new.metadata, hold)
+        new, incident = self._prepare(plan, keep_digest=bool(in_doubt))
+        hold = hold_reason(incident, restored=True) if plan.hold and not new.entry else None
+        pending = take_locks(writer, incident.id, self._head, new.metadata, hold)
         if hold and not pending.locking:
             give_up(writer, pending)
             raise RetryLater("The lock that was to hold the state has just gone out of reach.")
@@ -183,22 +187,22 @@ class Response:
                 raise RetryLater("The evidence is still changing.")
             return plan
         if self._found is not first:
-            new, alert = self._prepare(plan, keep_digest=bool(in_doubt))
+            new, incident = self._prepare(plan, keep_digest=bool(in_doubt))
         pending.deleted, pending.unread = first.after.version.deleted, pending.unread | in_doubt
-        write(writer, pending, new, alert)
-        log_verdict(writer.key, self._found.verdict, alert)
+        write(writer, pending, new, incident)
+        log_verdict(writer.key, self._found.verdict, pending.alert)
         return plan
 
 
-def _entry(plan: Plan, alert: Alert) -> HoldEntry | None:
-    return None if plan.entry_since is None else HoldEntry(alert.id, plan.entry_since)
+def _entry(plan: Plan, incident: Incident) -> HoldEntry | None:
+    return None if plan.entry_since is None else HoldEntry(incident.id, plan.entry_since)
 
 
-def log_verdict(key: str, verdict: Verdict, alert: Alert | None) -> None:
+def log_verdict(key: str, verdict: Verdict, incident: Incident | None) -> None:
     count("Verdicts")
-    if alert:
+    if incident:
         count("Alerts")
-        if alert.versions.restored:
+        if incident.versions.restored:
             count("Restores")
     logger.info(
         "verdict",
@@ -206,9 +210,9 @@ def log_verdict(key: str, verdict: Verdict, alert: Alert | None) -> None:
         verdict=verdict.name,
         rule=verdict.rule.name,
         reason=verdict.reason,
-        action=alert.action if alert else "none",
-        severity=alert and alert.severity,
-        held=bool(alert and alert.held),
-        alert=alert and alert.id,
-        counts=msgspec.to_builtins(alert and alert.counts),
+        action=incident.action if incident else "none",
+        severity=incident and incident.severity,
+        held=bool(incident and incident.held),
+        alert=incident and incident.id,
+        counts=msgspec.to_builtins(incident and incident.counts),
     )

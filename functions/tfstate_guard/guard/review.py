@@ -3,88 +3,42 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 
-from tfstate_guard.alerts.advice import as_it_stands
-from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
-from tfstate_guard.alerts.notices import OBSTRUCTED_DELETE, UNREADABLE_TABLE
-from tfstate_guard.aws import DENIED, ignoring
-from tfstate_guard.backend.lock import Lock
-from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.alerts.alert import Fields, reminder
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import may_have_moved
-from tfstate_guard.guard.trouble import OBSTRUCTED, attempt, still_obstructed
-from tfstate_guard.incidents.ending import is_held_for, why_over
-from tfstate_guard.incidents.notices import CHECKS, lasting_notes
+from tfstate_guard.guard.trouble import attempt
+from tfstate_guard.incident import Incident, alert_id
+from tfstate_guard.incidents.ending import why_over
+from tfstate_guard.incidents.record import end
 from tfstate_guard.ledger.incidents import Open
+from tfstate_guard.problems.now import Now
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.telemetry import logger
+from tfstate_guard.text import iso_time
 
 BY_THE_GUARD = "tfstate-guard"
 
 
-def reasons_to_end(guard: GuardedBucket, key: str, alerts: list[Alert]) -> Iterable[str | None]:
+def reasons_to_end(guard: GuardedBucket, key: str, incidents: list[Incident]) -> Iterable[str | None]:
     """For each of one key's open incidents. It changes nothing."""
-    seen = None
-    for alert in alerts:
-        if alert.about_bucket:
-            yield None if _lasts(guard, alert) else "It was put right."
-        elif alert.rule == OBSTRUCTED_DELETE:
-            cursor = guard.ledger.keys.record(key).cursor
-            yield "The guard has judged it since." if cursor and cursor.id != alert.versions.before else None
-        elif why := _overtaken(guard, alert):
-            yield why
-        else:
-            seen = seen or _locks_for(guard, key, alerts)
-            why = why_over(alert, guard.sources(guard.reader(key)), seen)
-            yield None if why and _may_be_locked_unseen(guard, alert, seen) else why
+    held = any(incident.held for incident in incidents)
+    locks = cache(lambda: guard.locks_and_entry(key) if held else guard.locks(key).look())
+    for incident in incidents:
+        yield why_over(
+            Now(incident, guard.sources(guard.reader(key)), guard.ledger, guard.lock_tables, locks)
+        )
 
 
-def _lasts(guard: GuardedBucket, alert: Alert) -> bool:
-    """A fault stays in view if the guard may not check it, or only a newer release can."""
-    if alert.rule == OBSTRUCTED:
-        return still_obstructed(guard, alert)
-    with ignoring(*DENIED):
-        if alert.rule == UNREADABLE_TABLE:  # What a person's credentials can read says nothing of that.
-            return lasting_notes(guard.ledger, alert.rule) is not None
-        return alert.rule not in CHECKS or CHECKS[alert.rule](guard.bucket, guard.lock_tables) is not None
-    return True
-
-
-def _may_be_locked_unseen(guard: GuardedBucket, alert: Alert, seen: CurrentLocks) -> bool:
-    """A table, a lock file or a state that can't be read, as under a disabled KMS key, shows no hold."""
-    if seen.hold or not (alert.held or alert.rule == "stuck-lock"):
-        return False
-    if seen.in_doubt:
-        record = guard.ledger.keys.record(alert.key)
-        if seen.in_doubt.keys() & set((record.held if alert.held else record.locking).tables):
-            return True
-    head = guard.bucket.head(alert.key) if alert.held else None
-    return bool(head and guard.bucket.is_refused(alert.key, head)) or (alert.held and seen.file == Lock())
-
-
-def _locks_for(guard: GuardedBucket, key: str, alerts: list[Alert]) -> CurrentLocks:
-    return guard.locks_and_entry(key) if any(alert.held for alert in alerts) else guard.locks(key).look()
-
-
-def _overtaken(guard: GuardedBucket, alert: Alert) -> str | None:
-    """By a later word of the guard's on the same loss."""
-    for other in guard.ledger.incidents.of(alert.key) if alert.held or alert.action == "blocked" else ():
-        if other.corrects == alert.id:
-            return f"It was {other.verdict} after all."
-        if alert.action == "blocked" != other.action and other.versions.before == alert.versions.before:
-            return "The lock was freed, and the guard has sent its verdict."
-    return None
-
-
-def up_to_date(guard: GuardedBucket, alert: Alert) -> Alert:
-    if alert.about_bucket:
-        return as_it_stands(alert, held=False, head=None)
-    head, seen = guard.bucket.head(alert.key), guard.locks(alert.key).look()
-    now = guard.bucket.read(alert.key, head) if head else NOTHING
+def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
+    if incident.about_bucket:
+        return incident
+    head, seen = guard.bucket.head(incident.key), guard.locks(incident.key).look()
+    now = guard.bucket.read(incident.key, head) if head else NOTHING
     seen.entry, in_use = now.hold, now.version.id if now.objects else None
-    return as_it_stands(alert, held=is_held_for(alert, seen), head=in_use)
+    return incident.as_it_stands(held=incident.is_held_by(seen.hold), head=in_use)
 
 
 def review(
@@ -106,20 +60,21 @@ def review(
 def _review_key(
     guard: GuardedBucket, key: str, listed: dict[str, Open], *, checked_its_hold: bool
 ) -> Iterable[str]:
-    incidents = guard.ledger.incidents
-    alerts = incidents.alerts_of(list(listed.values()))
-    alerts = [alert for alert in alerts if not alert.ended]
-    for stale in sorted(listed.keys() - {alert.id for alert in alerts}):
-        incidents.unlist(listed[stale])
+    stored = guard.ledger.incidents
+    incidents = [incident for incident in stored.behind(list(listed.values())) if not incident.ended]
+    for stale in sorted(listed.keys() - {incident.id for incident in incidents}):
+        stored.unlist(listed[stale])
         yield stale
-    for alert, why in zip(alerts, reasons_to_end(guard, key, alerts), strict=True):
+    for incident, why in zip(incidents, reasons_to_end(guard, key, incidents), strict=True):
         if why:
-            incidents.end(
-                alert, Ending(iso_time(time.time()), BY_THE_GUARD, why), tell=not listed[alert.id].quiet
-            )
-            logger.info("ended", key=key, incident=alert.id, reason=why)
-            yield alert.id
+            end(stored, incident, BY_THE_GUARD, why, tell=not listed[incident.id].quiet)
+            logger.info("ended", key=key, incident=incident.id, reason=why)
+            yield incident.id
         else:
-            incidents.keep_open(listed[alert.id], partial(up_to_date, guard, alert))
-            if alert.held and not checked_its_hold and may_have_moved(guard, alert):
+            stored.keep_open(listed[incident.id], partial(_reminder, guard, incident))
+            if incident.held and not checked_its_hold and may_have_moved(guard, incident):
                 queue_looks(guard.aws, guard.settings, [key])  # Taking it back needs the key's lease.
+
+
+def _reminder(guard: GuardedBucket, incident: Incident) -> Fields:
+    return reminder(up_to_date(guard, incident))

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from tfstate_guard.alerts.notices import NOTICES
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.drift import mend_some
 from tfstate_guard.guard.events import queue_summary, queue_watch
@@ -27,8 +26,11 @@ from tfstate_guard.guard.listing import (
 from tfstate_guard.guard.polling import plan_listings
 from tfstate_guard.guard.review import review
 from tfstate_guard.guard.trouble import attempt
-from tfstate_guard.incidents.notices import CHECKS, notice_bucket, notice_stuck_lock
+from tfstate_guard.incidents.notices import notice_bucket
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.lease import Judged
+from tfstate_guard.problems.faults import Fault, NoEvents, Unversioned
+from tfstate_guard.problems.stuck_lock import StuckLock
 from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS, OPEN_METRIC, SWEEP_MINUTES, SWEEPS_METRIC
 from tfstate_guard.telemetry import count, logger, undelivered
 
@@ -45,7 +47,7 @@ class _Sweep:
     def __init__(self, guard: GuardedBucket, seconds_left: Callable[[], float]) -> None:
         self._guard, self._ledger, self._seconds_left = guard, guard.ledger, seconds_left
         self._delivery, self._in_tables = guard.delivery(undelivered), KeyLocks()
-        self._sound = dict[str, bool]()  # By rule, for those that it could check.
+        self._sound = dict[type[Fault], bool]()  # For those that it could check.
 
     def _more_than(self, seconds: float) -> Callable[[], bool]:
         return lambda: self._seconds_left() > seconds
@@ -54,23 +56,27 @@ class _Sweep:
         guard, ledger = self._guard, self._ledger
         ledger.outbox.added.clear()
         attempt(guard, partial(guard.lock_tables.search, afresh=True))
-        for rule in CHECKS:
-            attempt(guard, partial(self._check, rule))
+        for fault in Fault.__subclasses__():
+            attempt(guard, partial(self._check, fault))
         # Those, and whatever an event or a command has left unsent. The rest could use up the time.
         attempt(guard, partial(self._delivery.send, None, self._more_than(FUNCTION_TIMEOUT_SECONDS * 0.8)))
         for key, journal in attempt(guard, ledger.journals.watched) or ():
             attempt(guard, partial(queue_watch, guard.aws, guard.settings, key, journal), key)
 
         listing, unseen, queued = self._queue_unseen()
-        if listing and listing.whole and self._sound.get("unversioned", True):
-            events_on = self._sound.get("no-events", False)
+        if listing and listing.whole and self._sound.get(Unversioned, True):
+            events_on = self._sound.get(NoEvents, False)
             attempt(guard, partial(plan_listings, guard, len(listing.heads), events_on=events_on))
-        for key, lock in stuck_locks(guard, listing, self._in_tables) if listing else ():
-            attempt(guard, partial(notice_stuck_lock, ledger, guard.bucket.name, key, lock), key)
-        self._send_new_alerts()
-
         has_time = self._more_than(_CHORES_RESERVE_SECONDS)
         attempt(guard, partial(ledger.incidents.give_statuses, has_time))
+        for key, lock in stuck_locks(guard, listing, self._in_tables) if listing else ():
+            attempt(
+                guard,
+                partial(report, ledger.incidents, StuckLock.of_a_run(guard.bucket.name, key, lock)),
+                key,
+            )
+        self._send_new_alerts()
+
         if (opened := attempt(guard, ledger.incidents.open)) is not None:
             count(OPEN_METRIC, len(opened) - len(review(guard, opened, has_time)))
         self._send_new_alerts()
@@ -81,13 +87,13 @@ class _Sweep:
         logger.info("swept", listed=len(listed), unseen=len(unseen), queued=queued)
         return queued
 
-    def _check(self, rule: str) -> None:
+    def _check(self, fault: type[Fault]) -> None:
         bucket = self._guard.bucket
-        notes = CHECKS[rule](bucket, self._guard.lock_tables)
-        self._sound[rule] = notes is None
+        notes = fault.check(bucket, self._guard.lock_tables)
+        self._sound[fault] = notes is None
         if notes is not None:
-            logger.warning(NOTICES[rule].reason)
-        notice_bucket(self._ledger, bucket.name, rule, notes)
+            logger.warning(fault.reason)
+        notice_bucket(self._ledger, bucket.name, fault, notes)
 
     def _queue_unseen(self) -> tuple[Listing | None, list[str], int]:
         """Either listing can stand in for the other. Returns it, the keys found, and how many it queued."""
@@ -104,7 +110,7 @@ class _Sweep:
         deleted = by_versions and attempt(guard, partial(recently_deleted, guard, by_versions))
         heads = Listing(listing.after, listing.until, (deleted or {}) | listing.heads)
         judged = attempt(guard, self._ledger.keys.heads)
-        unseen = self._unseen(heads, judged) if self._sound.get("unversioned", True) else []
+        unseen = self._unseen(heads, judged) if self._sound.get(Unversioned, True) else []
         self._in_tables = attempt(guard, partial(table_locks, guard, heads)) or []
         held = attempt(guard, partial(recent_holds, guard, listing, self._in_tables, judged or {})) or []
         unseen = list(dict.fromkeys([*held, *unseen]))

@@ -3,18 +3,19 @@
 import time
 from collections.abc import Iterator
 
-from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.respond import log_verdict
-from tfstate_guard.incidents.build import build_alert
+from tfstate_guard.incident import alert_id
+from tfstate_guard.incidents.build import build_incident
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.keys import KeyReader, KeyRecord
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.plan import Plan
-from tfstate_guard.rules.verdict import LOUD
+from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.snapshot import Version
 
 # How long a head may sit under another's lock before the guard says what it sees there.
@@ -61,14 +62,15 @@ def report_if_stuck(
         return
     for found in assessments:
         if found.verdict.write or (overdue and found.verdict.severity in LOUD):
-            alert, lock = build_alert(reader, found, Plan()), lock.brief()
-            alert.id, alert.action = alert_id(alert.id, "blocked"), "blocked"
-            alert.notes.append(
+            incident, lock = build_incident(reader, found, Plan()), lock.brief()
+            incident = incident.with_note(
                 f"The lock {lock.id} is still taken by {lock.who or 'someone'}, and the guard never breaks a "
-                "lock. If that run is dead, free it with `terraform force-unlock`, and the guard will go on."
+                "lock. If that run is dead, free it with `terraform force-unlock`, and the guard will go on.",
+                id=alert_id(incident.id, "blocked"),
+                action="blocked",
             )
-            incidents.report(alert)
-            log_verdict(reader.key, found.verdict, alert)
+            report(incidents, incident)
+            log_verdict(reader.key, found.verdict, incident)
             this_check = last_check
             break
     reader.record.checked_under_lock = this_check

@@ -4,7 +4,8 @@ import time
 
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incidents.unsaved import unsaved_alert
+from tfstate_guard.incidents.record import report
+from tfstate_guard.incidents.unsaved import unsaved_incident
 from tfstate_guard.ledger.journals import SAVED, Journal
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.telemetry import count, logger
@@ -27,10 +28,10 @@ def watch(guard: GuardedBucket, key: str, journal_id: str) -> None:
     with guard.lease(key) as writer:
         if (key, journal_id) not in journals.watched(key):  # Several messages can watch one journal.
             return
-        if alert := unsaved_alert(writer, journal, list(journals.steps(journal)), lock):
-            guard.ledger.incidents.report(alert)
+        if incident := unsaved_incident(writer, journal, list(journals.steps(journal)), lock):
+            report(guard.ledger.incidents, incident)
             writer.record.open_incidents = True
-            logger.info(alert.rule, key=key, alert=alert.id, severity=alert.severity)
+            logger.info(incident.rule, key=key, alert=incident.id, severity=incident.severity)
             count("Alerts")
         journals.unwatch(key, journal_id)
 

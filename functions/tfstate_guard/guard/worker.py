@@ -12,7 +12,6 @@ from functools import partial
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import cause
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import (
@@ -31,6 +30,7 @@ from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.trouble import Obstructed, Throttled, attempt, weigh
 from tfstate_guard.guard.waiting import Locked
 from tfstate_guard.guard.watch import watch
+from tfstate_guard.incident import Request
 from tfstate_guard.incidents.notices import notice_obstructed_delete
 from tfstate_guard.ledger.lease import Busy, DamagedRecord, RetryLater
 from tfstate_guard.settings import FAILURES_METRIC, FUNCTION_TIMEOUT_SECONDS, MAX_RECEIVES, SWEEP_MINUTES

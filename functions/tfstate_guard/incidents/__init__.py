@@ -1,1 +1,1 @@
-"""From an assessment to an alert, and from the ledger to SNS."""
+"""Building an incident, recording it, and telling when it is over."""

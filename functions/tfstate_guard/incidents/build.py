@@ -1,12 +1,20 @@
-"""From an assessment to an alert that holds no secret, and fits SNS and the ledger."""
+"""From an assessment to an incident that holds no secret, and fits SNS and the ledger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
-import msgspec
+from msgspec.structs import replace
 
-from tfstate_guard.alerts.alert import Alert, Counts, Departed, Versions, alert_id, iso_time
+from tfstate_guard.incident import (
+    DEPARTED_BYTES,
+    FINDINGS_BYTES,
+    Counts,
+    Departed,
+    Incident,
+    Versions,
+    alert_id,
+    fitting,
+)
 from tfstate_guard.incidents.findings import findings
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
@@ -16,11 +24,9 @@ from tfstate_guard.state import hold_entry
 from tfstate_guard.state.model import secrets_of
 from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard.text import clipped, counted, some_of
+from tfstate_guard.text import clipped, counted, iso_time, some_of
 
-# SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
-DEPARTED_BYTES, FINDINGS_BYTES, _TYPES_BYTES = 100_000, 50_000, 15_000
-_MOST_DROPPED = 10
+_TYPES_BYTES, _MOST_DROPPED = 15_000, 10
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 _WHY = {
     Why.NO_PROBE: "with no probe",
@@ -30,10 +36,10 @@ _WHY = {
     Why.UNCLEAR: "because AWS's answer was unclear",
 }
 
-T = TypeVar("T")
 
-
-def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapshot | None = None) -> Alert:
+def build_incident(
+    reader: KeyReader, found: Assessment, plan: Plan, latest: Snapshot | None = None
+) -> Incident:
     """Its action is "none" until the plan has been carried out. `latest` is a state that came since."""
     verdict, change, after, skipped = found.verdict, found.change, found.after.version, plan.skipped
     put_back = {departure.object for departure in plan.put_back}
@@ -44,7 +50,7 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
     secrets |= reader.remembered_secrets(found.before.objects)
     to_fix = () if plan.write == "restore" else findings(found, reader.read, put_back, newest, secrets)
     before = found.last_good if verdict.write == "restore" else found.before.version
-    return Alert(
+    return Incident(
         id=alert_id(reader.bucket.name, reader.key, after.id),
         time=iso_time(after.time),
         bucket=reader.bucket.name,
@@ -73,16 +79,21 @@ def build_alert(reader: KeyReader, found: Assessment, plan: Plan, latest: Snapsh
     )
 
 
-def build_correction(reader: KeyReader, found: Assessment, earlier: Alert, *, moved: bool) -> Alert:
+def build_correction(reader: KeyReader, found: Assessment, earlier: Incident, *, moved: bool) -> Incident:
     """It must reach those who got the earlier one, so it is as severe."""
-    alert = build_alert(reader, found, Plan())
-    alert.id, alert.corrects, alert.time = alert_id(earlier.id, "corrected"), earlier.id, earlier.time
-    alert.verdict, alert.severity = "moved" if moved else "destroyed", earlier.severity
-    alert.versions = Versions(earlier.versions.before, earlier.versions.after)
-    alert.reason = f"What AWS still showed for the alert {earlier.id} is now gone: it was destroyed."
+    reason = f"What AWS still showed for the alert {earlier.id} is now gone: it was destroyed."
     if moved:
-        alert.reason = f"Another state now tracks what left this one in the alert {earlier.id}: it was moved."
-    return alert
+        reason = f"Another state now tracks what left this one in the alert {earlier.id}: it was moved."
+    return replace(
+        build_incident(reader, found, Plan()),
+        id=alert_id(earlier.id, "corrected"),
+        corrects=earlier.id,
+        time=earlier.time,
+        verdict="moved" if moved else "destroyed",
+        reason=reason,
+        severity=earlier.severity,
+        versions=Versions(earlier.versions.before, earlier.versions.after),
+    )
 
 
 def _shown(departure: Departure, put_back: bool, secrets: Secrets) -> Departed:
@@ -101,9 +112,12 @@ def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
 
 
 def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
-    coverage, change, rule = found.coverage, found.change, found.verdict.rule
-    corrupt = rule.name == "corrupt" and not plan.hold
-    if plan.write and change.loses_remote and not (rule.never_meant or corrupt):
+    coverage, change, verdict = found.coverage, found.change, found.verdict
+    if (
+        plan.write
+        and change.loses_remote
+        and (verdict.may_be_meant or (plan.hold and verdict.rule.overwrite))
+    ):
         yield (
             "If these objects were forgotten on purpose, by a `removed` block, `state rm` or starting over, "
             "run `undo`. Otherwise an apply will DESTROY them once their configuration is gone."
@@ -142,12 +156,3 @@ def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
         yield plan.skipped.text
     if causes := [f"{n} {words}" for why, words in _WHY.items() if (n := found.change.unknown_for(why))]:
         yield f"Unknown: {'; '.join(causes)}."
-
-
-def fitting(budget: int, items: Iterable[T]) -> list[T]:
-    kept = []
-    for item in items:
-        if (budget := budget - len(msgspec.json.encode(item)) - 1) < 0:
-            break
-        kept.append(item)
-    return kept

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfstate_guard.alerts.alert import Finding
+from tfstate_guard.incident import Finding
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.rules.departure import Departure, Status
@@ -20,9 +20,10 @@ def findings(
     found: Assessment, read: Read, put_back: set[StateObject], latest: Snapshot, secrets: Secrets
 ) -> Iterator[Finding]:
     """`latest` is the newest state, which an apply may have rebuilt since the loss."""
-    for holder, path, target in found.change.dangling:
-        names = holder.address, target.knowing(secrets).shown_id, path, target.address
-        yield Finding("dangling", clipped(names[0]), *map(clipped, names[1:]))
+    for concern in found.concerns:
+        target = concern.target and concern.target.knowing(secrets)
+        names = (target.shown_id, concern.path, target.address) if target else (None, concern.path)
+        yield Finding(concern.kind, clipped(concern.address), *map(clipped, names))
     yield from _untracked(found, read, put_back, latest, secrets)
     for lost in () if found.evidence.allowed or found.evidence.rebuilt else found.change.values:
         yield Finding(lost.kind, clipped(lost.address), path=clipped(lost.path))
@@ -45,8 +46,7 @@ def _untracked(
 
     # In an ordinary run, a newcomer at the address of an unchecked object is its replacement.
     replaced = set() if found.change.out_of_sequence else {o.address for o in found.change.arrived}
-    acts = found.verdict.write or found.evidence.rebuilt
-    accidental = {d.object for d in rule.puts_back(found.change, found.evidence)} if acts else set()
+    accidental = {d.object for d in (lost if found.evidence.rebuilt else found.verdict.put_back)}
 
     def worth_naming(d: Departure) -> bool:
         unplanned = d.object in accidental and (found.evidence.rebuilt or d.object.address not in replaced)

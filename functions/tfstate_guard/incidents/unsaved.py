@@ -5,27 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
-from tfstate_guard.alerts.alert import (
-    UNSAVED,
-    UPLOAD_FAILED,
-    Alert,
-    Counts,
-    Departed,
-    Finding,
-    Versions,
-    alert_id,
-    iso_time,
-)
+from msgspec.structs import replace
+
 from tfstate_guard.backend.lock import Lock
-from tfstate_guard.incidents.build import fitting
-from tfstate_guard.incidents.saved import as_object, untracked
+from tfstate_guard.incident import Counts, Departed, Finding, Incident, Versions, alert_id, fitting
 from tfstate_guard.ledger.journals import CREATED, DELETED, ERRORED, FAILED, STARTED, Journal, Step
 from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.problems.unsaved import FailedUpload, Unsaved, untracked
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.state.import_blocks import ImportBlocks
 from tfstate_guard.state.model import Absent, State
 from tfstate_guard.state.snapshot import NOTHING, Snapshot
-from tfstate_guard.text import clipped, counted, some_of
+from tfstate_guard.text import clipped, counted, iso_time, some_of
 
 _MOST_READ = 10
 _OBJECTS_BYTES, _BLOCKS_BYTES = 60_000, 110_000  # No other source has the import blocks.
@@ -40,11 +31,13 @@ def as_listed(step: Step) -> Departed:
     """Terraform's word that it created an object stands in for a probe."""
     found = Departed(clipped(step.address), None, clipped(step.type), clipped(step.id), "unknown")
     if step.event == CREATED:
-        found.status = "alive" if as_object(found).remote else "state-only"
+        found.status = "alive" if found.as_object().remote else "state-only"
     return found
 
 
-def unsaved_alert(reader: KeyReader, journal: Journal, steps: list[Step], lock: Lock | None) -> Alert | None:
+def unsaved_incident(
+    reader: KeyReader, journal: Journal, steps: list[Step], lock: Lock | None
+) -> Incident | None:
     """None if the state has it all. `lock` is the run's own, if that is still taken."""
     failed_upload = journal.outcome == ERRORED
     creates = {s.address: s for s in creates_in(steps) if not (failed_upload and s.event == FAILED)}
@@ -56,21 +49,21 @@ def unsaved_alert(reader: KeyReader, journal: Journal, steps: list[Step], lock: 
     blocks = ImportBlocks(found for found in head.objects if found.address not in deleted)
     findings = [
         Finding(
-            "orphan", o.address, o.id, import_block=blocks.block(as_object(o), creates[o.address].import_id)
+            "orphan", o.address, o.id, import_block=blocks.block(o.as_object(), creates[o.address].import_id)
         )
         for o in lost
         if o.status == "alive" and o.address in creates
     ]
     tally = Counter(each.status for each in lost)
-    alert = Alert(
+    incident = Incident(
         id=alert_id(reader.bucket.name, reader.key, journal.id, str(journal.heartbeat)),
         time=iso_time(journal.heartbeat),
         bucket=reader.bucket.name,
         key=reader.key,
         verdict="orphaned",
-        rule=UPLOAD_FAILED if failed_upload else UNSAVED,
+        rule=(FailedUpload if failed_upload else Unsaved).rules[0],
         reason=_reason(journal, tally, lock),
-        severity="critical" if failed_upload or any(as_object(each).remote for each in lost) else "warning",
+        severity="critical" if failed_upload or any(each.as_object().remote for each in lost) else "warning",
         counts=Counts(departed=len(lost), **{s.replace("-", "_"): number for s, number in tally.items()}),
         departed=fitting(_OBJECTS_BYTES, lost),
         findings=fitting(_BLOCKS_BYTES, findings),
@@ -80,8 +73,7 @@ def unsaved_alert(reader: KeyReader, journal: Journal, steps: list[Step], lock: 
         writer=Writer(clipped(journal.who), "tfstate-guard run"),
         lineage=clipped(head.lineage),
     )
-    alert.notes = [*map(clipped, _notes(alert, head, deleted, lock))]
-    return alert
+    return replace(incident, notes=[*map(clipped, _notes(incident, journal, head, deleted, lock))])
 
 
 def _not_saved(
@@ -110,38 +102,40 @@ def _reason(journal: Journal, tally: Counter[str], lock: Lock | None) -> str:
     return " ".join(words)
 
 
-def _notes(alert: Alert, head: Snapshot, deleted: set[str], lock: Lock | None) -> Iterator[str]:
+def _notes(
+    incident: Incident, journal: Journal, head: Snapshot, deleted: set[str], lock: Lock | None
+) -> Iterator[str]:
     if lock:
         unlock = shlex.join(["terraform", "force-unlock", lock.brief().id])
         yield f"Its lock is still taken. If it is dead: {unlock}"
-    if alert.rule == UPLOAD_FAILED and alert.versions.errored:
+    if journal.outcome == ERRORED and journal.errored_version:
         yield "The bucket has a copy of errored.tfstate. First fix what refused the upload."
         return
-    if alert.rule == UPLOAD_FAILED:
+    if journal.outcome == ERRORED:
         yield (
             "The bucket refused a copy of errored.tfstate too, so it is only where the apply ran. If it is "
             "still there, the best way is to run there: terraform state push errored.tfstate"
         )
     if not isinstance(head.content, State | Absent):
         yield "The guard can't see into the state, so it may have some of these. Their import does no harm."
-    if alert.counts.unknown:
+    if incident.counts.unknown:
         yield "Look for what was in flight. Import or delete any that exists, or an apply makes another."
     taken = {found.address for found in head.objects}
-    if stale := [f.address for f in alert.findings if f.address in taken & deleted]:
+    if stale := [f.address for f in incident.findings if f.address in taken & deleted]:
         yield (
             f"The state still has what the apply destroyed at {some_of(stale)}. Terraform ignores an import "
             "there, so first run: terraform apply -refresh-only"
         )
-    if twins := [f.address for f in alert.findings if f.address in taken - deleted]:
+    if twins := [f.address for f in incident.findings if f.address in taken - deleted]:
         yield (
             f"The state has another object at {some_of(twins)}, so the block names a new address. Before "
             "the apply, run `terraform plan -generate-config-out=orphans.tf`. To destroy it afterwards, "
             "delete both files and apply again."
         )
-    if by_hand := [f.address for f in alert.findings if not f.import_block]:
+    if by_hand := [f.address for f in incident.findings if not f.import_block]:
         yield (
             f"The guard has no import id for {some_of(by_hand)}. Import or delete each by hand before an "
             "apply. If the incident then stays open, resolve it."
         )
-    if len(alert.departed) < alert.counts.departed or len(alert.findings) < alert.counts.alive:
+    if len(incident.departed) < incident.counts.departed or len(incident.findings) < incident.counts.alive:
         yield "These are too many to list in full. The apply's own output names the rest."

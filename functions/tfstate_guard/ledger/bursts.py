@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from decimal import Decimal
 
-from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
+from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import between, in_days
 from tfstate_guard.rules.plan import REPEAT_WINDOW_SECONDS
 from tfstate_guard.table import Table

@@ -1,27 +1,26 @@
 """Incidents, each stored as its alert, with its status beside it.
 
 Two small items lead to one, so that nobody has to scan the table: one by its id, and one while it is open.
+Each change is one transaction with its message, so no message is lost, and none is queued twice.
 """
 
-import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-from tfstate_guard.alerts.advice import add_advice
-from tfstate_guard.alerts.alert import Alert, Ending, alert_id, iso_time
-from tfstate_guard.alerts.follow_ups import follow_up, reminder
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
+from tfstate_guard.incident import Ending, Incident, alert_id
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days, of_key
 from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
-from tfstate_guard.settings import DRILL_PREFIX, OPEN
-from tfstate_guard.stored import NewerFormat, Stored, parse, read, rewritten
+from tfstate_guard.ledger.upgrade import incidents_in, leave_out, without_a_status
+from tfstate_guard.rules.rule import SEVERITIES
+from tfstate_guard.settings import OPEN
 from tfstate_guard.table import MOST_GETS, Item, Table, Write
+from tfstate_guard.text import iso_time
 
 _BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
 _WATCHED = 25
@@ -35,7 +34,7 @@ class Open(Struct, frozen=True):
     time: str
     watch: list[str] = []  # The hashed terms of some of its objects.
     remind_at: str | None = None
-    quiet: bool = False  # Its end is no news, since an earlier release recorded it long ago.
+    quiet: bool = False  # Its end is no news: the first release recorded it, and it was never checked.
 
 
 class Incidents:
@@ -43,94 +42,86 @@ class Incidents:
         self._table, self._outbox, self._notes = table, outbox, notes
         self.just_opened: dict[str, str | None] = {}  # By this process: each one's id and version.
 
-    def report(self, alert: Alert, stored: Stored | None = None) -> None:
-        """Records it and leaves it in the outbox, both or neither. Nothing here waits for SNS."""
-        if is_denied_state(alert) and self._is_known(alert):
-            return
-        if alert.key.startswith(DRILL_PREFIX):
-            alert.severity = "info"  # A drill pages nobody.
-        alert.open = alert.needs_a_person
-        add_advice(alert)
-        if alert.open:
-            self.just_opened[alert.id] = alert.versions.after
-        self.record(alert, stored, self._outbox.adding(alert.key, rewritten(stored or {}, alert)))
-
-    def _is_known(self, alert: Alert) -> bool:
-        """A denial lasts, and each further write would say the same."""
-        earlier = self.alerts_of([each for each in self.open(alert.key) if each.id != alert.id])
-        return any(each.open and each.reason == alert.reason for each in earlier)
-
-    def record(self, alert: Alert, stored: Stored | None = None, *message: Write) -> None:
-        text = rewritten(stored or {}, replace(alert, action="none") if alert.corrects else alert)
-        item = {**_place(alert), "alert": text, "expires": in_days(INCIDENT_DAYS), **_status(alert)}
-        self._table.transact([*self._lookups(alert, earlier=False), self._table.putting(item), *message])
-
-    def _lookups(self, alert: Alert, *, earlier: bool) -> Iterator[Write]:
+    def record(self, incident: Incident, alert: Item, *, tell: bool) -> None:
         """A retry records nothing twice. But one that finds more in the same version must say so."""
-        expiry = {"expires": in_days(INCIDENT_DAYS)}
-        weight = ("info", "warning", "critical").index(alert.severity) + 3 * alert.held + 6 * alert.wrote
-        by_id = {"pk": _BY_ID, "sk": alert.id, "key": alert.key, "time": alert.time, "weight": weight}
-        if alert.versions.after:
-            only_if = "attribute_not_exists(#weight) OR #weight < :weight"
-            yield self._table.putting(by_id | expiry, only_if, weight=weight)
+        if incident.open:
+            self.just_opened[incident.id] = incident.versions.after
+        text = msgspec.json.encode(alert).decode()
+        writes = [
+            self._table.putting(_place(incident) | {"alert": text} | _status(incident) | _expiry()),
+            *self._lookups(incident, quiet=False),
+            *([self._outbox.adding(incident.key, text)] if tell else []),
+        ]
+        self._table.transact(writes)
+
+    def _lookups(self, incident: Incident, *, quiet: bool) -> Iterator[Write]:
+        weight = SEVERITIES.index(incident.severity) + 3 * incident.held + 6 * incident.wrote
+        by_id = {"pk": _BY_ID, "sk": incident.id, "key": incident.key, "time": incident.time} | _expiry()
+        if incident.versions.after:
+            heavier = "attribute_not_exists(#weight) OR #weight < :weight"
+            yield self._table.putting(by_id | {"weight": weight}, heavier, weight=weight)
         else:
-            yield self._table.putting(by_id | expiry, "" if earlier else "attribute_not_exists(#key)")
-        if alert.needs_a_person:
-            ids = [d.id for d in alert.departed if d.id and d.status in ("alive", "unknown")][:_WATCHED]
-            urgent = (alert.held or alert.severity == "critical") and not earlier
+            yield self._table.putting(by_id, "" if quiet else "attribute_not_exists(#key)")
+        if incident.open:
+            ids = [d.id for d in incident.departed if d.id and d.status in ("alive", "unknown")][:_WATCHED]
+            urgent = (incident.held or incident.severity == "critical") and not quiet
             remind_at = iso_time(time.time() + DAY) if urgent else None
             watch = [hashed(identifier_term(each)) for each in ids]
-            opened = Open(alert.key, alert.id, alert.time, watch, remind_at, quiet=earlier)
-            yield self._table.putting(_open_place(opened) | msgspec.to_builtins(opened) | expiry)
+            opened = Open(incident.key, incident.id, incident.time, watch, remind_at, quiet)
+            yield self._table.putting(_open_place(opened) | msgspec.to_builtins(opened) | _expiry())
 
-    def have_statuses(self) -> bool:
-        """False from an upgrade until its first sweep, and with an earlier guard."""
-        return bool(self._notes.get(_ALL_HAVE_STATUS))
+    def end(self, incident: Incident, ending: Ending, follow_up: Item | None) -> None:
+        """The first ending stands."""
+        changes = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}
+        still_open = "attribute_exists(#alert) AND attribute_not_exists(#ended)"
+        writes = [self._table.updating(_place(incident), changes, still_open)]
+        if follow_up:
+            text = msgspec.json.encode(follow_up).decode()
+            writes.append(self._outbox.adding(incident.key, text, only_json_as=incident.severity))
+        with ignoring(*DENIED):
+            self._table.transact([*writes, self._table.deleting(_open_place(incident))])
+            return
+        self._table.transact(writes)  # A person may not be allowed to delete. The guard then unlists it.
+
+    def unlist(self, listed: Open) -> None:
+        self._table.delete(_open_place(listed))
+
+    def keep_open(self, listed: Open, reminder: Callable[[], Item]) -> None:
+        """It was checked, and isn't over."""
+        place = _open_place(listed)
+        if listed.remind_at and listed.remind_at <= iso_time(time.time()):
+            due = self._table.updating(place, {"remind_at": None}, "attribute_exists(#remind_at)")
+            text = msgspec.json.encode(reminder()).decode()
+            self._table.transact([due, self._outbox.adding(listed.key, text)])
+        elif listed.quiet:
+            with unless_overtaken():
+                self._table.update(place, {"quiet": False}, "attribute_exists(#key)")
+
+    def unlisted(self) -> Iterator[Incident]:
+        """Those of the first release, from an upgrade until a sweep has listed them."""
+        return iter(()) if self._notes.get(_ALL_HAVE_STATUS) else without_a_status(self._table)
 
     def give_statuses(self, has_time: Callable[[], bool]) -> None:
-        """To those of earlier releases. It goes on where it stopped."""
-        if self.have_statuses():
+        """It goes on where it stopped."""
+        if self._notes.get(_ALL_HAVE_STATUS):
             return
-        where = "begins_with(sk, :incident) AND attribute_not_exists(#status)"
-        for alert in _alerts(self._table.scan(where, consistent=True, incident="incident#")):
+        for incident in without_a_status(self._table):
             if not has_time():
                 return
-            self._give_status(alert)
+            has_none = "attribute_exists(#alert) AND attribute_not_exists(#status)"
+            status = self._table.updating(_place(incident), _status(incident), has_none)
+            self._table.transact([status, *self._lookups(incident, quiet=True)])
         self._notes.set(_ALL_HAVE_STATUS, "yes")
 
-    def _give_status(self, alert: Alert) -> None:
-        status = self._table.updating(_place(alert), _status(alert), _HAS_NO_STATUS)
-        self._table.transact([*self._lookups(alert, earlier=True), status])
-
-    def of(self, key: str) -> Iterator[Alert]:
+    def of(self, key: str) -> Iterator[Incident]:
         """Oldest first."""
-        return _alerts(between(self._table, f"key#{key}", "incident#", "incident$"))
+        return incidents_in(between(self._table, f"key#{key}", "incident#", "incident$"))
 
-    def by_version(self, key: str) -> dict[str, Alert]:
-        """The guard's last word on each version that it alerted on."""
-        in_order = sorted(self.of(key), key=lambda alert: alert.finality)
-        return {
-            alert.versions.after: alert
-            for alert in in_order
-            if alert.versions.after and alert.rule != "erased"
-        }
-
-    def with_id(self, start: str, prefix: str = "") -> list[Alert]:
+    def with_id(self, start: str, prefix: str = "") -> list[Incident]:
         """Those whose id starts so, of the keys that start with the prefix."""
-        with ignoring(*DENIED):  # A role that was set up for an earlier release may only scan.
-            listed = between(self._table, _BY_ID, start, f"{start}g") if self.have_statuses() else ()
-            wanted = [Open(i["key"], i["sk"], i["time"]) for i in listed if i["key"].startswith(prefix)]
-            if found := self.alerts_of(wanted):
-                return found
-        return list({alert.id: alert for alert in self.scan(prefix, start)}.values())
-
-    def scan(self, prefix: str = "", id_start: str = "") -> Iterator[Alert]:
-        """Of all keys that start with the prefix, in no order. It reads the whole table."""
-        where = "begins_with(pk, :key) AND begins_with(sk, :incident) AND contains(sk, :id)"
-        items = self._table.scan(
-            where, consistent=True, key=f"key#{prefix}", incident="incident#", id=f"#{id_start}"
-        )
-        return (alert for alert in _alerts(items) if alert.id.startswith(id_start))
+        listed = between(self._table, _BY_ID, start, f"{start}g")
+        found = self.behind([Open(item["key"], item["sk"], item["time"]) for item in listed])
+        return [i for i in (*found, *self.unlisted()) if i.id.startswith(start) and i.key.startswith(prefix)]
 
     def open(self, key: str | None = None) -> list[Open]:
         listed = []
@@ -138,78 +129,28 @@ class Incidents:
             try:
                 listed.append(msgspec.convert(item, Open))
             except msgspec.ValidationError:
-                _leave_out(item)
+                leave_out(item)
         return listed
 
-    def alerts_of(self, listed: list[Open]) -> list[Alert]:
+    def behind(self, listed: list[Open]) -> list[Incident]:
         """Oldest first."""
         places = [_place(each) for each in listed]
         batches = (places[start : start + MOST_GETS] for start in range(0, len(places), MOST_GETS))
-        found = (alert for batch in batches for alert in _alerts(self._table.get_batch(batch)))
-        return sorted(found, key=lambda alert: (alert.time, alert.finality, alert.key))
-
-    def end(self, alert: Alert, ending: Ending, *, tell: bool = True) -> None:
-        """With its follow-up, both or neither. The first ending stands."""
-        changes = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}
-        still_open = "attribute_exists(#alert) AND attribute_not_exists(#ended)"
-        writes = [self._table.updating(_place(alert), changes, still_open)]
-        if tell:
-            text = msgspec.json.encode(follow_up(alert, ending)).decode()
-            writes.append(self._outbox.adding(alert.key, text, only_json_as=alert.severity))
-        with ignoring(*DENIED):
-            self._table.transact([*writes, self._table.deleting(_open_place(alert))])
-            return
-        self._table.transact(writes)  # A person may not be allowed to delete. The guard then unlists it.
-
-    def unlist(self, incident: Alert | Open) -> None:
-        self._table.delete(_open_place(incident))
-
-    def keep_open(self, listed: Open, alert: Callable[[], Alert]) -> None:
-        """It was checked, and isn't over."""
-        place = _open_place(listed)
-        if listed.remind_at and listed.remind_at <= iso_time(time.time()):
-            due = self._table.updating(place, {"remind_at": None}, "attribute_exists(#remind_at)")
-            text = msgspec.json.encode(reminder(alert())).decode()
-            self._table.transact([due, self._outbox.adding(listed.key, text)])
-        elif listed.quiet:
-            with unless_overtaken():
-                self._table.update(place, {"quiet": False}, "attribute_exists(#key)")
+        found = (incident for batch in batches for incident in incidents_in(self._table.get_batch(batch)))
+        return sorted(found, key=lambda incident: (incident.time, incident.finality, incident.key))
 
 
-_HAS_NO_STATUS = "attribute_exists(#alert) AND attribute_not_exists(#status)"
-
-
-def _place(incident: Alert | Open) -> Item:
+def _place(incident: Incident | Open) -> Item:
     return {"pk": f"key#{incident.key}", "sk": f"incident#{incident.time}#{incident.id}"}
 
 
-def _open_place(incident: Alert | Open) -> Item:
+def _open_place(incident: Incident | Open) -> Item:
     return {"pk": OPEN, "sk": f"{alert_id(incident.key)}#{incident.id}"}
 
 
-def _status(alert: Alert) -> Item:
-    return {"status": "open" if alert.needs_a_person else "closed"}
+def _status(incident: Incident) -> Item:
+    return {"status": "open" if incident.open else "closed"}
 
 
-def _alerts(items: Iterable[Item]) -> Iterator[Alert]:
-    for item in items:
-        try:
-            alert = read(parse(item.get("alert", "")), Alert, "It")
-            if alert.corrects:
-                alert.action = "undone" if alert.versions.restored else "released"
-            alert.ended = msgspec.json.decode(item.get("ended", "null"), type=Ending | None)
-            alert.open = alert.needs_a_person and not alert.ended
-            yield alert
-        except (NewerFormat, msgspec.DecodeError, TypeError):
-            _leave_out(item)
-
-
-def _leave_out(item: Item) -> None:
-    logging.getLogger(__name__).warning(
-        "warning: %s is left out. A newer tfstate-guard may be able to read it.", item["sk"]
-    )
-
-
-def is_denied_state(alert: Alert) -> bool:
-    """Whether all that it says is that a policy or a KMS key keeps the guard from a new version."""
-    return alert.rule == "unreadable" and "the new version: GetObject was denied" in alert.reason
+def _expiry() -> Item:
+    return {"expires": in_days(INCIDENT_DAYS)}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from tfstate_guard.alerts.alert import alert_id
+from tfstate_guard.incident import alert_id
 from tfstate_guard.table import Item, Table
 
 DAY = 24 * 60 * 60
@@ -34,6 +34,9 @@ class Notes:
         found = between(self._table, "bucket", f"note#{name}", f"note#{name}")
         return next((str(item.get("value", "")) for item in found), "")
 
-    def set(self, name: str, value: str, days: int | None = None) -> None:
-        expiry = {"expires": in_days(days)} if days else {}
-        self._table.put({"pk": "bucket", "sk": f"note#{name}", "value": value, **expiry})
+    def number(self, name: str) -> int:
+        """0 if there is no such note, or it is damaged."""
+        return int(text) if (text := self.get(name)).isdecimal() else 0
+
+    def set(self, name: str, value: str) -> None:
+        self._table.put({"pk": "bucket", "sk": f"note#{name}", "value": value})

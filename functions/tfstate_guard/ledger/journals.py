@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from tfstate_guard.alerts.alert import alert_id
+from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days, of_key
 from tfstate_guard.settings import JOURNALS, PIPELINE_PARTITIONS
 from tfstate_guard.table import Item, Table

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from tfstate_guard.alerts.alert import Request
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
 from tfstate_guard.backend.locks import LockKinds, Locks
+from tfstate_guard.incident import Incident, Request
 from tfstate_guard.ledger.bursts import Bursts
 from tfstate_guard.ledger.declarations import Declaration
 from tfstate_guard.ledger.incidents import Incidents
@@ -21,7 +21,6 @@ from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.secrets import NO_SECRETS, Secrets
 from tfstate_guard.state.snapshot import Mark, Snapshot, Version
 from tfstate_guard.state.summary import Summary
-from tfstate_guard.stored import FORMAT, Stored
 
 
 class Pending(Struct, kw_only=True):
@@ -35,7 +34,7 @@ class Pending(Struct, kw_only=True):
     keep_lock: bool
     md5: str | None = None  # Of the bytes to write. None for a delete.
     serial: int | None = None
-    alert: Stored | None = None  # Undecoded, so that whichever release finishes the write keeps it whole.
+    alert: Incident | None = None  # To report once it is written.
     deleted: bool = False  # The loss was a delete.
     entry: HoldEntry | None = None  # In the bytes to write.
     unread: dict[str, str] = {}  # The tables that may have a digest which can't be corrected, and why.
@@ -49,7 +48,7 @@ class Indexed:
 
 
 class KeyRecord(Struct, kw_only=True):
-    format: int = FORMAT
+    format: int = 1
     cursor: Version | None = None  # The last version judged.
     was_state: bool = False  # Whether that version was a state, in case it expires.
     top_serial: int | None = None

@@ -3,8 +3,8 @@
 import time
 import uuid
 
-from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.aws import unless_overtaken
+from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import INCIDENT_DAYS, in_days, of_key
 from tfstate_guard.settings import OUTBOX
 from tfstate_guard.table import Item, Table, Write

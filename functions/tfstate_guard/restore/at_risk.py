@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from tfstate_guard.alerts.alert import alert_id
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
+from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.rules.change import may_track_remote
 from tfstate_guard.state import hold_entry

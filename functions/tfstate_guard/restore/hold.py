@@ -1,15 +1,14 @@
 """Taking a key's locks. The ledger knows of a lock before it exists, so a retry can always free it."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id, iso_time
-from tfstate_guard.aws import denial
 from tfstate_guard.backend.lock import guard_lock
 from tfstate_guard.backend.locks import CurrentLocks, LockKinds, StillLocked
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.keys import KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
+from tfstate_guard.problems.stuck_lock import StuckLock
 from tfstate_guard.state.snapshot import NOTHING, Mark, Version, VersionMetadata
 
 _BRIEFLY = "tfstate-guard is restoring this state. Try again in a minute."
@@ -68,22 +67,6 @@ def reporting_stuck_lock(writer: KeyWriter) -> Iterator[None]:
     try:
         yield
     except StillLocked as stuck:
-        incident = alert_id(writer.bucket.name, "stuck-lock", f"{writer.key} {stuck.lock.brief().id}")
-        if writer.incidents and all(known.id != incident for known in writer.incidents.of(writer.key)):
-            alert = Alert(
-                id=incident,
-                time=iso_time(time.time()),
-                bucket=writer.bucket.name,
-                key=writer.key,
-                verdict="unverified",
-                rule="stuck-lock",
-                reason=f"The guard can't free its own lock {stuck.lock.brief().id}, since {denial(stuck)}. "
-                "Terraform can't run until it is freed. The guard keeps trying, and any alert for a restore "
-                "under this lock follows then.",
-                severity="warning",
-                held=True,
-                counts=Counts(),
-                versions=Versions(),
-            )
-            writer.incidents.report(alert)
+        if writer.incidents:
+            report(writer.incidents, StuckLock.of_the_guard(writer.bucket.name, writer.key, stuck))
         raise

@@ -7,17 +7,17 @@ import hashlib
 from functools import partial
 from itertools import chain, pairwise
 
-import msgspec
 from botocore.exceptions import ClientError
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.encryption import by_owners, may_replace
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.spliced import Pieces, spliced
+from tfstate_guard.incident import Incident
+from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up
@@ -35,7 +35,6 @@ from tfstate_guard.state.snapshot import (
     Version,
     VersionMetadata,
 )
-from tfstate_guard.stored import read
 
 _ACTIONS = {"repair": "repaired", "undo": "undone", HELD: "held", RELEASED: "released"}
 
@@ -79,7 +78,7 @@ def prepare(
     else:  # The owners may have moved to KMS since, or to another key.
         latest = next((m for m in reader.bucket.recent(reader.key, version) if by_owners(m, own)), None)
     if latest and latest.encryption and may_replace(latest.encryption, own.encryption):
-        own = latest if version.deleted else msgspec.structs.replace(own, encryption=latest.encryption)
+        own = latest if version.deleted else replace(own, encryption=latest.encryption)
     if isinstance(source.content, State):
         if keep_digest and not (merged or entry or source.hold):
             return Prepared(kind, version, like.version, own, [source.content.data], source.serial)
@@ -98,9 +97,10 @@ def prepare(
     )
 
 
-def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | None = None) -> Version:
+def write(writer: KeyWriter, pending: Pending, new: Prepared, incident: Incident | None = None) -> Version:
+    """Afterwards `pending.alert` is the incident as it was reported."""
     pending.mark = mark = Mark(pending.mark.incident, new.kind, new.source.id, pending.over.id)
-    pending.serial, pending.entry, pending.alert = new.serial, new.entry, msgspec.to_builtins(alert)
+    pending.serial, pending.entry, pending.alert = new.serial, new.entry, incident
     if new.data:
         pending.md5 = hashlib.file_digest(
             spliced(new.data), partial(hashlib.md5, usedforsecurity=False)
@@ -110,13 +110,13 @@ def write(writer: KeyWriter, pending: Pending, new: Prepared, alert: Alert | Non
         writer.bucket.put_over(writer.key, pending.over, new.data, new.like, new.metadata, mark)
     else:
         writer.bucket.delete_over(writer.key, pending.over)
-    if written := finish_pending(writer, alert):
+    if written := finish_pending(writer):
         return written
     raise RetryLater("A newer version arrived.")
 
 
-def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | None:
-    """Returns the version that it wrote, if it took effect. `alert` is the pending one, if at hand."""
+def finish_pending(writer: KeyWriter) -> Version | None:
+    """Returns the version that it wrote, if it took effect."""
     record = writer.record
     if (pending := record.pending) is None:
         return None
@@ -127,16 +127,11 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
     if not pending.keep_lock and (pending.locking or pending.was_held):
         writer.locks.free(pending.lock, pending.locking.tables)
     if pending.alert and writer.incidents:
-        alert = alert or read(pending.alert, Alert, "The pending alert")
-        alert.action = _ACTIONS.get(kind, "restored")
-        alert.held = bool(pending.entry or (pending.keep_lock and pending.locking))
-        alert.versions.restored = None if kind in (HELD, RELEASED) else written.id
-        if by_hand and by_hand not in alert.notes:
-            alert.notes, alert.digest = [*alert.notes, by_hand], pending.md5
-        writer.incidents.report(alert, pending.alert)
-        if alert.wrote:
-            record.add_restore(PastRestore(written.time, alert.rule, pending.deleted))
-        if alert.wrote and pending.deleted and writer.bursts:
+        pending.alert = incident = _as_done(pending.alert, pending, written, by_hand)
+        report(writer.incidents, incident)
+        if incident.wrote:
+            record.add_restore(PastRestore(written.time, incident.rule, pending.deleted))
+        if incident.wrote and pending.deleted and writer.bursts:
             writer.bursts.note_undone_delete(writer.key, pending.over.time)
     record.saw_serial(pending.serial)
     # A release settles no version that is still unjudged.
@@ -154,6 +149,14 @@ def finish_pending(writer: KeyWriter, alert: Alert | None = None) -> Version | N
         writer.indexed.summary = replace(had, version=written.id, serial=serial, hold=pending.entry)
     writer.save()
     return written
+
+
+def _as_done(incident: Incident, pending: Pending, written: Version, by_hand: str | None) -> Incident:
+    if by_hand and by_hand not in incident.notes:
+        incident = incident.with_note(by_hand, digest=pending.md5)
+    kind, held = pending.mark.kind, bool(pending.entry or (pending.keep_lock and pending.locking))
+    versions = replace(incident.versions, restored=None if kind in (HELD, RELEASED) else written.id)
+    return replace(incident, action=_ACTIONS.get(kind, "restored"), held=held, versions=versions)
 
 
 def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Departure, Status
+from tfstate_guard.rules.departure import Departure
 from tfstate_guard.rules.verdict import Verdict, judge
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -19,6 +19,15 @@ Read = Callable[[Version], Snapshot]
 class Writer(Struct):
     who: str
     operation: str
+
+
+class Concern(Struct, frozen=True):
+    """What a problem names in a state. It becomes a finding, which shows no secret."""
+
+    kind: str
+    address: str
+    path: str | None = None
+    target: StateObject | None = None
 
 
 class Coverage(Struct, frozen=True):
@@ -42,6 +51,7 @@ class Assessment(Struct, frozen=True, kw_only=True, dict=True):
     declared_by: str | None = None
     lineage_of: list[str] = []  # The other keys that have the new version's lineage, if it is a foreign one.
     writer: Writer | None = None
+    concerns: list[Concern] = []
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -50,13 +60,17 @@ class Assessment(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def last_good(self) -> Version:
         """What a run destroyed before it lost the rest should stay destroyed."""
-        alive = (d.last_seen for d in self.change.departed if d.status is Status.ALIVE)
-        return next(alive, self.before.version)
+        return self.change.alive[0].last_seen if self.change.alive else self.before.version
 
     def with_evidence(self, **facts: object) -> "Assessment":
         """Like the next, it returns the same assessment if nothing is new, which spares judging it again."""
         evidence = replace(self.evidence, **facts)
         return self if evidence == self.evidence else replace(self, evidence=evidence)
+
+    def with_warning(self, sentence: str, concerns: Iterable[Concern] = ()) -> "Assessment":
+        """The verdict gains the sentence, and is at least a warning."""
+        found = self.with_evidence(warnings=(*self.evidence.warnings, sentence))
+        return replace(found, concerns=[*self.concerns, *concerns])
 
     def with_departures(self, updated: Iterable[Departure]) -> "Assessment":
         if not (by_object := {departure.object: departure for departure in updated}):

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import dropwhile
 
 from msgspec import Struct
 
 from tfstate_guard.rules.departure import Departure, Status, Why
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
-from tfstate_guard.state.references import Reference
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.state.values import LostValue
+
+_SMALLEST_SAMPLE = 20
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -32,7 +34,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
     moved_to_idle: bool = False  # Some moved to a state that has long been idle.
     unread_states: bool = False  # They may have moved to a state that there was no time to read.
     sudden: bool = True  # No remote object departed in the ten minutes before.
+    warnings: tuple[str, ...] = ()  # A sentence for each problem that was found beside any loss.
     settings: KeySettings = KeySettings()
+
+    def only_under(self, operation: str) -> bool:
+        """Of two locks that could cover the write, neither may be able to forget. A plan writes nothing."""
+        return self.operations - {"OperationTypePlan"} == {f"OperationType{operation}"}
 
 
 class Change(Struct, frozen=True, dict=True):
@@ -41,7 +48,6 @@ class Change(Struct, frozen=True, dict=True):
     departed: list[Departure] = []
     arrived: list[StateObject] = []
     renamed: int = 0  # How many have another address in the same state.
-    dangling: list[Reference] = []
     values: list[LostValue] = []
     old_only_held: bool = False
 
@@ -60,13 +66,21 @@ class Change(Struct, frozen=True, dict=True):
         return [departure for departure in self.departed if not departure.explained]
 
     @cached_property
-    def undeclared(self) -> list[Departure]:
-        return [departure for departure in self.unexplained if departure.planned is None]
+    def alive(self) -> list[Departure]:
+        return [departure for departure in self.departed if departure.status is Status.ALIVE]
 
-    @cached_property
-    def shared(self) -> Counter[str]:
-        """How many of the destroyed objects each other key still tracks."""
-        return Counter(d.still_tracked_by for d in self.departed if d.still_tracked_by)
+    @property
+    def accounted_for(self) -> bool:
+        # A sample in which none is alive speaks for those that it left out.
+        presumed_gone = self.unknown_for(Why.UNSAMPLED) if self.count(Status.GONE) >= _SMALLEST_SAMPLE else 0
+        unknown = self.count(Status.UNKNOWN)
+        outweighed = self.count(Status.GONE, Status.MOVED) + presumed_gone > unknown - presumed_gone
+        return outweighed and not self.alive and not (self.out_of_sequence and unknown)
+
+    @property
+    def since_last_good(self) -> list[Departure]:
+        """What a run destroyed before it lost the rest should stay destroyed."""
+        return list(dropwhile(lambda d: self.alive and d.last_seen != self.alive[0].last_seen, self.departed))
 
     @cached_property
     def remote_arrived(self) -> int:
@@ -141,6 +155,12 @@ class Change(Struct, frozen=True, dict=True):
     def out_of_sequence(self) -> bool:
         """No Terraform run that began from the old version would write the new one."""
         return self.replaced or self.stale
+
+
+def has_new_work(c: Change, e: Evidence) -> bool:
+    """A copy that differs in a mere `random_id` has none."""
+    left = {departure.object.address for departure in c.departed}
+    return bool(c.remote_arrived or (e.by_terraform and any(o.address not in left for o in c.arrived)))
 
 
 def may_track_remote(content: Content) -> bool:

@@ -224,8 +224,7 @@ def _may_forget(good: Snapshot, later: Snapshot) -> bool:
 
 
 def _to_put_back(loss: Assessment, into: Snapshot) -> list[Departure]:
-    departures = loss.verdict.rule.puts_back(loss.change, loss.evidence)
-    lost = {departure.object: departure for departure in departures}
+    lost = {departure.object: departure for departure in loss.verdict.put_back}
     # A later version may track some again.
     untracked = diff(list(lost), diff(loss.after.objects, into.objects).arrived).departed
     twins = {

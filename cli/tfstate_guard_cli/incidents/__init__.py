@@ -1,0 +1,1 @@
+"""`status`, `show` and `resolve`."""

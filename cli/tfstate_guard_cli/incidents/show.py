@@ -1,0 +1,161 @@
+"""`tfstate-guard show`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from tfstate_guard.alerts import text
+from tfstate_guard.alerts.alert import as_alert
+from tfstate_guard.aws import Clients
+from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.review import up_to_date
+from tfstate_guard.incident import VALUE_KINDS, Incident, alert_id
+from tfstate_guard.problems.problem import main_problem
+from tfstate_guard.queries.open_incidents import is_open
+from tfstate_guard.queries.past import KeyHistory
+from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, finding_for
+from tfstate_guard.settings import parameter_name
+from tfstate_guard.text import counted, value_line, with_deposed
+from tfstate_guard_cli.common.address import parse_prefix
+from tfstate_guard_cli.common.connect import AsCaller, fitting_settings, open_bucket
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, warn, writing_new
+from tfstate_guard_cli.common.wording import FATES, fates, tally, when
+from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
+
+
+def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
+    where, start = (
+        " ".join(words[:-1]),
+        id_start(words[-1], "Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"),
+    )
+    address = parse_prefix(where) if where else None
+    named = open_bucket(address.bucket) if address else None
+    key = address.key if address else ""
+    with Meter("Searching"):
+        guards = _guards_of_region() if named is None else [named] if named.deployed else []
+        found = [
+            (guard, incident) for guard in guards for incident in guard.ledger.incidents.with_id(start, key)
+        ]
+        finding = _work_out(KeyHistory(named, key), start) if named and key and not found else None
+    if finding:
+        return (
+            _write_imports(finding.incident, out, as_json=as_json)
+            if out
+            else _show_finding(finding, as_json=as_json)
+        )
+    if not found:
+        place = where or f"any guard of {Clients().session.region_name}"
+        hint = (
+            "" if key else " For one that history or backtest worked out, put s3://BUCKET/KEY before the id."
+        )
+        hint += _if_terraform_names_it(address.bucket) if address else ""
+        raise UserError(f"There is no incident {start} in {place}.{hint}")
+    refuse_several(start, [f"{incident.id} ({incident.address})" for _, incident in found])
+    return (
+        _write_imports(found[0][1], out, as_json=as_json) if out else _show_record(*found[0], as_json=as_json)
+    )
+
+
+def _if_terraform_names_it(bucket: str) -> str:
+    """A hold entry outlasts its guard, and goes along with a copy of the state."""
+    return f" If Terraform still fails on this incident's hold, run: tfstate-guard status s3://{bucket}"
+
+
+def _write_imports(incident: Incident, out: Path, *, as_json: bool) -> None:
+    if not (blocks := [finding.import_block for finding in incident.findings if finding.import_block]):
+        raise UserError(f"The incident {incident.id} has no import block.")
+    with writing_new(out), out.open("x", encoding="utf-8") as file:
+        file.write("\n\n".join(blocks) + "\n")
+    done = f"Wrote {counted(len(blocks), 'import block')} to {out}. Remove it after the apply."
+    print_result({"out": str(out), "imports": len(blocks)}, done, *incident.notes, as_json=as_json)
+
+
+def _guards_of_region() -> list[GuardedBucket]:
+    aws = Clients()
+    pages = aws("ssm").get_paginator("get_parameters_by_path").paginate(Path=parameter_name(""))
+    guards = list[GuardedBucket]()
+    for stored in pages.search("Parameters[].Value"):
+        try:
+            settings = fitting_settings(stored)
+        except UserError as misfit:
+            warn(f"{misfit} It is left out.")
+        except msgspec.DecodeError:  # Others may keep parameters there.
+            pass
+        else:
+            guards.append(AsCaller(aws, settings.bucket, settings))
+    return guards
+
+
+def _work_out(past: KeyHistory, start: str) -> BacktestFinding | None:
+    """An id follows from its version, so one that no guard recorded can still be found."""
+    ids = {alert_id(past.bucket.name, past.key, v.id): v for v in past.bucket.versions(past.key)}
+    if not (matches := [each for each in ids if each.startswith(start)]):
+        return None
+    refuse_several(start, matches)
+    with closing(past.stretches(ids[matches[0]])) as stretches:
+        stretch = next(stretches)
+    [found] = past.assess(stretch, skip={version.id for version in stretch[1][:-1]})
+    return finding_for(past.sources.reader, found)
+
+
+def _show_record(guard: GuardedBucket, incident: Incident, *, as_json: bool) -> None:
+    still_open = is_open(guard, incident)
+    incident = up_to_date(guard, incident) if still_open else incident
+    if as_json:
+        return print_json(
+            {"recorded": True, "open": still_open, "alert": as_alert(incident) | {"open": still_open}}
+        )
+    standing = "It is still open." if still_open else "It is closed, so the steps above may no longer apply."
+    if ended := incident.ended:
+        note = f" Note: {ended.note}" if ended.note else ""
+        standing += f" It was ended by {ended.by} at {when(ended.time)} UTC. {ended.why}{note}"
+    standing += _if_terraform_names_it(incident.bucket) if incident.held and not still_open else ""
+    body = text.body(incident)
+    addresses = [o.address for o in incident.departed] + [f.address for f in incident.found(*VALUE_KINDS)]
+    cut_short = any(address not in body for address in addresses)
+    return say(
+        *body.split("\n"), *_evidence(incident, listing=cut_short), f"The guard recorded this. {standing}"
+    )
+
+
+def _show_finding(finding: BacktestFinding, *, as_json: bool) -> None:
+    incident = finding.incident
+    if as_json:
+        return print_json({"recorded": False, "open": False, **finding.as_fields()})
+    return say(
+        f"{incident.verdict.capitalize()} ({incident.severity}): {incident.address}",
+        f"Version {incident.versions.after}, written at {when(incident.time)} UTC after {incident.versions.before}.",
+        "",
+        incident.reason,
+        f"The guard would have {finding.deed}.",
+        *incident.notes,
+        "",
+        *_evidence(incident, listing=True),
+        f"No guard recorded this: it was worked out now. {CAVEAT}",
+        *finding.caveats,
+    )
+
+
+def _evidence(incident: Incident, *, listing: bool) -> Iterator[str]:
+    if incident.sign.when:
+        yield from (f"The rule {incident.rule}: {incident.sign.when}", "")
+    if listing and (values := incident.found(*VALUE_KINDS)):
+        yield from ("Lost values:", *(f"  {value_line(f.kind, f.address, f.path)}" for f in values), "")
+    if not incident.counts.departed:
+        return
+    yield f"Evidence: {tally(incident)}"
+    meanings = FATES | main_problem(incident).meanings
+    for fate, count in fates(incident).items():
+        yield f"  {fate}: {meanings[fate]}"
+        if not listing:
+            continue
+        listed = [departed for departed in incident.departed if departed.status == fate]
+        for each in listed:
+            home = f"  in {each.tracked_by}" if each.tracked_by else ""
+            yield f"    {with_deposed(each.address, each.deposed)}  {each.id or ''}{home}"
+        if count > len(listed):
+            yield f"    and {counted(count - len(listed), 'more object')}, which `tfstate-guard diff` lists"
+    yield ""

@@ -1,0 +1,67 @@
+"""What the page shows."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from tfstate_guard.incident import Incident
+from tfstate_guard.ledger.entries import Entry
+from tfstate_guard.queries.replay.keys import Point
+from tfstate_guard.queries.standing import Standing
+from tfstate_guard.queries.would_have import BacktestFinding
+from tfstate_guard_cli.common.address import Address
+
+# Each content that has no count: its name on the page, and what that means.
+UNCOUNTED = {
+    "deleted": ("deleted", "the key was deleted, so Terraform would start afresh"),
+    "absent": ("absent", "the key has no version"),
+    "zero-bytes": ("zero bytes", "the file is empty, so Terraform would start afresh"),
+    "no-state": ("corrupt", "Terraform can't read it as a state"),
+    "encrypted": ("encrypted", "OpenTofu encrypted it, so its objects can't be counted"),
+    "unreadable": ("unreadable", "it could not be read for this report, so its count is unknown"),
+}
+
+
+class Shown(NamedTuple):
+    facts: Incident
+    open: bool = False  # As `status` has it, which can be ahead of the guard's record.
+    worked_out: BacktestFinding | None = None  # None if a guard recorded it.
+
+    @property
+    def time(self) -> int:
+        return int(datetime.fromisoformat(self.incident.time).timestamp())
+
+
+class Restore(NamedTuple):
+    point: Point
+    by: str
+    loss: Shown | None
+
+
+class Story(NamedTuple):
+    """One state's."""
+
+    now: Standing
+    points: list[Point]  # Oldest first, as are the next two. Empty if every version was erased.
+    incidents: list[Shown]
+    restores: list[Restore]
+    tracked: list[Entry]
+    denial: str | None
+
+    @property
+    def key(self) -> str:
+        return self.now.key
+
+
+class Report(NamedTuple):
+    address: Address
+    guarded: bool
+    open: list[Shown]  # The most urgent first, as are the stories.
+    stories: list[Story]
+
+    @property
+    def held(self) -> list[Story]:
+        return [story for story in self.stories if story.now.hold]
+
+    @property
+    def incidents(self) -> int:
+        return len(self.open) + sum(not each.open for story in self.stories for each in story.incidents)

@@ -1,0 +1,102 @@
+"""What every kind of problem answers: what happened, what to run, and whether it is over."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, NamedTuple
+
+from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.incident import Incident
+from tfstate_guard.problems.now import Now
+from tfstate_guard.rules.assessment import Assessment
+
+ACCIDENT, MEANT = "accident", "meant"
+DESTROYS = "The next apply DESTROYS whatever {} back and has no block in the configuration"
+COMES_BACK = DESTROYS.format("comes")
+LONGEST_ADDRESS_LIST, MOST_RESTORES, LISTED = 2000, 3, 25
+_LONGEST_LINE = 300
+
+
+class Step(NamedTuple):
+    purpose: str
+    command: str
+    way: str | None = None  # It is for an ACCIDENT, or for a change that was MEANT.
+
+
+Steps = Iterator[Step]
+Paragraphs = Iterable[list[str]]
+KINDS: list[type["Problem"]] = []
+
+
+class Problem:
+    rules: ClassVar[tuple[str, ...]] = ()  # An incident of one of these has this problem, and no other.
+    findings: ClassVar[tuple[str, ...]] = ()  # Any other incident has it if it has such a finding.
+    order = 100  # In an alert. The dearest to check come first, and are checked last.
+    headline = ""
+    own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
+    before_release = False  # Its commands come before the one that ends a hold.
+    unsure = False  # A person should look at the change before running any of them.
+    # How its objects are spoken of, where that differs from objects that a write removed.
+    verb, all_imports = "departed", "audit"
+    meanings: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        KINDS.append(cls)
+        KINDS.sort(key=lambda kind: kind.order)
+
+    def __init__(self, incident: Incident) -> None:
+        self.incident, self.found = incident, incident.found(*self.findings)
+
+    @classmethod
+    def notice(cls, found: Assessment, sources: Sources) -> Assessment:
+        """Asked of each write, so it must cost an ordinary one no call. It answers by `with_warning`."""
+        return found
+
+    @classmethod
+    def is_in(cls, incident: Incident) -> bool:
+        return bool(incident.found(*cls.findings))
+
+    def summary(self) -> str:
+        """The first that isn't empty heads the alert. Beside a loss, the loss does."""
+        return self.headline if self.rules or self.incident.is_explained else ""
+
+    def details(self) -> Paragraphs:
+        return ()
+
+    def commands(self) -> Iterable[Step]:
+        """The best first."""
+        return ()
+
+    def why_over(self, now: Now) -> str | None:
+        """None while some of it remains, and empty if there never was anything to put right."""
+        raise NotImplementedError
+
+
+def problems_in(incident: Incident) -> list[Problem]:
+    by_rule = [kind for kind in KINDS if incident.rule in kind.rules]
+    return [kind(incident) for kind in by_rule or (k for k in KINDS if not k.rules and k.is_in(incident))]
+
+
+def main_problem(incident: Incident) -> Problem:
+    return next(iter(problems_in(incident)), Problem(incident))
+
+
+def step(purpose: str, words: Iterable[str], way: str | None = None) -> Step:
+    return Step(purpose, shlex.join(["tfstate-guard", *words]), way)
+
+
+def only_flags(addresses: Iterable[str]) -> list[list[str]]:
+    """As many commands' flags as it takes."""
+    lines, room = list[list[str]](), 0
+    for flag in (f"--only={address}" for address in addresses):
+        if (room := room - len(flag)) < 0:
+            lines.append([])
+            room = LONGEST_ADDRESS_LIST - len(flag)
+        lines[-1].append(flag)
+    return lines
+
+
+def listed(heading: str, lines: list[str], total: int = 0) -> list[str]:
+    """`total` is given if the lines were cut already."""
+    total, lines = total or len(lines), lines[:LISTED]
+    more = [f"and {total - len(lines)} more"] if total > len(lines) else []
+    return [heading, *(f"  {line[:_LONGEST_LINE]}" for line in lines + more)] if total else []

@@ -1,0 +1,1 @@
+"""Questions about a bucket, for the commands. They only read, and print nothing."""

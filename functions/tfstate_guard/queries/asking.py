@@ -1,0 +1,16 @@
+"""What a long question needs of whoever asks it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+Warn = Callable[[str], object]
+
+
+class CannotAnswer(Exception):
+    """Its text says why, for a person."""
+
+
+class Progress(Protocol):
+    def say(self, doing: str, total: int | None = None) -> None: ...
+
+    def advance(self) -> None: ...
