@@ -6,6 +6,7 @@ import time_machine
 from hypothesis import settings
 
 from tests.support.cloud import empty_cloud
+from tests.support.shortcut import nearby_cloud
 from tests.support.speed import avoid_repeated_work
 from tests.support.watched import WatchedClients
 from tests.support.world import World
@@ -13,7 +14,7 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.evidence import assess
 from tfstate_guard.probes import engine
 from tfstate_guard.telemetry import metrics
-from tfstate_guard_cli.sandbox.cloud import isolate_environment, local_cloud
+from tfstate_guard_cli.sandbox.cloud import isolate_environment
 from tfstate_guard_cli.sandbox.provision import provision
 
 isolate_environment()
@@ -38,7 +39,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def endpoint():
     """moto on loopback. Every client of every test goes there."""
-    with local_cloud() as url:
+    with nearby_cloud() as url:
         os.environ["AWS_ENDPOINT_URL"] = url
         yield url
 
