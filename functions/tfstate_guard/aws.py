@@ -60,13 +60,17 @@ def cause(error: BaseException) -> str:
 def refused_for_good(error: ClientError) -> bool:
     """Whether a retry would get the same answer, until a person changes a policy, a key or an object."""
     code = error_code(error)
+    if code == "ValidationException":  # DynamoDB's for a disabled KMS key, and for any bad request too.
+        return by_kms(error)
     return code in _DENIALS or (code.startswith("KMS.") and not code.startswith(_KMS_HICCUPS))
 
 
 def by_kms(error: ClientError) -> bool:
     """A denial quotes the state's key, which can have "kms" in it too."""
-    said = f"{error_code(error)} {error.response.get('Error', {}).get('Message')}"
-    return said.startswith("KMS.") or " kms:" in said or ":kms:" in said
+    said = f" {error.response.get('Error', {}).get('Message')}"
+    return (
+        error_code(error).startswith("KMS.") or said.startswith(" KMS ") or " kms:" in said or ":kms:" in said
+    )
 
 
 def denial(error: ClientError) -> str:

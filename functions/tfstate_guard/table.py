@@ -46,9 +46,7 @@ class Table:
 
     def get_batch(self, keys: Sequence[Item]) -> list[Item]:
         """Those that exist, in no order."""
-        gets = {self.name: {"Keys": [encoded(key) for key in keys], "ConsistentRead": True}}
-        answers = _until_done(self.dynamodb.batch_get_item, gets, "UnprocessedKeys")
-        return [decoded(item) for answer in answers for item in answer["Responses"].get(self.name, [])]
+        return [item for _, item in get_across(self.dynamodb, [(self.name, key) for key in keys])]
 
     def delete(self, key: Item, only_if: str = "", **values: object) -> None:
         self.dynamodb.delete_item(**self.deleting(key, only_if, **values)["Delete"])
@@ -112,7 +110,20 @@ def _codes(error: ClientError) -> set[str | None]:
     return {error.response.get("Error", {}).get("Code"), *(reason.get("Code") for reason in reasons)}
 
 
-def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
+def get_across(
+    dynamodb: "DynamoDBClient", keys: Iterable[tuple[str, Item]], *, patient: bool = True
+) -> list[tuple[str, Item]]:
+    """One batch. Each key, and each item found, comes with its table."""
+    gets = dict[str, Any]()
+    for table, key in keys:
+        gets.setdefault(table, {"Keys": [], "ConsistentRead": True})["Keys"].append(encoded(key))
+    answers = _until_done(dynamodb.batch_get_item, gets, "UnprocessedKeys", patient) if gets else []
+    return [
+        (table, decoded(i)) for each in answers for table, found in each["Responses"].items() for i in found
+    ]
+
+
+def _until_done(call: Callable[..., Any], asked: Any, rest: str, patient: bool = True) -> list[Any]:
     """A batch that is throttled in part returns the rest, and one that is throttled whole raises."""
     answers = []
     for pause in (0, *_BATCH_PAUSES):
@@ -121,7 +132,7 @@ def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
         try:
             answers.append(call(RequestItems=asked))
         except ClientError as error:
-            if not throttled(error):
+            if not (patient and throttled(error)):
                 raise
         else:
             if not (asked := answers[-1].get(rest)):

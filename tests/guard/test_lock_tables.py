@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, ReadTimeoutError
 
 from tests.support.cli import data, erase_guard, follow, redeploy, refusal, run, watching
 from tests.support.tables import KMS_DENIED, KMS_DISABLED, POLICY_DENIED, asks, break_table, new_table
-from tests.support.world import md5, state, unprobeable
+from tests.support.world import aws_error, md5, state, unprobeable
 from tfstate_guard.guard import listing
 from tfstate_guard.guard.sweep import sweep
 
@@ -230,6 +230,90 @@ def test_a_role_that_may_list_no_tables_keeps_those_that_it_has_found(world):
     assert notice["notes"] == ["The lock tables can't be listed, since ListTables was denied (AccessDenied)."]
     assert [alert["action"] for alert in alerts] == ["restored"] * 2
     assert (key.holds(), accepted(key), serial(key), serial(unlocked)) == (["table"], True, 6, 5)
+
+
+def break_listing(world, error):
+    """Returns what mends it."""
+
+    def fail(operation, _):
+        if operation == "ListTables":
+            raise error
+
+    world.guard_aws.before.append(fail)
+    return lambda: world.guard_aws.before.remove(fail)
+
+
+THROTTLE = aws_error("ThrottlingException", "ListTables")
+
+
+@pytest.mark.parametrize(
+    ("locking", "error"),
+    [
+        ("table", THROTTLE),
+        ("both", aws_error("InternalServerError", "ListTables")),
+        ("file", ReadTimeoutError(endpoint_url="")),
+    ],
+)
+def test_a_listing_that_fails_for_now_delays_no_key_that_shows_a_lock(world, locking, error):
+    key, asked = tracking(world, "a", locking), []
+    key.run(state(unprobeable(3, "a"), 6))
+    world.before("ListTables", lambda: asked.append(True))
+    break_listing(world, error)
+    key.delete()
+    (alert,) = key.look()
+    assert asked
+    assert (alert["action"], alert["held"], "entry" in key.holds()) == ("restored", True, False)
+    in_doubt = "can't be listed" in " ".join(alert["notes"])
+    assert (in_doubt, serial(key)) == ((True, 6) if locking == "file" else (False, 7))
+    assert locking == "file" or accepted(key)
+
+
+def test_a_lock_file_beside_a_table_that_was_never_listed_keeps_its_digest_true(world):
+    break_listing(world, THROTTLE)
+    key = tracking(world, "a", "both")
+    key.delete()
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+    assert (key.holds(), accepted(key)) == (["file"], True)
+
+
+@pytest.mark.parametrize("loss", ["delete", "upload"])
+@pytest.mark.parametrize("earlier", ["none", "file", "table"])
+def test_a_key_that_may_have_moved_to_a_new_table_waits_for_the_listing(world, earlier, loss):
+    tracking(world, "a", earlier)
+    world.later(120)
+    key = world.key("a", "table", new_table(world.aws, "new"))
+    mend = break_listing(world, THROTTLE)
+    key.run(state(unprobeable(3, "a"), 6))
+    assert key.look() == []
+    key.delete() if loss == "delete" else key.copy_over(b"{")
+    lost = key.head()
+    with pytest.raises(ClientError, match="Throttling"):
+        key.look()
+    assert key.head() == lost
+    mend()
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+    assert (accepted(key), serial(key), "entry" in key.holds()) == (True, 7, False)
+
+
+def test_a_key_with_no_lock_waits_only_if_it_was_written_since_the_last_listing(world):
+    old = tracking(world, "old", "none")
+    assert world.sweep() == []
+    new = tracking(world, "new", "none")
+    break_listing(world, THROTTLE)
+    new.delete()
+    old.delete()
+    with pytest.raises(ClientError, match="Throttling"):
+        new.look()
+    assert ([alert["action"] for alert in old.look()], old.holds()) == (["restored"], ["entry"])
+
+
+def test_with_named_tables_no_key_waits_for_the_listing(world):
+    redeploy(world, lock_tables=(world.lock_table,))
+    key = tracking(world, "a", "none")
+    key.run(state(unprobeable(3, "a"), 6))
+    break_listing(world, THROTTLE)
+    key.copy_over(b"{")
+    assert ([alert["action"] for alert in key.look()], serial(key)) == (["restored"], 6)
 
 
 @pytest.mark.parametrize("moved", [False, True], ids=["always there", "moved from the named one"])

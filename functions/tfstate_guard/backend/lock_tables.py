@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
+from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstate_guard.aws import DENIED, cause, denial, error_code, ignoring, refused_for_good
+from tfstate_guard.aws import DENIED, by_kms, cause, denial, error_code, ignoring, refused_for_good
 from tfstate_guard.backend.lock import Lock, parse_lock
 from tfstate_guard.backend.table_search import Found, TableSearch
-from tfstate_guard.table import MOST_GETS, NO_TABLE, Item, Table, decoded, encoded
+from tfstate_guard.table import MOST_GETS, NO_TABLE, Item, Table, get_across
 
 ANY_TABLE = "*"  # In the place of a name, if the tables can't be listed.
 _RECALL_SECONDS = 300
@@ -33,6 +34,15 @@ class TableLocks(NamedTuple):
     unread: Unread
 
 
+class _Trouble(Struct):
+    """What a table has done since a read of it last succeeded."""
+
+    failures: list[float] = []  # The times of its passing faults.
+    is_aside: bool = False
+    why: str | None = None  # It is set aside, unless it is absent.
+    tried_at: float = 0
+
+
 class LockTables:
     """As the guard's role has them. It can reach only the `named` tables, or any if none is named.
 
@@ -50,9 +60,8 @@ class LockTables:
         self.dynamodb, self.named, self._prefix = dynamodb, tuple(named), f"{bucket}/"
         self._recall, self._keep, self._search = recall, keep, TableSearch(dynamodb)
         self._found, self._recalled_at, self._turn = Found(), 0.0, threading.RLock()
-        self._aside: dict[str, str | None] = {}  # Until a read succeeds. With why, unless it is absent.
-        self._tried_at: dict[str, float] = {}  # Of those.
-        self._failures: dict[str, list[float]] = {}  # The times of those since its last answer.
+        self._fault: Exception | None = None
+        self._troubles: dict[str, _Trouble] = {}
 
     def search(self, *, afresh: bool = False) -> None:
         with self._turn:
@@ -61,17 +70,23 @@ class LockTables:
                 earlier = self._recall() or self._found
                 found = replace(earlier, time=found.time, failure=found.failure)
             is_news = afresh or not self._found.time or replace(self._found, time=found.time) != found
-            self._found, self._recalled_at, self._tried_at = found, time.time(), {}
+            self._found, self._recalled_at, self._fault = found, time.time(), None
+            for trouble in list(self._troubles.values()):
+                trouble.tried_at = 0
             if is_news and not self.named:
                 self._keep(found)
 
     def search_since(self, moment: int) -> bool:
         """Makes sure of every table that existed by then. Returns whether that changed what it reads."""
-        if self._found.time > moment + 1:  # S3 and this clock count whole seconds.
+        if self._covers(moment):
             return False
         before = self.readable(self.names())
-        self.search()
+        self._try_search()
         return not set(self.names()) <= set(before)
+
+    def fault_since(self, moment: int) -> Exception | None:
+        """The passing fault that hides a table which may have existed by then."""
+        return None if self._covers(moment) else self._fault
 
     def names(self, used: Collection[str] = ()) -> list[str]:
         """`used` are those that one key was seen to use."""
@@ -82,7 +97,7 @@ class LockTables:
 
     def readable(self, tables: Iterable[str]) -> list[str]:
         """Without those that refused, or proved absent, when they were last read."""
-        return [table for table in tables if table not in self._aside]
+        return [table for table in tables if not self._trouble(table).is_aside]
 
     def out_of_reach(self) -> Unread:
         if self.named:
@@ -94,7 +109,7 @@ class LockTables:
 
     def unread(self, used: Collection[str] = ()) -> Unread:
         """Those that refused when they were last read."""
-        return {table: why for table in self.names(used) if (why := self._aside.get(table))}
+        return {table: why for table in self.names(used) if (why := self._trouble(table).why)}
 
     def missing(self) -> list[str]:
         """The named tables that don't exist, or have another key."""
@@ -105,13 +120,13 @@ class LockTables:
 
     def read(self, tables: Sequence[str], names: Sequence[str], used: Collection[str] = ()) -> Reading:
         """The items `BUCKET/NAME`. A passing fault of a `used` table is always raised."""
-        for table in (table for table in used if table in self._failures):
-            self._tried_at.pop(table, None)
+        for trouble in (trouble for trouble in map(self._trouble, used) if trouble.failures):
+            trouble.tried_at = 0
         wanted = [(table, name) for table in self._due(tables) for name in names]
         items = list[tuple[str, Item]]()
         for start in range(0, len(wanted), MOST_GETS):
             items += self._read_apart(wanted[start : start + MOST_GETS], used)
-        aside = {table: why for table, why in dict(self._aside).items() if table in tables}
+        aside = {table: trouble.why for table in tables if (trouble := self._trouble(table)).is_aside}
         unread = {table: why for table, why in aside.items() if why}
         return Reading(items, unread, [table for table in aside if table not in unread])
 
@@ -127,8 +142,21 @@ class LockTables:
         locks = [(item["LockID"].removeprefix(self._prefix), parse_lock(str(item["Info"]))) for item in taken]
         return TableLocks(locks, self.unread())
 
+    def _covers(self, moment: int) -> bool:
+        return self._found.time > moment + 1  # S3 and this clock count whole seconds.
+
+    def _try_search(self) -> None:
+        """After a passing fault the earlier search stands, with its own time, so the next loss asks again."""
+        try:
+            self.search()
+        except (BotoCoreError, ClientError) as error:
+            self._fault = error
+
+    def _trouble(self, table: str) -> _Trouble:
+        return self._troubles.get(table) or _Trouble()
+
     def _due(self, tables: Iterable[str]) -> list[str]:
-        return [table for table in tables if time.time() - self._tried_at.get(table, 0) > _ASIDE_SECONDS]
+        return [table for table in tables if time.time() - self._trouble(table).tried_at > _ASIDE_SECONDS]
 
     def _may_scan(self, table: str) -> bool:
         """IAM can't confine a scan to one bucket's items."""
@@ -146,10 +174,10 @@ class LockTables:
         with self._turn:
             if time.time() - self._recalled_at > _RECALL_SECONDS:
                 if (kept := self._recall()) is None:
-                    self.search()
+                    self._try_search()
                 else:
                     self._found = max(self._found, kept, key=lambda found: found.time)
-                    self._recalled_at = time.time()
+                self._recalled_at = time.time()
             return self._found
 
     def _read_apart(self, wanted: list[tuple[str, str]], used: Collection[str]) -> list[tuple[str, Item]]:
@@ -164,34 +192,25 @@ class LockTables:
             apart = ([each for each in wanted if each[0] == table] for table in tables)
             return [item for some in apart for item in self._read_apart(some, used)]
         for table in tables:
-            self._failures.pop(table, None)
-            self._aside.pop(table, None)
+            self._troubles.pop(table, None)
         return items
 
     def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
-        asked, items = dict[str, Any](), list[tuple[str, Item]]()
-        for table, name in wanted:
-            request = asked.setdefault(table, {"Keys": [], "ConsistentRead": True})
-            request["Keys"].append(encoded({"LockID": self._prefix + name}))
-        while asked:  # DynamoDB raises if it could read nothing, so each round makes progress.
-            answer = self.dynamodb.batch_get_item(RequestItems=asked)
-            items += [(name, decoded(i)) for name, found in answer["Responses"].items() for i in found]
-            asked = answer.get("UnprocessedKeys", {})
-        return items
+        keys = [(table, {"LockID": self._prefix + name}) for table, name in wanted]
+        return get_across(self.dynamodb, keys, patient=False)  # Other keys must not wait for a busy table.
 
     def _set_aside(self, table: str, error: ClientError, *, is_used: bool) -> None:
-        now, why = time.time(), None
-        if by_its_kms_key(error):
+        now, why, trouble = time.time(), None, self._troubles.setdefault(table, _Trouble())
+        if refused_for_good(error) and by_kms(error):
             why = f"its KMS key is disabled, or refuses this role ({error_code(error)})"
         elif refused_for_good(error):
             why = denial(error)
         elif error_code(error) not in (NO_TABLE, "ValidationException"):
-            earlier = self._failures.setdefault(table, [])
-            earlier.append(now)
-            if is_used or len(earlier) < _TRIES or now - earlier[0] < _PATIENCE_SECONDS:
+            trouble.failures.append(now)
+            if is_used or len(trouble.failures) < _TRIES or now - trouble.failures[0] < _PATIENCE_SECONDS:
                 raise error
             why = f"it keeps failing with {cause(error)}"
-        self._aside[table], self._tried_at[table] = why, now
+        trouble.why, trouble.tried_at, trouble.is_aside = why, now, True
 
 
 class CallersLockTables(LockTables):
@@ -228,11 +247,6 @@ class CallersLockTables(LockTables):
                 unknown = kept.unknown if kept else () if self.named else own.unknown
                 self._found = Found(own.time, tables, unknown, own.failure)
             return self._found
-
-
-def by_its_kms_key(error: ClientError) -> bool:
-    """A disabled key comes as a ValidationException, as does a table that has another primary key."""
-    return error.response.get("Error", {}).get("Message", "").startswith("KMS ")
 
 
 def in_words(unread: Unread) -> list[str]:

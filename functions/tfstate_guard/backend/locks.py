@@ -14,7 +14,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
 from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
 from tfstate_guard.backend.lock_history import LockHistory
-from tfstate_guard.backend.lock_tables import LockTables, Unread, by_its_kms_key
+from tfstate_guard.backend.lock_tables import LockTables, Unread
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Version
 from tfstate_guard.table import Table
@@ -82,9 +82,10 @@ class Locks:
 
     def __init__(self, bucket: Bucket, tables: LockTables, key: str, used: Sequence[str] = ()) -> None:
         """`used` are the tables in which the key was seen before."""
-        self._bucket, self._tables, self._dynamodb = bucket, tables, tables.dynamodb
+        self._bucket, self.tables, self._dynamodb = bucket, tables, tables.dynamodb
         self._key, self._used, self._abandoned = key, set(used), set[str]()
         self._never_had_a_file = False
+        self.compared: Version | None = None  # With the digests, which takes a read and a hash.
         self._file: dict[str, Any] = {"Bucket": bucket.name, "Key": key + LOCK_SUFFIX}
         self.path = f"{bucket.name}/{key}"
         self._item = {"LockID": self.path}
@@ -92,8 +93,8 @@ class Locks:
     def look(self) -> CurrentLocks:
         seen = CurrentLocks(*self._read_file())
         names = self._key, self._key + DIGEST_SUFFIX
-        reading = self._tables.read(self._tables.names(self._used), names, self._used)
-        seen.unread = reading.unread | self._tables.out_of_reach()
+        reading = self.tables.read(self.tables.names(self._used), names, self._used)
+        seen.unread = reading.unread | self.tables.out_of_reach()
         for table, item in reading.items:
             if item["LockID"] == self.path:
                 seen.table_infos[table] = str(item.get("Info", ""))
@@ -131,11 +132,11 @@ class Locks:
 
     def known(self, tables: Sequence[str]) -> tuple[str, ...]:
         """The ledger can name a table that is deleted, refuses, or is in only an operator's reach."""
-        readable = self._tables.readable(self._tables.names(self._used))
+        readable = self.tables.readable(self.tables.names(self._used))
         return tuple(table for table in tables if table in readable and table not in self._abandoned)
 
     def may_miss_some(self) -> bool:
-        return bool(self._tables.unread(self._used) or self._tables.out_of_reach())
+        return bool(self.tables.unread(self._used) or self.tables.out_of_reach())
 
     def used_among(self, unread: Unread) -> Unread:
         return {table: why for table, why in unread.items() if table in self._used}
@@ -171,7 +172,7 @@ class Locks:
                 seen.tables[table], seen.table_infos[table] = lock, lock.as_go_writes_it()
             self._free(lock, seen)
         except ClientError as error:
-            if refused_for_good(error) or by_its_kms_key(error) or error_code(error) in CONFLICTS:
+            if refused_for_good(error) or error_code(error) in CONFLICTS:
                 raise StillLocked(error, lock) from error
             raise
 
