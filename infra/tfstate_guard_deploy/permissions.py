@@ -17,7 +17,7 @@ from tfstate_guard.settings import (
     parameter_name,
 )
 from tfstate_guard_deploy.options import Options, compact_json
-from tfstate_guard_deploy.probe_layout import added_policies, first_statements
+from tfstate_guard_deploy.probe_layout import MANAGED_CHARACTERS, added_policies, first_statements, packed
 from tfstate_guard_deploy.values import known_only_at_deployment
 
 # No restore works without these, so `doctor` tries them against the bucket's policy.
@@ -38,8 +38,6 @@ _MAKING_LEDGER = (
 )
 # For Lambda, which polls in the function's name.
 _POLLING = "sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
-# IAM allows a managed policy 6,144 characters, blanks not counted.
-_POLICY_CHARACTERS = 6000
 _ROLES_IN_STATEMENT = 10
 
 Statement = dict[str, Any]
@@ -234,18 +232,12 @@ def _is_arn(value: str) -> bool:
 
 def within_policy_size(statements: Iterable[Statement]) -> list[list[Statement]]:
     """Spread statements over as few managed policies as hold them, splitting a long one by its actions."""
-    policies: list[list[Statement]] = [[]]
-    for statement in statements:
-        for part in _split(statement):
-            if len(compact_json([*policies[-1], part])) > _POLICY_CHARACTERS:
-                policies.append([])
-            policies[-1].append(part)
-    return policies
+    return packed(part for statement in statements for part in _split(statement))
 
 
 def _split(statement: Statement) -> list[Statement]:
     actions = statement["Action"]
-    if len(compact_json([statement])) <= _POLICY_CHARACTERS:
+    if len(compact_json([statement])) <= MANAGED_CHARACTERS:
         return [statement]
     half = len(actions) // 2
     return _split(statement | {"Action": actions[:half]}) + _split(statement | {"Action": actions[half:]})

@@ -5,12 +5,10 @@ import json
 import uuid
 import zipfile
 
-from moto.awslambda.models import EventSourceMapping, LambdaFunction, lambda_backends
+from moto.awslambda.models import LambdaFunction, lambda_backends
 from moto.cloudformation.custom_model import CustomModel
 from moto.cloudformation.models import ChangeSet, cloudformation_backends
 from moto.cloudformation.parsing import OutputMap, clean_json, get_model_map, resource_class_from_type
-from moto.events.models import Rule
-from moto.sqs.models import sqs_backends
 
 from tests.cdk.custom_resource import send, show_eventbridge_flag
 from tests.e2e.stack_update import let_change_sets_be_deleted, update_in_place
@@ -19,23 +17,7 @@ from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 
 
 def complete_cloudformation(monkeypatch):
-    create_mapping, apply = EventSourceMapping.create_from_cloudformation_json, ChangeSet.apply
-
-    def create_idle(name, resource, *where, **details):
-        """moto's mapping would swallow the messages. `Function.serving` polls in its place."""
-        mapping = create_mapping(name, resource, *where, **details)
-        queue = sqs_backends[ACCOUNT][REGION].get_queue(mapping.event_source_arn.rpartition(":")[2])
-        queue.lambda_event_source_mappings.clear()
-        return mapping
-
-    create_rule = Rule.create_from_cloudformation_json
-
-    def create_unscheduled(name, resource, *where, **details):
-        """moto can take a schedule for a rule that matches all, and would run its function in Docker."""
-        properties = resource["Properties"]
-        if "ScheduleExpression" in properties:
-            properties = {field: value for field, value in properties.items() if field != "Targets"}
-        return create_rule(name, resource | {"Properties": properties}, *where, **details)
+    apply = ChangeSet.apply
 
     def apply_with_outputs(change_set):
         stack = change_set.stack
@@ -46,8 +28,6 @@ def complete_cloudformation(monkeypatch):
         stack.output_map = OutputMap(stack.resource_map, change_set.template_dict, stack.stack_id)
 
     monkeypatch.setattr(ChangeSet, "apply", apply_with_outputs)
-    monkeypatch.setattr(EventSourceMapping, "create_from_cloudformation_json", create_idle)
-    monkeypatch.setattr(Rule, "create_from_cloudformation_json", create_unscheduled)
     monkeypatch.setattr(LambdaFunction, "invoke", _refuse_to_invoke)
     monkeypatch.setattr(CustomModel, "create_from_cloudformation_json", _CustomResource)
     monkeypatch.setitem(get_model_map(), "AWS::CloudWatch::Alarm", _Alarm)

@@ -5,7 +5,6 @@ import shlex
 from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.holds import holds_under
@@ -20,28 +19,21 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     if (stack := find_stack(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
     with Meter("Looking for holds"):
-        holds = _holds(guard) if (guard := find_guard(aws, bucket, to_replace=True)) else {}
+        guard = find_guard(aws, bucket, to_replace=True)
+        holds = holds_under(guard, "", dict(guard.bucket.keys())) if guard else {}
     ledger = stack.outputs.get("LedgerTable")
     plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
     if ledger:
         plan.append(f"The table {ledger} stays, as the record of incidents.")
     if holds:
         plan.append("Warning: the guard holds these states. They stay held until you run:")
-    for key, tables in holds.items():
-        flags = [f"--lock-table={table}" for table in tables]
-        plan.append("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}", *flags]))
+    plan += ("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}"]) for key in holds)
     confirm(as_text(plan), yes=yes or dry_run)
     if not dry_run:
         _delete(aws, stack)
     result = {"stack": stack.name, "removed": not dry_run, "ledger": ledger, "holds": list(holds)}
     words = "Nothing was changed." if dry_run else f"s3://{bucket} is no longer guarded."
     print_result(result, words, as_json=as_json)
-
-
-def _holds(guard: GuardedBucket) -> dict[str, list[str]]:
-    """Each held key, with the tables that hold it."""
-    holds = holds_under(guard, "", dict(guard.bucket.keys()))
-    return {key: list(seen.tables) for key, seen in holds.items()}
 
 
 def _delete(aws: Clients, stack: Stack) -> None:
