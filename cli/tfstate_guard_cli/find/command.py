@@ -1,16 +1,20 @@
 """`tfstate-guard find`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from tfstate_guard.alerts.alert import iso_time
+from tfstate_guard.state.address import without_keys
 from tfstate_guard.text import counted, some_of, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.resource_addresses import as_meant
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
-from tfstate_guard_cli.common.wording import when
+from tfstate_guard_cli.common.wording import command, when
 from tfstate_guard_cli.find.query import Query
-from tfstate_guard_cli.find.search import Match, Search
+from tfstate_guard_cli.find.tracking import Sighting, who_tracks
 from tfstate_guard_cli.find.twice import Shared, by_keys, tracked_twice
 
 _UNSEEN = ("sensitive ids (give the address)", "other buckets")
@@ -21,22 +25,17 @@ def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
     address = parse_prefix(text)
     if twice == (typed is not None):
         raise UserError("Give either an ARN, an id or an address, or --twice.")
-    query = None if typed is None else Query(typed)
-    if query and query.is_module:
-        raise UserError(
-            f"{query.text} is a module. Give a resource in it, or follow it with `tfstate-guard history`."
-        )
+    query = None if typed is None else _parse(typed)
     guard = open_bucket(address.bucket)
     if address.key and next(guard.bucket.all_versions(address.key), None) is None:
         raise no_state_under(guard.bucket, address.key)
     data: dict[str, object] = {"bucket": address.bucket, "prefix": address.key}
     with Meter("Listing") as meter:
         if query:
-            search = Search(guard, address.key, query)
-            matches, unread = search.run(meter), sorted(search.unread)
-            data |= {"query": query.text, "matches": matches}
-            lines = list(_matches(matches, query.text))
-            if not any(match.tracked for match in matches):
+            found, unread = who_tracks(guard, address.key, query, meter)
+            data |= {"query": query.text, "matches": list(map(_as_json, found))}
+            lines = list(_matches(found, query.text))
+            if not any(each.tracked for each in found):
                 data["not_searched"] = unseen = _UNSEEN_WITH_GUARD if guard.deployed else _UNSEEN
                 lines.append(f"Not searched: {', '.join(unseen)}.")
         else:
@@ -47,15 +46,44 @@ def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
     return print_json(data | {"unread": unread}) if as_json else say(*lines)
 
 
-def _matches(matches: list[Match], query: str) -> Iterator[str]:
-    if not any(match.tracked for match in matches):
-        yield f"Found no state that tracks {query}{' now' if matches else ''}."
-    for match in matches:
-        time = f"{when(match.time)} UTC{' or earlier' if match.or_earlier else ''}"
-        writer = f", by {match.who or 'someone'} ({match.command})" if match.command is not None else ""
-        yield f"{match.key}  {with_deposed(match.address, match.deposed)}  {match.id or match.arn or ''}"
-        what = "tracked since" if match.tracked else "left at"
-        yield f"  {what} {time}{writer}, in version {match.version}"
+def _parse(typed: str) -> Query:
+    text, address = typed.strip(), None
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]  # As copied from a plan.
+    if not text.encode():
+        raise UserError("The query is empty. Give an ARN, an id or an address.")
+    with suppress(UserError):
+        address = as_meant(text)
+    parts = without_keys(address or "").split(".")
+    if parts[0] == "module" and parts[-2] == "module":
+        raise UserError(
+            f"{text} is a module. Give a resource in it, or follow it with `tfstate-guard history`."
+        )
+    return Query(text, address)
+
+
+def _as_json(found: Sighting) -> dict[str, object]:
+    key, entry, tracked, version, or_earlier, lock = found
+    return {
+        "key": key,
+        **{name: getattr(entry, name) for name in ("address", "deposed", "type", "id", "arn")},
+        "tracked": tracked,
+        "time": iso_time(version.time),
+        "or_earlier": or_earlier,
+        "version": version.id,
+        "who": lock.who if lock else None,
+        "command": command(lock.operation) if lock else None,
+    }
+
+
+def _matches(found: list[Sighting], query: str) -> Iterator[str]:
+    if not any(each.tracked for each in found):
+        yield f"Found no state that tracks {query}{' now' if found else ''}."
+    for key, entry, tracked, version, or_earlier, lock in found:
+        time = f"{when(iso_time(version.time))} UTC{' or earlier' if or_earlier else ''}"
+        writer = f", by {lock.who or 'someone'} ({command(lock.operation)})" if lock else ""
+        yield f"{key}  {with_deposed(entry.address, entry.deposed)}  {entry.id or entry.arn or ''}"
+        yield f"  {'tracked since' if tracked else 'left at'} {time}{writer}, in version {version.id}"
 
 
 def _twice(shared: list[Shared]) -> Iterator[str]:

@@ -1,31 +1,16 @@
 """What `find` was asked for. An id can look like an address, so it is tried as both."""
 
-from contextlib import suppress
-
 from tfstate_guard.ledger.entries import LINEAGE, Entry, address_term, entry_of, identifier_term
 from tfstate_guard.state.address import without_keys
 from tfstate_guard.state.snapshot import Snapshot
-from tfstate_guard_cli.common.resource_addresses import as_meant
-from tfstate_guard_cli.common.terminal import UserError
 
 
 class Query:
-    def __init__(self, typed: str) -> None:
-        self.text, self._address = typed.strip(), None
-        if len(self.text) > 1 and self.text[0] == self.text[-1] and self.text[0] in "'\"":
-            self.text = self.text[1:-1]  # As copied from a plan.
-        if not self.text:
-            raise UserError("The query is empty. Give an ARN, an id or an address.")
-        self.text.encode()
-        with suppress(UserError):
-            self._address = as_meant(self.text)
+    def __init__(self, identifier: str, address: str | None = None) -> None:
+        """`address` is the same text as a state would store it, if it can be an address."""
+        self.text, self._address = identifier, address
         # The console and policies write a log group's ARN with ":*" at its end.
-        self._identifiers = {self.text, self.text.removesuffix(":*")}
-
-    @property
-    def is_module(self) -> bool:
-        parts = without_keys(self._address or "").split(".")
-        return parts[0] == "module" and parts[-2] == "module"
+        self._identifiers = {identifier, identifier.removesuffix(":*")}
 
     @property
     def terms(self) -> list[str]:

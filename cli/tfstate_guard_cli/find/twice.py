@@ -11,7 +11,7 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.state.identity import GENERATED_ID
 from tfstate_guard.state.model import Encrypted, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
-from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.find.tracking import Progress
 
 _AT_ONCE = 8
 
@@ -30,17 +30,17 @@ class Shared(Struct):
     copies: bool = False  # All have one lineage, as a backup has.
 
 
-def tracked_twice(bucket: Bucket, prefix: str, meter: Meter) -> tuple[list[Shared], list[str]]:
+def tracked_twice(bucket: Bucket, prefix: str, progress: Progress) -> tuple[list[Shared], list[str]]:
     """With the keys that could not be read."""
 
     def read(head: tuple[str, Version]) -> Snapshot:
         return bucket.read(*head)
 
     heads = [head for head in bucket.keys(prefix) if not head[0].endswith(LOCK_SUFFIX)]
-    meter.say("Reading states", len(heads))
+    progress.say("Reading states", len(heads))
     by_name, unread = dict[tuple[str, str], Shared](), list[str]()
     for (key, _), snapshot in zip(heads, in_order(read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
-        meter.advance()
+        progress.advance()
         unread += [key] if isinstance(snapshot.content, Encrypted | Unreadable) else []
         for found in snapshot.objects:
             name = found.id if found.id and GENERATED_ID.fullmatch(found.id) else found.arn

@@ -3,13 +3,13 @@
 from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Alert, alert_id, iso_time
-from tfstate_guard.backend.lock_history import LockHistory
+from tfstate_guard.backend.lock_history import LockHistory, writing_lock
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import RELEASED, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
 from tfstate_guard.state.values import lost_values
 from tfstate_guard_cli.common.past import KeyHistory, Stretch
-from tfstate_guard_cli.common.wording import command, writing_lock
+from tfstate_guard_cli.common.wording import command
 
 _GUARD_WRITES = {
     "manual": "tfstate-guard restore",

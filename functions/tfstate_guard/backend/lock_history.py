@@ -51,3 +51,8 @@ class LockHistory:
                 unreadable(error)
                 self._read[file.id] = Lock(id=file.id)
         return self._read[file.id]
+
+
+def writing_lock(locks: LockHistory, version: Version) -> Lock | None:
+    lock = None if version.deleted else next(reversed(locks.covering(version)), None)
+    return lock and lock.brief()
