@@ -13,9 +13,10 @@ from tests.support.cli import run
 from tests.support.world import state, unprobeable
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.backend import Backend
-from tfstate_guard_cli.run.guarding import Guarding
+from tfstate_guard_cli.run.guarding import Connection, Guarding
 from tfstate_guard_cli.run.messages import Log
 from tfstate_guard_cli.run.process import in_background
+from tfstate_guard_cli.run.recording import Recording, finish
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_deploy.options import Options
 from tfstate_guard_deploy.permissions import Site, pipeline_statements
@@ -48,11 +49,12 @@ def test_it_allows_a_whole_run_and_expect(world, iam, pipeline):
     started = {"type": "apply_start", "hook": {"resource": {"addr": ADDRESS}, "action": "create"}}
 
     with iam.acting_as(pipeline):
-        guarding = Guarding(Backend(Address(world.bucket, KEY), "default", {}), None)
-        guarding.read(in_background(plan.encode), refreshed=True)
+        to = Connection(Backend(Address(world.bucket, KEY), "default", {}), None)
+        guarding = Guarding(to, in_background(plan.encode), refreshed=True)
         guarding.check_creates()
-        guarding.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")), locks=True, own_plan=True)
-        guarding.close(1, state(things, 6))
+        recording = Recording(guarding, locks=True, own_plan=True)
+        recording.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")))
+        finish(guarding, recording, 1, state(things, 6))
         run("expect", key.address, "-", typing=plan)
         assert "Withdrew" in run("withdraw", key.address).stdout
 

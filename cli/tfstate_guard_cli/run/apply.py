@@ -16,7 +16,7 @@ from tfstate_guard_cli.run.process import Interrupted, Processes, in_background
 from tfstate_guard_cli.run.terraform import Terraform
 
 if TYPE_CHECKING:
-    from tfstate_guard_cli.run.guarding import Guarding
+    from tfstate_guard_cli.run.guarding import Connection, Guarding
 
 FAILED, _HAS_CHANGES = 1, 2
 _UNGUARDED = "This apply is not guarded."
@@ -67,18 +67,19 @@ class Apply:
         with self._processes.undisturbed():
             return self._apply(guarding)
 
-    def _connect(self) -> "Guarding":
-        from tfstate_guard_cli.run.guarding import Guarding  # Importing boto3 alone takes half a second.
+    def _connect(self) -> "Connection":
+        from tfstate_guard_cli.run.guarding import Connection  # Importing boto3 alone takes half a second.
 
-        return Guarding(self._backend, self._choices.role_arn)
+        return Connection(self._backend, self._choices.role_arn)
 
-    def _checked(self, connecting: "Future[Guarding]") -> "Guarding | None":
+    def _checked(self, connecting: "Future[Connection]") -> "Guarding | None":
         arguments, choices, guarding = self._arguments, self._choices, None
         refreshed = bool(arguments.plan_file) or arguments.is_on("refresh", True)
         with self._failing(_UNGUARDED):
-            if not (connected := connecting.result()).excluded:
-                connected.read(self._shown, refreshed=refreshed)
-                guarding = connected
+            if not (to := connecting.result()).guard.settings.excludes(to.key):
+                from tfstate_guard_cli.run.guarding import Guarding
+
+                guarding = Guarding(to, self._shown, refreshed=refreshed)
         if guarding and refreshed and not choices.accept_deleted:
             with self._failing("The refresh is not checked."):
                 guarding.check_refresh(self._terraform.plan_file, self._terraform.decrypted_state)
@@ -88,7 +89,8 @@ class Apply:
         return guarding
 
     def _apply(self, guarding: "Guarding | None") -> int:
-        errored_file, status = self._arguments.folder / "errored.tfstate", FAILED
+        arguments, status, recording = self._arguments, FAILED, None
+        errored_file = arguments.folder / "errored.tfstate"
         left_earlier = _written(errored_file)
         with (
             self._log_file.open("wb") as log,
@@ -98,17 +100,18 @@ class Apply:
             to_show = Log(shown)
             try:
                 if guarding:
+                    from tfstate_guard_cli.run.recording import Recording, finish
+
                     with self._failing("This apply may not be declared or journalled."):
-                        guarding.open(
-                            Log(told),
-                            locks=self._arguments.is_on("lock", True),
-                            own_plan=not self._arguments.plan_file,
+                        recording = Recording(
+                            guarding, locks=arguments.is_on("lock", True), own_plan=not arguments.plan_file
                         )
+                        recording.open(Log(told))
                 status = self._terraform.apply(log, lambda: self._show(to_show))
             finally:
                 if guarding:
                     is_new = _written(errored_file) not in (None, left_earlier)
-                    guarding.close(status, errored_file if is_new else self._dumped)
+                    finish(guarding, recording, status, errored_file if is_new else self._dumped)
         self._display.end()
         return status
 

@@ -43,7 +43,12 @@ class Declaration:
     """While it names its journal, the guard waits for the rest."""
 
     def __init__(self, declarations: Declarations, blank: DeclaredPlan) -> None:
-        self._declarations, self._parts = declarations, [blank]
+        self._declarations, self._blank, self._parts = declarations, blank, list[DeclaredPlan]()
+
+    def begin(self) -> None:
+        """Until then it stores nothing."""
+        self._parts.append(self._blank)
+        self.update([])
 
     def update(self, changes: list[PlannedChange]) -> None:
         self._store(changes, None, complete=False)
@@ -53,6 +58,8 @@ class Declaration:
         self._store(changes or [], time, complete=changes is not None)
 
     def _store(self, changes: list[PlannedChange], ended: int | None, *, complete: bool) -> None:
+        if not self._parts:
+            return
         contents = in_parts(changes)
         self._parts[:0] = (replace(self._parts[0], id=uuid.uuid4().hex) for _ in contents[len(self._parts) :])
         for part in self._parts:

@@ -1,18 +1,36 @@
 """Keeping the errored.tfstate of a failed upload, which would otherwise vanish with its runner."""
 
+import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.rules.change import Change
 from tfstate_guard.settings import ERRORED_SUFFIX
+from tfstate_guard.state.read import read_state
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, UNVERSIONED
 from tfstate_guard_cli.common.backend import Backend
 from tfstate_guard_cli.common.credentials import Access
 from tfstate_guard_cli.common.pipeline import customer_key
+from tfstate_guard_cli.common.terminal import warn
+from tfstate_guard_cli.run.guarding import Guarding
 
 
-def keep_in_bucket(access: Access, backend: Backend, state: bytes) -> str:
+def keep_errored(guarding: Guarding, errored: Path | bytes) -> str | None:
+    """Returns the copy's version, or None if it is no state of this key."""
+    state, backend = errored.read_bytes() if isinstance(errored, Path) else errored, guarding.to.backend
+    if Change(guarding.state.content, read_state(state)).other_lineage:
+        warn(f"errored.tfstate is of another lineage than {backend.address}. Keep that file.")
+        return None
+    version = _put(guarding.to.access, backend, state)
+    command = shlex.join(["tfstate-guard", "restore", str(backend.address), "--errored"])
+    warn(f"The bucket has a copy of errored.tfstate. Once uploads work again, run: {command}")
+    return version
+
+
+def _put(access: Access, backend: Backend, state: bytes) -> str:
     """Returns its version. Beside the state, it falls under the same prefix in a policy."""
     bucket, key, _ = backend.address
     put = {
