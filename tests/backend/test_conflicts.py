@@ -3,8 +3,8 @@
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.guard.test_handler import Invoker, event
 from tests.support import cli
+from tests.support.handler import Invoker, event
 from tests.support.world import aws_error, state, unprobeable
 from tfstate_guard import aws, handler
 

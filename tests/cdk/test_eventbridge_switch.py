@@ -2,21 +2,10 @@ import json
 
 import pytest
 
-from tests.cdk.custom_resource import send, show_eventbridge_flag
+from tests.cdk.custom_resource import show_eventbridge_flag
+from tests.cdk.switch import BUCKET, OTHERS, notifications, request
 from tfstate_guard.settings import parameter_name
-from tfstate_guard_deploy.eventbridge_switch import FLAG, handler
-
-BUCKET = "acme-state"
-OTHERS = {
-    "QueueConfigurations": [
-        {
-            "Id": "audit",
-            "QueueArn": "arn:aws:sqs:us-east-1:123456789012:audit",
-            "Events": ["s3:ObjectCreated:*"],
-            "Filter": {"Key": {"FilterRules": [{"Name": "prefix", "Value": "prod/"}]}},
-        }
-    ]
-}
+from tfstate_guard_deploy.eventbridge_switch import FLAG
 
 
 @pytest.fixture(autouse=True)
@@ -32,28 +21,6 @@ def make_bucket(s3, name, **options):
     s3.create_bucket(Bucket=name, **options)
     s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
     s3.put_bucket_notification_configuration(Bucket=name, NotificationConfiguration=OTHERS)
-
-
-def request(kind, previous=None, *, bucket=BUCKET, before=BUCKET, expect="SUCCESS"):
-    event = {
-        "RequestType": kind,
-        "StackId": "arn:aws:cloudformation:us-east-1:123456789012:stack/guard/1",
-        "RequestId": "1",
-        "LogicalResourceId": "Switch",
-        "ResourceProperties": {"Bucket": bucket, "Rule": "own"},
-    }
-    if previous:
-        event["PhysicalResourceId"] = previous["PhysicalResourceId"]
-    if kind == "Update":
-        event["OldResourceProperties"] = {"Bucket": before, "Rule": "own"}
-    answer = send(handler, event)
-    assert answer["Status"] == expect, answer
-    return answer
-
-
-def notifications(s3, bucket=BUCKET):
-    found = s3.get_bucket_notification_configuration(Bucket=bucket)
-    return {name: value for name, value in found.items() if name != "ResponseMetadata"}
 
 
 def test_other_notifications_survive_create_update_and_delete(s3):

@@ -12,9 +12,9 @@ import pytest
 
 from tests.cdk.needs import PROBES, Need, grants_in, missing, needs, spare, table_arn
 from tests.cdk.synthesized import Synthesized, unbundled_app
-from tests.guard.test_handler import Invoker, event
-from tests.guard.test_journals import CREATED, Apply
-from tests.guard.test_partial_loss import expect
+from tests.support.declared import expect
+from tests.support.handler import Invoker, event
+from tests.support.journals import CREATED, Apply
 from tests.support.world import FOREIGN, aws_error, state, thing, unprobeable
 from tfstate_guard import handler
 from tfstate_guard.aws import Clients

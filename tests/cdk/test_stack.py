@@ -14,7 +14,7 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 
 from tests.cdk.synthesized import Synthesized, flat, listed, unbundled_app
-from tests.guard.test_stored_keys import many_keys
+from tests.support.options import EVERYTHING, KEY_ID, many_keys
 from tfstate_guard import settings
 from tfstate_guard.probes.policy import iam_statements
 from tfstate_guard_cdk import ProbeRole, StateGuard
@@ -29,25 +29,6 @@ from tfstate_guard_deploy.permissions import within_policy_size
 from tfstate_guard_deploy.probe_template import probe_template
 from tfstate_guard_deploy.stored_settings import parameters
 
-KEY_ID = "1234abcd-12ab-34cd-56ef-1234567890ab"
-EVERYTHING = {
-    "bucket": "acme.state",
-    "lock_tables": "locks,old-locks",
-    "kms_keys": KEY_ID,
-    "emails": "ops@example.com",
-    "exclude": ['tmp/"é"\\*'],
-    "hold": "false",
-    "mode": "alert",
-    "large_wipe": "20",
-    "architecture": "x86_64",
-    "partial_loss": "hold",
-    "accounts": [f"{n:012}" for n in range(1, 141)],
-    "organization": "o-a1b2c3d4e5",
-    "probe_role": "probe",
-    "slack_secret": "chat/slack",
-    "teams_secret": "arn:aws:secretsmanager:us-east-1:123456789012:secret:teams-AbC123",
-    "keys": [{"pattern": "prod/*", "mode": "restore"}],
-}
 LEDGER, TEXT, JSON, ALARMS = (
     "GuardLedger26E0C130",
     "GuardTopicsText36F6B235",

@@ -1,26 +1,13 @@
-import json
 import re
 
 import boto3
 import pytest
 from botocore.client import BaseClient
 
-from tests.support import cli
+from tests.support.audits import audit, run, statuses
 from tests.support.world import FOREIGN, aws_error, encrypted, password, state, thing, unprobeable
 
 OTHER_ACCOUNT = "999999999999"
-
-
-def run(*arguments, status=0):
-    return cli.run("audit", *arguments, status=status)
-
-
-def audit(key, *flags):
-    return json.loads(run(key.address, "--json", *flags).stdout)
-
-
-def statuses(key, *flags):
-    return {each["address"].split(".")[1]: each["status"] for each in audit(key, *flags)["departed"]}
 
 
 def imports_in(text):

@@ -5,8 +5,8 @@ import json
 import boto3
 import pytest
 
-from tests.cli.test_expect import expect, plan_for
 from tests.support.cli import deny, refusal, remove_guard, run, watching
+from tests.support.plans import expect, plan_for
 from tests.support.world import state, unprobeable
 from tfstate_guard_cli.common.backend import initialised_backend
 from tfstate_guard_cli.common.credentials import access_for

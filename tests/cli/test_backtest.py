@@ -3,18 +3,11 @@ import sqlite3
 import msgspec
 import pytest
 
-from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
+from tests.support.cli import downloads, erase_guard, refusal, run, watching
+from tests.support.commands import backtest, outcomes
 from tests.support.world import FOREIGN, LINEAGE, SECRET, password, state, thing, unprobeable
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.history import listing
-
-
-def backtest(world, *words, prefix=""):
-    return data("backtest", f"s3://{world.bucket}/{prefix}", *words)
-
-
-def outcomes(answer):
-    return [(f["alert"]["key"], f["alert"]["verdict"], f["would"]) for f in answer["findings"]]
 
 
 def holding(world, name, things, **options):

@@ -1,16 +1,9 @@
 import shlex
 
 from tests.support.cli import data, downloads, erase_guard, refusal, run, watching
+from tests.support.commands import rows, verdicts
 from tests.support.world import LINEAGE, encrypted, state, unprobeable
 from tfstate_guard.backend import bucket
-
-
-def rows(key, *words):
-    return data("history", key.address, *words)["versions"]
-
-
-def verdicts(key, *words):
-    return [row["verdict"] and row["verdict"]["name"] for row in rows(key, *words)]
 
 
 def test_it_shows_a_loss_as_recorded_and_marks_the_guards_write(world):

@@ -7,24 +7,11 @@ import time
 import pytest
 
 from tests.support.cli import cli, data, deny, intercept, redeploy, refusal, remove_guard, watching
+from tests.support.commands import addresses, restore, tracked
 from tests.support.world import FOREIGN, encrypted, md5, password, state, thing, unprobeable
 from tfstate_guard.alerts.alert import iso_time
-from tfstate_guard.state.read import read_state
 
 VMS = unprobeable(3)
-
-
-def restore(address, *words, status=0):
-    [result] = data("restore", address, *words, status=status)["keys"]
-    return result
-
-
-def addresses(listed):
-    return [each["address"] for each in listed]
-
-
-def tracked(key):
-    return sorted(o.address for o in read_state(key.head()).objects)
 
 
 def now(world):

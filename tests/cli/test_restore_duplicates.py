@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.test_restore import restore
 from tests.support.cli import deny, follow, refusal
+from tests.support.commands import restore
 from tests.support.world import FOREIGN, SECRET, at, generated, ids_in, state, thing, vm
 
 DUPLICATES, ORIGINALS = Path("duplicates/terraform.tfstate"), Path("originals/terraform.tfstate")

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from tests.cli.test_restore import restore, tracked
 from tests.support.cli import cli, refusal
+from tests.support.commands import restore, tracked
 from tests.support.world import FOREIGN, SECRET, state, thing, unprobeable
 
 APPLY = "OperationTypeApply"

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -19,6 +18,7 @@ from botocore.exceptions import ClientError
 from moto.sqs.models import sqs_backends
 
 from tests.support.builders import SECRET, instance, resource, state
+from tests.support.sandbox import COMMAND, eventually, running, sandbox, workers_of
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
 from tfstate_guard_cli.common.queues import queue_attributes
@@ -34,38 +34,7 @@ from tfstate_guard_deploy.resources import GUARD_FUNCTION, SWEEP_EVENT
 from tfstate_guard_terraform.archive import SETUP_MODULE, own_files
 from tfstate_guard_terraform.setup_function import SETUP_VARIABLE
 
-# If pytest runs as a background job, it ignores SIGINT, and the sandbox would inherit that.
-HEAR_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-COMMAND = [sys.executable, "-c", f"{HEAR_CTRL_C}; from tfstate_guard_cli.main import app; app()", "sandbox"]
 STATE = state(resource("aws_vpc", "main", instance("vpc-1")))
-
-
-@contextmanager
-def sandbox(*arguments, **environment):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, *arguments], env={**os.environ, **environment}, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def workers_of(process):
-    listed = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True, check=True)
-    return listed.stdout.split()
-
-
-def running(pids):
-    listed = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(pids)], capture_output=True, text=True)
-    return [status for status in listed.stdout.split() if not status.startswith("Z")]
-
-
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (found := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def lose_a_state(endpoint):

@@ -1,5 +1,5 @@
-from tests.cli.test_expect import expect, plan_for
 from tests.support.cli import data, run
+from tests.support.plans import expect, plan_for
 from tests.support.world import state, unprobeable
 
 

@@ -7,6 +7,7 @@ import sys
 from tests.e2e.programs import ROOT, run
 
 UV = (sys.executable, "-m", "uv", "--quiet")
+RELEASED = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
 
 
 def wheel(repository):

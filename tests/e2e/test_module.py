@@ -8,18 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cdk.test_eventbridge_switch import notifications, request
-from tests.cli.test_sandbox import eventually, running, sandbox, workers_of
+from tests.cdk.switch import notifications, request
 from tests.e2e import two_versions
 from tests.e2e.backends import restores_under_every_backend
 from tests.e2e.guard import Inbox
-from tests.e2e.installed import git_url, install, wheel
+from tests.e2e.installed import RELEASED, git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
 from tests.e2e.programs import run
 from tests.e2e.terraform import Project
-from tests.e2e.test_released import RELEASED
 from tests.e2e.two_versions import install_commit
-from tests.guard.test_stored_keys import many_keys
+from tests.support.options import many_keys
+from tests.support.sandbox import eventually, running, sandbox, workers_of
 from tests.support.world import state, unprobeable
 from tests.terraform.configuration import Configuration, write_texts
 from tfstate_guard.aws import Clients

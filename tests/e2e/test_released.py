@@ -10,13 +10,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from tests.e2e.installed import RELEASED
 from tests.e2e.two_versions import Project, Team, install_commit
 from tfstate_guard.settings import parameter_name
 from tfstate_guard_cli.sandbox.provision import provision
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-RELEASED = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
 CURRENT = Path(sys.executable).parent
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.guard.test_partial_loss import expect
+from tests.support.declared import expect
 from tests.support.world import SECRET, password, state, thing, unprobeable
 
 SNS_LIMIT = 256 * 1024

@@ -7,9 +7,8 @@ import shlex
 import msgspec
 import pytest
 
-from tests.guard.test_endings import held, open_ids
-from tests.guard.test_many_keys import delete_all
 from tests.support.cli import run
+from tests.support.incidents import delete_all, held, open_ids
 from tests.support.world import state, unprobeable
 from tfstate_guard.alerts.alert import Alert, Counts, Versions, alert_id
 from tfstate_guard_cli.common.subscriptions import SEVERITIES

@@ -4,25 +4,9 @@ import itertools
 
 import pytest
 
+from tests.support.crashes import Stopped, stop_after_write
 from tests.support.world import md5, state, unprobeable
 from tfstate_guard.settings import VISIBILITY_SECONDS
-
-WRITES = {"PutObject", "DeleteObject", "PutItem", "UpdateItem", "DeleteItem", "TransactWriteItems", "Publish"}
-
-
-class Stopped(BaseException):
-    pass
-
-
-def stop_after_write(world, number):
-    """From then on no call leaves the guard, so none of its clean-up takes effect."""
-
-    def refuse(*_):
-        if sum(name in WRITES for name, _ in world.calls) >= number:
-            raise Stopped
-
-    world.calls.clear()
-    world.guard_aws.before.append(refuse)
 
 
 @pytest.mark.parametrize("held", [False, True])

@@ -3,22 +3,14 @@
 import pytest
 from botocore.exceptions import ConnectTimeoutError
 
-from tests.guard.test_crashes import Stopped
-from tests.guard.test_handler import Invoker, event, metrics_in
+from tests.guard.watched_handler import invoke as invoke
 from tests.support.cli import deny, run
+from tests.support.crashes import Stopped
+from tests.support.handler import event, metrics_in
 from tests.support.world import state, unprobeable
-from tfstate_guard import handler
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.settings import VISIBILITY_SECONDS
-
-
-@pytest.fixture
-def invoke(world, monkeypatch):
-    monkeypatch.setattr(handler, "Clients", lambda: world.guard_aws)
-    handler._wire.cache_clear()
-    yield Invoker(world, monkeypatch)
-    handler._wire.cache_clear()
 
 
 def recorded(world, key):

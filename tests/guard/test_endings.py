@@ -6,22 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import data, follow, refusal, run
+from tests.support.incidents import held, open_ids, orphaned
 from tests.support.world import FOREIGN, at, encrypted, generated, state, thing, unprobeable
 from tfstate_guard.telemetry import metrics
 
 DAY = 24 * 3600
-
-
-def open_ids(world):
-    return [alert["id"] for alert in data("status", f"s3://{world.bucket}")["open"]]
-
-
-def orphaned(world, name="prod/terraform.tfstate"):
-    lost, stays = world.roles(f"lost{len(name)}", f"stays{len(name)}")
-    key = world.tracking([lost, stays], name)
-    key.run(state([stays], 6))
-    [alert] = key.look()
-    return key, alert, lost, stays
 
 
 def assert_open(world, alert):
@@ -155,13 +144,6 @@ def test_a_dangling_reference_is_open_while_it_dangles(world):
     key.run(state([function("arn:aws:iam::123456789012:role/other")], 7))
     key.look()
     assert_ended(world, alert, "Nothing names")
-
-
-def held(world, name="prod/terraform.tfstate", locking="file"):
-    key = world.tracking(world.roles(name.replace("/", "-")), name, locking)
-    key.run(state([], 6))
-    [alert] = key.look()
-    return key, alert
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.support.index import bystanders, index_items, read_keys
 from tests.support.world import FOREIGN, SECRET, at, encrypted, marks, password, state, thing, unprobeable, vm
 from tfstate_guard.evidence import indexed_states
 from tfstate_guard.ledger.entries import address_term, identifier_term
@@ -30,18 +31,6 @@ def tracked_under(world, identifier):
 def written(world):
     batches = (params["RequestItems"] for name, params in world.calls if name == "BatchWriteItem")
     return sum(len(puts) for batch in batches for puts in batch.values())
-
-
-def bystanders(world, count=5, look=True):
-    for n in range(count):
-        key = world.key(f"other{n}", "none")
-        key.save(state(unprobeable(2, f"other{n}"), 1, f"lineage-{n}"))
-        if look:
-            key.look()
-
-
-def read_keys(world):
-    return {p["Key"] for name, p in world.calls if name == "GetObject" and not p["Key"].endswith(".tflock")}
 
 
 def test_a_write_updates_only_what_changed(world):
@@ -282,10 +271,6 @@ def test_what_was_half_written_is_mended_even_if_it_has_left_since(world):
     key.run(state(unprobeable(2), 7), operation="state-rm")
     key.look()
     assert [tracked_under(world, f"vm-{n}") for n in range(3)] == [[key.name], [key.name], []]
-
-
-def index_items(world):
-    return [item for item in world.ledger() if item["pk"]["S"].startswith("index#")]
 
 
 def test_the_sweep_mends_drift(world):

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.cli.test_backtest import backtest, outcomes
-from tests.cli.test_history import verdicts
+from tests.support.commands import backtest, outcomes, verdicts
 from tests.support.world import FOREIGN, state, vm
 
 ENDINGS = {

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.cli.test_restore import restore
 from tests.support.cli import data, follow, refusal, run
+from tests.support.commands import restore
 from tests.support.world import SECRET, generated, marks, password, state, thing, vm
 
 BASE = vm("base", "base")

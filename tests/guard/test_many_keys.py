@@ -5,9 +5,10 @@ import shlex
 
 import pytest
 
-from tests.guard.test_endings import held, open_ids, orphaned
-from tests.guard.test_handler import event, invoke  # noqa: F401
 from tests.support.cli import data, follow, refusal, run
+from tests.support.handler import event
+from tests.support.handler import invoke as invoke
+from tests.support.incidents import delete_all, held, open_ids, orphaned
 from tests.support.world import state, unprobeable
 from tfstate_guard.guard.events import summary_event
 
@@ -21,14 +22,8 @@ def many(world, count=8):
     return keys
 
 
-def delete_all(keys):
-    for key in keys:
-        key.delete()
-    return [alert for key in keys for alert in key.look()]
-
-
 @pytest.mark.parametrize(("way", "tracked"), [("release", 1), ("undo", 0)])
-def test_people_get_the_first_alerts_and_then_a_summary(world, invoke, way, tracked):  # noqa: F811
+def test_people_get_the_first_alerts_and_then_a_summary(world, invoke, way, tracked):
     inbox, keys = world.inbox(), many(world)
     for key in keys:
         key.copy_over(b"{")
@@ -166,7 +161,7 @@ def event_for(key, **more):
 
 
 @pytest.mark.parametrize("how", ["deleted", "erased"])
-def test_the_event_names_the_requester(world, invoke, how):  # noqa: F811
+def test_the_event_names_the_requester(world, invoke, how):
     inbox, key = world.inbox(), world.tracking(unprobeable(2))
     key.delete() if how == "deleted" else key.s3.delete_object(**key.where, VersionId=key.written[0])
     kind = "Delete Marker Created" if how == "deleted" else "Permanently Deleted"
@@ -182,7 +177,7 @@ def test_the_event_names_the_requester(world, invoke, how):  # noqa: F811
     assert "123456789012 from 192.0.2.7" in world.drain(inbox)[0]["Message"]
 
 
-def test_but_not_where_a_lock_names_the_writer_nor_from_the_event_of_another_version(world, invoke):  # noqa: F811
+def test_but_not_where_a_lock_names_the_writer_nor_from_the_event_of_another_version(world, invoke):
     key = world.tracking(world.roles("a"))
     key.run(state([], 6))
     other = world.tracking(unprobeable(2), "other")

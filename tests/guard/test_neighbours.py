@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.guard.test_partial_loss import expect
 from tests.support.cli import follow
+from tests.support.declared import expect
 from tests.support.world import FOREIGN, LINEAGE, at, encrypted, generated, marks, state, unprobeable, vm
 
 DAY = 24 * 3600

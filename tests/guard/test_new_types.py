@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.cli.test_audit import statuses
-from tests.cli.test_backtest import backtest, outcomes
-from tests.cli.test_restore import addresses, restore
+from tests.support.audits import statuses
 from tests.support.cli import data
+from tests.support.commands import addresses, backtest, outcomes, restore
 from tests.support.world import FOREIGN, state, thing, vm
 
 BASE, ZONE = vm("base", "base"), "543e33c48b3c23d3b3ef151358533bc2"

@@ -5,10 +5,10 @@ import json
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.guard.test_delivery import invoke  # noqa: F401
-from tests.guard.test_endings import held, open_ids
-from tests.guard.test_handler import event, metrics_in
+from tests.guard.watched_handler import invoke as invoke
 from tests.support.cli import follow
+from tests.support.handler import event, metrics_in
+from tests.support.incidents import held, open_ids
 from tests.support.world import FOREIGN, state, thing, unprobeable
 from tfstate_guard.guard.events import queue_looks, sweep_event
 from tfstate_guard.guard.sweep import sweep
@@ -93,7 +93,7 @@ def test_a_delete_behind_a_known_obstacle_gets_an_alert_of_its_own(world, way_ou
     assert (deleted.ids(), alert["id"] in open_ids(world)) == (["no/b-0", "no/b-1"], False)
 
 
-def test_a_denial_that_cannot_be_recorded_is_a_failure(world, invoke, capsys):  # noqa: F811
+def test_a_denial_that_cannot_be_recorded_is_a_failure(world, invoke, capsys):
     world.deny("UpdateItem", "AccessDeniedException")
     world.deny("Query", "AccessDeniedException")
     assert invoke(look := sweep_event(world.bucket, "k")) == [look]
@@ -215,7 +215,7 @@ def test_a_keys_versions_stand_in_for_a_denied_question_about_versioning(world):
             bucket.versioned(name)
 
 
-def test_a_message_whose_wait_cannot_be_shortened_is_kept_all_the_same(world, invoke, capsys):  # noqa: F811
+def test_a_message_whose_wait_cannot_be_shortened_is_kept_all_the_same(world, invoke, capsys):
     locked, lost = (world.tracking(unprobeable(1, name), name) for name in ("locked", "lost"))
     locked.lock()
     locked.save(state([], 6))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.guard.test_partial_loss import expect
 from tests.support.cli import data
+from tests.support.declared import expect
 from tests.support.world import state, thing, unprobeable
 
 QUEUE = "arn:aws:sqs:us-east-1:123456789012:jobs"

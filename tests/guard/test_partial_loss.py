@@ -6,36 +6,15 @@ import time
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.support.world import LINEAGE, md5, password, state, thing, unprobeable
-from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedChange
+from tests.support.declared import expect, span
+from tests.support.world import md5, password, state, thing, unprobeable
+from tfstate_guard.ledger.declarations import Allowance
 from tfstate_guard.settings import KeyOverrides
 from tfstate_guard.state.read import read_state
 
 
 def addresses(key):
     return sorted(o.address + (f" {o.deposed}" if o.deposed else "") for o in read_state(key.head()).objects)
-
-
-def span():
-    return {"id": str(time.time()), "who": "ci", "start": int(time.time()), "end": int(time.time()) + 3600}
-
-
-def expect(world, key, complete=True, **fates):
-    by_name = {o.address.split(".")[1]: o for o in read_state(key.head()).objects}
-    objects = [
-        PlannedChange(fate, by_name[n].address, by_name[n].type, by_name[n].shown_id)
-        for n, fate in fates.items()
-    ]
-    world.deployment.ledger.declarations.add(
-        DeclaredPlan(
-            key=key.name,
-            version=key.written[-1],
-            lineage=LINEAGE,
-            objects=objects,
-            complete=complete,
-            **span(),
-        )
-    )
 
 
 def outcome(key):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.cli.test_audit import statuses
-from tests.cli.test_backtest import backtest, outcomes
-from tests.cli.test_restore import addresses, restore
+from tests.support.audits import statuses
+from tests.support.commands import addresses, backtest, outcomes, restore
 from tests.support.world import state, thing, vm
 
 HOUR = 3600

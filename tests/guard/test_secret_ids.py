@@ -9,9 +9,9 @@ import msgspec
 import pytest
 from botocore.exceptions import ClientError
 
-from tests.cli.test_expect import expect, plan_for
-from tests.guard.test_index import bystanders, index_items, read_keys
 from tests.support.cli import data, erase_guard, run
+from tests.support.index import bystanders, index_items, read_keys
+from tests.support.plans import expect, plan_for
 from tests.support.world import (
     FOREIGN,
     SECRET,

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.guard.test_partial_loss import expect
 from tests.support.cli import data, run
+from tests.support.declared import expect
 from tests.support.world import SECRET, state, thing, unprobeable
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.state.read import read_details, read_state

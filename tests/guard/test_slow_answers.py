@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.guard.test_partial_loss import expect
 from tests.support.cli import data, deny, intercept, run
+from tests.support.declared import expect
 from tests.support.world import aws_error, md5, state, unprobeable
 from tfstate_guard.guard.sweep import sweep
 

@@ -1,47 +1,22 @@
 """More `[[keys]]` than the function's environment holds."""
 
-import hashlib
 import json
 from fnmatch import fnmatchcase
 
-import msgspec
 import pytest
 from botocore.exceptions import ClientError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.guard.test_handler import Invoker, event
 from tests.support.cli import cli, data, run, watching
+from tests.support.handler import Invoker, event
+from tests.support.options import deploy_with_keys, many_keys
 from tests.support.world import state, unprobeable
 from tfstate_guard import handler
-from tfstate_guard.settings import AlteredKeys, KeyOverrides, Policy, Settings, parameter_name
+from tfstate_guard.settings import AlteredKeys, KeyOverrides, Policy, parameter_name
 from tfstate_guard_cli.common.connect import clients_for, find_guard
-from tfstate_guard_deploy.options import Options, read_options
+from tfstate_guard_deploy.options import Options
 from tfstate_guard_deploy.stored_settings import parameters
-
-
-def many_keys(count=1000, last="alert"):
-    """With names that hardly compress. The last table is for trial/*."""
-    names = (hashlib.sha256(str(number).encode()).hexdigest()[:24] for number in range(count - 1))
-    tables = [
-        {"pattern": f"teams/{name}/é&*", "hold": False, "large_wipe": n + 1, "partial_loss": "hold"}
-        for n, name in enumerate(names)
-    ]
-    return [*tables, {"pattern": "trial/*", "mode": last}]
-
-
-def deploy_with_keys(world, keys):
-    """Stores what a deployment would, and gives the function the same."""
-    before = msgspec.structs.asdict(world.settings)
-    options = read_options({"bucket": world.bucket, "lock_tables": before["lock_tables"], "keys": keys})
-    parts = {
-        name: value for name, value in before.items() if name.endswith(("_arn", "_url", "_table", "account"))
-    }
-    stored = parameters(options, **parts)
-    for name, value in stored.items():
-        world.aws("ssm").put_parameter(Name=name, Type="String", Value=value, Overwrite=True)
-    world.configure(**msgspec.structs.asdict(msgspec.json.decode(value, type=Settings)))
-    return list(stored)[:-1]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.guard.test_crashes import Stopped, stop_after_write
+from tests.support.crashes import Stopped, stop_after_write
 from tests.support.world import md5, state, unprobeable
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.settings import VISIBILITY_SECONDS

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.probes.answers import ALIVE, GONE, error, made
 from tests.probes.recipes import RECIPES
 from tests.probes.recipes.network import new_group
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
-from tests.probes.test_engine import ALIVE, GONE, error, made
 from tfstate_guard.rules.departure import Status, Why
 
 NO_QUEUE = error("AWS.SimpleQueueService.NonExistentQueue", "It does not exist or you do not have access.")

@@ -3,20 +3,16 @@
 import re
 from collections import defaultdict
 
-import botocore.session
 import jmespath
 import pytest
 from botocore.validate import ParamValidator
 
+from tests.probes.models import LOOKUPS, example, model_of
 from tfstate_guard.catalogue.entry import map_templates
 from tfstate_guard.catalogue.known import AREAS, CATALOGUE, how_known
 from tfstate_guard.catalogue.template import fill
 from tfstate_guard.probes.paging import tokens_of
 
-MODELS = botocore.session.get_session()
-LOOKUPS = {
-    f"{name}-{number}": lookup for name, kind in CATALOGUE.items() for number, lookup in enumerate(kind.calls)
-}
 each_lookup = pytest.mark.parametrize("lookup", LOOKUPS.values(), ids=LOOKUPS)
 # Sent by the service, but not in its model. Each is one that the AWS provider's source tests for.
 UNMODELLED_ERRORS = set(
@@ -28,25 +24,6 @@ UNMODELLED_ERRORS = set(
     InvalidRouteTableID.NotFound ValidationError
     """.split()  # noqa: SIM905
 )
-
-
-def model_of(lookup):
-    return MODELS.get_service_model(lookup.service).operation_model(lookup.operation)
-
-
-def example(shape, within=()):
-    """A reply with every field present."""
-    if within.count(shape.name) > 1:
-        return None
-    within = (*within, shape.name)
-    match shape.type_name:
-        case "structure":
-            return {name: example(member, within) for name, member in shape.members.items()}
-        case "list":
-            return [example(shape.member, within)]
-        case "map":
-            return {"key": example(shape.value, within)}
-    return shape
 
 
 def without_filters(path):

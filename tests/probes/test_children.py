@@ -4,20 +4,14 @@ import json
 
 import pytest
 
+from tests.probes.answers import ALIVE, GONE, OWN_CALL, error, made
 from tests.probes.recipes import RECIPES
 from tests.probes.recipes.book import delete_everything
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
-from tests.probes.test_engine import ALIVE, GONE, error, made
 from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.probes.policy import ADDED_CALLS
 from tfstate_guard.rules.departure import Why
 
-OWN_CALL = {
-    name: own.operation
-    for name, kind in CATALOGUE.items()
-    if kind.lookups and kind.lookups[0].of_parent and (own := kind.lookups[0].confirm_found)
-    if f"{own.service}:{own.operation}" in ADDED_CALLS
-}
 ROLE, VIEW = f"arn:aws:iam::{ACCOUNT}:role/r", "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy"
 NOT_THERE = {"Error": {"Code": "ResourceNotFoundException"}}
 

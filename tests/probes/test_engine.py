@@ -7,24 +7,15 @@ import boto3
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
+from tests.probes.answers import ALIVE, GONE, UNKNOWN, error, made
 from tests.probes.recipes import RECIPES
 from tests.probes.states import ACCOUNT, OTHER, bare, entry, subjects_of
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.departure import Status, Why
 
-ALIVE, GONE, UNKNOWN = Status.ALIVE, Status.GONE, Status.UNKNOWN
-
-
-def error(code, message=""):
-    return lambda _: {"Error": {"Code": code, "Message": message}}
-
 
 def roles(count, **options):
     return [entry("aws_iam_role", id=f"role-{n}", **options) for n in range(count)]
-
-
-def made(aws, kind):
-    return next(RECIPES[kind](aws))
 
 
 def test_statuses_come_in_the_order_of_the_subjects(aws, prober):

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from hashlib import sha256
 from importlib.resources import files
 
-from tests.probes.test_catalogue import LOOKUPS, MODELS, example, model_of
+from tests.probes.models import LOOKUPS, MODELS, example, model_of
 from tfstate_guard.probes.policy import ADDED_CALLS, added_grants, first_grants, iam_statements
 
 STATEMENTS = iam_statements("aws")

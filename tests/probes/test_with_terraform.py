@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.probes.test_children import OWN_CALL
+from tests.probes.answers import OWN_CALL
 from tests.terraform.configuration import Configuration
 from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.probes.targets import locate

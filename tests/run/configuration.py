@@ -30,6 +30,21 @@ provider "aws" {
   }
 }
 """
+ENCRYPTION = """
+variable "passphrase" { sensitive = true }
+
+terraform {
+  encryption {
+    key_provider "pbkdf2" "main" {
+      passphrase = var.passphrase
+      iterations = 200000
+    }
+    method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
+    state { method = method.aes_gcm.main }
+    plan { method = method.aes_gcm.main }
+  }
+}
+"""
 
 
 def gate(*after):

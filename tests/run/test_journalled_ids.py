@@ -5,7 +5,7 @@ from urllib.parse import quote_plus
 
 import pytest
 
-from tests.run.test_reports import ADDRESS, message
+from tests.run.messages import ADDRESS, message
 from tests.support.world import SECRET, Sensitive, generated, state
 from tfstate_guard.state.read import read_state
 from tfstate_guard_cli.common.plans.plan_file import parse_plan

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.run.configuration import AWS, execute
+from tests.run.configuration import AWS, ENCRYPTION, execute
 from tests.support.world import state
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -35,21 +35,6 @@ state = json.load(s3.get_object(**where)["Body"])
 emptied = state | {"resources": [], "serial": state["serial"] + 1}
 s3.put_object(**where, Body=json.dumps(emptied), ContentType="application/json")
 s3.delete_object(**lock)'
-"""
-ENCRYPTION = """
-variable "passphrase" { sensitive = true }
-
-terraform {
-  encryption {
-    key_provider "pbkdf2" "main" {
-      passphrase = var.passphrase
-      iterations = 200000
-    }
-    method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
-    state { method = method.aes_gcm.main }
-    plan { method = method.aes_gcm.main }
-  }
-}
 """
 
 

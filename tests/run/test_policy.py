@@ -7,9 +7,9 @@ import pytest
 
 from tests.cdk.evaluator import Iam, Role, evaluator, queue_arn
 from tests.cdk.needs import Need, table_arn
-from tests.cli.test_expect import plan_for
-from tests.run.test_reports import ADDRESS
+from tests.run.messages import ADDRESS
 from tests.support.cli import run
+from tests.support.plans import plan_for
 from tests.support.world import state, unprobeable
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.backend import Backend

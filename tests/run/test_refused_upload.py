@@ -3,8 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.run.configuration import AWS
-from tests.run.test_plans import ENCRYPTION
+from tests.run.configuration import AWS, ENCRYPTION
 from tests.support.cli import data, policy, refusal
 from tfstate_guard.settings import ERRORED_SUFFIX
 

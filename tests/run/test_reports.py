@@ -2,10 +2,10 @@
 
 import json
 
-import msgspec
 import pytest
 
-from tests.cli.test_expect import plan_for
+from tests.run.messages import ADDRESS, message
+from tests.support.plans import plan_for
 from tests.support.world import SECRET, at, state, unprobeable, vm
 from tfstate_guard.ledger.journals import Journal
 from tfstate_guard.state.read import read_state
@@ -16,17 +16,6 @@ from tfstate_guard_cli.common.plans.planned import view_of
 from tfstate_guard_cli.run.creates import Creates
 from tfstate_guard_cli.run.finished import Reports
 from tfstate_guard_cli.run.journal import JournalWriter
-from tfstate_guard_cli.run.messages import Message
-
-ADDRESS = "google_compute_instance.vm0"
-
-
-def message(line, address=ADDRESS):
-    kind, action, *id = line.split()
-    hook = {"resource": {"addr": address}, "action": action} | (
-        {"id_key": "id", "id_value": id[0]} if id else {}
-    )
-    return msgspec.convert({"type": f"apply_{kind}", "hook": hook}, Message)
 
 
 def explained(things, plan, lines, succeeded=False):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from tests.stored.test_formats import assert_whole, plain
+from tests.stored.whole import assert_whole, plain
 from tests.support.cli import data, run
 from tests.support.world import state, vm
 from tfstate_guard.guard.sweep import sweep

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from tests.stored.whole import assert_whole, plain
 from tfstate_guard.settings import Settings
 from tfstate_guard.state.snapshot import mark_in
 
@@ -13,22 +14,6 @@ pytestmark = pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name
 )
 KEY = "prod/terraform.tfstate"
-
-
-def assert_whole(opened, stored):
-    """A later release may add fields."""
-    if isinstance(stored, dict):
-        for name, value in stored.items():
-            assert_whole(opened[name], value)
-    elif isinstance(stored, list):
-        for pair in zip(opened, stored, strict=True):
-            assert_whole(*pair)
-    else:
-        assert opened == stored
-
-
-def plain(value):
-    return json.loads(msgspec.json.encode(value))
 
 
 def test_the_ledger(world, folder):

@@ -6,19 +6,19 @@ import re
 
 import pytest
 
-from tests.cdk import test_bucket_only as bucket_only
-from tests.cdk import test_locked_down as locked_down
+from tests.cdk import bucket_only, locked_down
 from tests.cdk.evaluator import Role, queue_arn
+from tests.cdk.locked_down import BUCKETS, OURS, THEIRS
+from tests.cdk.locked_down import evaluate as evaluate
+from tests.cdk.locked_down import site as site
 from tests.cdk.needs import Need, table_arn
 from tests.cdk.synthesized import Synthesized, flat, unbundled_app
-from tests.cdk.test_chat import server  # noqa: F401
-from tests.cdk.test_locked_down import BUCKETS, OURS, THEIRS, evaluate, site  # noqa: F401
-from tests.cdk.test_stack import EVERYTHING, KEY_ID
-from tests.guard.test_stored_keys import deploy_with_keys, many_keys
+from tests.cdk.webhook import server as server
+from tests.support.options import EVERYTHING, KEY_ID, deploy_with_keys, many_keys
 from tests.terraform import facts
 from tests.terraform.configuration import Configuration, write_texts
 from tests.terraform.planned import DEFAULT_TAGS, planned
-from tests.terraform.test_setup_function import set_up
+from tests.terraform.setting_up import set_up
 from tfstate_guard.settings import SETTINGS_VARIABLE, parameter_name
 from tfstate_guard_cdk.__main__ import GuardStack
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT
@@ -197,7 +197,7 @@ def test_the_probe_role_is_that_of_the_template(plans):
 
 
 class Roles:
-    """Stands where `tests/cdk/test_locked_down.py` has the stack."""
+    """Stands where `tests/cdk/locked_down.py` has the stack."""
 
     def __init__(self, changes):
         self._changes = changes
@@ -222,9 +222,9 @@ def made(plans):
 
 
 @pytest.mark.parametrize(("rules", "headers"), BUCKETS)
-def test_the_guard_and_a_person_are_denied_nothing(site, rules, headers):  # noqa: F811
+def test_the_guard_and_a_person_are_denied_nothing(site, rules, headers):
     deploy_with_keys(site.world, many_keys())
-    locked_down.test_the_guard_and_a_person_are_denied_nothing(site, rules, headers)
+    locked_down.check_the_guard_and_a_person_are_denied_nothing(site, rules, headers)
 
 
 class TestWithOnlyTheBucketsName:
@@ -234,28 +234,28 @@ class TestWithOnlyTheBucketsName:
 
     @pytest.mark.release
     @pytest.mark.parametrize("backend", bucket_only.BACKENDS)
-    def test_a_lost_state_is_restored_to_a_clean_plan(self, site, backend, tmp_path):  # noqa: F811
-        bucket_only.test_a_lost_state_is_restored_to_a_clean_plan(site, backend, tmp_path)
+    def test_a_lost_state_is_restored_to_a_clean_plan(self, site, backend, tmp_path):
+        bucket_only.check_a_lost_state_is_restored_to_a_clean_plan(site, backend, tmp_path)
 
     @pytest.mark.parametrize("bucket_key", [False, True])
-    def test_no_key_serves_another_bucket(self, site, bucket_key):  # noqa: F811
-        bucket_only.test_the_role_can_use_a_key_for_its_bucket_and_for_no_other(site, bucket_key)
+    def test_no_key_serves_another_bucket(self, site, bucket_key):
+        bucket_only.check_the_role_can_use_a_key_for_its_bucket_and_for_no_other(site, bucket_key)
 
-    def test_it_reaches_only_this_buckets_items(self, site):  # noqa: F811
-        bucket_only.test_the_role_reaches_only_this_buckets_items_and_scans_no_lock_table(site)
+    def test_it_reaches_only_this_buckets_items(self, site):
+        bucket_only.check_the_role_reaches_only_this_buckets_items_and_scans_no_lock_table(site)
 
 
-def test_chat_can_read_its_secret(site, server):  # noqa: F811
-    locked_down.test_chat_can_read_its_secret_under_a_key_that_names_its_roles(site, server)
+def test_chat_can_read_its_secret(site, server):
+    locked_down.check_chat_can_read_its_secret_under_a_key_that_names_its_roles(site, server)
 
 
 @pytest.mark.release
-def test_the_role_may_make_every_probe(site):  # noqa: F811
-    locked_down.test_the_role_may_make_every_probe(site)
+def test_the_role_may_make_every_probe(site):
+    locked_down.check_the_role_may_make_every_probe(site)
 
 
 @pytest.mark.parametrize(("rules", "headers"), BUCKETS[:1])
-def test_the_setup_function_is_denied_nothing(site, rules, headers):  # noqa: F811
+def test_the_setup_function_is_denied_nothing(site, rules, headers):
     world, site.iam.bucket_policy, role = site.world, rules, site.role("Setup")
     world.tracking([], **headers)
     world.aws("s3").put_bucket_notification_configuration(Bucket=BUCKET, NotificationConfiguration={})

@@ -1,38 +1,21 @@
 """The function that makes the module's ledger, and checks its bucket."""
 
-import json
-import os
-from unittest import mock
-
 import msgspec
 import pytest
 
-from tests.cdk.test_eventbridge_switch import OTHERS, notifications
-from tests.guard.test_handler import Invoker, event
+from tests.cdk.switch import OTHERS, notifications
 from tests.support.cli import data, deny, redeploy
+from tests.support.handler import Invoker, event
 from tests.support.world import FOREIGN, state, unprobeable
+from tests.terraform.setting_up import set_up
 from tfstate_guard import handler
 from tfstate_guard.ledger.lease import is_indexed
-from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
+from tfstate_guard_cli.sandbox.cloud import REGION
 from tfstate_guard_cli.sandbox.mapping import Context
 from tfstate_guard_deploy import resources
 from tfstate_guard_deploy.eventbridge_switch import FLAG
 from tfstate_guard_terraform import setup_function as function  # pytest would call it by its own name.
-from tfstate_guard_terraform.setup_function import SETUP_VARIABLE, Refused
-
-
-def set_up(world, tags=(), task=None, **changes):
-    setup = {
-        "bucket": world.bucket,
-        "account": ACCOUNT,
-        "region": REGION,
-        "deployment": "first",
-        "name": world.settings.ledger_table,
-        "table": resources.ledger_table(),
-        "expiry": resources.LEDGER_EXPIRY,
-    }
-    with mock.patch.dict(os.environ, {SETUP_VARIABLE: json.dumps(setup | changes)}):
-        return function.handler({"task": task} if task else {"tags": dict(tags)}, None)
+from tfstate_guard_terraform.setup_function import Refused
 
 
 def test_it_makes_the_ledger_and_then_keeps_it_in_line(world, monkeypatch):

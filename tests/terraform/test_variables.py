@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from tests.cdk.test_stack import KEY_ID
-from tests.guard.test_stored_keys import many_keys
+from tests.support.options import KEY_ID, many_keys
 from tests.terraform.configuration import Configuration, write_texts
 from tfstate_guard_deploy.options import OPTIONS, SettingError, read_options
 
