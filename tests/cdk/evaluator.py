@@ -137,7 +137,7 @@ def queue_arn(url):
 
 def _needs(service, operation, given):
     known = ("BatchGetItem", "Publish", "ListSubscriptionsByTopic", "GetSubscriptionAttributes")
-    if service == "s3" or "TableName" in given or operation in known:
+    if service == "s3" or given.keys() & {"TableName", "TransactItems"} or operation in known:
         return needs(service, operation, given)
     resource = queue_arn(given["QueueUrl"]) if "QueueUrl" in given else given.get("SecretId", "*")
     resource = given.get("ResourceArn", resource) if service == "dynamodb" else resource
