@@ -15,6 +15,7 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from benchmarks.bench import verdict
 from tests.simulation.cloud import BUCKET, LEDGER, Client, Cloud
+from tfstate_guard.evidence.other_states import Search
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.guard.worker import Worker
@@ -26,7 +27,6 @@ from tfstate_guard_cli.common import ending
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.find.query import Query
-from tfstate_guard_cli.find.search import Search
 from tfstate_guard_cli.restore.decide_many import release_all
 
 ACCOUNT, OBJECTS = "123456789012", 10

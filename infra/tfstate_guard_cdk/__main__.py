@@ -5,7 +5,7 @@ import sys
 from aws_cdk import App, CfnOutput, Stack
 from constructs import Construct
 
-from tfstate_guard_cdk import StateGuard
+from tfstate_guard_cdk._guard import StateGuard
 from tfstate_guard_deploy.bundle import BundlingError
 from tfstate_guard_deploy.options import (
     SETTINGS_METADATA,

@@ -14,8 +14,8 @@ from tests.terraform import planned
 from tfstate_guard.catalogue.entry import kind
 from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.probes.policy import ADDED_CALLS, first_grants, iam_statements
-from tfstate_guard_cdk import ProbeRole
 from tfstate_guard_cdk.__main__ import GuardStack
+from tfstate_guard_cdk._probe_role import ProbeRole
 from tfstate_guard_deploy.options import MOST_IN_TRUST, SettingError, compact_json, read_options
 from tfstate_guard_deploy.permissions import Site, assume_statements, probe_policies, within_policy_size
 

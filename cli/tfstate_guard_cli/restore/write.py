@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.alerts.alert import as_alert
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import BY_HAND, Counts, Incident, Versions, alert_id

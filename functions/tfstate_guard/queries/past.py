@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
-from tfstate_guard.backend.lock import Lock
-from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -33,11 +31,6 @@ def recorded(guard: GuardedBucket, key: str) -> dict[str, Incident]:
     """The guard's last word on each version that it alerted on."""
     incidents = sorted(guard.ledger.incidents.of(key) if guard.deployed else (), key=lambda i: i.finality)
     return {incident.judged_version: incident for incident in incidents if incident.judged_version}
-
-
-def writing_lock(locks: LockHistory, version: Version) -> Lock | None:
-    lock = None if version.deleted else next(reversed(locks.covering(version)), None)
-    return lock and lock.brief()
 
 
 class KeyHistory:

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from tfstate_guard.backend.lock import command
-from tfstate_guard.backend.lock_history import LockHistory
+from tfstate_guard.backend.lock_history import LockHistory, writing_lock
 from tfstate_guard.incident import Incident, alert_id
-from tfstate_guard.queries.past import KeyHistory, Stretch, writing_lock
+from tfstate_guard.queries.past import KeyHistory, Stretch
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.summary import summary_of

@@ -40,7 +40,7 @@ def judge(c: Change, e: Evidence) -> Verdict:
         sentences.append("They may really have been destroyed: that would look the same.")
     # A restore brings values back, and a destroy or a move of everything takes its secrets along.
     at_stake = not (e.allowed or e.rebuilt or write == "restore" or c.wipe or rule is UNGUARDED)
-    warnings = list(filter(None, [at_stake and values_lost(c, e), *e.warnings]))
+    warnings = [each for each in (values_lost(c, e) if at_stake else "", *e.warnings) if each]
     severities = {sign.severity for _, sign in answers} | {"warning" if warnings else None}
     severity = next((each for each in reversed(SEVERITIES) if each in severities), None)
     reason = " ".join([*sentences, *warnings]).strip()
