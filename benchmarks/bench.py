@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,6 +33,23 @@ def small_state(name: str, serial: int, objects: int = 3) -> bytes:
     instances = [{"index_key": n, "attributes": {"id": f"{name}-{n}"}} for n in range(objects)]
     machines = {"mode": "managed", "type": "google_compute_instance", "name": "vm", "instances": instances}
     return json.dumps({"version": 4, "serial": serial, "lineage": name, "resources": [machines]}).encode()
+
+
+def arn_of(role: str) -> str:
+    return f"arn:aws:iam::123456789012:role/{role}"
+
+
+def roles_state(lineage: str, serial: int, roles: list[str]) -> bytes:
+    resources = [
+        {
+            "mode": "managed",
+            "type": "aws_iam_role",
+            "name": re.sub(r"\W", "_", role),
+            "instances": [{"attributes": {"id": role, "name": role, "arn": arn_of(role)}}],
+        }
+        for role in roles
+    ]
+    return json.dumps({"version": 4, "serial": serial, "lineage": lineage, "resources": resources}).encode()
 
 
 def save(aws: Clients, bucket: str, key: str, data: bytes) -> None:

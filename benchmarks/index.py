@@ -13,13 +13,15 @@ from unittest.mock import patch
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from benchmarks.bench import verdict
+from benchmarks.bench import arn_of, roles_state, verdict
 from tests.simulation.cloud import BUCKET, LEDGER, Client, Cloud
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.guard.worker import Worker
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.settings import BATCH_SIZE, Settings
+from tfstate_guard.state.snapshot import Version
+from tfstate_guard.state.summary import Summary
 from tfstate_guard.telemetry import logger
 from tfstate_guard_cli.common import open_incidents
 from tfstate_guard_cli.common.address import Address
@@ -46,10 +48,6 @@ def key_of(number: int) -> str:
 
 def roles_of(number: int, count: int = OBJECTS) -> list[str]:
     return [f"app{number}-role{n}" for n in range(count)]
-
-
-def arn_of(role: str) -> str:
-    return f"arn:aws:iam::{ACCOUNT}:role/{role}"
 
 
 class Site:
@@ -80,17 +78,32 @@ class Site:
     def write(self, key: str, roles: list[str]) -> None:
         self.cloud.roles.update(roles)
         self._serials[key] += 1
-        resources = [
-            {
-                "mode": "managed",
-                "type": "aws_iam_role",
-                "name": role.replace("-", "_"),
-                "instances": [{"attributes": {"id": role, "name": role, "arn": arn_of(role)}}],
-            }
-            for role in roles
-        ]
-        state = {"version": 4, "serial": self._serials[key], "lineage": key, "resources": resources}
-        self.cloud.put_object(Key=key, Body=json.dumps(state).encode(), ContentType="application/json")
+        data = roles_state(key, self._serials[key], roles)
+        self.cloud.put_object(Key=key, Body=data, ContentType="application/json")
+
+    def add_indexed(self, numbers: range) -> None:
+        """Far quicker than the guard: each gets its state and its item in `heads`, but no rows."""
+        keys = self.guard().ledger.keys
+        for number in sorted(numbers, key=key_of):
+            self.write(key := key_of(number), roles_of(number, 1))
+            head = self.cloud.head(key)
+            with keys.lease(key) as (record, indexed, _):
+                record.cursor = Version(head.id, head.time, head.etag, len(head.data))
+                indexed.summary = Summary(head.id, "state", None, 1, 1, like_a_state=True, cleaned=True)
+        self.cloud.events.clear()
+        with redirect_stdout(io.StringIO()):
+            if sweep(self.guard(), lambda: 180):
+                sys.exit("The guard doesn't take the added states for indexed.")
+        self.serve()
+
+    def destroy(self, number: int, left: int) -> Counter[str]:
+        """The calls that it costs, by operation."""
+        self.cloud.now += 3600
+        for role in roles_of(number)[left:]:
+            self.cloud.delete_role(role)
+        self.apply(key_of(number), roles_of(number, left))
+        self.cost(self.serve)
+        return Counter(self.calls)
 
     def apply(self, key: str, roles: list[str]) -> None:
         self.cloud.put_object(Key=f"{key}.tflock", Body=b'{"ID": "1", "Operation": "OperationTypeApply"}')
@@ -216,9 +229,22 @@ def among_2000() -> Iterator[bool]:
         yield row("Holds before and after one `release`", f"{before} and {holds()}", "none left", not holds())
 
 
+def among_100000() -> Iterator[bool]:
+    kinds = {"Four of ten objects": OBJECTS - 4, "All ten objects": 0}
+    with site_of(200) as site:
+        small = [site.destroy(number, left) for number, left in enumerate(kinds.values(), 100)]
+        site.add_indexed(range(200, 100_000))
+        large = [site.destroy(number, left) for number, left in enumerate(kinds.values(), 102)]
+        said = site.actions()
+    for kind, few, many in zip(kinds, small, large, strict=True):
+        calls = f"{few.total()} and {many.total()} calls, {dict(said)}"
+        met = few == many and set(said) <= {"destroyed none"}
+        yield row(f"{kind} destroyed among 200 and 100,000 states", calls, "the same", met)
+
+
 def main() -> int:
     logger.setLevel(logging.WARNING)
-    return verdict(all([*among_2000(), *among_20000()]), "each of the above")
+    return verdict(all([*among_2000(), *among_20000(), *among_100000()]), "each of the above")
 
 
 if __name__ == "__main__":

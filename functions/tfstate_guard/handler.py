@@ -11,6 +11,7 @@ gc.disable()
 try:
     import msgspec
     from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+    from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
     from tfstate_guard.aws import Clients
@@ -50,5 +51,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, objec
             return {"missing_roles": guard.prober.missing_roles()}
     # A batch of messages that all wait for a lock is no failure.
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-    worker = Worker(guard, seconds_left, [record["body"] for record in event.get("Records", [])])
+    records = [SQSRecord(record) for record in event.get("Records", [])]
+    worker = Worker(guard, seconds_left, [record.body for record in records])
+    worker.prepare(records)
     return process_partial_response(event, worker.handle, processor, context)

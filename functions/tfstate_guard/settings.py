@@ -26,6 +26,7 @@ PIPELINE_PARTITIONS, JOURNALS = "pipeline#", "journals"
 # The note of when the Terraform module last took up a ledger, which can be an earlier guard's.
 DEPLOYED_NOTE = "deployed-at"
 DRILL_PREFIX = "tfstate-guard-drill/"
+LOCK_SUFFIX = ".tflock"
 ERRORED_SUFFIX = ".tfstate-guard-errored"  # Beside a state, what Terraform failed to upload to it.
 
 # Two states of 200 MB, a copy to write, and what is parsed from them. It also buys a whole core.
@@ -74,7 +75,8 @@ class Policy(KeySettings, frozen=True, kw_only=True):
     keys: tuple[KeyOverrides, ...] = ()
 
     def excludes(self, key: str) -> bool:
-        return key.endswith(ERRORED_SUFFIX) or any(fnmatchcase(key, pattern) for pattern in self.exclude)
+        """Whether it is no key of a guarded state: a lock file, a failed upload, or one in `exclude`."""
+        return key.endswith((LOCK_SUFFIX, ERRORED_SUFFIX)) or any(fnmatchcase(key, p) for p in self.exclude)
 
     def probe_role_arn(self, partition: str, account: str) -> str:
         return f"arn:{partition}:iam::{account}:role/{self.probe_role}"

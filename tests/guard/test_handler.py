@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 
 import msgspec
 import pytest
@@ -34,7 +35,7 @@ class Invoker:
         world.configure(events_queue_url=self.queue)
         monkeypatch.setattr(logger.registered_handler, "stream", self.log)
 
-    def __call__(self, *bodies, receives=1):
+    def __call__(self, *bodies, receives=1, age=60):
         """Returns the bodies of the messages that are kept."""
         metrics.clear_metrics()
         self.monkeypatch.setenv(SETTINGS_VARIABLE, msgspec.json.encode(self.world.settings).decode())
@@ -48,7 +49,10 @@ class Invoker:
                 "messageId": message["MessageId"],
                 "receiptHandle": message["ReceiptHandle"],
                 "body": message["Body"],
-                "attributes": {"ApproximateReceiveCount": str(receives)},
+                "attributes": {
+                    "ApproximateReceiveCount": str(receives),
+                    "SentTimestamp": str(int((time.time() - age) * 1000)),
+                },
             }
             for message in messages
         ]

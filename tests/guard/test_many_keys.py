@@ -35,14 +35,16 @@ def test_people_get_the_first_alerts_and_then_a_summary(world, invoke, way, trac
 
     assert invoke(*(event(world.bucket, key.name) for key in keys)) == []
 
-    assert (len(world.alerts()), len(world.drain(inbox))) == (8, 4)
+    in_full = [message["MessageAttributes"]["key"]["Value"] for message in world.drain(inbox)]
+    assert (len(world.alerts()), len(in_full), len(set(in_full))) == (8, 4, 4)
     world.later(61)
     [message] = invoke.sqs.receive_message(QueueUrl=invoke.queue)["Messages"]
     assert invoke(message["Body"]) == []
     [summary] = world.drain(inbox)
     assert "4 more alerts" in summary["Subject"]
     assert summary["MessageAttributes"]["severity"]["Value"] == "critical"
-    assert all(f"{key.name}: Corrupt state restored" in summary["Message"] for key in keys[4:])
+    summed_up = [key.name for key in keys if f"{key.name}: Corrupt state restored" in summary["Message"]]
+    assert sorted(in_full + summed_up) == [key.name for key in keys]
     assert not [item for item in world.ledger() if item["pk"]["S"] == "outbox"]
 
     late, _ = held(world, "team/late")

@@ -5,6 +5,7 @@ import pytest
 from tests.guard.test_partial_loss import expect
 from tests.support.cli import follow
 from tests.support.world import FOREIGN, LINEAGE, at, encrypted, generated, marks, state, unprobeable, vm
+from tfstate_guard.guard.sweep import sweep
 
 DAY = 24 * 3600
 
@@ -43,6 +44,40 @@ def test_a_destroy_of_what_another_state_tracks_is_a_warning_until_that_one_runs
 def test_but_not_beside_a_copy(world, lineage, wait):
     key, *_ = destroyed_beside(world, lambda shared, stays, _: [shared, stays], lineage, wait)
     assert key.look() == []
+
+
+def searches_of_the_bucket(world):
+    return [name for name, _ in world.calls if name in ("ListObjectsV2", "Scan")]
+
+
+@pytest.mark.parametrize("left", [1, 0], ids=["partial", "whole"])
+def test_an_ordinary_destroy_neither_lists_the_bucket_nor_scans(world, left):
+    world.tracking(unprobeable(2), "bystander")
+    key = world.tracking(roles := world.roles("stays", "goes"))
+    world.sweep()
+    world.destroy(roles[left:])
+    key.run(state(roles[:left], 6))
+    world.calls.clear()
+
+    assert [alert for alert in key.look() if alert["severity"] != "info"] == []
+
+    assert searches_of_the_bucket(world) == []
+    assert "bystander" not in str(world.calls)
+
+
+@pytest.mark.parametrize("indexed", [True, False], ids=["indexed", "only found by the sweep"])
+def test_yet_it_finds_the_state_that_shares_the_object(world, indexed):
+    key = world.tracking(roles := world.roles("stays", "shared"))
+    (other := world.key("platform")).run(state(roles[1:], 1, FOREIGN))
+    if indexed:
+        other.look()
+    sweep(world.deployment, lambda: 180)
+    world.destroy(roles[1:])
+    key.run(state(roles[:1], 6))
+    world.calls.clear()
+
+    assert [alert["departed"][0]["tracked_by"] for alert in key.look()] == ["platform"]
+    assert searches_of_the_bucket(world) == []
 
 
 def test_a_declared_destroy_warns_too(world):

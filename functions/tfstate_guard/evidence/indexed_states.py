@@ -21,7 +21,7 @@ from tfstate_guard.state.identity import ObjectIndex, across_types, has_unique_n
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.retyping import may_be_retyped
 
-_AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 4
+_AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 10
 _ALWAYS_LOOKED_UP, _QUICKLY_READ_BYTES = 100, 32 * 1024 * 1024
 _SOONER_READ, _FIRST_ASKED = 2, 3
 
@@ -72,13 +72,16 @@ class IndexedStates(OtherStates):
             yield state
 
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
-        listed, whole = super()._candidates(search)
-        progress = self._progress(search)
-        heads = [head for head in listed if head[0] != search.key and hash(head) not in progress.cleared]
         terms = defaultdict[str, list[StateObject]](list)
         for found in _sample([o for o in search.objects if o.remote], _MOST_TERMS):
             for term in terms_to_seek(found):
                 terms[term].append(found)
+        with ignoring(*DENIED):
+            if search.trusting and (unseen := self._ledger.backlog.keys()) is not None:
+                return self._heads({*unseen, *self._hits(search, terms)} - {search.key}), True
+        listed, whole = super()._candidates(search)
+        progress = self._progress(search)
+        heads = [head for head in listed if head[0] != search.key and hash(head) not in progress.cleared]
         new = [head.size for key, head in heads if hash((key, head)) not in progress.hits]
         few = len(new) <= _SOONER_READ or len(terms) > max(len(new), _ALWAYS_LOOKED_UP)
         if whole and few and len(new) <= _MOST_TERMS and sum(new) <= _QUICKLY_READ_BYTES:
@@ -93,8 +96,12 @@ class IndexedStates(OtherStates):
                 wanted.append((key, head))
             else:
                 progress.cleared.add(hash((key, head)))
-        unlisted = () if whole else sorted(hits - {key for key, _ in listed})
-        return wanted + [(key, v) for key in unlisted if (v := self._head(key))], whole
+        return wanted + ([] if whole else self._heads(hits - {key for key, _ in listed})), whole
+
+    def _heads(self, keys: set[str]) -> list[Head]:
+        asked = sorted(key for key in keys if not self._excludes(key))
+        heads = zip(asked, in_order(self._head, asked, _AT_ONCE), strict=True)
+        return [(key, head) for key, head in heads if head]
 
     def _hits(self, search: Search, terms: dict[str, list[StateObject]]) -> set[str]:
         """One hit is enough to have a whole state read, so of very many terms a sample does."""

@@ -9,6 +9,7 @@ from tfstate_guard.evidence.other_states import OtherState, Search, Unfinished
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.verdict import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
 from tfstate_guard.state.model import StateObject
@@ -28,7 +29,9 @@ def with_shared_destroys(found: Assessment, sources: Sources) -> Assessment:
     # Out of sequence, no run destroyed them just now.
     if not destroyed or found.change.out_of_sequence or found.evidence.by_guard:
         return found
-    search = Search(sources.reader.key, list(destroyed), None, found.after.version.time, _SECONDS)
+    # An ordinary destroy must not pay for a listing of the bucket.
+    at, ordinary = found.after.version.time, found.verdict.severity not in LOUD
+    search = Search(sources.reader.key, list(destroyed), None, at, _SECONDS, trusting=ordinary)
     tracked_by = dict[StateObject, str]()
     with suppress(Unfinished):
         for other, tracked in sources.other_states.who_tracks(search, tracked_by):

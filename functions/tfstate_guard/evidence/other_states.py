@@ -1,18 +1,19 @@
 """The one answer to "which other state tracks this"."""
 
+import threading
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import chain
 
 from botocore.exceptions import BotoCoreError, ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import DENIED, cause, ignoring
+from tfstate_guard.aws import DENIED, by_kms, cause, ignoring
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.cache import Cache
 from tfstate_guard.parallel import in_order
+from tfstate_guard.settings import Policy
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import ObjectIndex, across_types, has_unique_name
 from tfstate_guard.state.model import Content, StateObject, Unreadable
@@ -21,7 +22,8 @@ from tfstate_guard.state.retyping import retyped, sharing_ids
 from tfstate_guard.state.snapshot import Version
 
 _AT_ONCE = 8
-_SNIFF_OVER_BYTES = 1024 * 1024
+_SNIFF_OVER_BYTES, _LARGE_BYTES = 1024 * 1024, 32 * 1024 * 1024
+_NO_STATE = Policy().excludes
 _REMEMBERED_OBJECTS = 200_000
 
 Head = tuple[str, Version]
@@ -49,6 +51,7 @@ class Search(Struct, frozen=True):
     copy_of: Version | None = None  # A state that looks like a copy of this is read early.
     all_or_none: bool = False  # It makes no difference if only some of them are found.
     origin: Content | None = None  # A version that had them. With it, they are found under new types too.
+    trusting: bool = False  # It may miss a state that has gained them since it was last indexed.
 
 
 class Unfinished(TimeoutError):
@@ -59,8 +62,8 @@ class Unfinished(TimeoutError):
 class OtherStates:
     """Reads the bucket as it is now, and remembers by ETag, so a burst of losses reads each state once."""
 
-    def __init__(self, bucket: Bucket, excludes: Callable[[str], bool] = lambda _: False) -> None:
-        self._bucket, self._excludes = bucket, excludes
+    def __init__(self, bucket: Bucket, excludes: Callable[[str], bool] = _NO_STATE) -> None:
+        self._bucket, self._excludes, self._one_large = bucket, excludes, threading.Lock()
         self._known = Cache[Head, OtherState](_REMEMBERED_OBJECTS, lambda state: 1 + len(state.objects))
 
     def who_tracks(
@@ -113,7 +116,7 @@ class OtherStates:
         heads, deadline = list[Head](), time.monotonic() + search.seconds * 2
         with ignoring(*DENIED):
             for page, more in self._bucket.key_pages():
-                heads += (h for h in page if not (h[0].endswith(LOCK_SUFFIX) or self._excludes(h[0])))
+                heads += (h for h in page if not self._excludes(h[0]))
                 if more and time.monotonic() > deadline:
                     return heads, False
             return heads, True
@@ -137,9 +140,13 @@ class OtherStates:
     def _read_apart(self, head: Head) -> OtherState:
         """A state with a fault of its own counts as unreadable. The look at its own key reports that."""
         try:
-            return self.read(head)
+            # Several checks can search at once.
+            with self._one_large if head[1].size > _LARGE_BYTES else nullcontext():
+                return self.read(head)
         except Exception as error:
-            its_kms_key = cause(error).startswith("KMS.") and "Throttling" not in cause(error)
+            its_kms_key = (
+                isinstance(error, ClientError) and by_kms(error) and "Throttling" not in cause(error)
+            )
             if isinstance(error, BotoCoreError | ClientError) and not its_kms_key:
                 raise
             return OtherState(*head)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.trouble import attempt, time_noted
@@ -18,7 +17,7 @@ _KEYS_PER_SWEEP = 25
 def mend_some(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool]) -> None:
     """`keys` are in order, and the index claims to have them."""
     notes = guard.ledger.notes
-    keys = [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
+    keys = [key for key in keys if not guard.settings.excludes(key)]
     if not keys or time.time() < time_noted(guard, "next-mend"):
         return
     after = notes.get("mended-until")

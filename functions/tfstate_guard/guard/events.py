@@ -13,9 +13,8 @@ from msgspec import Struct
 
 from tfstate_guard.alerts.alert import Request
 from tfstate_guard.aws import Clients
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.incidents.erased import ERASURE
-from tfstate_guard.settings import Settings
+from tfstate_guard.settings import LOCK_SUFFIX, Settings
 
 _SWEEP, _JOURNAL = "Sweep", "Journal"
 SUMMARY, LISTING = "Summary", "Listing"  # These are about the whole bucket.
@@ -58,7 +57,9 @@ class KeyEvent(NamedTuple):
     version: str | None
     from_sweep: bool
     requests: dict[str, Request]  # Who made the version, if the event says.
-    journal: str | None = None  # To watch, instead of a look at the key.
+    journal: str | None = None  # To watch, instead of a check of the key.
+    deleted: bool = False
+    unlocked: bool = False
 
 
 class Origin(Struct, rename="kebab"):
@@ -151,13 +152,16 @@ def key_event(body: str, settings: Settings) -> KeyEvent | None:
     key = event.detail.object.key
     if event.detail_type == _JOURNAL:
         return KeyEvent(key, None, False, {}, event.detail.object.version_id)
-    if key.endswith(LOCK_SUFFIX):
-        # A freed lock ends a wait at once.
-        key = key.removesuffix(LOCK_SUFFIX) if event.detail_type == "Object Deleted" else ""
+    deleted = event.detail_type == "Object Deleted"
+    if unlocked := deleted and key.endswith(LOCK_SUFFIX):  # A freed lock ends a wait at once.
+        key = key.removesuffix(LOCK_SUFFIX)
     detail, requests = event.detail, {}
     if detail.requester and (version := detail.object.version_id):
         erasure = ERASURE if detail.deletion_type == "Permanently Deleted" else ""
         words = (text and text[:_LONGEST_WORD] for text in (detail.source_ip_address, detail.reason))
         requests[erasure + version] = Request(detail.requester[:_LONGEST_WORD], *words)
-    asked = KeyEvent(key, detail.object.version_id, event.detail_type == _SWEEP, requests)
+    from_sweep = event.detail_type == _SWEEP
+    asked = KeyEvent(
+        key, detail.object.version_id, from_sweep, requests, None, deleted and not unlocked, unlocked
+    )
     return asked if key and not settings.excludes(key) else None

@@ -1,5 +1,6 @@
 """Keeping one key's part of the index equal to its head."""
 
+import time
 from collections.abc import Callable
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -16,27 +17,53 @@ from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
 from tfstate_guard.state.values import staying
 
+_SMALL_OBJECTS, _MOST_NOTED, _SECONDS_ON_THE_WAY = 1000, 10, 15
+
 
 class Indexer:
-    """Serves one look at one key."""
+    """Serves one check of one key."""
 
     def __init__(self, writer: KeyWriter, objects: Objects) -> None:
         self._writer, self._objects = writer, objects
         self._failure: Exception | None = None
+        self.runs = list[tuple[Snapshot, Snapshot]]()  # Judged, and still to be indexed.
         self.arrived = set[str]()  # The hashed terms of what the key has gained.
 
-    def follow(self, before: Snapshot, after: Snapshot, has_time: Callable[[], bool]) -> None:
-        """Writes what changed. A failure waits for `finish`, so that it holds up no restore."""
-        if self._failure:
-            return
+    def note(self, before: Snapshot, after: Snapshot, *, is_last: bool) -> None:
+        """A run waits for the end of the check, unless a later alert needs it to know which ids to hide."""
+        if not is_last and max(len(before.objects), len(after.objects)) > _SMALL_OBJECTS:
+            return  # A later version may be a loss.
+        self.runs.append((before, after))
+        if not is_last and (len(self.runs) >= _MOST_NOTED or self._may_hide_more(before, after)):
+            until = time.monotonic() + _SECONDS_ON_THE_WAY
+            self.follow(lambda: time.monotonic() < until)
+
+    def resume(self, writer: KeyWriter) -> None:
+        """Under a new lease. The ledger has forgotten where the index stands, if it is behind."""
+        if writer.indexed.summary or writer.record.cursor != self._writer.record.cursor:
+            self.runs.clear()  # Another check has come between.
+        else:
+            writer.indexed.summary = self._writer.indexed.summary
+        self._writer = writer
+
+    def follow(self, has_time: Callable[[], bool]) -> None:
+        """Writes what the runs changed. A failure waits for `finish`, so that it holds up no restore."""
+        while self.runs and not self._failure:
+            self._follow(*self.runs.pop(0), has_time)
+        self.runs.clear()
+
+    def _may_hide_more(self, before: Snapshot, after: Snapshot) -> bool:
+        had = self._writer.indexed.summary
+        return bool(had and had.hides_more) or _secrets_differ(before, after)
+
+    def _follow(self, before: Snapshot, after: Snapshot, has_time: Callable[[], bool]) -> None:
         try:
             if isinstance(before.content, Unreadable) or isinstance(after.content, Unreadable):
                 self.mend(after, has_time)
                 return
             if not self._is_at(before.version):
                 self.mend(before, has_time)
-            had = self._writer.indexed.summary
-            if (had and had.hides_more) or _secrets_differ(before, after):
+            if self._may_hide_more(before, after):
                 self.mend(after, has_time, before)
                 return
             old, new = self._rows(before, after, after), self._rows(after, before, after)
@@ -48,6 +75,7 @@ class Indexer:
 
     def finish(self, has_time: Callable[[], bool]) -> None:
         """Catches up with the last version judged, if the index is elsewhere."""
+        self.follow(has_time)
         cursor = self._writer.record.cursor
         try:
             if self._failure:

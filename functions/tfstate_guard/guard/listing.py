@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock
+from tfstate_guard.backend.lock import Lock, as_lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -15,7 +15,7 @@ from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due
 from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
-from tfstate_guard.settings import SWEEP_MINUTES
+from tfstate_guard.settings import LOCK_SUFFIX, SWEEP_MINUTES
 from tfstate_guard.state.snapshot import Version
 
 _STUCK_SECONDS, _IN_A_TURN = 3600, 200
@@ -96,7 +96,7 @@ def unindexed(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged])
 
 
 def _guarded(guard: GuardedBucket, keys: list[str]) -> list[str]:
-    return [key for key in keys if not (key.endswith(LOCK_SUFFIX) or guard.settings.excludes(key))]
+    return [key for key in keys if not guard.settings.excludes(key)]
 
 
 def queue_all(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool]) -> int:
