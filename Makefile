@@ -6,7 +6,7 @@ LAMBDA_PINS := infra/tfstate_guard_deploy/lambda-requirements.txt
 LAMBDA_PYTHON := 3.13
 E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 terraform-provider-random=3.9.0 \
 	terragrunt=1.0.6 python=$(LAMBDA_PYTHON)
-BENCHMARKS ?= read_and_diff dangling restore_memory calls index cold_start load backtest scaling run
+BENCHMARKS ?= read_and_diff dangling restore_memory calls index mass_loss cold_start load backtest scaling run
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
 # A policy evaluator for the tests, with all that it depends on. It is under the AGPL, and never shipped.

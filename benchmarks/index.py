@@ -224,6 +224,7 @@ def among_2000() -> Iterator[bool]:
         with (
             patch.object(open_incidents, "caller", lambda _: {"Arn": "bench"}),
             redirect_stderr(io.StringIO()),
+            redirect_stdout(io.StringIO()),
         ):
             release_all(site.guard(), Address(BUCKET, ""), [], yes=True, dry_run=False, as_json=False)
         yield row("Holds before and after one `release`", f"{before} and {holds()}", "none left", not holds())

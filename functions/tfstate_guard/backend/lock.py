@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.settings import LOCK_SUFFIX as LOCK_SUFFIX
 from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
 
-LOCK_SUFFIX = ".tflock"
 _GUARD = "tfstate-guard"
 _FIRST_LOSS = re.compile(r"\(alert \w+, for the write at (\S+)\)")
 _GO_ESCAPES = {ord(letter): f"\\u{ord(letter):04x}" for letter in "<>&\u2028\u2029"}

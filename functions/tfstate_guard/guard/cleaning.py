@@ -16,7 +16,7 @@ from tfstate_guard.state.secrets import NO_SECRETS, Secrets, Values
 
 def remembered_secrets(index: Objects, key: str, indexed: Indexed, objects: list[StateObject]) -> Secrets:
     """The ids that the index still hides, although the state has dropped the secret that they hold."""
-    if not (indexed.summary and indexed.summary.hides_more):
+    if indexed.summary and not indexed.summary.hides_more:
         return NO_SECRETS
     try:
         tracked = (row.tracking.entry for row in index.rows_of(key) if not row.tracking.left)
