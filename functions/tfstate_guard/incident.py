@@ -199,7 +199,7 @@ class Incident(Struct, frozen=True, kw_only=True):
 
     @property
     def may_bring_foreign_objects(self) -> bool:
-        """What a copy or a person's push brought may be another configuration's, and must not be destroyed."""
+        """What a copy or a push brought may be another configuration's, and must not be destroyed."""
         return self.has_foreign_state or self.verdict == "forgotten"
 
     @property

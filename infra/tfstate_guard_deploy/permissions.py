@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.settings import (
     ERRORED_SUFFIX,
     HEADS_INDEX,
     INDEX_PARTITIONS,
     JOURNALS,
+    LOCK_SUFFIX,
     OPEN,
     OUTBOX,
     PIPELINE_PARTITIONS,

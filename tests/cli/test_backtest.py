@@ -6,8 +6,8 @@ import pytest
 from tests.support.cli import downloads, erase_guard, refusal, run, watching
 from tests.support.commands import backtest, outcomes
 from tests.support.world import FOREIGN, LINEAGE, SECRET, password, state, thing, unprobeable
+from tfstate_guard.queries.replay import listing
 from tfstate_guard.settings import parameter_name
-from tfstate_guard_cli.history import listing
 
 
 def holding(world, name, things, **options):

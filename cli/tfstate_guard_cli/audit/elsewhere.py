@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.identity import (
     AccountRegion,
     Clue,

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from itertools import islice
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import UserError
 

@@ -9,7 +9,7 @@ from tfstate_guard.queries.holds import holds_under
 from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
 
 
@@ -20,7 +20,7 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
     with Meter("Looking for holds"):
         guard = find_guard(aws, bucket, to_replace=True)
-        holds = holds_under(guard, "", dict(guard.bucket.keys())) if guard else {}
+        holds = holds_under(guard, "", dict(guard.bucket.keys()), warn) if guard else {}
     ledger = stack.outputs.get("LedgerTable")
     plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
     if ledger:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from tfstate_guard.aws import ignoring
 from tfstate_guard.backend.encryption import Encryption, default_encryption, guesses
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.locks import DIGEST_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.settings import DRILL_PREFIX
+from tfstate_guard.settings import DRILL_PREFIX, LOCK_SUFFIX
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.snapshot import Version

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Iterator
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.ledger.lease import is_indexed
-from tfstate_guard.settings import SWEEP_MINUTES
+from tfstate_guard.settings import LOCK_SUFFIX, SWEEP_MINUTES
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding

@@ -8,7 +8,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from tfstate_guard.backend.encryption import Encryption, guesses, may_replace
-from tfstate_guard.backend.lock import LOCK_SUFFIX
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.text import some_of
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tfstate_guard.backend.lock import command
+from tfstate_guard.queries.sought import Query
+from tfstate_guard.queries.tracking import Sighting, who_tracks
+from tfstate_guard.queries.twice import Shared, by_keys, tracked_twice
 from tfstate_guard.state.address import without_keys
 from tfstate_guard.text import counted, iso_time, some_of, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
@@ -13,9 +16,6 @@ from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant
 from tfstate_guard_cli.common.terminal import UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.find.query import Query
-from tfstate_guard_cli.find.tracking import Sighting, who_tracks
-from tfstate_guard_cli.find.twice import Shared, by_keys, tracked_twice
 
 _UNSEEN = ("sensitive ids (give the address)", "other buckets")
 _UNSEEN_WITH_GUARD = ("encrypted, unreadable and excluded states", "runs still under way", *_UNSEEN)

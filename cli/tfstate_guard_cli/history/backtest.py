@@ -81,6 +81,7 @@ def _lines(finding: BacktestFinding) -> list[str]:
     incident = finding.incident
     details = [incident.reason, tally(incident), *incident.notes, *finding.caveats]
     return [
-        f"  {when(incident.time)}  {incident.verdict} ({incident.severity}, {incident.id}): would have {finding.deed}",
+        f"  {when(incident.time)}  {incident.verdict} ({incident.severity}, {incident.id}): "
+        f"would have {finding.deed}",
         *(f"      {line}" for line in details if line),
     ]

@@ -127,7 +127,8 @@ def _show_finding(finding: BacktestFinding, *, as_json: bool) -> None:
         return print_json({"recorded": False, "open": False, **finding.as_fields()})
     return say(
         f"{incident.verdict.capitalize()} ({incident.severity}): {incident.address}",
-        f"Version {incident.versions.after}, written at {when(incident.time)} UTC after {incident.versions.before}.",
+        f"Version {incident.versions.after}, written at {when(incident.time)} UTC "
+        f"after {incident.versions.before}.",
         "",
         incident.reason,
         f"The guard would have {finding.deed}.",

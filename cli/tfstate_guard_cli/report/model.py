@@ -28,7 +28,7 @@ class Shown(NamedTuple):
 
     @property
     def time(self) -> int:
-        return int(datetime.fromisoformat(self.incident.time).timestamp())
+        return int(datetime.fromisoformat(self.facts.time).timestamp())
 
 
 class Restore(NamedTuple):

@@ -8,19 +8,19 @@ from typing import NamedTuple
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.items import DAY
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.holds import holds_under
 from tfstate_guard.restore import manual
 from tfstate_guard.restore.at_risk import AtRisk
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard.text import counted, iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import (
     Undo,
@@ -55,7 +55,7 @@ def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags
 
     with Meter("Planning"):
         heads = _heads(guard, prefix)
-        steps = _planned(step, list(holds_under(guard, prefix.key, heads)), heads)
+        steps = _planned(step, list(holds_under(guard, prefix.key, heads, warn)), heads)
     plan = f"This ends the hold on {counted(len(steps), 'state')}, and keeps each as it is:"
     _carry_out(prefix, [*notes, plan], steps, "released", "The guard holds no state there.", **flags)
 
@@ -76,7 +76,7 @@ def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], *, held: b
             k for k, head in heads.items() if head.time > time.time() - DAY and not k.endswith(LOCK_SUFFIX)
         )
         steps = _planned(
-            step, sorted({*(() if held else recent), *holds_under(guard, prefix.key, heads)}), heads
+            step, sorted({*(() if held else recent), *holds_under(guard, prefix.key, heads, warn)}), heads
         )
     plan = f"This undoes {counted(len(steps), 'restore')}, and ends any hold. No version is erased."
     nothing = f"No state there ends in a restore that is held{'' if held else ', or less than a day old'}."

@@ -16,10 +16,9 @@ from tfstate_guard.backend.encryption import (
     put_admitted,
     ranked,
 )
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import list_versions, listed
-from tfstate_guard.settings import ERRORED_SUFFIX
+from tfstate_guard.settings import ERRORED_SUFFIX, LOCK_SUFFIX
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state

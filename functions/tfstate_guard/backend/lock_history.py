@@ -7,7 +7,8 @@ from botocore.exceptions import ClientError
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket, unreadable
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, parse_lock
+from tfstate_guard.backend.lock import Lock, parse_lock
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.snapshot import Version
 
 

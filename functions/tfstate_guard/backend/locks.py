@@ -12,9 +12,10 @@ from msgspec import Struct
 from tfstate_guard.aws import CONFLICTS, conditionally, error_code, refused_for_good, unless_overtaken
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, as_lock, parse_lock
+from tfstate_guard.backend.lock import Lock, as_lock, parse_lock
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.lock_tables import LockTables, Unread
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Version
 from tfstate_guard.table import Table

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from tfstate_guard.aws import cause
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.lock_tables import ANY_TABLE, Unread
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.model import State
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata
 

@@ -48,7 +48,7 @@ class Unsaved(Problem):
         written_since = head is not NOTHING and head.version.id != incident.versions.before
         if not (written_since and isinstance(head.content, State)) or len(created) < incident.counts.departed:
             return None
-        # What was in flight, or lives only in a state, is made anew. But a second remote object is a duplicate.
+        # What was in flight, or lives only in a state, is made anew. A second remote object is a duplicate.
         hidden = [each for each in created if each.status == "alive" and not each.id]
         lost = hidden + untracked([each for each in created if each not in hidden], now.before, head)
         # An import can give it another id, and a hidden one shows nothing.

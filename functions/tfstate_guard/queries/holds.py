@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 from tfstate_guard.aws import DENIED, ignoring
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
+from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.lease import Judged, is_indexed
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Warn
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.snapshot import Version
 
 _AT_ONCE = 8

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tfstate_guard.aws import DENIED, ignoring
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock, command
+from tfstate_guard.backend.lock import Lock, command
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
@@ -17,6 +17,7 @@ from tfstate_guard.problems.problem import main_problem
 from tfstate_guard.queries.asking import Progress, Warn
 from tfstate_guard.queries.holds import locks_in_tables
 from tfstate_guard.queries.open_incidents import open_incidents
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.summary import Summary, summary_of
 from tfstate_guard.text import iso_time
 

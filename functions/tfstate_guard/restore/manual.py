@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
-from tfstate_guard.evidence.locking import digest_is_left_behind
+from tfstate_guard.evidence.locking import note_digest
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import take_locks
@@ -136,7 +136,7 @@ def restore(
     require_unlocked(seen)
     head = writer.read(over)  # With no ledger, nothing else saw its serial, or the source's.
     if seen.digests:
-        digest_is_left_behind(writer, head)  # For the record, since this write covers that up.
+        note_digest(writer, head)  # For the record, since this write covers that up.
     snapshot = writer.bucket.read(source_key, source) if source_key else writer.read(source)
     if kind == "manual" and not snapshot.is_state:
         raise CannotRestore("that version can no longer be read")

@@ -5,13 +5,13 @@ from collections import defaultdict
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX
 from tfstate_guard.ledger.entries import entry_of
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.asking import Progress
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.identity import GENERATED_ID
 from tfstate_guard.state.model import Encrypted, Unreadable
 from tfstate_guard.state.snapshot import Snapshot, Version
-from tfstate_guard_cli.find.tracking import Progress
 
 _AT_ONCE = 8
 

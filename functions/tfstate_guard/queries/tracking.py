@@ -4,27 +4,24 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
-from tfstate_guard.backend.lock import LOCK_SUFFIX, Lock
+from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import LockHistory, writing_lock
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
+from tfstate_guard.queries.asking import Progress
+from tfstate_guard.queries.sought import Query
+from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable, secrets_of
 from tfstate_guard.state.secrets import NO_SECRETS
 from tfstate_guard.state.snapshot import Snapshot, Version
-from tfstate_guard_cli.find.query import Query
 
 _AT_ONCE, _AHEAD = 8, 4
-
-
-class Progress(Protocol):
-    def say(self, doing: str, total: int | None = None, *, restart: bool = False) -> None: ...
-    def advance(self) -> None: ...
 
 
 class Sighting(NamedTuple):
