@@ -7,18 +7,19 @@ import hashlib
 import io
 import json
 import math
-import re
 import threading
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email.utils import format_datetime
 from functools import cached_property
 from itertools import count, islice
 from random import Random
 
 from botocore.exceptions import ClientError, ReadTimeoutError
 
+from tests.simulation.expressions import meets, updated
 from tests.support.world import aws_error
 
 BUCKET, LEDGER, LOCK_TABLE = "states", "ledger", "locks"
@@ -29,10 +30,9 @@ _NEXT_PAGE = {
     "VersionIdMarker": "NextVersionIdMarker",
 }
 THROTTLED = "ProvisionedThroughputExceededException"
-_TERM = re.compile(r"attribute_(not_)?exists\((\S+)\)|(\S+) ([=<]) (\S+)")
 
 
-@dataclass
+@dataclass(eq=False)
 class Stored:
     id: str
     time: int
@@ -44,13 +44,12 @@ class Stored:
     def etag(self):
         return f'"{hashlib.md5(self.data).hexdigest()}"'
 
+    @cached_property
+    def modified(self):
+        return datetime.fromtimestamp(self.time, UTC)
+
     def listed(self, key, latest):
-        item = {
-            "Key": key,
-            "VersionId": self.id,
-            "IsLatest": latest,
-            "LastModified": datetime.fromtimestamp(self.time, UTC),
-        }
+        item = {"Key": key, "VersionId": self.id, "IsLatest": latest, "LastModified": self.modified}
         return item if self.data is None else item | {"ETag": self.etag, "Size": len(self.data)}
 
 
@@ -71,6 +70,7 @@ class Cloud:
         self.lag, self.shown_until = 0, {}  # How long IAM still shows a deleted role.
         # After each of Terraform's writes, this share of probes fails, for so many seconds.
         self.probe_faults, self.faults_until, self.probes = (0, 0), 0, Counter()
+        self.not_shown_gone = set()  # The roles whose last probe found them, or failed.
 
     def delete_role(self, name):
         self.roles.discard(name)
@@ -111,7 +111,8 @@ class Cloud:
         if not found:
             raise aws_error("NoSuchKey", "GetObject")
         labels = {"ETag": found.etag, "ContentType": found.content_type, "Metadata": found.metadata or {}}
-        return {"Body": io.BytesIO(found.data), **labels}
+        version = {"VersionId": found.id, "LastModified": found.modified, "ContentLength": len(found.data)}
+        return {"Body": io.BytesIO(found.data), **labels, **version}
 
     def list_object_versions(self, Prefix="", MaxKeys=1000, KeyMarker="", VersionIdMarker=None, **_):
         start = bisect_left(self._keys, max(Prefix, KeyMarker))
@@ -176,29 +177,24 @@ class Cloud:
         if not self._has_room(table, item):
             raise aws_error(THROTTLED, operation)
 
-    def _item(self, operation, TableName, key, ConditionExpression=None, **options):
-        """The slot for an item, if it meets the condition."""
-        names, values = (options.get(f"ExpressionAttribute{part}", {}) for part in ("Names", "Values"))
-        slot = tuple(key[name]["S"] for name in ("LockID", "pk", "sk") if name in key)
-        item = self.tables[TableName].get(slot, {})
-
-        def holds(term):
-            negated, tested, name, comparison, value = _TERM.fullmatch(term).groups()
-            found = item.get(names.get(tested or name, tested or name))
-            if tested or found is None:
-                return bool(tested) and (found is None) == bool(negated)
-            return found == values[value] if comparison == "=" else int(found["N"]) < int(values[value]["N"])
-
-        clauses = ConditionExpression.split(" AND ") if ConditionExpression else []
-        if not all(any(map(holds, re.sub(r"^\((.*)\)$", r"\1", c).split(" OR "))) for c in clauses):
-            raise aws_error("ConditionalCheckFailedException", operation)
+    def _item(self, operation, key, request):
+        """The slot for an item, if it meets the request's condition."""
+        table = self.tables[request["TableName"]]
+        slot = (key["pk"]["S"], key["sk"]["S"]) if "pk" in key else (key["LockID"]["S"],)
+        if condition := request.get("ConditionExpression"):
+            names, values = (
+                request.get("ExpressionAttributeNames", {}),
+                request.get("ExpressionAttributeValues"),
+            )
+            if not meets(table.get(slot, {}), condition, names, values):
+                raise aws_error("ConditionalCheckFailedException", operation)
         if operation != "GetItem":
-            self._partitions[TableName, slot[0]].add(slot)
-        return self.tables[TableName], slot
+            self._partitions[request["TableName"], slot[0]].add(slot)
+        return table, slot
 
     def put_item(self, Item, **options):
         self._take_room("PutItem", options["TableName"], Item)
-        table, slot = self._item("PutItem", key=Item, **options)
+        table, slot = self._item("PutItem", Item, options)
         table[slot] = Item
         return {}
 
@@ -210,7 +206,7 @@ class Cloud:
         ]
         assert len({(item["pk"]["S"], item["sk"]["S"]) for item in items}) == len(requests) <= 25
         for request, item in zip(requests, items, strict=True):
-            table, slot = self._item("BatchWriteItem", name, item)
+            table, slot = self._item("BatchWriteItem", item, {"TableName": name})
             if not self._has_room(name, item):
                 left.append(request)
             elif "PutRequest" in request:
@@ -223,21 +219,16 @@ class Cloud:
 
     def delete_item(self, Key, **options):
         self._take_room("DeleteItem", options["TableName"], Key)
-        table, slot = self._item("DeleteItem", key=Key, **options)
+        table, slot = self._item("DeleteItem", Key, options)
         table.pop(slot, None)
         return {}
 
     def update_item(self, Key, UpdateExpression, **options):
         self._take_room("UpdateItem", options["TableName"], Key)
-        table, slot = self._item("UpdateItem", key=Key, **options)
+        table, slot = self._item("UpdateItem", Key, options)
         names, values = options["ExpressionAttributeNames"], options.get("ExpressionAttributeValues")
         before = table.get(slot)
-        setting, _, removing = UpdateExpression.partition("REMOVE ")
-        item = table.get(slot, Key) | {
-            names[n]: values[v] for n, v in re.findall(r"(#\w+) = (:\w+)", setting)
-        }
-        removed = [names[name] for name in re.findall(r"#\w+", removing)]
-        table[slot] = {name: value for name, value in item.items() if name not in removed}
+        table[slot] = updated(before or Key, UpdateExpression, names, values)
         return {"Attributes": before} if before and "ReturnValues" in options else {}
 
     def transact_write_items(self, TransactItems):
@@ -259,13 +250,13 @@ class Cloud:
         if not all(self._has_room(request["TableName"], key) for _ in range(2)):  # It costs double.
             return "ThrottlingError"
         try:
-            self._item("TransactWriteItems", key=key, **request)
+            self._item("TransactWriteItems", key, request)
         except ClientError:
             return "ConditionalCheckFailed"
         return None
 
     def get_item(self, TableName, Key, **_):
-        table, slot = self._item("GetItem", TableName, Key)
+        table, slot = self._item("GetItem", Key, {"TableName": TableName})
         return {"Item": table[slot]} if slot in table else {}
 
     def batch_get_item(self, RequestItems):
@@ -276,9 +267,11 @@ class Cloud:
         return {"Responses": {table: [a["Item"] for a in answers if a] for table, answers in found.items()}}
 
     def query(self, TableName, ExpressionAttributeValues, ExclusiveStartKey=0, **_):
-        pk, first, last = (ExpressionAttributeValues[name]["S"] for name in (":pk", ":first", ":last"))
-        table, slots = self.tables[TableName], sorted(self._partitions.get((TableName, pk), ()))
-        return _page([table[s] for s in slots if s in table and first <= s[1] <= last], ExclusiveStartKey)
+        values, table = ExpressionAttributeValues, self.tables[TableName]
+        first, last = values[":first"]["S"], values[":last"]["S"]
+        slots = self._partitions.get((TableName, values[":pk"]["S"]), ())
+        found = sorted([slot for slot in slots if first <= slot[1] <= last and slot in table])
+        return _page([table[slot] for slot in found], ExclusiveStartKey)
 
     def scan(self, TableName, IndexName=None, FilterExpression="", ExclusiveStartKey=0, **_):
         items = self.tables[TableName].values()
@@ -321,22 +314,38 @@ class Cloud:
         self.hidden_until[ReceiptHandle] = self.now + VisibilityTimeout
         return {}
 
+    def get_caller_identity(self):
+        date = format_datetime(datetime.fromtimestamp(self.now, UTC))
+        return {
+            "Arn": "arn:aws:iam::123456789012:role/ci",
+            "ResponseMetadata": {"HTTPHeaders": {"date": date}},
+        }
+
     def get_role(self, RoleName):
-        self.probes[RoleName] += 1  # Probes run in threads, so each role throws dice of its own.
-        dice = Random(f"{RoleName} {self.probes[RoleName]} {self.now}")
-        if self.now < self.faults_until and dice.random() < self.probe_faults[0]:
-            raise dice.choice([aws_error("Throttling", "GetRole"), ReadTimeoutError(endpoint_url="")])
+        self.probes[RoleName] += 1  # Probes come in no order, so each role throws dice of its own.
+        if self.now < self.faults_until:
+            dice = Random(f"{RoleName} {self.probes[RoleName]} {self.now}")
+            if dice.random() < self.probe_faults[0]:
+                self.not_shown_gone.add(RoleName)
+                raise dice.choice([aws_error("Throttling", "GetRole"), ReadTimeoutError(endpoint_url="")])
         if RoleName not in self.roles and self.now >= self.shown_until.get(RoleName, 0):
+            self.not_shown_gone.discard(RoleName)
             raise aws_error("NoSuchEntity", "GetRole")
+        self.not_shown_gone.add(RoleName)
         return {"Role": {"RoleName": RoleName}}
 
 
 def _size(item):
-    return sum(len(name) + len(str(*value.values())) for name, value in item.items())
+    size = 0
+    for name, value in item.items():
+        size += len(name) + len(value.get("S") or str(*value.values()))
+    return size
 
 
 def _page(items, start):
     """DynamoDB reads a megabyte at a time."""
+    if len(items) - start <= 3:  # An item has at most 400 KB.
+        return {"Items": items[start:]}
     end, room = start, 1024 * 1024
     while end < len(items) and room > 0:
         room -= _size(items[end])
@@ -364,7 +373,9 @@ class Client:
         return self
 
     def __getattr__(self, operation):
-        return lambda **params: self._send(operation, params)
+        send = self._send
+        vars(self)[operation] = call = lambda **params: send(operation, params)
+        return call
 
     def client(self, *_, **__):
         return self

@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 
 from botocore.exceptions import ClientError
 
-from tests.simulation.actors import ACCOUNT, names_in
 from tests.simulation.cloud import BUCKET
-from tests.support.world import SECRET, state, thing
+from tests.simulation.states import names_in, state_of
 
 MOVES = (
     "import, then remove",
@@ -35,7 +34,7 @@ class Team:
         self.target = self.keys.pop()
 
     def do(self, move):
-        # Each role moves once: see "Where they end" in docs/reliability.md.
+        # Each role moves once: see "Other limits" in docs/reliability.md.
         source, target = self.keys.pop(), self.target
         if move == "rename":
             target = self._unique("state") + ".tfstate"
@@ -76,15 +75,7 @@ class Team:
             raise AssertionError("held a state that lost nothing")
         head = self.cloud.head(key)
         before = json.loads(head.data) if head else {"serial": 0, "lineage": self._unique("lineage")}
-        roles = [
-            thing(
-                "aws_iam_role",
-                n,
-                {"id": n, "name": n, "arn": f"arn:aws:iam::{ACCOUNT}:role/{n}", "x": SECRET},
-            )
-            for n in change(self._names(key))
-        ]
-        data = state(roles, before["serial"] + 1, before["lineage"])
+        data = state_of(change(self._names(key)), before["serial"] + 1, before["lineage"], password=False)
         self.aws.put_object(Bucket=BUCKET, Key=key, Body=data, ContentType="application/json")
         self.aws.delete_object(Bucket=BUCKET, Key=f"{key}.tflock")
 

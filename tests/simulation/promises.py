@@ -1,11 +1,11 @@
 """The promises of docs/reliability.md, checked at each write and at the end of a schedule."""
 
 import json
-import re
 from collections import defaultdict
 
-from tests.simulation.actors import DIGEST_ITEM, INJECTED, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
+from tests.simulation.actors import INJECTED
 from tests.simulation.cloud import LEDGER, LOCK_TABLE
+from tests.simulation.states import DIGEST_ITEM, KEY, LOCK_FILE, LOCK_ITEM, entries_in, names_in
 from tests.support.world import SECRET, md5
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.objects import hashed
@@ -13,17 +13,11 @@ from tfstate_guard.ledger.objects import hashed
 LONGEST_CHAIN = 8  # Lambda stops one at about 16.
 
 
-def _covers(later, alert):
-    def remote(each):
-        return {departed["id"] for departed in each["departed"]} - {None}
-
-    before = alert["versions"]["before"]
-    return before and later["versions"]["before"] == before and remote(alert) <= remote(later)
-
-
 class Promises:
-    def __init__(self, cloud, configuration):
+    def __init__(self, cloud, configuration, truth, excuses):
         self.cloud, self.configuration, self.broken = cloud, configuration, []
+        self.truth, self.excuses, self._messages = truth, excuses, []
+        self._digest_is_later = False  # Than the current version.
         self.writes = []  # The guard's own, as (version, mark).
         self.undone = []  # Those versions that it took back by itself.
         self._head_by = self._digest_by = self.at_end_of_outage = None
@@ -46,24 +40,20 @@ class Promises:
             self.broken.append("let an apply destroy what was forgotten")
 
     def alerts(self, event="alert"):
-        messages = (json.loads(message) for topic, message in self.cloud.published if topic == "json")
-        return [message for message in messages if message["event"] == event]
+        new = self.cloud.published[len(self._messages) :]
+        self._messages += [json.loads(text) if topic == "json" else None for topic, text in new]
+        return [message for message in self._messages if message and message["event"] == event]
+
+    def incidents(self):
+        """Each one's alert, and its item."""
+        return [(json.loads(item["alert"]["S"]), item) for item in self._stored("incident#").values()]
 
     def open_incidents(self):
-        stored = self._stored("incident#").values()
-        return [json.loads(item["alert"]["S"]) for item in stored if item["status"]["S"] == "open"]
-
-    def _tracked(self):
-        return {
-            (key, name)
-            for key in self.cloud.objects
-            if (head := self.cloud.head(key)) and not key.endswith(".tflock")
-            for name in names_in(head.data) or ()
-        }
+        return [alert for alert, item in self.incidents() if item["status"]["S"] == "open"]
 
     def _check_index(self):
         """Each key's rows, and the copies under each role's name, against the bucket itself."""
-        tracked, partitions = self._tracked(), defaultdict(set)
+        tracked, partitions = self.truth.tracked(), defaultdict(set)
         for (pk, _), item in self.cloud.tables[LEDGER].items():
             found = json.loads(item["tracking"]["S"]) if "tracking" in item else {"left": True}
             if not found.get("left") and found["entry"]["type"] == "aws_iam_role":
@@ -79,19 +69,22 @@ class Promises:
             return None
         target = params.get("Item") or params["Key"]
         target = target.get("LockID", {}).get("S") if isinstance(target, dict) else target
+        if target not in (KEY, LOCK_FILE, LOCK_ITEM, DIGEST_ITEM):
+            return None
         foreign = {kind for kind, lock in self.locks().items() if lock["Operation"] != "tfstate-guard"}
         history = list(self.cloud.objects.get(KEY, ()))
 
         def check():
             if target == DIGEST_ITEM:
-                self._digest_by = actor
+                self._digest_by, self._digest_is_later = actor, True
             if target == KEY:
-                self._head_by = actor
+                self._head_by, self._digest_is_later = actor, False
             if actor.startswith("terraform"):
                 return
             if target in (KEY, LOCK_FILE, LOCK_ITEM):
                 self._check_an_apply()
             if target == KEY:
+                self.truth.operator_wrote() if actor == "operator" else self.truth.guard_wrote()
                 self._require(not foreign, "wrote under another's lock")
                 if "Metadata" in params:
                     self._check_put(json.loads(params["Metadata"]["tfstate-guard"]), history, actor)
@@ -115,8 +108,9 @@ class Promises:
         if mark["kind"] in ("held", "released"):
             self._require(names_in(history[-1].data) == names_in(written.data), "a hold changed the objects")
             return
-        if mark["kind"] != "undo":
-            if history[-1].id != mark["over"]:  # So the SDK's retry of one put can land on each of the two.
+        if mark["kind"] in ("restore", "repair"):
+            again = any(mark == earlier for _, earlier in self.writes)
+            if again and self.excuses.repeated_put(history[-1], by_id[mark["over"]]):
                 self.writes = [write for write in self.writes if write[1] != mark]
             self.writes.append((written.id, mark))
         else:
@@ -134,53 +128,16 @@ class Promises:
     def outage_ends(self):
         self.at_end_of_outage = self._progress()
 
+    def outage_is_made_up_for(self):
+        self._require(self.at_end_of_outage == self._progress(), "let an SNS outage hold up its work")
+
     def _progress(self):
         return len(self.cloud.objects[KEY]), self.locks(), set(self._stored("incident#"))
 
-    def _check_delivery(self, struck):
-        recorded = [json.loads(item["alert"]["S"]) for item in self._stored("incident#").values()]
-        for alert in (alert for alert in recorded if alert["corrects"]):
-            alert["action"] = "undone" if alert["versions"]["restored"] else "released"
-        for alert in (alert for alert in recorded if alert["rule"] == "obstructed"):
-            alert["key"] = ""  # Every team gets it.
-        mails = [message for topic, message in self.cloud.published if topic == "text"]
-        due = [alert for alert in recorded if not (struck and self._cleared(alert))]
-        sent = all(a in self.alerts() and any(a["id"] in mail for mail in mails) for a in due)
-        self._require(sent, "lost an alert")
-        self._require(
-            {a["id"] for a in self.alerts()} <= {a["id"] for a in recorded}, "sent what it didn't record"
-        )
-        ended = [a["id"] for a in self.alerts("ended")]
-        stored = (item for item in self._stored("incident#").values() if "ended" in item)
-        self._require({json.loads(i["alert"]["S"])["id"] for i in stored} <= set(ended), "lost a follow-up")
-        reminders = len(self.alerts("reminder"))
-        # Two guards can end one incident at the same moment: see "Where they end" in docs/reliability.md.
-        summarized = [int(found[1]) for mail in mails if (found := re.match(r"(\d+) more alert", mail))]
-        told = len(self.cloud.published) - len(summarized) + sum(summarized)
-        once = told == 2 * (len(recorded) + reminders) + len(ended)
-        self._require(once or struck or not sent, "sent an alert twice with no fault to excuse it")
-        self._require(self.at_end_of_outage in (None, self._progress()), "let an SNS outage hold up its work")
-
-    def _cleared(self, alert):
-        """A crash just after the record brings a new verdict, by when AWS can have shown a real destroy,
-        or a move can be complete.
-
-        Or the run has gone on, and one alert under another id covers it all.
-        """
-        others = (other for other in self.alerts() if other["id"] != alert["id"])
-        if not alert["versions"]["restored"] and any(_covers(other, alert) for other in others):
-            return True
-        doubted = (d for d in alert["departed"] if d["status"] == "alive" or d.get("why") == "throttled")
-        names = {departed["id"] for departed in doubted}
-        untracked = self.cloud.roles - {name for _, name in self._tracked()}
-        return not alert["versions"]["restored"] and names and not names & untracked
-
-    def at_the_end(self, uses_table, log, struck, longest_chain):
+    def at_the_end(self, uses_table, log, longest_chain):
         self._require(longest_chain <= LONGEST_CHAIN, "made a chain that Lambda could take for a loop")
         # The guard goes on after one, so only its log shows it.
-        raised = re.findall(r'"(?:exception_name":"|cause":"the outbox: )(\w+)', log)
-        self._require(set(raised) <= set(INJECTED), "met an error of its own making")
-        self._check_delivery(struck)
+        self._require(log.raised() <= set(INJECTED), "met an error of its own making")
         self._check_index()
         alerts, head = self.alerts(), self.cloud.head(KEY)
         self._check_an_apply()
@@ -191,16 +148,13 @@ class Promises:
         )
         explained = not holds or any(alert["held"] for alert in self.open_incidents())
         self._require(explained, "left a hold that no open incident explains")
-        # Without the lock, Terraform can write its own digest late, over the guard's.
-        if (
-            uses_table
-            and not self._head_by.startswith("terraform")
-            and self._digest_by != "terraform -lock=false"
-        ):
+        if uses_table and not self._head_by.startswith("terraform"):
             digest = self.cloud.tables[LOCK_TABLE].get((DIGEST_ITEM,), {}).get("Digest", {}).get("S")
             # Terraform accepts a state with none, and deletes it with a workspace.
             deleted = digest is None and self._digest_by.startswith("terraform")
-            self._require(deleted or digest == (head and md5(head.data)), "left a wrong digest")
+            right = deleted or digest == (head and md5(head.data))
+            late = not right and self.excuses.late_digest(self._digest_by, self._digest_is_later)
+            self._require(right or late, "left a wrong digest")
         undone = {alert["id"] for alert in alerts if alert["action"] == "undone" and alert["key"] == KEY}
         self._require(len(undone) == len(self.undone), "undid a restore, and didn't say so once")
         unheld = {alert["rule"] for alert in alerts if alert["action"] == "repaired" and not alert["held"]}

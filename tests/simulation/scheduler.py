@@ -1,7 +1,8 @@
 """Actors that take turns at every AWS call, in an order that a seed decides. Faults strike there too."""
 
-import threading
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from botocore.exceptions import ClientError, ReadTimeoutError
 from greenlet import getcurrent, greenlet
@@ -12,6 +13,7 @@ from tfstate_guard.settings import FUNCTION_TIMEOUT_SECONDS
 
 FAULTS = ("stop before", "stop after", "throttle", "5xx", "timeout after effect", "retried after effect")
 _DYNAMODB_THROTTLES = (THROTTLED, "ThrottlingException", "RequestLimitExceeded")
+_WAKES = attrgetter("wakes")
 
 
 class Caused(str):
@@ -25,13 +27,21 @@ class Stopped(BaseException):
 
 
 @dataclass
+class Published:
+    topic: str
+    text: str
+    struck: bool = False  # A fault kept its sender from learning, or from noting, that SNS had taken it.
+
+
+@dataclass
 class Process:
-    """One invocation of the Lambda, or one command of an operator."""
+    """One invocation of the Lambda, or one command."""
 
     deadline: float
     faulty: bool
     depth: int  # In its chain, as Lambda's loop detection counts. 0 for a command.
     stopped: bool = False
+    unnoted: list = field(default_factory=list)  # What it has published since it last wrote to the outbox.
 
 
 class Scheduler:
@@ -39,80 +49,114 @@ class Scheduler:
         self.cloud, self.random = cloud, random
         self.fault = lambda operation: None
         self.before_call = lambda actor, operation, params: None
-        self.trace, self.guard_calls, self.longest_chain = [], 0, 0
-        self.struck = False  # By a fault, or by Lambda's time limit.
+        self.on_message = lambda: None
+        self.trace, self.published, self.guard_calls, self.longest_chain = [], [], 0, 0
+        self.in_pool = False  # A thread pool's work is done at once, and meets only the cloud's own faults.
         self._actors, self._main = [], getcurrent()
 
-    def start(self, name, work):
-        actor = greenlet(work)
-        actor.name, actor.wakes, actor.process = name, self.cloud.now, None
+    def start(self, name, work, process=None):
+        actor = greenlet(work, self._main)
+        actor.name, actor.wakes, actor.process = name, self.cloud.now, process
         self._actors.append(actor)
+        return actor
 
     def run(self):
-        while actors := [actor for actor in self._actors if not actor.dead]:
-            actor = min(actors, key=lambda each: each.wakes)
-            self.cloud.now = max(self.cloud.now, actor.wakes)
-            actor.switch()
-        self._actors.clear()
+        while self._actors:
+            self._next().switch()
+            self._actors = [actor for actor in self._actors if not actor.dead]
+
+    def _next(self):
+        actor = min(self._actors, key=_WAKES)
+        assert actor.wakes < math.inf, "all wait for one another"
+        if actor.wakes > self.cloud.now:
+            self.cloud.now = actor.wakes
+        return actor
 
     def sleep(self, seconds):
-        if threading.current_thread() is not threading.main_thread():  # A batch of the index's, throttled.
+        if self.in_pool:
             self.cloud.now += seconds
             return
-        getcurrent().wakes = self.cloud.now + seconds
-        self._main.switch()
+        actor = getcurrent()
+        actor.wakes = self.cloud.now + seconds
+        if (following := self._next()) is not actor:
+            # One that has not begun must start from the main stack, or the stacks would pile up.
+            (following or self._main).switch()
 
-    def begin(self, faulty, depth=0):
+    def begin(self, faulty, depth=0, seconds=FUNCTION_TIMEOUT_SECONDS):
         self.longest_chain = max(self.longest_chain, depth)
-        getcurrent().process = Process(self.cloud.now + FUNCTION_TIMEOUT_SECONDS, faulty, depth)
+        getcurrent().process = Process(self.cloud.now + seconds, faulty, depth)
         return getcurrent().process
 
     def client(self):
         return Client(self._send)
 
+    def strike(self, operation=None):
+        """The running process stops, or fails in this call. A failed publish doesn't keep it from noting."""
+        if operation != "publish" and (process := getcurrent().process):
+            for message in process.unnoted:
+                message.struck = True
+
+    def _stop(self, process):
+        process.stopped = True
+        self.strike()
+        raise Stopped
+
     def _send(self, operation, params):
-        if threading.current_thread() is not threading.main_thread():  # A probe, or a batch of the index's.
+        if self.in_pool:
             return getattr(self.cloud, operation)(**params)
         # Mostly quick, but now and then slow enough for a whole run to pass meanwhile.
-        self.sleep(self.random.expovariate(20) if self.random.random() < 0.95 else self.random.uniform(0, 6))
+        dice = self.random.random
+        self.sleep(-math.log(1 - dice()) / 20 if dice() < 0.95 else dice() * 6)
         actor, fault = getcurrent(), None
         if process := actor.process:
             if process.faulty and not process.stopped:
                 self.guard_calls += 1
                 fault = self.fault(operation)
-            self.struck |= bool(fault) or self.cloud.now > process.deadline
             if process.stopped or fault == "stop before" or self.cloud.now > process.deadline:
-                process.stopped = True
-                raise Stopped
+                self._stop(process)
+        if fault is None:
+            return self._call(actor, operation, params)
         if fault in ("throttle", "5xx"):
-            on_a_table = "TableName" in params or "RequestItems" in params
+            self.strike(operation)
+            on_a_table = not params.keys().isdisjoint(("TableName", "RequestItems", "TransactItems"))
             code = _DYNAMODB_THROTTLES[self.guard_calls % 3] if on_a_table else "SlowDown"
             raise aws_error(code if fault == "throttle" else "InternalError", operation)
         try:
-            answer = self._call(actor.name, operation, params)
+            self._call(actor, operation, params)
         except ClientError:
-            if fault is None:
-                raise
+            pass
+        else:
+            if operation == "publish":
+                self.published[-1].struck = True
         if fault == "stop after":
-            process.stopped = True
-            raise Stopped
+            self._stop(process)
         if fault == "timeout after effect":
+            self.strike(operation)
             raise ReadTimeoutError(endpoint_url="")
-        return self._send(operation, params) if fault else answer
+        return self._send(operation, params)
 
     def _call(self, actor, operation, params):
-        commit, cloud = self.before_call(actor, operation, params), self.cloud
+        commit, cloud, process = self.before_call(actor.name, operation, params), self.cloud, actor.process
         events, delayed = len(cloud.events), len(cloud.delayed)
         try:
-            answer = getattr(self.cloud, operation)(**params)
+            answer = getattr(cloud, operation)(**params)
         except ClientError as error:
-            self.trace.append((self.cloud.now, actor, operation, params, error))
+            self.trace.append((cloud.now, actor.name, operation, params, error.with_traceback(None)))
+            if error.response["Error"]["Code"] in _DYNAMODB_THROTTLES:
+                self.strike(operation)
             raise
-        self.trace.append((self.cloud.now, actor, operation, params, answer))
-        # The event of a write counts too, although AWS doesn't say that it follows one through EventBridge.
-        if process := getcurrent().process:
-            cloud.events[events:] = [_caused(body, process) for body in cloud.events[events:]]
-            cloud.delayed[delayed:] = [(_caused(body, process), at) for body, at in cloud.delayed[delayed:]]
+        self.trace.append((cloud.now, actor.name, operation, params, answer))
+        if operation == "publish":
+            self.published.append(Published(params["TopicArn"], params["Message"]))
+            process.unnoted.append(self.published[-1])
+        elif process and operation != "delete_item":  # A summary is noted by one delete for each alert.
+            process.unnoted.clear()
+        if cloud.events or cloud.delayed:
+            # The event of a write counts too, although AWS doesn't say that it follows one through EventBridge.
+            if process:
+                cloud.events[events:] = [_caused(body, process) for body in cloud.events[events:]]
+                cloud.delayed[delayed:] = [(_caused(b, process), at) for b, at in cloud.delayed[delayed:]]
+            self.on_message()
         if commit:
             commit()
         return answer

@@ -1,11 +1,13 @@
 """The simulation's cloud answers as moto does."""
 
 import json
+from collections import defaultdict
+from itertools import cycle, repeat
 
 from botocore.exceptions import ClientError
 
 from tests.simulation.cloud import BUCKET, LEDGER, LOCK_TABLE
-from tests.simulation.schedule import play
+from tests.simulation.stage import Schedule
 
 S3 = {"put_object", "delete_object", "get_object", "list_object_versions"}
 DYNAMODB = {
@@ -16,25 +18,29 @@ DYNAMODB = {
     "batch_get_item",
     "batch_write_item",
     "query",
+    "transact_write_items",
 }
-REFUSALS = {"NoSuchKey", "PreconditionFailed", "ConditionalCheckFailedException"}
-
-
-def refusals_in(schedule):
-    return {
-        gist(answer, {}) for *_, answer in schedule.scheduler.trace if isinstance(answer, ClientError)
-    } - {"NoSuchEntity"}
+REFUSALS = {
+    "NoSuchKey",
+    "PreconditionFailed",
+    "ConditionalCheckFailedException",
+    "TransactionCanceledException",
+}
+WRITES = ("put_object", "delete_object", "put_item", "delete_item", "update_item", "transact_write_items")
 
 
 def renamed(value, names):
     if isinstance(value, dict):
         return {names.get(key, key): renamed(inner, names) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [renamed(inner, names) for inner in value]
     return names.get(value, value) if isinstance(value, str) else value
 
 
 def gist(answer, names):
     if isinstance(answer, ClientError):
-        return answer.response["Error"]["Code"]
+        reasons = [reason["Code"] for reason in answer.response.get("CancellationReasons", ())]
+        return answer.response["Error"]["Code"], reasons
     listed = [
         [names.get(v["VersionId"], v["VersionId"]) for v in answer.get(kind, [])]
         for kind in ("Versions", "DeleteMarkers")
@@ -44,14 +50,28 @@ def gist(answer, names):
     return listed, answer.get("IsTruncated"), items, answer.get("Attributes"), answer.get("Item")
 
 
+def with_every_refusal():
+    """A restore under both locks, each of whose writes is sent twice, beside a run that meets its hold."""
+    schedule = Schedule(0, "both")
+
+    def lose():
+        schedule.scheduler.fault = lambda operation: (
+            "retried after effect" if next(turns[operation]) else None
+        )
+        schedule.terraform.do("delete")
+        schedule.scheduler.sleep(60)
+        schedule.terraform.do("add")
+
+    turns = defaultdict(lambda: repeat(False), {name: cycle([True, False]) for name in WRITES})
+    assert schedule.play({"terraform": lose}, {"operator": lambda: schedule.decide("undo")}) == []
+    return schedule
+
+
 def test_a_schedules_calls_get_the_same_answers_from_moto(world):
     names = {BUCKET: world.bucket, LEDGER: world.settings.ledger_table, LOCK_TABLE: world.lock_table}
-    schedules = (schedule for kind, schedule, _ in map(play, range(2000)) if kind == "chaos")
-    both = (s for s in schedules if s.terraform.uses_file and s.terraform.uses_table and s.promises.writes)
-    richest = next(s for s in both if refusals_in(s) == REFUSALS)
     refusals = set()
 
-    for *_, operation, params, expected in richest.scheduler.trace:
+    for *_, operation, params, expected in with_every_refusal().scheduler.trace:
         if operation in S3 | DYNAMODB:
             try:
                 answer = getattr(world.aws("s3" if operation in S3 else "dynamodb"), operation)(
@@ -59,7 +79,7 @@ def test_a_schedules_calls_get_the_same_answers_from_moto(world):
                 )
             except ClientError as error:
                 answer = error
-                refusals.add(gist(error, {}))
+                refusals.add(gist(error, {})[0])
             if operation in ("put_object", "delete_object") and isinstance(answer, dict):
                 names[expected["VersionId"]] = answer["VersionId"]
             assert gist(answer, {}) == gist(expected, names), (operation, params)

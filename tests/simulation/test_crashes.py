@@ -1,12 +1,10 @@
 """Every fault, at every call of every path. After redelivery the outcome is that of a run with no fault."""
 
-import itertools
-
 import pytest
 
-from tests.simulation.actors import KEY, names_in
-from tests.simulation.schedule import Schedule
 from tests.simulation.scheduler import FAULTS
+from tests.simulation.stage import Schedule
+from tests.simulation.states import KEY, names_in
 
 # The loss, the setting for a partial one, and then: the alert's action, objects tracked, whether it is held.
 PATHS = {
@@ -23,16 +21,30 @@ PATHS = {
 }
 
 
+READS = ("get_", "batch_get_", "list_", "describe_", "query", "scan")
+
+
+def distinct_faults(calls):
+    """A read has no effect. So a stop after it is a stop before it, and the SDK's retry of it is no fault."""
+    for number, operation in enumerate(calls, 1):
+        same = ("stop after", "retried after effect") if operation.startswith(READS) else ()
+        yield from ((fault, number) for fault in FAULTS if fault not in same)
+
+
 def play(loss, choice, topics_down, fault, at_call, lag=0, locking="both"):
     schedule = Schedule(seed=1, locking=locking, partial_loss=choice)
     schedule.cloud.topics_down, schedule.cloud.lag = topics_down, lag
 
+    schedule.guard_calls = []
+
+    def strike(operation):
+        schedule.guard_calls.append(operation)
+        return fault if len(schedule.guard_calls) == at_call else None
+
     def lose():
         if loss == "deposed":
             schedule.terraform.do("depose")
-        first = schedule.scheduler.guard_calls
-        struck = lambda _: fault if schedule.scheduler.guard_calls - first == at_call else None  # noqa: E731
-        schedule.scheduler.fault = struck
+        schedule.scheduler.fault = strike
         schedule.terraform.do(loss)
 
     return schedule, schedule.play({"terraform": lose})
@@ -45,9 +57,9 @@ def play(loss, choice, topics_down, fault, at_call, lag=0, locking="both"):
 def test_the_retry_finishes_the_job(path, topics_down):
     loss, choice, expected = PATHS[path]
     locking = "none" if path.endswith("no lock") else "both"
-    calls = play(loss, choice, topics_down, None, 0, locking=locking)[0].scheduler.guard_calls
-    assert calls > 10
-    for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
+    calls = play(loss, choice, topics_down, None, 0, locking=locking)[0].guard_calls
+    assert len(calls) > 10
+    for fault, at_call in distinct_faults(calls):
         schedule, broken = play(loss, choice, topics_down, fault, at_call, locking=locking)
         alerts, holds = schedule.promises.alerts(), schedule.promises.holds()
         [(_, action)] = {(alert["id"], alert["action"]) for alert in alerts}
@@ -70,8 +82,7 @@ def test_a_hold_on_a_late_deletion_ends_whatever_stops_the_guard(run, choice, la
             run, choice, set(), fault, at_call, lag=600 if fault == "throttle" else 55, locking=locking
         )
 
-    calls = late(None, 0)[0].scheduler.guard_calls
-    for fault, at_call in itertools.product(FAULTS, range(1, calls + 1)):
+    for fault, at_call in distinct_faults(late(None, 0)[0].guard_calls):
         schedule, broken = late(fault, at_call)
         actions = [alert["action"] for alert in schedule.promises.alerts()]
         tracked = set(names_in(schedule.cloud.head(KEY).data))

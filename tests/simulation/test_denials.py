@@ -5,15 +5,13 @@ from itertools import count
 
 import pytest
 
-from tests.simulation.actors import KEY, names_in
 from tests.simulation.cloud import BUCKET, THROTTLED, Client
-from tests.simulation.schedule import Schedule
-from tests.simulation.test_limits import failures, put
+from tests.simulation.stage import Schedule
+from tests.simulation.states import KEY, names_in
 from tests.support.world import aws_error, state, unprobeable
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.ledger.journals import SAVED, Journal
-from tfstate_guard.settings import OUTBOX
 
 LOST = ["emptied", "deleted"]
 ERRORS = {
@@ -29,19 +27,20 @@ def play(fails, error):
     """A sweep that has something to do in each step. Returns its calls, and the keys that stayed lost."""
     schedule, calls, still_lost, numbers = Schedule(0, "both"), [], [], count()
     cloud, scheduler, aws = schedule.cloud, schedule.scheduler, schedule.scheduler.client()
-    scheduler.struck, settings = True, schedule.deployment().settings
+    settings = schedule.deployment().settings
 
     def send(operation, params):
-        calls.append("queuing an alert" if params.get("Item", {}).get("pk") == {"S": OUTBOX} else operation)
+        calls.append(operation)
         if fails(next(numbers), operation):
+            scheduler.strike(operation)
             raise error(operation)
         return getattr(aws, operation)(**params)
 
     def prepare():
         for key in (*LOST, "calm", "stuck"):
-            put(schedule, key, state(unprobeable(1, key), 1, key))
+            schedule.put(key, state(unprobeable(1, key), 1, key))
         scheduler.sleep(30)
-        put(schedule, "stuck.tflock", b'{"ID": "1"}')
+        schedule.put("stuck.tflock", b'{"ID": "1"}')
 
     def hold():
         cloud.now += 3600
@@ -51,7 +50,7 @@ def play(fails, error):
         cloud.sends_events = False
         journal = Journal(id="run", key="calm", who="ci", start=0, heartbeat=0, outcome=SAVED)
         schedule.deployment().ledger.journals.watch(journal)
-        put(schedule, "emptied", b"")
+        schedule.put("emptied", b"")
         aws.delete_object(Bucket=BUCKET, Key="deleted")
         scheduler.begin(faulty=False, depth=1)
         sweep(GuardedBucket(Client(send), BUCKET, settings), lambda: 180)
@@ -74,7 +73,7 @@ def notices(schedule):
 )
 def test_each_call_in_turn(kind):
     (schedule, calls, still_lost), is_bug = play(lambda *_: False, None), kind == "a bug"
-    assert (schedule.broken, still_lost, notices(schedule), failures(schedule)) == ([], [], [], 0)
+    assert (schedule.broken, still_lost, notices(schedule), schedule.log.failures()) == ([], [], [], 0)
 
     for at, operation in enumerate(calls):
         schedule, _, still_lost = play(lambda number, _, at=at: number == at, ERRORS[kind])
@@ -83,17 +82,17 @@ def test_each_call_in_turn(kind):
         # No second try is made after a bug, so one in the very call that queues them is the exception.
         assert still_lost == [] or (is_bug and operation == "send_message_batch"), where
         assert {a["rule"] for a in schedule.promises.alerts()} >= {"no-events", "stuck-lock", "wipe"}, where
-        # The next sweep sent that notice, as the line above shows, but with a later time than first recorded.
-        expected = {"lost an alert"} if operation == "queuing an alert" else set()
-        assert set(schedule.broken) <= expected | ({"met an error of its own making"} if is_bug else set()), (
-            where
-        )
+        assert schedule.broken in ([], ["met an error of its own making"] * is_bug), where
         assert len(notices(schedule)) <= 1, where
 
 
 def test_a_bug_in_one_step_is_a_failure_and_the_simulation_sees_it():
     schedule, _, still_lost = play(lambda _, name: name == "get_bucket_versioning", ERRORS["a bug"])
-    assert (schedule.broken, still_lost, failures(schedule)) == (["met an error of its own making"], [], 1)
+    assert (schedule.broken, still_lost, schedule.log.failures()) == (
+        ["met an error of its own making"],
+        [],
+        1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,7 +114,7 @@ def test_a_call_that_is_denied_throughout_gives_one_notice_and_no_failure(monkey
 
     schedule, _, still_lost = play(lambda _, name: name == operation, ERRORS["a denial"])
 
-    assert (schedule.broken, still_lost, failures(schedule)) == ([], [], 0)
+    assert (schedule.broken, still_lost, schedule.log.failures()) == ([], [], 0)
     assert notices(schedule) == [[f"{operation} was denied (AccessDenied)."]]
     assert counted.count("Sweeps") == 1 + counts  # Each schedule ends with a sweep that goes well.
     assert not any(key in json.dumps(notices(schedule)) for key in LOST)

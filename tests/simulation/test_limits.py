@@ -1,32 +1,23 @@
 """What AWS limits: chains of messages, a partition's writes, and how soon events start."""
 
 import json
-import re
 
 import pytest
 
-from tests.simulation.actors import KEY, Message, names_in
+from tests.simulation.actors import Message
 from tests.simulation.cloud import BUCKET, LEDGER, THROTTLED
-from tests.simulation.schedule import Schedule
+from tests.simulation.stage import Schedule
+from tests.simulation.states import KEY, names_in
 from tests.support.world import aws_error, state, unprobeable
 from tfstate_guard.guard import events
 from tfstate_guard.ledger import objects
-from tfstate_guard.settings import FAILURES_METRIC, SWEEP_MINUTES
+from tfstate_guard.settings import SWEEP_MINUTES
 
 LOOP = "made a chain that Lambda could take for a loop"
 
 
-def put(schedule, key, data):
-    schedule.terraform.aws.put_object(Bucket=BUCKET, Key=key, Body=data, ContentType="application/json")
-
-
 def calls(schedule, operation):
     return [(at, params) for at, _, name, params, _ in schedule.scheduler.trace if name == operation]
-
-
-def failures(schedule):
-    """Powertools prints the metrics once one has 100 values."""
-    return len(re.findall(f'"level":"ERROR"|"{FAILURES_METRIC}"', schedule.log.getvalue()))
 
 
 def steady_alerts(seed):
@@ -35,11 +26,11 @@ def steady_alerts(seed):
 
     def make():
         for key in keys:
-            put(schedule, key, state(unprobeable(1, key), 1, key))
+            schedule.put(key, state(unprobeable(1, key), 1, key))
 
     def corrupt():
         for key in keys:
-            put(schedule, key, b"{")
+            schedule.put(key, b"{")
             schedule.scheduler.sleep(10)
 
     return schedule, schedule.play({"terraform": make}, {"terraform": corrupt})
@@ -66,7 +57,7 @@ def test_batches_join_no_chains_into_a_long_one(monkeypatch, most_hops, broken):
 
     def make():
         for key in keys:
-            put(schedule, key, state(unprobeable(1, key), 1, key))
+            schedule.put(key, state(unprobeable(1, key), 1, key))
 
     def corrupt():
         cloud.sends_events = False
@@ -76,6 +67,7 @@ def test_batches_join_no_chains_into_a_long_one(monkeypatch, most_hops, broken):
                 queue.messages.append(Message(events.sweep_event(BUCKET, key), 0))
             for message in queue.messages:
                 message.due = cloud.now + 180
+            queue.wake()
             schedule.scheduler.sleep(181)
             while any("Summary" not in message.body for message in queue.messages):
                 schedule.scheduler.sleep(1)
@@ -86,7 +78,7 @@ def test_batches_join_no_chains_into_a_long_one(monkeypatch, most_hops, broken):
 
 
 def large_write(schedule, count):
-    return {"terraform": lambda: put(schedule, "large", state(unprobeable(count), 1, "large"))}
+    return {"terraform": lambda: schedule.put("large", state(unprobeable(count), 1, "large"))}
 
 
 def rows(schedule):
@@ -99,7 +91,7 @@ def test_the_index_keeps_to_what_a_partition_takes(monkeypatch, paced):
         monkeypatch.setattr(objects, "_paced", iter)
     schedule = Schedule(0, "file")
     assert schedule.play(large_write(schedule, 2500)) == []
-    assert (rows(schedule), failures(schedule), schedule.cloud.throttles == 0) == (2500, 0, paced)
+    assert (rows(schedule), schedule.log.failures(), schedule.cloud.throttles == 0) == (2500, 0, paced)
 
 
 def throttle(schedule, operations, code, seconds):
@@ -123,7 +115,6 @@ def throttle(schedule, operations, code, seconds):
 @pytest.mark.parametrize("operation", ["batch_write_item", "update_item", "put_item", "query"])
 def test_a_throttle_is_a_wait(code, operation):
     schedule = Schedule(0, "file")
-    schedule.scheduler.struck = True
 
     def write_and_lose():
         throttle(schedule, [operation], code, 120)
@@ -131,7 +122,7 @@ def test_a_throttle_is_a_wait(code, operation):
         schedule.terraform.do("truncate")
 
     assert schedule.play({"terraform": write_and_lose}) == []
-    assert (len(names_in(schedule.cloud.head(KEY).data)), failures(schedule)) == (4, 0)
+    assert (len(names_in(schedule.cloud.head(KEY).data)), schedule.log.failures()) == (4, 0)
 
 
 @pytest.mark.parametrize("whole", [True, False])
@@ -149,10 +140,10 @@ def test_a_throttle_that_lasts_is_a_failure(whole):
             )
         schedule.terraform.do("add")
         schedule.scheduler.sleep(500)
-        assert failures(schedule) == 0
+        assert schedule.log.failures() == 0
 
     assert schedule.play({"terraform": add}) == []
-    assert failures(schedule) > 0
+    assert schedule.log.failures() > 0
 
 
 def with_sweeps(schedule, number):
@@ -167,8 +158,8 @@ def with_sweeps(schedule, number):
 
 def seconds_to_restore(schedule):
     cloud, began = schedule.cloud, schedule.cloud.now
-    put(schedule, key := f"k{len(cloud.objects)}", good := state(unprobeable(1, key), 1, key))
-    put(schedule, key, b"{")
+    schedule.put(key := f"k{len(cloud.objects)}", good := state(unprobeable(1, key), 1, key))
+    schedule.put(key, b"{")
     while cloud.head(key).data == b"{":
         schedule.scheduler.sleep(1)
     assert json.loads(cloud.head(key).data)["resources"] == json.loads(good)["resources"]

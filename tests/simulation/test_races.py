@@ -1,28 +1,42 @@
 """A quick set of schedules, and proof that they can fail. `make soak` runs 100,000."""
 
-import pytest
+import re
+import time
+from pathlib import Path
 
-from tests.simulation.actors import KEY
+import pytest
+from msgspec.structs import replace
+
 from tests.simulation.cloud import Cloud
-from tests.simulation.schedule import play, play_moves
+from tests.simulation.excuses import NAMES
+from tests.simulation.schedule import kind_of, play, staged
+from tests.simulation.states import KEY
 from tfstate_guard.backend.locks import Locks
-from tfstate_guard.evidence import indexed_states
-from tfstate_guard.guard import holds, reconcile, respond
+from tfstate_guard.evidence import existence, indexed_states
+from tfstate_guard.guard import holds, reconcile, respond, review, watch
+from tfstate_guard.ledger.declarations import Declarations, PlannedChanges
+from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.ledger.objects import Objects
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.restore import at_risk, write
 from tfstate_guard.rules import plan
 from tfstate_guard.rules.change import Change
+from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.rewrite import rewritten
 
-QUICK = range(600)
-# One schedule in about 400 needs the conditional write, and any new call shuffles which.
-UNTIL_CAUGHT = range(3000)
+QUICK = range(630)
+UNTIL_CAUGHT = range(10_000)  # Any new call shuffles which schedules need a safeguard.
 DESTROYS = "let an apply destroy what was forgotten"
 
 
 def test_no_schedule_breaks_a_promise():
     assert {seed: broken for seed in QUICK if (broken := play(seed)[2])} == {}
+
+
+def test_the_docs_list_exactly_the_excuses():
+    page = (Path(__file__).parents[2] / "docs" / "reliability.md").read_text()
+    section = page.partition("## Where they end")[2].partition("\n## ")[0]
+    assert sorted(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)[1:]) == sorted(NAMES)
 
 
 def without_the_conditional_write(monkeypatch):
@@ -34,6 +48,10 @@ def without_the_conditional_write(monkeypatch):
 
 def without_the_lock(monkeypatch):
     monkeypatch.setattr(Locks, "take", lambda *_: True)
+
+
+def without_reading_locks(monkeypatch):
+    monkeypatch.setattr("tfstate_guard.backend.lock_history.LockHistory.covering", lambda *_: [])
 
 
 def without_the_digest(monkeypatch):
@@ -95,36 +113,133 @@ def without_looking_elsewhere_to_end_an_incident(monkeypatch):
     monkeypatch.setattr(indexed_states.IndexedStates, "may_track", lambda *_: False)
 
 
-@pytest.mark.parametrize(
-    ("remove", "promise"),
-    [
-        (without_the_conditional_write, "overwrote a newer write unjudged"),
-        (without_the_lock, "wrote under another's lock"),
-        (without_the_digest, "left a wrong digest"),
-        (without_the_holds_own_check, "restored a harmless history"),
-        (without_waiting_for_answers, "restored one loss 0 times"),
-        (without_the_hold_entry, DESTROYS),
-        (without_a_hold_after_a_delete, DESTROYS),
-        (without_a_hold_after_a_corrupt_state_is_deleted, DESTROYS),
-        (without_naming_what_a_release_exposes, DESTROYS),
-        (without_the_outbox, "lost an alert"),
-        (without_noting_what_was_sent, "sent an alert twice with no fault to excuse it"),
-    ],
-)
-def test_a_guard_that_lacks_a_safeguard_is_caught(monkeypatch, remove, promise):
-    remove(monkeypatch)
-    assert any(promise in play(seed)[2] for seed in UNTIL_CAUGHT)
+def ending_every_incident(monkeypatch):
+    monkeypatch.setattr(review, "why_over", lambda alert, *_: None if alert.held else "It is over.")
 
 
-@pytest.mark.parametrize(
-    ("remove", "promise"),
-    [
-        (without_mending_after_a_crash, "left the index unlike the bucket"),
-        (without_reading_unindexed_states, "undid a move"),
-        (without_looking_elsewhere_to_end_an_incident, "left a finished move open"),
-        (without_taking_a_restore_back_after_a_move, "left a split with two owners, or held"),
-    ],
-)
-def test_so_is_one_that_mishandles_moves(monkeypatch, remove, promise):
-    remove(monkeypatch)
-    assert any(promise in play_moves(seed)[1] for seed in QUICK)
+def ending_no_incident(monkeypatch):
+    monkeypatch.setattr(review, "why_over", lambda *_: None)
+
+
+def taking_no_answer_for_gone(monkeypatch):
+    answers = existence._with_answers
+    monkeypatch.setattr(
+        existence,
+        "_with_answers",
+        lambda *given: [replace(d, status=Status.GONE, why=None) if d.why else d for d in answers(*given)],
+    )
+
+
+def without_reading_declarations(monkeypatch):
+    monkeypatch.setattr(Declarations, "of", lambda *_: [])
+
+
+def without_reading_what_a_plan_removes(monkeypatch):
+    monkeypatch.setattr(PlannedChanges, "action", lambda *_, **__: None)
+
+
+def letting_a_plan_cover_everything(monkeypatch):
+    monkeypatch.setattr(PlannedChanges, "action", lambda *_, **__: "forget")
+
+
+def without_the_journals_steps(monkeypatch):
+    monkeypatch.setattr(Journals, "steps", lambda *_: [])
+
+
+def without_watching_journals(monkeypatch):
+    monkeypatch.setattr(Journals, "watch", lambda *_: None)
+
+
+def taking_a_finished_apply_for_a_failed_one(monkeypatch):
+    monkeypatch.setattr("tfstate_guard_cli.run.guarding.SAVED", "errored")
+
+
+def with_an_incident_for_each_check_of_a_journal(monkeypatch):
+    monkeypatch.setattr(Journals, "unwatch", lambda *_: None)
+    monkeypatch.setattr("tfstate_guard.incidents.unsaved.alert_id", lambda *_: f"{int(time.time()):016x}")
+
+
+def waiting_for_a_silent_lock_for_good(monkeypatch):
+    monkeypatch.setattr(watch, "SILENT_UNDER_LOCK_SECONDS", 10**6)
+
+
+def without_the_follow_up(monkeypatch):
+    adding = Outbox.adding
+
+    def muted(self, key, alert, only_json_as=None):
+        return adding(self, key, alert.replace('"event":"ended"', '"event":"x"'), only_json_as)
+
+    monkeypatch.setattr(Outbox, "adding", muted)
+
+
+def without_claiming_a_message(monkeypatch):
+    monkeypatch.setattr("tfstate_guard.ledger.outbox._CLAIM_SECONDS", -1)
+
+
+def lags(schedule):
+    return schedule.cloud.lag
+
+
+def gets_no_answers(schedule):
+    return schedule.cloud.probe_faults == (1, 40)
+
+
+def has_an_outage(schedule):
+    return schedule.cloud.topics_down
+
+
+def has_a_table(schedule):
+    return schedule.terraform.uses_table
+
+
+def has_a_lock(schedule):
+    return not has_no_lock(schedule)
+
+
+def has_no_lock(schedule):
+    return not (schedule.terraform.uses_table or schedule.terraform.uses_file)
+
+
+TWICE = "sent a message twice with no fault to excuse it"
+# What is wrong with the guard, the kind of schedule that can show it and what that needs, and the promise.
+MUTANTS = [
+    (without_the_conditional_write, "chaos", has_no_lock, "overwrote a newer write unjudged"),
+    (without_the_lock, "chaos", has_a_lock, "wrote under another's lock"),
+    (without_the_digest, "one_loss", has_a_table, "left a wrong digest"),
+    (without_the_holds_own_check, "harmless", lags, "left a destroyed object put back"),
+    (without_the_holds_own_check, "harmless", lags, "still holds a destroy"),
+    (without_reading_locks, "harmless", bool, "restored a harmless history"),
+    (without_reading_locks, "harmless", bool, "holds a harmless history"),
+    (without_waiting_for_answers, "one_loss", gets_no_answers, "restored one loss 0 times"),
+    (without_the_hold_entry, "one_forget", has_no_lock, DESTROYS),
+    (without_a_hold_after_a_delete, "one_forget", bool, DESTROYS),
+    (without_a_hold_after_a_corrupt_state_is_deleted, "one_forget", bool, DESTROYS),
+    (without_naming_what_a_release_exposes, "one_forget", bool, DESTROYS),
+    (without_the_outbox, "one_loss", has_an_outage, "lost an alert"),
+    (without_the_follow_up, "one_forget", bool, "lost a follow-up"),
+    (without_noting_what_was_sent, "one_loss", has_an_outage, TWICE),
+    (without_claiming_a_message, "one_loss", bool, TWICE),
+    (ending_every_incident, "chaos", bool, "left a loss with no open incident"),
+    (ending_no_incident, "chaos", bool, "left an incident open with nothing to do"),
+    (taking_no_answer_for_gone, "chaos", gets_no_answers, "called a living object gone"),
+    (without_mending_after_a_crash, "moves", bool, "left the index unlike the bucket"),
+    (without_reading_unindexed_states, "moves", bool, "undid a move"),
+    (without_looking_elsewhere_to_end_an_incident, "moves", bool, "left a finished move open"),
+    (without_taking_a_restore_back_after_a_move, "moves", bool, "left a split with two owners, or held"),
+    (without_reading_declarations, "declared", bool, "warned of a declared removal"),
+    (without_reading_declarations, "declared", bool, "left an undeclared loss under a plan"),
+    (without_reading_what_a_plan_removes, "declared", bool, "put back a declared removal"),
+    (letting_a_plan_cover_everything, "declared", bool, "left a loss with no open incident"),
+    (taking_a_finished_apply_for_a_failed_one, "declared", bool, "raised an incident for a finished apply"),
+    (without_the_journals_steps, "interrupted", bool, "left a loss with no open incident"),
+    (without_watching_journals, "interrupted", bool, "missed a failed upload"),
+    (with_an_incident_for_each_check_of_a_journal, "interrupted", bool, "raised two incidents for one apply"),
+    (waiting_for_a_silent_lock_for_good, "interrupted", bool, "waited for a dead apply's lock"),
+]
+
+
+@pytest.mark.parametrize(("mutate", "kind", "suits", "promise"), MUTANTS)
+def test_a_guard_that_lacks_a_safeguard_is_caught(monkeypatch, mutate, kind, suits, promise):
+    mutate(monkeypatch)
+    seeds = (seed for seed in UNTIL_CAUGHT if kind_of(seed) == kind and suits(staged(seed)[0]))
+    assert any(promise in play(seed)[2] for seed in seeds)

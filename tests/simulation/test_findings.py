@@ -1,0 +1,108 @@
+"""Histories in which the soak once found the guard at fault. Each is played without a seed's luck."""
+
+import pytest
+
+from tests.simulation.stage import Schedule
+from tests.simulation.states import KEY, roles_in
+
+
+def play(schedule, *steps):
+    """A step is a run of Terraform's, a pause in seconds, or a function."""
+
+    def work():
+        for step in steps:
+            if isinstance(step, str):
+                assert schedule.terraform.do(step)
+            else:
+                step() if callable(step) else schedule.scheduler.sleep(step)
+
+    assert schedule.play({"terraform": work}) == []
+    return [(alert["rule"], alert["action"]) for alert in schedule.promises.alerts()]
+
+
+def unseen(schedule, *runs):
+    """Runs that are all over before the guard hears of the first."""
+
+    def work():
+        schedule.cloud.events_from = schedule.cloud.now + 3600
+        assert all(map(schedule.terraform.do, runs))
+        schedule.cloud.events_from = 0
+
+    return work
+
+
+def check(schedule):
+    return lambda: schedule.queue.sweep(schedule.deployment())
+
+
+@pytest.mark.parametrize(("run", "still_open"), [("drop", 1), ("replace", 0)])
+def test_a_removal_that_aws_gave_no_answer_for_is_open_until_it_proves_destroyed(run, still_open):
+    schedule = Schedule(0, "file")
+    schedule.cloud.probe_faults = (1, 300)
+    assert play(schedule, 60, unseen(schedule, run, "add"), check(schedule), 400) == [("doubt", "none")]
+    assert len(schedule.promises.open_incidents()) == still_open
+
+
+@pytest.mark.parametrize("destroyed", [True, False])
+def test_a_restore_that_aws_gave_no_answer_for_checks_itself(destroyed):
+    schedule = Schedule(0, "file")
+    cloud = schedule.cloud
+
+    def empty_it():
+        cloud.probe_faults = (1, 40)
+        gone = set(cloud.roles if destroyed else ())
+        cloud.roles -= gone
+        schedule.terraform.save([], 6, destroyed=gone)
+
+    actions = [action for _, action in play(schedule, 60, empty_it, 120)]
+    assert actions == ["restored", *["undone"] * destroyed]
+    assert bool(schedule.promises.holds()) != destroyed
+
+
+@pytest.mark.parametrize("last", ["delete", "zero bytes"])
+def test_a_warning_of_a_write_that_lost_nothing_ends_with_the_state(last):
+    schedule = Schedule(0, "file")
+    runs = unseen(schedule, "state rm all", "push another lineage", "push an empty state", last)
+    assert ("no-departure", "none") in play(schedule, 60, runs)
+    assert "no-departure" not in [alert["rule"] for alert in schedule.promises.open_incidents()]
+
+
+@pytest.mark.parametrize("locking", ["file", "table", "none"])
+def test_a_hold_checks_itself_however_long_the_guard_was_down(locking):
+    schedule = Schedule(0, locking, partial_loss="hold")
+    schedule.cloud.lag = 600
+    # No sweep comes for three hours.
+    assert [action for _, action in play(schedule, 60, "replace", 3 * 3600)] == ["held", "released"]
+    assert not schedule.promises.holds()
+
+
+def test_what_is_gone_stays_out_when_a_wipe_is_put_back():
+    schedule = Schedule(0, "file")
+
+    def wipe():
+        schedule.cloud.delete_role("role1")
+        schedule.terraform.save([], 7, destroyed={"role1"})
+
+    assert play(schedule, 60, wipe) == [("wipe", "repaired")]
+    assert roles_in(schedule.cloud.head(KEY)) == schedule.cloud.roles
+
+
+@pytest.mark.parametrize("locking", ["file", "table", "none"])
+def test_a_restored_destroy_is_taken_back_under_the_hold_of_an_earlier_loss(locking):
+    schedule = Schedule(0, locking, partial_loss="hold")
+    cloud = schedule.cloud
+    cloud.lag = 600
+
+    def lose_one_and_destroy_the_rest():
+        rest = sorted(cloud.roles)[1:]
+        unseen(schedule, "drop")()
+        cloud.now += 5
+        for name in rest:
+            cloud.delete_role(name)
+        schedule.terraform.save([], 8, destroyed=rest)
+
+    actions = [action for _, action in play(schedule, 60, lose_one_and_destroy_the_rest)]
+    assert actions[-2:] == ["restored", "undone"]
+    assert not roles_in(cloud.head(KEY))
+    assert [alert["rule"] for alert in schedule.promises.open_incidents()] == ["orphans"]
+    assert bool(schedule.promises.holds()) == ("held" in actions)
