@@ -130,11 +130,12 @@ def _until_done(call: Callable[..., Any], asked: Any, rest: str) -> list[Any]:
 
 
 def encoded(item: Item) -> Any:
-    return _SERIALIZER.serialize(item)["M"]
+    """Most values are text, for which boto3 would try five other types first."""
+    return {name: {"S": v} if type(v) is str else _SERIALIZER.serialize(v) for name, v in item.items()}
 
 
 def decoded(item: Any) -> Item:
-    return {name: _DESERIALIZER.deserialize(value) for name, value in item.items()}
+    return {name: v["S"] if "S" in v else _DESERIALIZER.deserialize(v) for name, v in item.items()}
 
 
 def _items(pages: Iterable[Any]) -> Iterator[Item]:

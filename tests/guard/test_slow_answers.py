@@ -112,11 +112,13 @@ def test_a_hold_on_a_late_deletion_takes_itself_back(world, held):
 
 @pytest.mark.parametrize("locking", ["file", "table"])
 @pytest.mark.parametrize(("minutes", "checked"), [(45, True), (75, False)])
-def test_sweeps_check_a_hold_for_an_hour(world, locking, minutes, checked):
+def test_sweeps_check_a_hold_until_one_check_has_come_after_its_hour(world, locking, minutes, checked):
     roles = world.roles("a")
     key = world.tracking(roles, locking=locking)
     key.run(state([], 6))
     key.look()
+    world.later(minutes * 60)
+    assert (sweep(world.deployment, lambda: 180), key.look()) == (1, [])
     world.destroy(roles)
     world.later(minutes * 60)
     assert sweep(world.deployment, lambda: 180) == checked

@@ -170,7 +170,7 @@ def _done(work):
 
 
 class _Threads:
-    """Stands in for `threading`, its one thread and its one event, so that the journal's writer is an actor."""
+    """Stands in for `threading`, its thread and its event, so that the journal's writer is an actor."""
 
     def __init__(self, scheduler, process):
         self._scheduler, self._process, self._is_set = scheduler, process, False

@@ -152,7 +152,7 @@ class Scheduler:
         elif process and operation != "delete_item":  # A summary is noted by one delete for each alert.
             process.unnoted.clear()
         if cloud.events or cloud.delayed:
-            # The event of a write counts too, although AWS doesn't say that it follows one through EventBridge.
+            # A write's event counts too, although AWS doesn't say that it follows one through EventBridge.
             if process:
                 cloud.events[events:] = [_caused(body, process) for body in cloud.events[events:]]
                 cloud.delayed[delayed:] = [(_caused(b, process), at) for b, at in cloud.delayed[delayed:]]

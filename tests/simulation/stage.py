@@ -39,7 +39,7 @@ class Schedule:
             for phase in (*phases, {"sweep": self.sweep}):
                 self._play(phase)
             # What that sweep found first, or AWS still showed then, is over only at the next.
-            if self.cloud.lag or any(self.outcome.unsettled()):
+            if (self.cloud.lag and promises.open_incidents()) or any(self.outcome.unsettled()):
                 self._play({"sweep": self._next_sweep})
             if self.cloud.topics_down:  # An SNS outage outlasts those sweeps, by when all else must be done.
                 promises.outage_ends()

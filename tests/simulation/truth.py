@@ -1,4 +1,4 @@
-"""What really happened: what each write of Terraform's or a person's meant, and what the guard brought back."""
+"""What really happened: what each write meant, and what the guard brought back."""
 
 from dataclasses import dataclass
 

@@ -81,7 +81,7 @@ def headline(alert: Alert) -> str:
         return NOTICES[alert.rule].headline
     verdict = _HEADLINES.get(alert.verdict, alert.verdict.capitalize())
     if alert.corrects:
-        return f"{verdict} after all, and unlocked"
+        return f"{verdict} after all{'' if alert.held else ', and unlocked'}"
     if alert.rule == "manual":
         return "Restored by hand"
     if alert.wrote:
@@ -103,6 +103,8 @@ def _what_the_guard_did(alert: Alert) -> str:
     held = " It holds the state, so no run can start until a person decides." if alert.held else ""
     if alert.event == "reminder":
         return f"This is the one reminder of an alert that nobody has settled.{held}"
+    if alert.corrects and alert.held:
+        return "The guard made Terraform's own version the current one again. An earlier alert's hold stays."
     if alert.corrects:
         undid = "made Terraform's own version the current one again, and " * (alert.action == "undone")
         return f"The guard {undid}ended its hold. There is nothing to do."

@@ -18,7 +18,7 @@ from tfstate_guard.incidents.build import build_correction
 from tfstate_guard.incidents.ending import is_held_for
 from tfstate_guard.incidents.saved import as_object
 from tfstate_guard.ledger.items import DAY
-from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.ledger.keys import KeyRecord, KeyWriter
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
@@ -27,10 +27,10 @@ from tfstate_guard.rules.verdict import LOUD, RULES_BY_NAME
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.model import StateObject
-from tfstate_guard.state.snapshot import RELEASED, Version
+from tfstate_guard.state.snapshot import RELEASED, RETRACTED, Version
 
 FIRST_CHECK_SECONDS = 60
-LAST_CHECK_SECONDS = 3600 + FIRST_CHECK_SECONDS
+_LAST_CHECK_SECONDS = 3600
 
 
 def check_later(guard: GuardedBucket, key: str) -> None:
@@ -38,8 +38,10 @@ def check_later(guard: GuardedBucket, key: str) -> None:
     queue_looks(guard.aws, guard.settings, [key], delay=FIRST_CHECK_SECONDS)
 
 
-def is_due(hold: Lock) -> bool:
-    return FIRST_CHECK_SECONDS <= time.time() - (hold.taken_at or 0) <= LAST_CHECK_SECONDS
+def is_due(hold: Lock, record: KeyRecord) -> bool:
+    """Until a check has been finished after its first hour, however late that is."""
+    taken = hold.taken_at or 0
+    return time.time() >= taken + FIRST_CHECK_SECONDS and record.hold_checked < taken + _LAST_CHECK_SECONDS
 
 
 def may_have_moved(guard: GuardedBucket, alert: Alert) -> bool:
@@ -54,19 +56,28 @@ def check_hold(
 ) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
     # A later loss may have been restored under the same hold.
-    held = [alert for alert in incidents if alert.action != "none" and is_held_for(alert, seen)]
+    settled = {id for a in incidents if a.corrects and a.held for id in (a.id, a.corrects)}
+    held = [a for a in incidents if a.action != "none" and a.id not in settled and is_held_for(a, seen)]
     wrote = [alert for alert in held if alert.wrote]
     alert = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
     if not (alert and (hold := seen.hold)) or (wrote and alert.versions.restored != head.id):
+        writer.record.hold_checked = int(time.time())
         return False
-    may_be_gone = is_due(hold) and all(map(_on_a_probe, held))
-    if not (
-        (may_be_gone or may_have_moved(guard, held[0])) and (runs := _judged_again(guard, writer, held[0]))
-    ):
+    # If an earlier loss stands, the last restore alone can still prove wrong.
+    answered = True
+    for alerts in [held, [alert]] if wrote and held[1:] else [held]:
+        may_be_gone = is_due(hold, writer.record) and all(map(_on_a_probe, alerts))
+        worth_it = may_be_gone or may_have_moved(guard, alerts[0])
+        runs = _judged_again(guard, writer, alerts[0]) if worth_it else []
+        gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in alerts)
+        if not any(run.verdict.write for run in runs) and (gone or _moved(guard, runs)):
+            break
+        answered &= not any(run.change.unknown_for(Why.THROTTLED) for run in runs)
+    else:
+        if answered:
+            writer.record.hold_checked = int(time.time())
         return False
-    gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in held)
-    if any(run.verdict.write for run in runs) or not (gone or _moved(guard, runs)):
-        return False
+    stays = alerts is not held
     status = Status.GONE if gone else Status.MOVED
     clearest = max(runs, key=lambda run: run.change.count(status))
     correction = build_correction(writer, clearest, alert, moved=not gone)
@@ -76,10 +87,11 @@ def check_hold(
         writer.locks.free(hold)
     elif writer.bucket.versioned(writer.key):
         now = writer.read(head)
-        kind, source = ("undo", runs[-1].after) if wrote else (RELEASED, now)
-        new = prepare(writer, kind, source, None, now, keep_digest=bool(seen.in_doubt))
+        kind, source = (RETRACTED if stays else "undo", runs[-1].after) if wrote else (RELEASED, now)
+        entry = seen.entry if stays else None
+        new = prepare(writer, kind, source, None, now, entry=entry, keep_digest=bool(seen.in_doubt))
         pending = take_locks(writer, correction.id, head, new.metadata, None)
-        pending.keep_lock = False
+        pending.keep_lock &= stays
         write(writer, pending, new, correction)
     log_verdict(writer.key, clearest.verdict, correction)
     return True
@@ -102,7 +114,8 @@ def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Alert) -> list
 
 
 def _on_a_probe(alert: Alert) -> bool:
-    return alert.rule in RULES_BY_NAME and bool(RULES_BY_NAME[alert.rule].recheck or alert.counts.alive)
+    may_change = alert.counts.alive or any(d.why == Why.THROTTLED for d in alert.departed)
+    return alert.rule in RULES_BY_NAME and bool(RULES_BY_NAME[alert.rule].recheck or may_change)
 
 
 def _destroyed(runs: list[Assessment]) -> bool:

@@ -12,7 +12,7 @@ from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
-from tfstate_guard.guard.holds import LAST_CHECK_SECONDS, is_due
+from tfstate_guard.guard.holds import is_due
 from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
 from tfstate_guard.settings import SWEEP_MINUTES
@@ -125,15 +125,15 @@ def recent_holds(
     guard: GuardedBucket, listing: Listing, in_tables: KeyLocks, judged: dict[str, Judged]
 ) -> list[str]:
     """The keys whose hold is due to check itself."""
-    since, locks = time.time() - LAST_CHECK_SECONDS, list(in_tables)
+    locks = list(in_tables)
     for key, (_, summary) in judged.items():
         if summary and (hold := as_lock(summary.hold)):
             locks.append((key, hold))
-    for name, file in listing.heads.items():
+    for name in listing.heads:
         key = name.removesuffix(LOCK_SUFFIX)
-        if key != name and file.time >= since and (hold := _locks_of(guard, key).hold):
+        if key != name and (hold := _locks_of(guard, key).hold):
             locks.append((key, hold))
-    return [key for key, lock in locks if lock.ours and is_due(lock)]
+    return [key for key, lock in locks if lock.ours and is_due(lock, guard.ledger.keys.record(key))]
 
 
 def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: KeyLocks) -> Iterator[tuple[str, Lock]]:

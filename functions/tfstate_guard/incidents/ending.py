@@ -10,7 +10,7 @@ from tfstate_guard.incidents.notices import stuck_lock_id
 from tfstate_guard.incidents.saved import why_saved
 from tfstate_guard.incidents.whereabouts import TRACKED_AGAIN, whereabouts
 from tfstate_guard.state.diff import diff_states
-from tfstate_guard.state.model import Encrypted, State, Unreadable
+from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.references import references_to
 from tfstate_guard.state.values import LostValue, secrets_differ, still_lost
@@ -51,7 +51,9 @@ def why_over(alert: Alert, sources: Sources, seen: CurrentLocks) -> str | None:
 
 def _nothing_known_lost(case: Case) -> str | None:
     sure = case.alert.verdict not in ("lost", "corrupt") or isinstance(case.before.content, State)
-    later = case.head.is_state and case.head.version.id != case.alert.versions.after
+    # A delete is judged by itself, so it too ends a warning of a write that lost nothing.
+    readable = case.head.is_state or (case.alert.verdict == "ok" and isinstance(case.head.content, Absent))
+    later = readable and case.head.version.id != case.alert.versions.after
     return "A later version can be read, and nothing is known to be lost." if sure and later else None
 
 

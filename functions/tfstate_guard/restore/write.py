@@ -30,6 +30,7 @@ from tfstate_guard.state.snapshot import (
     HELD,
     NOTHING,
     RELEASED,
+    RETRACTED,
     Mark,
     Snapshot,
     Version,
@@ -37,7 +38,7 @@ from tfstate_guard.state.snapshot import (
 )
 from tfstate_guard.stored import read
 
-_ACTIONS = {"repair": "repaired", "undo": "undone", HELD: "held", RELEASED: "released"}
+_ACTIONS = {"repair": "repaired", "undo": "undone", RETRACTED: "undone", HELD: "held", RELEASED: "released"}
 
 
 class Prepared(Struct, frozen=True):
@@ -73,7 +74,7 @@ def prepare(
         if head.by_terraform and (head.metadata.under_kms or not own.under_kms):
             like, own = head, head.metadata
         latest = None if own.under_kms else head.metadata
-    elif kind == "undo" and not (source.by_terraform and own.under_kms):
+    elif kind in ("undo", RETRACTED) and not (source.by_terraform and own.under_kms):
         # A delete or a stray upload shows no key of the owners'. The restore over it does.
         latest = next(reader.bucket.recent(reader.key, version), None)
     else:  # The owners may have moved to KMS since, or to another key.

@@ -158,7 +158,9 @@ _LOST_VALUES, _REPAIRED = Outcome("lost", "warning"), Outcome("lost", "critical"
 _REPAIRED_AND_HELD = Outcome("lost", "critical", "repair", hold=True)
 _REPAIR_AND_HOLD = Outcome(write="repair", hold=True)
 _SET_TO_HOLD = Variant('`partial_loss = "hold"`', lambda c, e: e.settings.partial_loss == "hold", _HOLD)
-_PARTLY_MEANT = Variant("some were declared or moved", lambda c, e: c.count(DECLARED, MOVED), _REPAIR)
+_PARTLY_MEANT = Variant(
+    "some were declared, moved or gone", lambda c, e: c.count(DECLARED, MOVED, GONE), _REPAIR
+)
 
 RULES = (
     Rule(
@@ -429,8 +431,13 @@ RULES = (
         Outcome("unverified", "info"),
         variants=(
             Variant(
-                f"it is a wipe or out of sequence, or over {_MANY_UNKNOWN} are unknown",
-                lambda c, e: c.wipe or c.out_of_sequence or c.count(UNKNOWN) > _MANY_UNKNOWN,
+                f"it is a wipe or out of sequence, over {_MANY_UNKNOWN} are unknown, or AWS didn't answer",
+                lambda c, e: (
+                    c.wipe
+                    or c.out_of_sequence
+                    or c.count(UNKNOWN) > _MANY_UNKNOWN
+                    or c.unknown_for(Why.THROTTLED)
+                ),
                 _WARNING,
             ),
         ),

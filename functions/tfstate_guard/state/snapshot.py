@@ -32,6 +32,7 @@ class Version(Struct, frozen=True):
 TERRAFORM_CONTENT_TYPE = "application/json"
 _MARK_METADATA = "tfstate-guard"
 HELD, RELEASED = "held", "released"
+RETRACTED = "retracted"  # The undo of one restore, under a hold that stays for an earlier loss.
 
 
 class Mark(Struct, frozen=True):
@@ -45,12 +46,12 @@ class Mark(Struct, frozen=True):
 
     @property
     def puts_back(self) -> bool:
-        return self.kind not in ("undo", HELD, RELEASED)
+        return self.kind not in ("undo", RETRACTED, HELD, RELEASED)
 
     @property
     def may_hold(self) -> bool:
         """Every other kind of write ends a hold."""
-        return self.kind in ("restore", "repair", HELD)
+        return self.kind in ("restore", "repair", RETRACTED, HELD)
 
     def as_metadata(self) -> dict[str, str]:
         return {_MARK_METADATA: msgspec.json.encode(self).decode()}
