@@ -60,7 +60,7 @@ def headline(incident: Incident) -> str:
         )
     verdict = _HEADLINES[incident.verdict]
     if incident.corrects:
-        return f"{verdict} after all, and unlocked"
+        return f"{verdict} after all" if incident.held else f"{verdict} after all, and unlocked"
     if incident.by_hand:
         return "Restored by hand"
     if incident.wrote:
@@ -73,6 +73,8 @@ def _what_the_guard_did(incident: Incident) -> str:
     held = " It holds the state, so no run can start until a person decides." if incident.held else ""
     if isinstance(incident, Alert) and incident.event == "reminder":
         return f"This is the one reminder of an alert that nobody has settled.{held}"
+    if incident.corrects and incident.held:
+        return "The guard made Terraform's own version the current one again. An earlier alert's hold stays."
     if incident.corrects:
         undid = "made Terraform's own version the current one again, and " * (incident.action == "undone")
         return f"The guard {undid}ended its hold. There is nothing to do."

@@ -1,6 +1,6 @@
 """A hold checks itself, and takes back what the guard did if the objects prove destroyed, or moved.
 
-AWS can show deleted things for longer than the second look waits, and a split can empty its source first.
+AWS can show deleted things for longer than the recheck waits, and a split can empty its source first.
 """
 
 import time
@@ -15,11 +15,11 @@ from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.respond import log_verdict
-from tfstate_guard.incident import Incident
+from tfstate_guard.incident import Departed, Incident
 from tfstate_guard.incidents.build import build_correction
 from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.items import DAY
-from tfstate_guard.ledger.keys import KeyWriter
+from tfstate_guard.ledger.keys import KeyRecord, KeyWriter
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
@@ -28,10 +28,10 @@ from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.model import StateObject
-from tfstate_guard.state.snapshot import RELEASED, Version
+from tfstate_guard.state.snapshot import RELEASED, RETRACTED, Version
 
 FIRST_CHECK_SECONDS = 60
-LAST_CHECK_SECONDS = 3600 + FIRST_CHECK_SECONDS
+_LAST_CHECK_SECONDS = 3600
 
 
 def check_later(guard: GuardedBucket, key: str) -> None:
@@ -39,8 +39,10 @@ def check_later(guard: GuardedBucket, key: str) -> None:
     queue_looks(guard.aws, guard.settings, [key], delay=FIRST_CHECK_SECONDS)
 
 
-def is_due(hold: Lock) -> bool:
-    return FIRST_CHECK_SECONDS <= time.time() - (hold.taken_at or 0) <= LAST_CHECK_SECONDS
+def is_due(hold: Lock, record: KeyRecord) -> bool:
+    """Until a check has been finished after its first hour, however late that is."""
+    taken = hold.taken_at or 0
+    return time.time() >= taken + FIRST_CHECK_SECONDS and record.hold_checked < taken + _LAST_CHECK_SECONDS
 
 
 def may_have_moved(guard: GuardedBucket, incident: Incident) -> bool:
@@ -54,39 +56,58 @@ def check_hold(
     guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version, incidents: list[Incident]
 ) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
-    # A later loss may have been restored under the same hold.
-    held = [
-        incident for incident in incidents if incident.action != "none" and incident.is_held_by(seen.hold)
-    ]
-    wrote = [incident for incident in held if incident.wrote]
-    incident = next((each for each in wrote if each.versions.restored == head.id), held[0] if held else None)
-    if not (incident and (hold := seen.hold)) or (wrote and incident.versions.restored != head.id):
-        return False
-    may_be_gone = is_due(hold) and all(each.sign.recheck or each.counts.alive for each in held)
-    if not (
-        (may_be_gone or may_have_moved(guard, held[0])) and (runs := _judged_again(guard, writer, held[0]))
-    ):
-        return False
-    gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in held)
-    if any(run.verdict.write for run in runs) or not (gone or _moved(guard, runs)):
-        return False
-    status = Status.GONE if gone else Status.MOVED
-    clearest = max(runs, key=lambda run: run.change.count(status))
+    retracted = {id for each in incidents if each.corrects and each.held for id in (each.id, each.corrects)}
+    held = [i for i in incidents if i.action != "none" and i.id not in retracted and i.is_held_by(seen.hold)]
+    wrote = [each for each in held if each.wrote]
+    last = [each for each in wrote if each.versions.restored == head.id] if wrote else held
+    answered = True
+    if last and seen.hold:
+        # A later loss may have been restored under the same hold, and can prove wrong by itself.
+        for suspects in [held, last] if wrote and held[1:] else [held]:
+            may_be_gone = is_due(seen.hold, writer.record) and all(map(_rests_on_a_probe, suspects))
+            worth_it = may_be_gone or may_have_moved(guard, suspects[0])
+            runs = _judged_again(guard, writer, suspects[0]) if worth_it else []
+            gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in suspects)
+            if not any(run.verdict.write for run in runs) and (gone or _moved(guard, runs)):
+                _take_back(guard, writer, seen, head, last[0], runs, gone=gone, stays=suspects is not held)
+                return True
+            answered &= not any(run.change.unknown_for(Why.THROTTLED) for run in runs)
+    if answered:
+        writer.record.hold_checked = int(time.time())
+    return False
+
+
+def _rests_on_a_probe(incident: Incident) -> bool:
+    return bool(incident.sign.recheck or incident.counts.alive or _throttled(incident))
+
+
+def _take_back(
+    guard: GuardedBucket,
+    writer: KeyWriter,
+    seen: CurrentLocks,
+    head: Version,
+    incident: Incident,
+    runs: list[Assessment],
+    *,
+    gone: bool,
+    stays: bool,
+) -> None:
+    """The hold `stays` if an earlier loss needs it."""
+    clearest = max(runs, key=lambda run: run.change.count(Status.GONE if gone else Status.MOVED))
     correction = build_correction(writer, clearest, incident, moved=not gone)
-    if not (wrote or seen.entry):
+    if seen.hold and not (incident.wrote or seen.entry):
         correction = replace(correction, action="released")
         report(guard.ledger.incidents, correction)  # First, since only the lock brings a retry back here.
-        writer.locks.free(hold)
+        writer.locks.free(seen.hold)
     elif writer.bucket.versioned(writer.key):
-        now = writer.read(head)
-        kind, source = ("undo", runs[-1].after) if wrote else (RELEASED, now)
-        new = prepare(writer, kind, source, None, now, keep_digest=bool(seen.in_doubt))
+        now, entry = writer.read(head), seen.entry if stays else None
+        kind, source = (RETRACTED if stays else "undo", runs[-1].after) if incident.wrote else (RELEASED, now)
+        new = prepare(writer, kind, source, None, now, entry=entry, keep_digest=bool(seen.in_doubt))
         pending = take_locks(writer, correction.id, head, new.metadata, None)
-        pending.keep_lock = False
+        pending.keep_lock &= stays
         write(writer, pending, new, correction)
         correction = pending.alert or correction
     log_verdict(writer.key, clearest.verdict, correction)
-    return True
 
 
 def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Incident) -> list[Assessment]:
@@ -103,6 +124,10 @@ def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Incident) -> l
                 assess_history(guard.sources(writer, previous.time), writer.read(previous), since[::-1])
             )
     return []
+
+
+def _throttled(incident: Incident) -> list[Departed]:
+    return [d for d in incident.departed if d.why == Why.THROTTLED]
 
 
 def _destroyed(runs: list[Assessment]) -> bool:
@@ -147,7 +172,5 @@ def _disproved(incident: Incident, runs: list[Assessment]) -> bool:
             return False
     else:
         lost = [d for d in incident.departed if d.status == Status.ALIVE]
-        lost = lost or [
-            d for d in incident.departed if d.why == Why.THROTTLED
-        ]  # A refresh's wipe can't wait.
+        lost = lost or _throttled(incident)  # A refresh's wipe can't wait for an answer.
     return bool(lost) and all((d.address, d.deposed) in gone for d in lost)

@@ -2,7 +2,7 @@
 
 from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import problems_in
-from tfstate_guard.state.model import State
+from tfstate_guard.state.model import Absent, State
 
 
 def why_over(now: Now) -> str | None:
@@ -37,5 +37,7 @@ def _overtaken(now: Now) -> str | None:
 
 def _nothing_known_lost(now: Now) -> str | None:
     sure = now.incident.verdict not in ("lost", "corrupt") or isinstance(now.before.content, State)
-    later = now.head.is_state and now.head.version.id != now.incident.versions.after
+    # A delete is judged by itself, so it too ends a warning of a write that lost nothing.
+    readable = now.head.is_state or (now.incident.verdict == "ok" and isinstance(now.head.content, Absent))
+    later = readable and now.head.version.id != now.incident.versions.after
     return "A later version can be read, and nothing is known to be lost." if sure and later else None

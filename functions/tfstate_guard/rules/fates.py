@@ -1,7 +1,7 @@
 """The second question: what became of the objects that were removed? Only `DOUBT` leaves that open."""
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Status
+from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Answer, Needs, Sign, only_says, rule
 from tfstate_guard.rules.wording import overwritten, wiped
 from tfstate_guard.state.model import Encrypted
@@ -61,7 +61,8 @@ def _doubt(c: Change) -> Sign:
     seen = overwritten(c) or (f"{wiped(c)}." if c.wipe else "")
     doubt = f"The guard could not verify what became of {counted(unknown, 'departed object')}."
     reason = f"{seen} {doubt if unknown else 'What departed leaves nothing in AWS to check.'}"
-    return only_says("unverified", "warning" if seen or unknown > _MANY_UNKNOWN else "info", reason)
+    loud = seen or unknown > _MANY_UNKNOWN or c.unknown_for(Why.THROTTLED)
+    return only_says("unverified", "warning" if loud else "info", reason)
 
 
 def _by_size(c: Change, e: Evidence) -> Answer:
