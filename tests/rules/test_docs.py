@@ -3,17 +3,13 @@
 import re
 from pathlib import Path
 
-from tests.rules.test_verdict import CASES
+from tests.rules.changes import CASES
 from tfstate_guard.rules.change import Evidence
 from tfstate_guard.rules.plan import SKIP_REASONS
+from tfstate_guard.rules.rule import OF_ACCIDENT
 from tfstate_guard.rules.verdict import RULES, judge
 
 PAGE = (Path(__file__).parents[2] / "docs" / "verdicts.md").read_text()
-
-
-def outcome(row):
-    parts = [row.verdict and f"`{row.verdict}`", row.severity, row.write and f"**{row.write}**"]
-    return ", ".join(filter(None, [*parts, row.hold and "**hold**"]))
 
 
 def table(headings, rows):
@@ -23,12 +19,9 @@ def table(headings, rows):
     )
 
 
-def rules():
-    def row(rule):
-        variants = (f"If {variant.when}: {outcome(variant.then)}." for variant in rule.variants)
-        return f"`{rule.name}`", rule.when, " ".join([f"{outcome(rule.then)}.", *variants])
-
-    return table(("Rule", "When", "Then"), map(row, RULES))
+def signs():
+    strongest_first = sorted(OF_ACCIDENT, key=lambda rule: -rule.strength)
+    return table(("Sign", "When"), ((f"`{rule.name}`", rule.when) for rule in strongest_first))
 
 
 def skip_reasons():
@@ -38,18 +31,23 @@ def skip_reasons():
 
 
 def test_the_tables_are_the_codes():
-    assert rules() in PAGE
+    assert signs() in PAGE
+    assert [rule.name for rule in RULES.values() if f"| `{rule.name}` | {rule.when} |" not in PAGE] == []
     assert skip_reasons() in PAGE
 
 
 def test_each_rule_has_an_example():
     examples = PAGE.partition("## Examples")[2].partition("\n## ")[0]
-    assert re.findall(r"^\| `([\w-]+)` \| \S", examples, re.M) == list(dict.fromkeys(r.name for r in RULES))
+    assert sorted(re.findall(r"^\| `([\w-]+)` \| \S", examples, re.M)) == sorted(RULES)
+
+
+def test_no_two_signs_are_equally_strong():
+    assert len({rule.strength for rule in OF_ACCIDENT}) == len(OF_ACCIDENT)
 
 
 def test_each_row_has_a_case():
-    assert {judge(case[0], Evidence(**case[1])).rule for case in CASES.values()} == set(RULES)
+    assert {judge(case[0], Evidence(**case[1])).rule for case in CASES.values()} == set(RULES.values())
 
 
 if __name__ == "__main__":
-    print(rules(), skip_reasons(), sep="")
+    print(signs(), skip_reasons(), sep="")

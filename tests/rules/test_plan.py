@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.rules.test_verdict import change, objects, sealed
+from tests.rules.changes import change, objects, sealed
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.plan import SKIP_REASONS, Circumstances, PastRestore, plan

@@ -1,356 +1,65 @@
-"""Each rule of the table, and the edges between rules."""
+"""The four questions: their cases, and the properties that hold for every change."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from tests.rules.changes import (
+    APPLY,
+    CASES,
+    NEEDED,
+    NOTHING,
+    PLANNED,
+    PUSH,
+    REFRESH,
+    REPAIR,
+    RESTORE,
+    RESTORING,
+    RM,
+    change,
+    deposing,
+    unsure,
+    with_password,
+)
+from tfstate_guard.rules import verdict as verdict_module
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Departure, ProbeTarget, Status, Why
+from tfstate_guard.rules.departure import Status, Why
+from tfstate_guard.rules.rule import OF_ACCIDENT
 from tfstate_guard.rules.verdict import judge
 from tfstate_guard.settings import KeySettings
-from tfstate_guard.state.identity import AccountRegion
-from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
-from tfstate_guard.state.read import TOO_LARGE
-from tfstate_guard.state.snapshot import Version
-from tfstate_guard.state.values import LostValue
-
-JUNK, NEWER = NotAState("junk"), Unreadable("newer")
-RM, PUSH = frozenset({"state-rm"}), frozenset({"state-push"})
-
-
-def objects(name, count, kind="aws_vpc"):
-    return [
-        StateObject(f"{kind}.{name}{n}", None, kind, f"{name}{n}", None, "", False, n) for n in range(count)
-    ]
-
-
-def departure(found, status):
-    return Departure(ProbeTarget(found, AccountRegion()), Version("before", 0, "etag"), status)
-
-
-def change(*, stay=0, arrive=0, arrive_as="new", passwords=0, serial=6, lineage="a", new=None, **statuses):
-    departed = [departure(o, Status(s)) for s, count in statuses.items() for o in objects(s, count)]
-    departed += [departure(o, Status.STATE_ONLY) for o in objects("p", passwords, "random_password")]
-    stayed, arrived = objects("stay", stay), objects(arrive_as, arrive)
-    old = State(4, "a", 5, stayed + [d.object for d in departed], b"")
-    return Change(old, new or State(4, lineage, serial, stayed + arrived, b""), departed, arrived)
-
-
-def deposing(what):
-    """What departed was deposed, at the address of the first object that stayed."""
-    address = what.new.objects[0].address
-    old = [(replace(d.object, address=address, deposed="0a"), d.status) for d in what.departed]
-    return replace(what, departed=[departure(*each) for each in old])
-
-
-def sealed(size, serial=6, lineage="a"):
-    return Encrypted(lineage, serial, size)
-
-
-FULL, PLAIN = sealed(9000, 5), change(stay=3).old
-NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"restore", "partial", "hold"}
-PLANNED, UNHELD = {"planned": True}, REPAIR - {"hold"}
-APPLY, REFRESH = ({"operations": {f"OperationType{run}"}, "lock_file": True} for run in ("Apply", "Refresh"))
-NEEDED = {"depended_on": {"aws_vpc.alive0"}}
-
-CASES = {
-    "the guard's own write": (change(alive=3), {"by_guard": True}, "unguarded", None, NOTHING),
-    "a first state": (Change(Absent.DELETED, PLAIN), {}, "unguarded", None, NOTHING),
-    "a plan file is deleted": (Change(JUNK, Absent.DELETED), {}, "unguarded", None, NOTHING),
-    "a newer format": (Change(PLAIN, NEWER), {}, "unreadable", "warning", NOTHING),
-    "an unreadable previous version": (Change(NEWER, Absent.DELETED), {}, "unreadable", "warning", NOTHING),
-    "a first state over the limit": (Change(Absent.DELETED, TOO_LARGE), {}, "unreadable", "warning", NOTHING),
-    "a large archive": (
-        Change(TOO_LARGE, TOO_LARGE),
-        {"looks_like_state": False},
-        "unreadable",
-        None,
-        NOTHING,
-    ),
-    "junk": (Change(PLAIN, JUNK), {"operations": RM}, "corrupt", "critical", RESTORE),
-    "an ordinary apply": (change(stay=2, arrive=1), {}, "no-departure", None, NOTHING),
-    "the same state again": (change(stay=2, serial=5), {}, "no-departure", None, NOTHING),
-    "an empty state is deleted": (change(new=Absent.DELETED), {}, "no-departure", None, NOTHING),
-    "a stale copy that has more": (
-        change(stay=2, arrive=1, serial=4),
-        {},
-        "no-departure",
-        "warning",
-        NOTHING,
-    ),
-    "a destroy": (change(gone=3, passwords=9, kept=9), {}, "accounted-for", "info", NOTHING),
-    "a targeted destroy": (change(gone=1, stay=1), {}, "accounted-for", None, NOTHING),
-    "a destroy, mostly verified": (change(gone=3, unknown=2), {}, "accounted-for", "info", NOTHING),
-    "a delete after all is gone": (change(gone=3, new=Absent.DELETED), {}, "accounted-for", "info", NOTHING),
-    "state rm of everything": (change(alive=60), {"operations": RM}, "deliberate", "warning", NOTHING),
-    "either of two locks": (
-        change(alive=3),
-        {"operations": RM | {"OperationTypeApply"}},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "an older copy is pushed": (
-        change(alive=3, stay=1, serial=2),
-        {"operations": PUSH},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "a lineage returns": (
-        change(alive=3, lineage="b"),
-        {"earlier_lineage": True},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "a delete with one doubt": (
-        change(gone=9, unknown=1, new=Absent.DELETED),
-        {},
-        "replaced",
-        "critical",
-        HOLD,
-    ),
-    "only passwords are deleted": (
-        change(passwords=1, new=Absent.DELETED),
-        {},
-        "replaced",
-        "critical",
-        RESTORE,
-    ),
-    "zero bytes": (change(unknown=1, new=Absent.ZERO_BYTES), {}, "replaced", "critical", HOLD),
-    "a foreign push": (
-        change(alive=1, stay=1, lineage="b"),
-        {"operations": PUSH},
-        "replaced",
-        "critical",
-        HOLD,
-    ),
-    "emptied at the same serial": (change(unknown=1, serial=5), {}, "replaced", "critical", HOLD),
-    "a stale copy": (change(unknown=1, stay=1, serial=4), {}, "stale", "critical", HOLD),
-    "a wipe of living objects": (change(alive=2, unknown=9), {}, "wipe", "critical", HOLD),
-    "a wipe of which one is gone": (change(alive=2, gone=1, unknown=9), {}, "wipe", "critical", REPAIR),
-    "an empty state is pushed": (change(alive=2), {"operations": PUSH}, "wipe", "critical", HOLD),
-    "a destroy with leftovers": (change(alive=2, gone=2), {}, "orphans", "warning", NOTHING),
-    "a removed block": (change(alive=5, stay=1), {}, "orphans", "warning", NOTHING),
-    "a wipe with arrivals": (change(alive=2, arrive=1), {}, "orphans", "warning", NOTHING),
-    "duplicates": (change(alive=2, arrive=2, arrive_as="alive"), {}, "orphans", "critical", NOTHING),
-    "concurrent applies": (change(alive=1, arrive=1, stay=1, serial=5), {}, "race", "critical", REPAIR),
-    "one apply after another": (change(alive=1, arrive=1, stay=1), {}, "orphans", "warning", NOTHING),
-    "a push with arrivals": (
-        change(alive=1, arrive=1, stay=1, serial=5),
-        {"operations": PUSH},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "a refresh drops one": (change(alive=1, stay=1), REFRESH, "refresh", "critical", REPAIR),
-    "a refresh, seen in a table": (
-        change(alive=1, stay=1),
-        REFRESH | {"lock_file": False},
-        "refresh",
-        "critical",
-        REPAIR,
-    ),
-    "a refresh or an apply": (
-        change(alive=1, stay=1),
-        {"operations": REFRESH["operations"] | APPLY["operations"], "lock_file": True},
-        "orphans",
-        "warning",
-        NOTHING,
-    ),
-    "a refresh finds one gone": (change(gone=1, stay=1), REFRESH, "accounted-for", None, NOTHING),
-    "a refresh drops an unknown one": (change(unknown=1, stay=1), REFRESH, "doubt", "info", NOTHING),
-    "a refresh wipes one": (change(unknown=1), REFRESH, "refresh-wipe", "critical", HOLD),
-    "a refresh finds all gone": (change(gone=2, unknown=1), REFRESH, "accounted-for", "info", NOTHING),
-    "nine of ten": (change(alive=9, stay=1), {}, "near-wipe", "critical", REPAIR),
-    "eight of nine": (change(alive=8, stay=1), {}, "orphans", "warning", NOTHING),
-    "17 of 19": (change(alive=17, stay=2), {}, "orphans", "warning", NOTHING),
-    "nine of ten, and one arrives": (change(alive=9, stay=1, arrive=1), {}, "orphans", "warning", NOTHING),
-    "nine of ten, most destroyed": (change(alive=2, gone=7, stay=1), {}, "orphans", "warning", NOTHING),
-    "state rm of nine of ten": (
-        change(alive=9, stay=1),
-        {"operations": RM},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "still depended on": (change(alive=1, stay=1), APPLY | NEEDED, "depended-on", "critical", REPAIR),
-    "depended on, under a table's lock": (
-        change(alive=1, stay=1),
-        APPLY | NEEDED | {"lock_file": False},
-        "orphans",
-        "warning",
-        NOTHING,
-    ),
-    "a deposed object": (deposing(change(alive=1, stay=1)), {}, "deposed", "critical", UNHELD),
-    "a deposed object, with partial_loss": (
-        deposing(change(alive=1, stay=1)),
-        {"settings": KeySettings(partial_loss="restore")},
-        "deposed",
-        "critical",
-        REPAIR,
-    ),
-    "a deposed object is destroyed": (deposing(change(gone=1, stay=1)), {}, "accounted-for", None, NOTHING),
-    "a rebuild": (
-        change(alive=2, arrive=2, arrive_as="alive", lineage="b"),
-        {"rebuilt": True},
-        "rebuilt",
-        "critical",
-        NOTHING,
-    ),
-    "an emptied token": (
-        replace(change(stay=1), values=[LostValue("emptied", "aws_vpc.stay0", "token")]),
-        {},
-        "values-lost",
-        "warning",
-        NOTHING,
-    ),
-    "a script drops a password": (
-        change(passwords=1, stay=1),
-        {"by_terraform": False},
-        "secret-lost",
-        "warning",
-        NOTHING,
-    ),
-    "an apply drops a password": (change(passwords=1, stay=1), {}, "doubt", "info", NOTHING),
-    "a large sudden wipe": (change(unknown=50), {}, "unverified-wipe", "critical", HOLD),
-    "what a destroy only forgets takes no time": (
-        change(kept=60, unknown=2),
-        {},
-        "doubt",
-        "warning",
-        NOTHING,
-    ),
-    "a wipe after a split": (change(alive=2, moved=1), {}, "wipe", "critical", HOLD | REPAIR),
-    "a large wipe, one moved": (change(unknown=55, moved=1), {}, "unverified-wipe", "critical", REPAIR),
-    "and one alive": (change(unknown=55, moved=1, alive=1), {}, "unverified-wipe", "critical", REPAIR),
-    "a small one": (change(unknown=5, moved=1, alive=1), {}, "orphans", "warning", NOTHING),
-    "a large split, one left": (change(unknown=50, moved=60, alive=1), {}, "orphans", "warning", NOTHING),
-    "a refresh wipes all, and one arrives": (
-        change(unknown=2, arrive=1),
-        REFRESH,
-        "refresh-wipe",
-        "critical",
-        REPAIR,
-    ),
-    "mostly moved": (change(unknown=30, moved=30), {}, "doubt", "warning", NOTHING),
-    "large, as configured": (
-        change(unknown=5),
-        {"settings": KeySettings(large_wipe=5)},
-        "unverified-wipe",
-        "critical",
-        HOLD,
-    ),
-    "a wipe by another program": (
-        change(unknown=1),
-        {"by_terraform": False},
-        "unverified-wipe",
-        "critical",
-        HOLD,
-    ),
-    "a small wipe": (change(unknown=49, passwords=5), {}, "doubt", "warning", NOTHING),
-    "a gradual wipe": (change(unknown=50), {"sudden": False}, "doubt", "warning", NOTHING),
-    "a large wipe, one gone": (change(unknown=50, gone=1), {}, "doubt", "warning", NOTHING),
-    "a large wipe with an arrival": (change(unknown=50, arrive=1), {}, "doubt", "warning", NOTHING),
-    "as many gone as unknown": (change(unknown=2, gone=2, stay=1), {}, "doubt", "info", NOTHING),
-    "20 unknown": (change(unknown=20, stay=1), {}, "doubt", "info", NOTHING),
-    "21 unknown": (change(unknown=21, stay=1), {}, "doubt", "warning", NOTHING),
-    "stale, with an arrival": (change(unknown=1, stay=1, arrive=1, serial=5), {}, "race", "critical", REPAIR),
-    "only passwords are destroyed": (change(passwords=60), {}, "doubt", "info", NOTHING),
-    "holds are off": (change(alive=2), {"settings": KeySettings(hold=False)}, "wipe", "critical", RESTORE),
-    "a split": (change(moved=3, stay=1, unknown=2), {}, "accounted-for", None, NOTHING),
-    "a move with leftovers": (change(moved=3, alive=3), {}, "orphans", "warning", NOTHING),
-    "all declared": (change(declared=60), PLANNED, "declared", None, NOTHING),
-    "a delete is allowed": (
-        change(alive=1, new=Absent.DELETED),
-        {"allowed": True},
-        "declared",
-        None,
-        NOTHING,
-    ),
-    "junk is never allowed": (Change(PLAIN, JUNK), {"allowed": True}, "corrupt", "critical", RESTORE),
-    "undeclared, but gone": (change(declared=1, gone=1, stay=1), PLANNED, "accounted-for", None, NOTHING),
-    "one undeclared among many gone": (change(gone=9, unknown=1), PLANNED, "undeclared", "critical", REPAIR),
-    "an undeclared password": (change(passwords=1, stay=1), PLANNED, "undeclared", "critical", REPAIR),
-    "a small undeclared wipe": (change(unknown=1), PLANNED, "undeclared", "critical", HOLD),
-    "state rm beats a plan": (
-        change(alive=1),
-        PLANNED | {"operations": RM},
-        "deliberate",
-        "warning",
-        NOTHING,
-    ),
-    "a wipe, partly allowed": (change(alive=2, declared=1), {}, "wipe", "critical", REPAIR | HOLD),
-    "a delete, partly allowed": (
-        change(alive=2, declared=1, new=Absent.DELETED),
-        {},
-        "replaced",
-        "critical",
-        HOLD,
-    ),
-    "partial loss: hold": (
-        change(alive=1, stay=1),
-        {"settings": KeySettings(partial_loss="hold")},
-        "orphans",
-        "warning",
-        {"hold"},
-    ),
-    "partial loss: restore": (
-        change(alive=1, stay=1),
-        {"settings": KeySettings(partial_loss="restore")},
-        "orphans",
-        "warning",
-        REPAIR,
-    ),
-    "encrypted: renamed": (
-        Change(FULL, Absent.DELETED),
-        {"renamed_to": "new"},
-        "accounted-for",
-        "info",
-        NOTHING,
-    ),
-    "encrypted: an apply": (Change(FULL, sealed(8000)), {}, "no-departure", None, NOTHING),
-    "encrypted: turned on": (Change(PLAIN, sealed(8000)), {}, "no-departure", None, NOTHING),
-    "encrypted: turned off": (Change(sealed(8000, 4), PLAIN), {}, "no-departure", None, NOTHING),
-    "encrypted: junk": (Change(FULL, JUNK), {}, "corrupt", "critical", RESTORE),
-    "encrypted: deleted": (Change(FULL, Absent.DELETED), {}, "replaced", "critical", HOLD),
-    "encrypted: another lineage": (
-        Change(FULL, sealed(9000, lineage="b")),
-        {},
-        "replaced",
-        "critical",
-        HOLD,
-    ),
-    "encrypted: emptied, stale": (
-        Change(FULL, sealed(240, 5)),
-        {"operations": PUSH},
-        "replaced",
-        "critical",
-        HOLD,
-    ),
-    "encrypted: empty, then deleted": (
-        Change(sealed(240), Absent.DELETED),
-        {},
-        "no-departure",
-        None,
-        NOTHING,
-    ),
-    "encrypted: empty, then junk": (Change(sealed(240), JUNK), {}, "no-departure", None, NOTHING),
-    "encrypted: a collapse": (Change(FULL, sealed(4000)), {}, "doubt", "warning", NOTHING),
-    "encrypted: a stale copy": (Change(FULL, sealed(8000, 3)), {}, "doubt", "warning", NOTHING),
-    "encrypted: state rm": (Change(FULL, sealed(240)), {"operations": RM}, "deliberate", "warning", NOTHING),
-}
+from tfstate_guard.state.model import State
 
 
 @pytest.mark.parametrize(("what", "evidence", "rule", "severity", "action"), CASES.values(), ids=CASES)
-def test_the_first_rule_that_fits_wins(what, evidence, rule, severity, action):
+def test_the_strongest_sign_names_the_verdict(what, evidence, rule, severity, action):
     verdict = judge(what, Evidence(**evidence))
     taken = {None: NOTHING, "restore": RESTORE, "repair": REPAIR - {"hold"}}[verdict.write] | (
         {"hold"} if verdict.hold else set()
     )
     assert (verdict.rule.name, verdict.severity, taken) == (rule, severity, action)
+
+
+@pytest.mark.parametrize(
+    ("what", "evidence", "back"),
+    [
+        (unsure(change(alive=1, unknown=1, stay=1)), PLANNED, ["alive0"]),
+        (unsure(change(alive=9, unknown=1, stay=1)), PLANNED, [*(f"alive{n}" for n in range(9)), "unknown0"]),
+        (change(alive=1, unknown=1, stay=1), REFRESH, ["alive0"]),
+        (change(alive=1, unknown=1, stay=1), REFRESH | RESTORING, ["alive0", "unknown0"]),
+        (deposing(change(alive=2, stay=1)), {}, ["alive0"]),
+        (deposing(change(alive=2, stay=1)), RESTORING, ["alive0", "alive1"]),
+    ],
+)
+def test_what_any_sign_speaks_for_goes_back_and_nothing_else(what, evidence, back):
+    assert [d.object.id for d in judge(what, Evidence(**evidence)).put_back] == back
+
+
+def test_a_race_puts_back_what_both_runs_began_with_only_on_another_sign():
+    what = change(alive=2, arrive=1, stay=1, serial=5)
+    both = {"in_both_runs": frozenset([what.departed[0].object])}
+    back = [len(judge(what, Evidence(**both, **more)).put_back) for more in ({}, RESTORING)]
+    assert back == [1, 2]
 
 
 def test_gaining_a_first_lineage_is_no_break():
@@ -384,11 +93,16 @@ def test_a_living_object_never_leaves_quietly(what):
 
 few = st.sampled_from([0, 0, 0, 1, 2, 9, 49, 50, 55])
 mixed = st.builds(
-    change,
-    **dict.fromkeys(("alive", "gone", "moved", "declared", "kept", "passwords"), few),
-    unknown=few.filter(bool),
-    **dict.fromkeys(("stay", "arrive"), st.sampled_from([0, 0, 1])),
-    serial=st.sampled_from([5, 6, 6, 6]),
+    lambda what, twist: twist(what),
+    st.builds(
+        change,
+        **dict.fromkeys(("alive", "gone", "moved", "declared", "kept", "passwords"), few),
+        unknown=few.filter(bool),
+        **dict.fromkeys(("stay", "arrive"), st.sampled_from([0, 0, 1])),
+        serial=st.sampled_from([5, 6, 6, 6]),
+        lineage=st.sampled_from("aaaaab"),
+    ),
+    st.sampled_from([replace, replace, unsure, with_password, lambda c: deposing(c) if c.new.objects else c]),
 )
 evidences = st.builds(
     lambda lock, needed, **facts: Evidence(**lock, **needed, **facts),
@@ -400,27 +114,52 @@ evidences = st.builds(
 )
 
 
-@settings(max_examples=1000)
+def objects_after(what, verdict):
+    """What the state tracks once the guard has acted."""
+    if verdict.write == "restore":
+        return set(what.old.objects) | {d.object for d in what.departed}
+    return set(what.new.objects) | {d.object for d in verdict.put_back if verdict.write}
+
+
+@settings(max_examples=500)
 @given(mixed, evidences)
-def test_no_write_drops_a_remote_object_that_arrived_in_the_same_lineage(what, evidence):
-    assert not what.arrived or judge(what, evidence).write != "restore"
+def test_no_write_drops_a_remote_object_that_the_current_version_tracks(what, evidence):
+    """Another lineage's objects are not this state's, and its alert names them."""
+    verdict = judge(what, evidence)
+    dropped = {o for o in what.new.objects if o.remote} - objects_after(what, verdict)
+    assert not dropped or what.other_lineage
+
+
+@settings(max_examples=500)
+@given(mixed, evidences)
+def test_nothing_declared_moved_or_gone_is_put_back(what, evidence):
+    """No run made an overwrite, so it is taken back whole."""
+    explained = {d.object for d in what.departed if d.explained}
+    assert what.out_of_sequence or explained.isdisjoint(objects_after(what, judge(what, evidence)))
+    assert explained.isdisjoint(d.object for d in judge(what, evidence).put_back)
 
 
 def response(what, evidence):
-    """How loud it is, and which remote objects it puts back that aren't explained."""
     verdict = judge(what, evidence)
-    back = verdict.rule.puts_back(what, evidence) if verdict.write == "repair" else what.unexplained
-    loudness = [None, "info", "warning", "critical"].index(verdict.severity)
-    return loudness, {d.object for d in back if verdict.write and d.object.remote}
+    back = {d.object for d in what.unexplained if d.object.remote} & objects_after(what, verdict)
+    return [None, "info", "warning", "critical"].index(verdict.severity), verdict.hold, back
 
 
-@settings(max_examples=2000)
+@settings(max_examples=1000)
 @given(mixed, evidences)
 def test_seeing_one_more_object_alive_never_weakens_the_response(what, evidence):
     unknown = next(d for d in what.departed if d.status is Status.UNKNOWN)
     seen = [replace(d, status=Status.ALIVE) if d is unknown else d for d in what.departed]
-    (was_loud, was_back), (loud, back) = (response(c, evidence) for c in (what, replace(what, departed=seen)))
-    assert (loud >= was_loud, back >= was_back) == (True, True)
+    was, now = (response(c, evidence) for c in (what, replace(what, departed=seen)))
+    assert [new >= old for old, new in zip(was, now, strict=True)] == [True] * 3
+
+
+@given(mixed, evidences)
+def test_the_order_of_the_signs_makes_no_difference(what, evidence):
+    expected = judge(what, evidence)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(verdict_module, "OF_ACCIDENT", dict(reversed(OF_ACCIDENT.items())))
+        assert judge(what, evidence) == expected
 
 
 @pytest.mark.parametrize(("gone", "rule"), [(19, "doubt"), (20, "accounted-for")])
