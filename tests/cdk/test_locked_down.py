@@ -67,7 +67,7 @@ def test_the_readers_are_denied_nothing(site, rules, headers, tmp_path):
     assert site.iam.denied == []
 
 
-def test_roles_that_were_set_up_for_the_first_release_keep_working(site):
+def test_a_person_who_may_not_delete_from_the_table_can_still_end_an_incident(site):
     world = site.world
     held = world.tracking(world.roles("app"), locking="both")
     held.run(state([], 6))
@@ -76,7 +76,7 @@ def test_roles_that_were_set_up_for_the_first_release_keep_working(site):
     ledger, locks = table_arn(world.settings.ledger_table), table_arn(world.lock_table)
     allowed = [
         ("*", ["s3:*", "ssm:*", "iam:*"]),
-        (ledger, ["dynamodb:Query", "dynamodb:Scan", "dynamodb:UpdateItem", "dynamodb:PutItem"]),
+        (ledger, [f"dynamodb:{call}" for call in ("Query", "Scan", "BatchGetItem", "UpdateItem", "PutItem")]),
         (locks, ["dynamodb:*"]),
     ]
     role = Role(PERSON, [{"Effect": "Allow", "Action": actions, "Resource": on} for on, actions in allowed])

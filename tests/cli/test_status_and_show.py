@@ -1,6 +1,11 @@
+from msgspec.structs import replace
+
 from tests.support.cli import HOSTILE, data, erase_guard, redeploy, refusal, run
 from tests.support.world import password, state, unprobeable
 from tfstate_guard.incidents import notices
+from tfstate_guard.incidents.record import report
+from tfstate_guard.problems.faults import MissingLockTable, Unversioned
+from tfstate_guard.problems.stuck_lock import StuckLock
 
 
 def status(world, prefix=""):
@@ -72,10 +77,9 @@ def test_what_was_put_right_or_was_only_a_notice_is_never_open(world):
 def test_a_lasting_fault_is_open_while_it_lasts(world):
     key = world.tracking([])
     key.lock()
-    notices.notice_stuck_lock(
-        world.deployment.ledger, world.bucket, key.name, world.deployment.locks(key.name).look().foreign
-    )
-    notices.notice_bucket(world.deployment.ledger, world.bucket, "unversioned", [])
+    lock = world.deployment.locks(key.name).look().foreign
+    report(world.deployment.ledger.incidents, StuckLock.of_a_run(world.bucket, key.name, lock))
+    notices.notice_bucket(world.deployment.ledger, world.bucket, Unversioned, [])
     assert [alert["rule"] for alert in status(world)["open"]] == ["stuck-lock"]
     key.unlock()
     key.s3.put_bucket_versioning(Bucket=world.bucket, VersioningConfiguration={"Status": "Suspended"})
@@ -85,13 +89,13 @@ def test_a_lasting_fault_is_open_while_it_lasts(world):
 
 def test_a_missing_lock_table_is_open_while_it_is_missing(world):
     redeploy(world, lock_tables=(world.lock_table,))
-    notices.notice_bucket(world.deployment.ledger, world.bucket, "no-lock-table", [])
+    notices.notice_bucket(world.deployment.ledger, world.bucket, MissingLockTable, [])
     assert open_ids(world) == []
     world.aws("dynamodb").delete_table(TableName=world.lock_table)
     assert [alert["rule"] for alert in status(world)["open"]] == ["no-lock-table"]
 
 
-def test_what_a_later_release_keeps_in_the_ledger_is_skipped(world):
+def test_damaged_and_unknown_items_in_the_ledger_are_skipped(world):
     _, alert = wiped(world)
     for sort, more in (("incident#1#a", {}), ("incident#2#b", {"alert": {"S": "[]"}}), ("novelty", {})):
         item = {"pk": {"S": "key#other"}, "sk": {"S": sort}} | more
@@ -139,8 +143,7 @@ def test_show_works_out_an_incident_that_backtest_named(world):
 def test_show_refuses_what_names_no_single_incident(world):
     key, alert = wiped(world)
     [twin] = world.deployment.ledger.incidents.of(key.name)
-    twin.id = alert["id"][:8] + "00000000"
-    world.deployment.ledger.incidents.record(twin)
+    report(world.deployment.ledger.incidents, replace(twin, id=alert["id"][:8] + "00000000"))
     assert "2 ids start with" in refusal("show", alert["id"][:8])
     assert "There is no incident" in refusal("show", key.address, "0" * 16)
     assert "is not an incident's id" in refusal("show", key.address)

@@ -7,6 +7,7 @@ import pytest
 from tests.support.cli import cli, data, deny, intercept, make_function, policy, refusal
 from tests.support.world import state, unprobeable
 from tfstate_guard.incidents.notices import notice_bucket
+from tfstate_guard.problems.faults import NoEvents
 
 THEIRS = {"Sid": "Theirs", "Effect": "Allow", "Principal": "*", "Action": "sqs:GetQueueUrl", "Resource": "*"}
 
@@ -46,7 +47,7 @@ def test_a_queue_gets_what_its_filter_lets_through_and_all_that_concerns_the_buc
     data("subscribe", bucket, queue, "--prefix", f"{bucket}/prod/*")
     lose_and_doubt("prod/a")
     lose_and_doubt("dev/a")
-    notice_bucket(world.deployment.ledger, world.bucket, "no-events", [])
+    notice_bucket(world.deployment.ledger, world.bucket, NoEvents, [])
     world.deliver()
     world.aws("sns").publish(TopicArn=world.settings.alarms_topic_arn, Message='{"AlarmName": "Errors"}')
     assert heard() == [("prod/a", "critical"), ("", "warning"), (None, None)]

@@ -23,11 +23,12 @@ def test_people_read_what_happened_what_the_guard_did_and_what_to_run(world):
 
     [alert], [mail] = key.look(), world.drain(inbox)
 
-    assert mail["Subject"] == f"[tfstate-guard] Lost state restored and held: {world.bucket}/{key.name}"
+    assert mail["Subject"] == f"[tfstate-guard] Lost state repaired and held: {world.bucket}/{key.name}"
+    assert sorted(key.ids()) == sorted([SECRET, "alive", "also"])  # What is gone stays out.
     assert {name: value["Value"] for name, value in mail["MessageAttributes"].items()} == {
         "severity": "critical",
         "verdict": "lost",
-        "action": "restored",
+        "action": "repaired",
         "event": "alert",
         "key": key.name,
     }

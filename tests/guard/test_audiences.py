@@ -171,19 +171,19 @@ def test_a_summary_that_fails_is_sent_later_and_no_other_twice(world):
     assert (summarize(world), ids_in(world.drain(inbox))) == ([], sorted(alerts))
 
 
-def test_a_kept_alert_in_a_newer_format_stays_in_the_outbox(world):
+def test_a_kept_alert_that_is_damaged_stays_in_the_outbox(world):
     inbox, outbox = follower(world), world.deployment.ledger.outbox
     burst(world, "ab")
-    newer = next(item for item in world.ledger() if item["pk"]["S"] == "outbox")
-    newer["alert"]["S"] = json.dumps(json.loads(newer["alert"]["S"]) | {"schema": 2})
-    world.aws("dynamodb").put_item(TableName=world.settings.ledger_table, Item=newer)
+    damaged = next(item for item in world.ledger() if item["pk"]["S"] == "outbox")
+    damaged["alert"]["S"] = json.dumps(json.loads(damaged["alert"]["S"]) | {"severity": 2})
+    world.aws("dynamodb").put_item(TableName=world.settings.ledger_table, Item=damaged)
     summarize(world)
     assert (len(ids_in(world.drain(inbox))), len(outbox.waiting(None))) == (1, 1)
 
 
 @pytest.mark.parametrize(
     ("verb", "words", "objects"),
-    [("release", "accident.*next apply destroys", 1), ("undo", "meant.*run on untracked", 0)],
+    [("release", "accident.*next apply DESTROYS", 1), ("undo", "meant.*run on untracked", 0)],
 )
 def test_both_ways_out_of_the_holds_work_and_touch_no_other_teams(world, verb, words, objects):
     inbox = follower(world, "team-a")
@@ -192,7 +192,7 @@ def test_both_ways_out_of_the_holds_work_and_touch_no_other_teams(world, verb, w
     summarize(world)
     [mail] = world.drain(inbox)
     assert ("team-b" in json.dumps(mail), "other/" in json.dumps(mail)) == (False, False)
-    assert re.search(f"# If it was .*{words}.*\n  tfstate-guard {verb} ", mail["Message"])
+    assert re.search(f"# If they were .*{words}.*\n  tfstate-guard {verb} ", mail["Message"])
 
     for command in commands([mail], "status", verb):
         assert "team-b" not in run(*command, typing="y\n").output

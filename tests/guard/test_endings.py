@@ -395,15 +395,3 @@ def test_incidents_of_the_first_release_get_a_status_and_nobody_is_told(world):
     world.sweep()
     world.sweep()
     assert [ending["id"] for ending in world.endings()] == [standing["id"]]
-
-
-def test_so_do_those_that_it_recorded_during_a_rollback(world):
-    key, alert, *_ = orphaned(world)
-    as_the_first_release_left_it(world)
-    world.deployment.ledger.notes.set("statuses", "yes")
-    [entry] = [item for item in world.ledger() if item["sk"]["S"] == "entry"]
-    entry["head"]["S"] = entry["head"]["S"].partition("\n")[0]
-    world.aws("dynamodb").put_item(TableName=world.settings.ledger_table, Item=entry)
-    assert open_ids(world) == [alert["id"]]
-    key.look()
-    assert_open(world, alert)

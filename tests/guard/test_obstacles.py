@@ -104,7 +104,7 @@ def test_a_denial_that_cannot_be_recorded_is_a_failure(world, invoke, capsys):
     ("item", "notices"),
     [
         ({"pk": "key#bad", "sk": "entry", "entry": "{"}, 1),
-        ({"pk": "key#bad", "sk": "entry", "entry": '{"format": 2}'}, 1),
+        ({"pk": "key#bad", "sk": "entry", "entry": '{"cursor": 2}'}, 1),
         ({"pk": "open", "sk": "1#1"}, 0),
         ({"pk": "deletes", "sk": "9#1"}, 0),
         ({"pk": "bucket", "sk": "turns#critical", "turns": "?", "number": "?"}, 0),

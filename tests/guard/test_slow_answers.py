@@ -107,7 +107,7 @@ def test_a_hold_on_a_late_deletion_takes_itself_back(world, held):
     assert "destroyed, undone" in run("history", held.address).stdout
     assert data("restore", held.address, "--last-good", "--dry-run")["keys"][0]["outcome"] == "unchanged"
     stored = [json.loads(item["alert"]["S"])["action"] for item in world.ledger() if "alert" in item]
-    assert sorted(stored) == ["none", "restored"]  # All that the first release's commands can read.
+    assert sorted(stored) == ["restored", "undone"]
 
 
 @pytest.mark.parametrize("locking", ["file", "table"])

@@ -8,7 +8,7 @@ import json
 import math
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 
 from greenlet import getcurrent
@@ -21,7 +21,7 @@ from tfstate_guard.ledger.declarations import Allowance
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.pipeline import as_declared, current_state
 from tfstate_guard_cli.common.terms import terms_from_now
-from tfstate_guard_cli.run import guarding, journal
+from tfstate_guard_cli.run import guarding, journal, recording
 from tfstate_guard_cli.run.declaration import read_beside
 from tfstate_guard_cli.run.messages import Log
 
@@ -59,11 +59,14 @@ class Apply:
             (guarding, "access_for", lambda *_: SimpleNamespace(state=guard.aws, guard=guard.aws)),
             (guarding, "guard_of", lambda *_: guard),
             (guarding, "in_background", _done),
+            (recording, "in_background", _Later),
             (journal, "threading", _Threads(self.scheduler, process)),
         ):
-            run = guarding.Guarding(SimpleNamespace(address=_ADDRESS, settings=settings), None)
-            run.read(_done(self._plan), refreshed=True)
-            run.open(Log(SimpleNamespace(read=self._read_output)), locks=True, own_plan=True)
+            to = guarding.Connection(SimpleNamespace(address=_ADDRESS, settings=settings), None)
+            checked = guarding.Guarding(to, _done(self._plan), refreshed=True)
+            run = recording.Recording(checked, locks=True, own_plan=True)
+            run.open(Log(SimpleNamespace(read=self._read_output)))
+            run._learning.result()
             if ending in (KILLED, TERRAFORM_KILLED):
                 self._fatal_step = self.random.randint(1, 2 * (len(self.deletes) + len(self.creates)))
             status, errored = 137, None
@@ -76,7 +79,7 @@ class Apply:
             if ending == KILLED:
                 process.stopped = True
             else:
-                run.close(status, errored)
+                recording.finish(checked, run, status, errored)
         getcurrent().process = None
 
     def _plan(self):
@@ -167,6 +170,13 @@ def _done(work):
     future = Future()
     future.set_result(work())
     return future
+
+
+class _Later:
+    """Work that its thread could begin only once the journal is open."""
+
+    def __init__(self, work):
+        self.result = cache(work)
 
 
 class _Threads:

@@ -114,7 +114,7 @@ def without_looking_elsewhere_to_end_an_incident(monkeypatch):
 
 
 def ending_every_incident(monkeypatch):
-    monkeypatch.setattr(review, "why_over", lambda alert, *_: None if alert.held else "It is over.")
+    monkeypatch.setattr(review, "why_over", lambda now: None if now.incident.held else "It is over.")
 
 
 def ending_no_incident(monkeypatch):
@@ -151,7 +151,7 @@ def without_watching_journals(monkeypatch):
 
 
 def taking_a_finished_apply_for_a_failed_one(monkeypatch):
-    monkeypatch.setattr("tfstate_guard_cli.run.guarding.SAVED", "errored")
+    monkeypatch.setattr("tfstate_guard_cli.run.recording.SAVED", "errored")
 
 
 def with_an_incident_for_each_check_of_a_journal(monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from tests.stored.whole import assert_whole, plain
+from tests.stored.whole import assert_whole, facts_of, plain, with_facts
 from tests.support.cli import data, run
 from tests.support.world import state, vm
 from tfstate_guard.guard.sweep import sweep
@@ -74,8 +74,8 @@ def test_each_incident_opens_whole_by_its_id_and_the_open_ones_are_listed(world,
     for alert in alerts:
         [opened] = incidents.with_id(alert["id"])
         # These follow from what is stored beside the alert, and from `corrects`.
-        derived = {"open", "ended", *(["action"] if alert["corrects"] else [])}
-        assert_whole(plain(opened), {name: alert[name] for name in alert.keys() - derived})
+        derived = {"ended", *(["action"] if alert["corrects"] else [])}
+        assert_whole(plain(opened), facts_of({name: alert[name] for name in alert.keys() - derived}))
 
     assert {each.key for each in incidents.open()} == open_keys(world) == {"held", "orphans", "stuck"}
     [ended] = incidents.of("ended")
@@ -97,7 +97,7 @@ def test_each_key_entry_and_head_opens_whole(world, items):
             fields = json.loads(summary)
             assert_whole(plain(heads[key].summary)[: len(fields)], fields)
         with keys.lease(key) as (record, _, _):
-            assert_whole(plain(record), json.loads(item["entry"]["S"]))
+            assert_whole(plain(record), with_facts(json.loads(item["entry"]["S"])))
 
 
 def test_each_mark_opens_whole():
@@ -152,7 +152,7 @@ def test_the_index_opens_whole_and_answers(world, items):
 
 def test_the_notes_keep_a_sweep_from_repeating_itself(world, items):
     ledger = world.deployment.ledger
-    assert (ledger.backlog.keys(), ledger.incidents.have_statuses()) == ([], True)
+    assert (ledger.backlog.keys(), ledger.notes.get("statuses")) == ([], "yes")
     assert {alert["key"] for alert in world.sweep()} == {"unsent", "pending"}
     assert open_keys(world) == {"held", "orphans", "stuck"}
 

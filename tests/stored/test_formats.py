@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tests.stored.whole import assert_whole, plain
+from tests.stored.whole import assert_whole, facts_of, plain, with_facts
 from tfstate_guard.settings import Settings
 from tfstate_guard.state.snapshot import mark_in
 
@@ -25,14 +25,14 @@ def test_the_ledger(world, folder):
     def stored(attribute):
         return [json.loads(item[attribute]["S"]) for item in items if attribute in item]
 
-    assert_whole(plain(list(ledger.incidents.of(KEY))), stored("alert"))
+    assert_whole(plain(list(ledger.incidents.of(KEY))), [*map(facts_of, stored("alert"))])
     intents = plain(ledger.declarations.of(KEY, 0) + ledger.declarations.of("dev/a", 0))
     assert_whole(intents, sorted(stored("intent"), key=lambda intent: intent["kind"] == "allow"))
     assert ledger.keys.heads() == {KEY: ("unfinished", None)}
     assert ledger.notes.get("listed-until") == ""
     with ledger.keys.lease(KEY) as (record, _, _):
         assert record.pending.alert
-        assert_whole([plain(record)], stored("entry"))
+        assert_whole([plain(record)], [*map(with_facts, stored("entry"))])
 
 
 def test_the_mark(folder):

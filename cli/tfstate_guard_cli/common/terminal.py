@@ -10,8 +10,7 @@ from typing import NoReturn
 import msgspec
 import typer
 
-from tfstate_guard.ledger.lease import DamagedRecord
-from tfstate_guard.queries.asking import CannotAnswer
+from tfstate_guard.errors import CannotAnswer
 from tfstate_guard.text import printable
 
 
@@ -26,7 +25,7 @@ def clear_errors() -> Iterator[None]:
 
     try:
         yield
-    except (UserError, CannotAnswer, DamagedRecord, BotoCoreError, ClientError) as error:
+    except (UserError, CannotAnswer, BotoCoreError, ClientError) as error:
         _fail(str(error))
     except UnicodeEncodeError as error:
         _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")
@@ -42,7 +41,7 @@ def in_words(error: Exception) -> str:
 
     if isinstance(error, ClientError):
         return f"AWS answered {error.operation_name} with {error.response.get('Error', {}).get('Code')}."
-    if isinstance(error, UserError | CannotAnswer | DamagedRecord | BotoCoreError | OSError):
+    if isinstance(error, UserError | CannotAnswer | BotoCoreError | OSError):
         return f"{str(error).rstrip('.')}."
     return f"tfstate-guard failed with {type(error).__name__}."
 

@@ -92,7 +92,9 @@ def _check(
             incidents = list(guard.ledger.incidents.of(key))
             if check_hold(guard, writer, seen, record.cursor, incidents):
                 return indexer, False
-            if not indexer.arrived and all(a.ended or a.is_held_by(seen.hold) for a in incidents):
+            corrected = {each.corrects for each in incidents}
+            waits = (i.ended or (i.is_held_by(seen.hold) and i.id not in corrected) for i in incidents)
+            if not indexer.arrived and all(waits):
                 return None  # While the hold stands, none of them can end.
         review_after_check(guard, writer, indexer.arrived, has_time)
     return None

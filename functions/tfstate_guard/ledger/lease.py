@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tfstate_guard.aws import unless_overtaken
+from tfstate_guard.errors import CannotAnswer
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
@@ -29,7 +30,7 @@ class Busy(RetryLater):
     """Another has the lease."""
 
 
-class DamagedRecord(Exception):
+class DamagedRecord(CannotAnswer):
     """To start anew would judge the key's whole history again, so the guard leaves that key alone."""
 
 

@@ -6,10 +6,6 @@ from typing import Protocol
 Warn = Callable[[str], object]
 
 
-class CannotAnswer(Exception):
-    """Its text says why, for a person."""
-
-
 class Progress(Protocol):
     def say(self, doing: str, total: int | None = None, *, restart: bool = False) -> None: ...
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfstate_guard.errors import CannotAnswer
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.entries import Entry, entry_of
 from tfstate_guard.parallel import in_order
-from tfstate_guard.queries.asking import CannotAnswer, Progress
+from tfstate_guard.queries.asking import Progress
 from tfstate_guard.queries.past import past_sources
 from tfstate_guard.queries.replay.listing import VersionListing
 from tfstate_guard.queries.replay.past_states import PastStates

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tfstate_guard.queries.asking import CannotAnswer
+from tfstate_guard.errors import CannotAnswer
 
 _ROWS_AT_ONCE = 100
 
