@@ -16,6 +16,7 @@ try:
 
     from tfstate_guard.aws import Clients
     from tfstate_guard.guard.bucket import GuardedBucket
+    from tfstate_guard.guard.crowds import Crowd
     from tfstate_guard.guard.sweep import sweep
     from tfstate_guard.guard.worker import Worker
     from tfstate_guard.settings import SETTINGS_VARIABLE, Settings
@@ -31,6 +32,11 @@ def _wire(settings_json: str) -> GuardedBucket:
     if settings.stored_keys:
         settings = settings.with_stored_keys(aws("ssm").get_parameter)
     return GuardedBucket(aws, settings.bucket, settings)
+
+
+@functools.cache
+def _crowd(_: GuardedBucket) -> Crowd:
+    return Crowd()
 
 
 @logger.inject_lambda_context
@@ -53,5 +59,6 @@ def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, objec
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
     records = [SQSRecord(record) for record in event.get("Records", [])]
     worker = Worker(guard, seconds_left, [record.body for record in records])
-    worker.prepare(records)
+    worker.thin_out(records, _crowd(guard))
+    worker.check_side_by_side(records)
     return process_partial_response(event, worker.handle, processor, context)

@@ -7,19 +7,13 @@ from pathlib import Path
 import pytest
 from botocore.exceptions import ClientError
 
+from tests.guard.index_rows import indexed
 from tests.support.index import bystanders, index_items, read_keys
 from tests.support.world import FOREIGN, SECRET, at, encrypted, marks, password, state, thing, unprobeable, vm
 from tfstate_guard.evidence import indexed_states
 from tfstate_guard.ledger.entries import address_term, identifier_term
 
 DAY = 24 * 3600
-
-
-def indexed(world, key):
-    rows = world.deployment.ledger.objects.rows_of(key.name)
-    return sorted(
-        (t.entry.address.partition(".")[2], t.left) for r in rows if (t := r.tracking).entry.address
-    )
 
 
 def tracked_under(world, identifier):

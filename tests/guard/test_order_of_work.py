@@ -5,8 +5,9 @@ import threading
 import pytest
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from tests.guard.test_handler import event, invoke  # noqa: F401
-from tests.guard.test_index import indexed
+from tests.guard.index_rows import indexed
+from tests.support.handler import event
+from tests.support.handler import invoke as invoke
 from tests.support.world import SECRET, generated, state, unprobeable, vm
 from tfstate_guard.guard import reconcile
 from tfstate_guard.guard.worker import Worker
@@ -110,7 +111,7 @@ def others(world, count=BATCH_SIZE):
     return [event(world.bucket, f"crowd/{n}") for n in range(count)]
 
 
-def test_in_a_backlog_a_deleted_state_is_restored_and_the_rest_return_in_turn(world, invoke, capsys):  # noqa: F811
+def test_in_a_backlog_a_deleted_state_is_restored_and_the_rest_return_in_turn(world, invoke, capsys):
     deleted, emptied = (world.tracking(unprobeable(2, name), name) for name in ("deleted", "emptied"))
     deleted.delete()
     emptied.copy_over(b"")
@@ -128,13 +129,13 @@ def test_in_a_backlog_a_deleted_state_is_restored_and_the_rest_return_in_turn(wo
     assert (invoke(*writes, receives=2), emptied.ids()) == ([], ["emptied-0", "emptied-1"])
 
 
-def test_no_message_stands_back_for_ever(world, invoke):  # noqa: F811
+def test_no_message_stands_back_for_ever(world, invoke):
     invoke(*others(world))
     assert invoke(*others(world), receives=2) == others(world)
     assert invoke(*others(world), receives=MAX_RECEIVES // 10) == []
 
 
-def test_a_burst_of_new_events_stands_back_but_not_those_of_one_apply(world, invoke):  # noqa: F811
+def test_a_burst_of_new_events_stands_back_but_not_those_of_one_apply(world, invoke):
     assert invoke(*others(world, 3), age=0) == []
     assert invoke(*others(world, 6), age=0) == others(world, 6)
 
@@ -150,9 +151,9 @@ def test_small_states_are_restored_side_by_side_and_a_large_one_alone(world, mon
     world.before("PutObject", both.wait, when=lambda params: params["Key"] in ("a", "b"), once=False)
     worker = Worker(world.deployment, lambda: 180, bodies := [event(world.bucket, key.name) for key in keys])
     attributes = {"ApproximateReceiveCount": "1"}
-    records = [SQSRecord({"body": body, "attributes": attributes}) for body in bodies]
+    records = [SQSRecord({"messageId": body, "body": body, "attributes": attributes}) for body in bodies]
 
-    worker.prepare(records)
+    worker.check_side_by_side(records)
     assert ([bool(key.head()) for key in keys], len(world.alerts())) == ([False, True, True], 2)
     for record in records:
         worker.handle(record)

@@ -13,6 +13,7 @@ from tests.simulation.cloud import BUCKET, LEDGER
 from tests.simulation.scheduler import Stopped
 from tests.simulation.states import ACCOUNT, KEY
 from tfstate_guard.guard.bucket import GuardedBucket
+from tfstate_guard.guard.crowds import Crowd
 from tfstate_guard.guard.sweep import sweep
 from tfstate_guard.guard.worker import Unsent, Worker
 from tfstate_guard.ledger.lease import RetryLater
@@ -61,6 +62,7 @@ class Message:
     body: str
     due: float
     receives: int = 0
+    sent: float = 0
 
 
 class Queue:
@@ -72,9 +74,10 @@ class Queue:
 
     def serve(self, guarded):
         """One Lambda instance, until nobody writes any more and the queue is empty."""
+        crowd = Crowd()
         while self._collect() or self.writers:
             if due := [message for message in self.messages if message.due <= self.cloud.now]:
-                self._deliver(guarded, sorted(due, key=_DUE)[: self.batch_size])
+                self._deliver(guarded, crowd, sorted(due, key=_DUE)[: self.batch_size])
                 self.wake()
             else:
                 self._idle.add(getcurrent())
@@ -103,12 +106,13 @@ class Queue:
             body = self.cloud.events.pop()
             for _ in range(random.choices([0, 1, 2], [1, 7, 2])[0] if self.unreliable else 1):
                 late = self.unreliable and random.random() < 0.15
-                self.messages.append(Message(body, self.cloud.now + random.uniform(0, 90 if late else 1)))
+                due = self.cloud.now + random.uniform(0, 90 if late else 1)
+                self.messages.append(Message(body, due, sent=due))
         while self.cloud.delayed:
             self.messages.append(Message(*self.cloud.delayed.pop()))
         return self.messages
 
-    def _deliver(self, guarded, batch):
+    def _deliver(self, guarded, crowd, batch):
         """AWS doesn't say which of a batch's chains goes on, so the longest does."""
         depth = 1 + max(getattr(message.body, "depth", 0) for message in batch)
         process, done = self.scheduler.begin(faulty=True, depth=depth), []
@@ -118,18 +122,20 @@ class Queue:
         self.wake()
         worker = Worker(guarded, lambda: process.deadline - self.cloud.now, [str(m.body) for m in batch])
         receipts = {message: f"r{next(self._receipts)}" for message in batch}
+        records = {message: _record(message, receipts[message]) for message in batch}
         with suppress(Stopped):
-            done = [message for message in batch if self._is_done(worker, message, receipts[message])]
+            # To check keys side by side is to work as further instances would, and there are two already.
+            worker.thin_out(list(records.values()), crowd)
+            done = [message for message in batch if self._is_done(worker, message, records[message])]
         for message in batch:
             message.due = self.cloud.hidden_until.pop(receipts[message], message.due)
             if self.unreliable and message.receives > _PROMPT_RECEIVES:
                 message.due += self.scheduler.random.uniform(0, 10 * message.receives)
         self.messages = [message for message in self.messages if message not in done]
 
-    def _is_done(self, worker, message, receipt):
-        fields = {"messageId": "m", "receiptHandle": receipt, "body": str(message.body)}
+    def _is_done(self, worker, message, record):
         try:
-            worker.handle(SQSRecord(fields | {"attributes": {"ApproximateReceiveCount": message.receives}}))
+            worker.handle(record)
         except (RetryLater, RuntimeError) as error:
             if not isinstance(error, RetryLater) and str(error) not in INJECTED:
                 raise  # No injected fault, so a bug.
@@ -137,3 +143,9 @@ class Queue:
             in_outage = isinstance(error, Unsent) and self.cloud.topics_down
             return bool(in_outage) and message.receives > _RETRIES_IN_AN_OUTAGE
         return True
+
+
+def _record(message, receipt):
+    attributes = {"ApproximateReceiveCount": message.receives, "SentTimestamp": int(message.sent * 1000)}
+    fields = {"messageId": receipt, "receiptHandle": receipt, "body": str(message.body)}
+    return SQSRecord(fields | {"attributes": attributes})

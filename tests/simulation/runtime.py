@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import random
 import time
 import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -87,6 +88,7 @@ def simulated(scheduler, log):
         replaced(
             (time, "time", lambda: scheduler.cloud.now),
             (time, "sleep", scheduler.sleep),
+            (random, "randint", scheduler.random.randint),
             (uuid, "uuid4", lambda: _Id(f"{next(numbers):032x}")),
             (ThreadPoolExecutor, "submit", submit),
             (

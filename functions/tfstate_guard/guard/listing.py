@@ -121,7 +121,7 @@ def table_locks(guard: GuardedBucket, listing: Listing) -> KeyLocks:
     return guard.lock_tables.locks(list(asked)).locks
 
 
-def recent_holds(
+def due_holds(
     guard: GuardedBucket, listing: Listing, in_tables: KeyLocks, judged: dict[str, Judged]
 ) -> list[str]:
     """The keys whose hold is due to check itself."""
@@ -133,7 +133,10 @@ def recent_holds(
         key = name.removesuffix(LOCK_SUFFIX)
         if key != name and (hold := _locks_of(guard, key).hold):
             locks.append((key, hold))
-    return [key for key, lock in locks if lock.ours and is_due(lock, guard.ledger.keys.record(key))]
+    held = (
+        (k, lock, attempt(guard, partial(guard.ledger.keys.record, k), k)) for k, lock in locks if lock.ours
+    )
+    return [key for key, lock, record in held if record and is_due(lock, record)]
 
 
 def stuck_locks(guard: GuardedBucket, listing: Listing, in_tables: KeyLocks) -> Iterator[tuple[str, Lock]]:

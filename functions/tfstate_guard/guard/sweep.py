@@ -13,10 +13,10 @@ from tfstate_guard.guard.events import queue_summary, queue_watch
 from tfstate_guard.guard.listing import (
     KeyLocks,
     Listing,
+    due_holds,
     list_heads,
     list_with_deleted,
     queue_all,
-    recent_holds,
     recently_deleted,
     stuck_locks,
     table_locks,
@@ -112,7 +112,7 @@ class _Sweep:
         judged = attempt(guard, self._ledger.keys.heads)
         unseen = self._unseen(heads, judged) if self._sound.get(Unversioned, True) else []
         self._in_tables = attempt(guard, partial(table_locks, guard, heads)) or []
-        held = attempt(guard, partial(recent_holds, guard, listing, self._in_tables, judged or {})) or []
+        held = attempt(guard, partial(due_holds, guard, listing, self._in_tables, judged or {})) or []
         unseen = list(dict.fromkeys([*held, *unseen]))
         queued = queue_all(guard, unseen, self._more_than(_RESERVE_SECONDS))
         for name, done in (("listed-until", plain), ("versions-until", by_versions)):

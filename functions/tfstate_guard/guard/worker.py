@@ -83,25 +83,28 @@ class Worker:
         self._summary_waits = self._summary_queued = self._polled = False
         guard.ledger.outbox.added.clear()
 
-    def prepare(self, records: Sequence[SQSRecord]) -> None:
-        """Does side by side what `handle` would do in turn. Of a crowded batch, it puts most back."""
-        crowd = _crowd(self._guard)
+    def thin_out(self, records: Sequence[SQSRecord], crowd: Crowd) -> None:
+        """Of a crowded batch, it puts most back."""
         crowd.next_batch(len(records))
-        events = [(record, self._events[record.body]) for record in records if record.body in self._events]
-        due = dict[str, KeyEvent]()
         with ThreadPoolExecutor(BATCH_SIZE) as pool:
-            for record, event in sorted(events, key=lambda each: not each[1].deleted):  # Deletes first.
+            for record, event in self._with_events(records):
                 sent = int(record.attributes.get("SentTimestamp") or 0) / 1000
                 if seconds := crowd.seconds_to_stand_back(event, _receives(record), sent):
                     self._put_back.add(record.message_id)
                     pool.submit(self._come_back, record, seconds)
-                elif not event.journal:
-                    due[event.key] = event
-        if len(due) < 2:
-            return
-        with ThreadPoolExecutor(_KEYS_AT_ONCE) as pool:
-            twins = [_twin(self._guard, number) for number in range(len(due))]
-            list(pool.map(self._check_beside, twins, due.values()))
+
+    def check_side_by_side(self, records: Sequence[SQSRecord]) -> None:
+        """What `handle` would do in turn, so that the waits for their rechecks overlap. Deletes go first."""
+        events = sorted((event for _, event in self._with_events(records)), key=lambda e: not e.deleted)
+        due = {event.key: event for event in events if not event.journal}
+        if len(due) > 1:
+            with ThreadPoolExecutor(_KEYS_AT_ONCE) as pool:
+                twins = [_twin(self._guard, number) for number in range(len(due))]
+                list(pool.map(self._check_beside, twins, due.values()))
+
+    def _with_events(self, records: Sequence[SQSRecord]) -> list[tuple[SQSRecord, KeyEvent]]:
+        left = (record for record in records if record.message_id not in self._put_back)
+        return [(record, self._events[record.body]) for record in left if record.body in self._events]
 
     def _check_beside(self, twin: GuardedBucket, event: KeyEvent) -> None:
         with in_chain(self._hops):
@@ -230,11 +233,6 @@ class Worker:
 
 def _receives(record: SQSRecord) -> int:
     return int(record.attributes.approximate_receive_count)
-
-
-@cache
-def _crowd(_: GuardedBucket) -> Crowd:
-    return Crowd()
 
 
 @cache
