@@ -36,7 +36,7 @@ lint: setup ## Check style, types and imports
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	! grep -rnE --include='*.py' --exclude-dir=rules --exclude-dir=simulation '^(from|import) tests\b.*\btest_' tests
+	! grep -rnE --include='*.py' '^(from|import) tests\b.*\btest_' tests
 
 format: setup ## Fix style
 	$(BIN)/ruff check --fix

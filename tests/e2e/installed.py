@@ -7,7 +7,8 @@ import sys
 from tests.e2e.programs import ROOT, run
 
 UV = (sys.executable, "-m", "uv", "--quiet")
-RELEASED = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
+FIRST_RELEASE = "711e1caa81b72c800d1645c6a33914f9f3bbb9c8"
+SECOND_RELEASE = "e919d1ed87763bd92dfe20a0b94c2e08a0b145bf"
 
 
 def wheel(repository):

@@ -12,7 +12,7 @@ from tests.cdk.switch import notifications, request
 from tests.e2e import two_versions
 from tests.e2e.backends import restores_under_every_backend
 from tests.e2e.guard import Inbox
-from tests.e2e.installed import RELEASED, git_url, install, wheel
+from tests.e2e.installed import FIRST_RELEASE, git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
 from tests.e2e.programs import run
 from tests.e2e.terraform import Project
@@ -29,7 +29,6 @@ from tfstate_guard_deploy.eventbridge_switch import FLAG
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-BEFORE_THE_MODULE = "bb8f2019e9e1129b4ede04f076d2d79bfbd17ec8"
 FIRST_MODULE = "e919d1ed87763bd92dfe20a0b94c2e08a0b145bf"
 APPLY, EVENTS_OFF = ("apply", "-auto-approve"), "the line `eventbridge = true`"
 
@@ -186,11 +185,10 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
             assert "Terraform owns" in guard.cli(verb, address, "--yes", status=2)
         assert "has a guard already" in request("Create", bucket=guard.bucket, expect="FAILED")["Reason"]
         a_second_module_is_refused(aws, guard.bucket, tmp_path / "second")
-        for commit in (RELEASED, BEFORE_THE_MODULE):
-            (tmp_path / commit).mkdir()
-            earlier = install_commit(tmp_path / commit, commit) / "tfstate-guard"
-            for words in (["status", address], ["show", incident["id"]]):
-                assert own in run(earlier, *words, cwd=tmp_path, env={"PYTHONPATH": ""})
+        (tmp_path / "first").mkdir()
+        earlier = install_commit(tmp_path / "first", FIRST_RELEASE) / "tfstate-guard"
+        refusal = run(earlier, "remove", address, "--yes", cwd=tmp_path, env={"PYTHONPATH": ""}, status=2)
+        assert "upgrade" in refusal.lower()
 
     settings, states = (
         notifications(s3, guard.bucket),

@@ -1,7 +1,8 @@
-"""A team's commands and its guard are upgraded at different times, so each must work with the other's."""
+"""Commands and guards are upgraded at different times. They work together, or say which to upgrade."""
 
 import dataclasses
 import json
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -10,9 +11,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from tests.e2e.installed import RELEASED
+from tests.e2e.installed import FIRST_RELEASE, SECOND_RELEASE
 from tests.e2e.two_versions import Project, Team, install_commit
-from tfstate_guard.settings import parameter_name
+from tfstate_guard.settings import SETTINGS_FORMAT, parameter_name
 from tfstate_guard_cli.sandbox.provision import provision
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -31,20 +32,25 @@ def incidents(guard):
 
 
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    return install_commit(tmp_path_factory.mktemp("released"), RELEASED)
+def first(tmp_path_factory):
+    return install_commit(tmp_path_factory.mktemp("first"), FIRST_RELEASE)
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    return install_commit(tmp_path_factory.mktemp("second"), SECOND_RELEASE)
+
+
+@pytest.fixture(params=["first", "second"])
+def released(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="module")
 def sandbox(aws):
     """The released guard finds no lock table by itself."""
     made = provision(aws)
-    made = dataclasses.replace(made, settings=replace(made.settings, lock_tables=(made.lock_table,)))
-    stored = msgspec.json.encode(made.settings).decode()
-    aws("ssm").put_parameter(
-        Name=parameter_name(made.settings.bucket), Type="String", Value=stored, Overwrite=True
-    )
-    return made
+    return dataclasses.replace(made, settings=replace(made.settings, lock_tables=(made.lock_table,)))
 
 
 @pytest.fixture
@@ -68,8 +74,8 @@ def four_mishaps(team, guard):
     return projects
 
 
-def inspect(team, guard, commands, projects):
-    command, wiped, forgotten = partial(team.command, commands), projects[3], projects[1]
+def inspect(team, guard, projects):
+    command, wiped, forgotten = partial(team.command, CURRENT), projects[3], projects[1]
     status = command("status", team.address)
     assert [(s["objects"], bool(s["hold"])) for s in status["states"]] == [
         (2, guard is CURRENT),
@@ -87,10 +93,10 @@ def inspect(team, guard, commands, projects):
 
     summary = command("backtest", team.address)["summary"]
     counts = [summary[field] for field in ("states", "restores", "holds", "warnings")]
-    assert counts == [4, 3, 3 if commands is CURRENT else 2, 1]
+    assert counts == [4, 3, 3, 1]
     page = (team.folder / command("report", team.address)["path"]).read_text()
-    # This version shows an open incident twice: at the top, and in its state's history.
-    assert page.count("· recorded ·") in (len(projects), len(projects) + len(status["open"]))
+    # An open incident shows twice: at the top, and in its state's history.
+    assert page.count("· recorded ·") == len(projects) + len(status["open"])
     (leftover,) = command("audit", forgotten.address)["departed"]
     assert (leftover["address"], leftover["status"]) == ("aws_iam_role.b", "alive")
 
@@ -107,19 +113,22 @@ def decide(command, projects):
     assert not any(project.locked() for project in projects)
 
 
-@pytest.mark.parametrize("older", ["commands", "guard"])
-def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, released, older):
-    guard, commands = (released, CURRENT) if older == "guard" else (CURRENT, released)
-    command = partial(team.command, commands)
-    # A guard is deployed with its settings, and the released one's say nothing of journals.
-    stored = msgspec.json.encode(replace(team.sandbox.settings, journals=guard is CURRENT)).decode()
+def store_settings(team, **marks):
+    """A guard is deployed with its settings. Only these fields show which release wrote them."""
+    settings = msgspec.to_builtins(team.sandbox.settings)
+    stored = json.dumps({name: settings[name] for name in settings.keys() - {"format"}} | marks)
     team.aws("ssm").put_parameter(
         Name=parameter_name(team.bucket), Type="String", Value=stored, Overwrite=True
     )
+
+
+def test_the_commands_work_with_the_guard_of_the_second_release(team, second):
+    guard, command = second, partial(team.command, CURRENT)
+    store_settings(team, journals=True)
     deleted, forgotten, stale, wiped = projects = four_mishaps(team, guard)
     assert outcomes(team.serve(guard)) == list(incidents(guard).items())
 
-    inspect(team, guard, commands, projects)
+    inspect(team, guard, projects)
     team.drop_delayed_events()
     checks = command("doctor", f"s3://{team.bucket}")["checks"]
     # No Lambda reads the sandbox's queue, and nobody gets its alarms.
@@ -137,17 +146,19 @@ def test_the_commands_of_one_version_work_with_the_guard_of_the_other(team, rele
     forgotten.run("")
     stale.delete()
     assert outcomes(team.serve(guard)) == [
-        ("forgotten", ("lost", "repaired", older == "commands")),
-        ("stale", ("lost", "restored", older == "commands")),
+        ("forgotten", ("lost", "repaired", False)),
+        ("stale", ("lost", "restored", False)),
     ]
     assert [project.tracks() for project in (deleted, forgotten, stale, wiped)] == ["ab", "b", "a", ""]
 
 
 def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, released):
+    store_settings(team, journals=True)
     _, forgotten, stale, wiped = projects = four_mishaps(team, released)
     assert outcomes(team.serve(released)) == list(incidents(released).items())
     written = team.versions()
 
+    store_settings(team, format=SETTINGS_FORMAT)
     for project in projects:
         team.repeat_event(project.key)
     assert team.serve(CURRENT, sweep=True) == []
@@ -164,18 +175,29 @@ def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, re
     assert forgotten.tracks() == "a"
 
 
-def test_the_released_commands_work_while_alerts_are_undelivered(team, released):
-    command, sns, topic = (
-        partial(team.command, released),
-        team.aws("sns"),
-        team.sandbox.settings.text_topic_arn,
-    )
+def test_the_commands_of_a_release_ask_for_their_upgrade_and_change_nothing(team, released):
+    store_settings(team, format=SETTINGS_FORMAT)
+    *_, wiped = four_mishaps(team, CURRENT)
+    team.serve(CURRENT)
+    written = team.versions()
+
+    for verb in ("undo", "release"):
+        words = [released / "tfstate-guard", verb, wiped.address, "--yes"]
+        answer = subprocess.run(words, capture_output=True, text=True, check=False)
+        assert (answer.returncode, "upgrade" in answer.stderr.lower()) == (2, True), answer.stderr
+
+    assert (team.versions(), wiped.locked()) == (written, True)
+
+
+def test_the_commands_work_while_alerts_are_undelivered(team):
+    sns, topic = team.aws("sns"), team.sandbox.settings.text_topic_arn
+    store_settings(team, format=SETTINGS_FORMAT)
     projects = four_mishaps(team, CURRENT)
     sns.delete_topic(TopicArn=topic)
     try:
         team.serve(CURRENT, may_fail=True)
-        inspect(team, CURRENT, released, projects)
-        decide(command, projects)
+        inspect(team, CURRENT, projects)
+        decide(partial(team.command, CURRENT), projects)
     finally:
         sns.create_topic(Name=topic.rpartition(":")[2])
 

@@ -4,22 +4,20 @@ import json
 
 import pytest
 
-from tests.e2e.installed import add, git_url, install, wheel
+from tests.e2e.installed import SECOND_RELEASE, add, git_url, install, wheel
 from tests.e2e.programs import ROOT
 from tests.e2e.terraform import Project
 from tests.e2e.two_versions import install_commit
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-EARLIER = "e919d1ed87763bd92dfe20a0b94c2e08a0b145bf"
-
 
 def test_it_upgrades_in_place_with_its_incidents(aws, new_guard, tmp_path):
     guard, address = new_guard("upgraded"), "s3://upgraded"
     for name in ("earlier", "file", "table"):
         (tmp_path / name).mkdir()
-    earlier = install_commit(tmp_path / "earlier", EARLIER)
-    add(earlier, f"tfstate-guard[cdk] @ {git_url(ROOT)}@{EARLIER}")
+    earlier = install_commit(tmp_path / "earlier", SECOND_RELEASE)
+    add(earlier, f"tfstate-guard[cdk] @ {git_url(ROOT)}@{SECOND_RELEASE}")
     guard.deploy_with(earlier)
     outputs = guard.stack.outputs
     by_file = Project(tmp_path / "file", "terraform", guard.bucket, use_lockfile="true")

@@ -2,6 +2,7 @@
 
 import pytest
 from botocore.exceptions import ConnectTimeoutError
+from msgspec.structs import replace
 
 from tests.guard.watched_handler import invoke as invoke
 from tests.support.cli import deny, run
@@ -10,6 +11,7 @@ from tests.support.handler import event, metrics_in
 from tests.support.world import state, unprobeable
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.guard.sweep import sweep
+from tfstate_guard.incidents.record import end, report
 from tfstate_guard.settings import VISIBILITY_SECONDS
 
 
@@ -174,3 +176,50 @@ def test_a_sweep_that_runs_out_of_time_has_sent_its_notices(world):
     with pytest.raises(Stopped):
         sweep(world.deployment, lambda: 180)
     assert [alert["rule"] for alert in world.alerts()] == ["no-events"]
+
+
+def test_an_incident_is_never_recorded_without_its_alert(world, invoke):
+    lost, stays = world.roles("lost", "stays")
+    key = world.tracking([lost, stays])
+    key.run(state([stays], 6))
+    world.deny("TransactWriteItems", "InternalServerError")
+
+    assert invoke(event(world.bucket, key.name))
+    assert [item for item in world.ledger() if "alert" in item] == []
+
+    world.guard_aws.reset()
+    assert invoke(event(world.bucket, key.name), receives=2) == []
+    assert [each.id for each in world.deployment.ledger.incidents.open()] == [a["id"] for a in world.alerts()]
+
+
+def test_an_alert_that_was_sent_is_not_queued_again_unless_it_has_more_to_say(world):
+    lost, stays = world.roles("lost", "stays")
+    key, incidents = world.tracking([lost, stays]), world.deployment.ledger.incidents
+    key.run(state([stays], 6))
+    key.look()
+    [incident] = incidents.of(key.name)
+
+    report(incidents, incident)
+    assert unsent(world) == []
+
+    report(incidents, replace(incident, severity="critical"))
+    report(incidents, incident)
+    assert (len(unsent(world)), [each.severity for each in incidents.of(key.name)]) == (1, ["critical"])
+
+
+def test_an_incident_ends_once_and_never_without_its_follow_up(world):
+    lost, stays = world.roles("lost", "stays")
+    key, incidents = world.tracking([lost, stays]), world.deployment.ledger.incidents
+    key.run(state([stays], 6))
+    key.look()
+    key.run(state([lost, stays], 7))
+    world.deny("TransactWriteItems", "InternalServerError")
+    key.look()
+    [incident] = incidents.of(key.name)
+    assert (incident.ended, world.endings()) == (None, [])
+
+    world.guard_aws.reset()
+    world.sweep()
+    end(incidents, incident, "a slower sweep", "It is over.")
+    world.deliver()
+    assert [ending["ended"]["by"] for ending in world.endings()] == ["tfstate-guard"]

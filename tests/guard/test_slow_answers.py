@@ -80,7 +80,7 @@ def test_throttling_holds_up_no_restore_that_needs_no_probe(world, monkeypatch, 
 
 @pytest.fixture
 def held(world):
-    """AWS still showed both roles at the second look."""
+    """AWS still showed both roles at the recheck."""
     roles = world.roles("a", "b")
     key = world.tracking(roles, locking="both")
     key.run(state([], 6))

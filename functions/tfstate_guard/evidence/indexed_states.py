@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 class _Progress(Struct):
-    """So that a second look, or a retry, goes on where the first ended."""
+    """So that a recheck, or a retry, goes on where the first ended."""
 
     objects: frozenset[int] = frozenset()  # These three hold only hashes.
     cleared: set[int] = set()  # Heads that have none of the objects.

@@ -169,7 +169,7 @@ class Response:
         return True
 
     def _write(self, plan: Plan) -> Plan:
-        """Returns the plan that it ended with, which writes nothing if the second look cleared the run."""
+        """Returns the plan that it ended with, which writes nothing if the recheck cleared the run."""
         writer, first = self._writer, self._found
         in_doubt = tables_in_doubt(writer, first, self._later)
         new, incident = self._prepare(plan, keep_digest=bool(in_doubt))

@@ -178,7 +178,7 @@ class _Run:
         else:
             result.unlisted_accounts = sorted(unlisted)
         if self._calls_left is not None:
-            # Charged even if the credentials are at hand, so that a second look takes the same sample.
+            # Charged even if the credentials are at hand, so that a recheck takes the same sample.
             wanted = wanted[: self._calls_left // 2]
             self._calls_left -= len(wanted)
 
