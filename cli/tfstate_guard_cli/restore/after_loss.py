@@ -60,12 +60,12 @@ def every_loss(
     """For `--missing`, the newest first."""
     whole = latest.source if plan.source and (latest.lost or not latest.values) else None
     if whole:
-        yield select(guard, plan.key, search.read(whole), head)
+        yield select(guard, plan, search.read(whole), head)
     for loss, objects in search.unrepaired(head):
         lacking, when = search.values_lacking(loss, head), describe(loss.at.written_at)
         vanished = [value.address for value in lacking if value.kind == "vanished"]
         if vanished and loss.source != whole and mergeable(search.read(loss.source).content):
-            yield select(guard, plan.key, search.read(loss.source), head, vanished)
+            yield select(guard, plan, search.read(loss.source), head, vanished)
         if others := list(dict.fromkeys(value.address for value in lacking if value.kind != "vanished")):
             plan.warnings.append(f"Values were lost at {when}. {_how_to_overwrite(loss.source, others)}")
         meant = _why_meant(loss, latest)
@@ -79,7 +79,7 @@ def every_loss(
                     for o in group
                 ]
                 continue
-            selection = select(guard, plan.key, source, head)
+            selection = select(guard, plan, source, head)
             selection.objects, selection.outputs = _as_in(source, list(group)), []
             selection.earlier_loss = None if loss is latest else when
             yield selection

@@ -10,13 +10,13 @@ from tfstate_guard.restore.manual import CannotRestore
 from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, confirm, print_json
+from tfstate_guard_cli.common.terminal import UserError, confirm, print_result
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.opening import open_for_writing
 from tfstate_guard_cli.restore.plan import Plan
 from tfstate_guard_cli.restore.planner import make_plans
 from tfstate_guard_cli.restore.request import Request
-from tfstate_guard_cli.restore.show import as_data, outcome_text, plan_text
+from tfstate_guard_cli.restore.show import as_data, outcome_lines, plan_text
 from tfstate_guard_cli.restore.write import carry_out
 
 
@@ -29,13 +29,17 @@ def restore(request: Request, lock_tables: Sequence[str], *, yes: bool, dry_run:
     preface = [f"Time understood: {describe(request.at)}"] if request.at else []
     if text := plan_text(bucket, plans, preface + (notes if due else [])):
         confirm(text, yes=yes or dry_run or not due)
+    interrupt = None
     try:
         if not dry_run:
             _write(guard, due, one_of_many=request.prefix)
-    except KeyboardInterrupt:
-        _report(notes, request, plans, dry_run=dry_run, as_json=as_json)
-        raise
-    _report(notes, request, plans, dry_run=dry_run, as_json=as_json)
+    except KeyboardInterrupt as caught:
+        interrupt = caught
+    at, keys = request.at and iso_time(request.at.timestamp()), [as_data(plan) for plan in plans]
+    data = {"bucket": bucket, "at": at, "dry_run": dry_run, "notes": notes, "keys": keys}
+    print_result(data, *outcome_lines(bucket, plans), as_json=as_json)
+    if interrupt:
+        raise interrupt
     if any(plan.outcome == "failed" or (request.only and plan.left_out) for plan in plans):
         raise typer.Exit(1)
 
@@ -59,15 +63,3 @@ def _write(guard: GuardedBucket, plans: Sequence[Plan], *, one_of_many: bool) ->
                 for untouched in plans[number:]:
                     untouched.leave("Interrupted before its turn.", "skipped")
                 raise
-
-
-def _report(
-    notes: list[str], request: Request, plans: Sequence[Plan], *, dry_run: bool, as_json: bool
-) -> None:
-    bucket = request.address.bucket
-    if as_json:
-        at = request.at and iso_time(request.at.timestamp())
-        keys = [as_data(plan) for plan in plans]
-        print_json({"bucket": bucket, "at": at, "dry_run": dry_run, "notes": notes, "keys": keys})
-    else:
-        typer.echo(outcome_text(bucket, plans))

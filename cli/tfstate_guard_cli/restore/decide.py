@@ -2,25 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.restore import manual
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
-from tfstate_guard_cli.restore.decide_many import release_all, undo_all
-from tfstate_guard_cli.restore.decisions import (
-    plan_release,
-    plan_undo,
-    release_key,
-    risk_fields,
-    risk_lines,
-    undo_key,
-)
+from tfstate_guard_cli.restore.decide_many import DRY_RUN, release_all, undo_all
+from tfstate_guard_cli.restore.decisions import enact, plan_release, plan_undo, risk_fields, undoable
 from tfstate_guard_cli.restore.opening import open_for_writing
-
-_DRY_RUN = "Dry run: nothing changed."
 
 
 def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
@@ -41,19 +31,16 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
             raise UserError(f"{address} doesn't exist.")
         return _report(address, ["The guard doesn't hold it.", *notes], as_json, released=False)
 
-    plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is."]
-    if warning := risk_lines(decision.risk):
-        plan += warning
-        with suppress(manual.CannotRestore):
-            plan_undo(guard, address.key)
-            instead = shlex.join(["tfstate-guard", "undo", str(address)])
-            plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
+    plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is.", *decision.lines]
+    if decision.lines and undoable(guard, address.key):
+        instead = shlex.join(["tfstate-guard", "undo", str(address)])
+        plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
     confirm(as_text(plan), yes=yes or dry_run)
     fields = risk_fields(decision.risk)
     if dry_run:
-        return _report(address, [_DRY_RUN], as_json, released=False, **fields)
+        return _report(address, [DRY_RUN], as_json, released=False, **fields)
     try:
-        written = release_key(guard, decision)
+        written = enact(guard, decision)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't release {address}: {cause}.") from None
     words = ["Released. Check it with `terraform plan`.", written.by_hand if written else None]
@@ -76,8 +63,8 @@ def undo(
         confirm(as_text([*notes, plan, *decision.lines]), yes=yes or dry_run)
         fields = {"source": decision.source.id, **risk_fields(decision.risk)}
         if dry_run:
-            return _report(address, [_DRY_RUN], as_json, undone=False, **fields)
-        written = undo_key(guard, decision) or manual.Written(decision.head)
+            return _report(address, [DRY_RUN], as_json, undone=False, **fields)
+        written = enact(guard, decision) or manual.Written(decision.head)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     fields |= {"version": written.version.id, "digest": written.digest}

@@ -1,6 +1,8 @@
 """`release` or `undo` on one key: what it would mean, and doing it. Either is a person's last word."""
 
-from typing import NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -17,22 +19,31 @@ from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.ending import end_decided
 
 
-class Release(NamedTuple):
+class Decision(Struct, frozen=True):
+    """By itself, a release."""
+
     key: str
     risk: AtRisk
     seen: CurrentLocks
     head: Version  # It holds only for this one: a later restore may bring back more than was named.
+    ending: ClassVar[str] = "A person released the hold."
+
+    @property
+    def lines(self) -> list[str]:
+        return risk_lines(self.risk)
+
+    def settles(self, incident: Incident) -> bool:
+        """What a repair left, or a later loss under the same hold, is still to be put right."""
+        decided = not incident.findings if incident.wrote else incident.action == "held"
+        return decided and incident.is_held_by(self.seen.hold)
 
 
-class Undo(NamedTuple):
-    key: str
-    risk: AtRisk
-    seen: CurrentLocks
-    head: Version
+class Undo(Decision, frozen=True):
     incident: str
     source: Version  # The version that the restore replaced or, to keep later work, the current one.
     leaving: list[str]  # What else came back under the hold, and is taken out of that version.
     merged: bytes | None
+    ending: ClassVar[str] = "A person undid the restore."
 
     @property
     def deed(self) -> str:
@@ -44,6 +55,9 @@ class Undo(NamedTuple):
     def lines(self) -> list[str]:
         heading = ["These came back under the hold, and leave the state again:"] * bool(self.leaving)
         return [*heading, *(f"  {address}" for address in self.leaving), *risk_lines(self.risk)]
+
+    def settles(self, incident: Incident) -> bool:
+        return incident.id == self.incident or (incident.wrote and incident.is_held_by(self.seen.hold))
 
 
 def addresses_in(objects: list[StateObject]) -> list[str]:
@@ -69,9 +83,9 @@ def risk_lines(risk: AtRisk) -> list[str]:
     return lines
 
 
-def plan_release(guard: GuardedBucket, key: str) -> Release:
+def plan_release(guard: GuardedBucket, key: str) -> Decision:
     head, seen = _as_it_is(guard, key)
-    return Release(key, at_risk(guard.bucket, key, seen.hold, head, head), seen, head.version)
+    return Decision(key, at_risk(guard.bucket, key, seen.hold, head, head), seen, head.version)
 
 
 def plan_undo(guard: GuardedBucket, key: str) -> Undo:
@@ -102,6 +116,13 @@ def plan_undo(guard: GuardedBucket, key: str) -> Undo:
     return Undo(key, risk, seen, head.version, incident, base.version, addresses_in(leaving), merged)
 
 
+def undoable(guard: GuardedBucket, key: str) -> Undo | None:
+    try:
+        return plan_undo(guard, key)
+    except manual.CannotRestore:
+        return None
+
+
 def _as_it_is(guard: GuardedBucket, key: str) -> tuple[Snapshot, CurrentLocks]:
     """The guard locks before it writes, so locks that are read after the version show any hold on it."""
     version = guard.bucket.head(key)
@@ -110,27 +131,13 @@ def _as_it_is(guard: GuardedBucket, key: str) -> tuple[Snapshot, CurrentLocks]:
     return head, seen
 
 
-def release_key(guard: GuardedBucket, release: Release) -> manual.Written | None:
-    with lease(guard, release.key) as writer:
-        written = manual.release(writer, release.head)
-
-    def settled(incident: Incident) -> bool:
-        """What a repair left, or a later loss under the same hold, is still to be put right."""
-        decided = not incident.findings if incident.wrote else incident.action == "held"
-        return decided and incident.is_held_by(release.seen.hold)
-
-    end_decided(guard, release.key, settled, "A person released the hold.")
-    return written
-
-
-def undo_key(guard: GuardedBucket, undo: Undo) -> manual.Written | None:
-    with lease(guard, undo.key) as writer:
-        written = carry_out_undo(writer, undo)
-
-    def settled(incident: Incident) -> bool:
-        return incident.id == undo.incident or (incident.wrote and incident.is_held_by(undo.seen.hold))
-
-    end_decided(guard, undo.key, settled, "A person undid the restore.")
+def enact(guard: GuardedBucket, decision: Decision) -> manual.Written | None:
+    with lease(guard, decision.key) as writer:
+        if isinstance(decision, Undo):
+            written = carry_out_undo(writer, decision)
+        else:
+            written = manual.release(writer, decision.head)
+    end_decided(guard, decision.key, decision.settles, decision.ending)
     return written
 
 

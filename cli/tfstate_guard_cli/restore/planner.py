@@ -33,32 +33,28 @@ def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Pla
         fix = VERSIONING_FIX.format(bucket=guard.bucket.name)
         raise UserError(f"Versioning is off, so a restore could erase a version. Turn it on: {fix}")
     if request.prefix and request.at:
-        return _plan_prefix(guard, request.address, request.at, meter, deleted=request.deleted)
+        return _plan_prefix(guard, request, request.at, meter)
     return [(_plan_errored if request.errored else _plan_key)(guard, request, meter)]
 
 
 def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
-    bucket, address = guard.bucket, request.address
-    plan = Plan(
-        address.key, bucket.head(address.key) or NOTHING.version, source_key=address.key + ERRORED_SUFFIX
-    )
-    if (version := bucket.head(address.key + ERRORED_SUFFIX)) is None:
+    bucket, address, source_key = guard.bucket, request.address, request.address.key + ERRORED_SUFFIX
+    if (version := bucket.head(source_key)) is None:
         raise UserError(
             f"The bucket has no errored.tfstate for {address}. Only `tfstate-guard run` keeps one."
         )
-    plan.source, source = version, bucket.read(address.key + ERRORED_SUFFIX, version)
+    plan = Plan(address.key, bucket.head(address.key) or NOTHING.version, version, source_key)
+    source = bucket.read(source_key, version)
     if cause := why_no_state(source):
         raise UserError(f"The errored.tfstate of {address} is no state to restore: {cause}.")
     _look_at_locks(guard, plan)
-    now = bucket.read(address.key, plan.head)
-    _weigh_hold(guard, plan, now)
+    now = _read_head(guard, plan, source)
     if (change := Change(now.content, source.content)).other_lineage and plan.head.time <= version.time:
         raise UserError(
             f"That errored.tfstate is of another lineage than {address}, so it is another state's."
         )
     if request.only or request.missing:
-        selection = select(guard, address.key, source, now, request.only, successor=now)
-        _plan_merge(guard, plan, request, now, [selection], meter)
+        _plan_merge(guard, plan, request, now, [select(guard, plan, source, now, request.only)], meter)
         return plan
     plan_whole(bucket, plan, source, now)
     overtaken = plan.head.time > version.time or change.stale
@@ -91,9 +87,8 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
             raise UserError(f"{address} has no version as old as {describe(request.at)}.")
     else:
         search = LossSearch(KeyHistory(guard, key), meter)
-        _weigh_hold(guard, plan, search.read(head))
+        now = _read_head(guard, plan, search.read(head))
         if (loss := choose_last_good(search, plan, request)) and request.missing:
-            now = search.read(head)
             _plan_merge(guard, plan, request, now, every_loss(guard, search, plan, loss, now), meter)
         warn_of_unverified(search, plan)
         if loss and request.missing:
@@ -107,7 +102,7 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         raise UserError(f"Version {plan.source.id} of {address}{then} is no state to restore: {cause}.")
     now = _read_head(guard, plan, source)
     if request.only or request.missing:
-        _plan_merge(guard, plan, request, now, [select(guard, key, source, now, request.only)], meter)
+        _plan_merge(guard, plan, request, now, [select(guard, plan, source, now, request.only)], meter)
     else:
         plan_whole(bucket, plan, source, now)
     return plan
@@ -133,9 +128,8 @@ def _plan_merge(
         plan.leave(f"{plan.reason} No object is missing.")
 
 
-def _plan_prefix(
-    guard: GuardedBucket, prefix: Address, at: datetime, meter: Meter, *, deleted: bool
-) -> list[Plan]:
+def _plan_prefix(guard: GuardedBucket, request: Request, at: datetime, meter: Meter) -> list[Plan]:
+    prefix, deleted = request.address, request.deleted
     meter.say(f"Listing {prefix}")
     keys = sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
     if not keys:
@@ -196,14 +190,10 @@ def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:
     plan.hold = seen.hold
 
 
-def _weigh_hold(guard: GuardedBucket, plan: Plan, head: Snapshot) -> None:
-    """A restore ends the hold, so it names what only the hold has kept from an apply."""
+def _read_head(guard: GuardedBucket, plan: Plan, at_hand: Snapshot) -> Snapshot:
+    """A restore ends the hold, so the plan names what only the hold has kept from an apply."""
+    head = at_hand if at_hand.version == plan.head else guard.bucket.read(plan.key, plan.head)
     plan.hold = plan.hold or as_lock(head.hold)
     if plan.hold and not plan.under_hold:
         plan.under_hold = at_risk(guard.bucket, plan.key, plan.hold, head, head)
-
-
-def _read_head(guard: GuardedBucket, plan: Plan, source: Snapshot) -> Snapshot:
-    head = source if source.version == plan.head else guard.bucket.read(plan.key, plan.head)
-    _weigh_hold(guard, plan, head)
     return head

@@ -67,18 +67,12 @@ def as_mergeable(snapshot: Snapshot, which: str) -> State:
 
 
 def select(
-    guard: GuardedBucket,
-    key: str,
-    source: Snapshot,
-    head: Snapshot,
-    only: Sequence[str] = (),
-    successor: Snapshot | None = None,
+    guard: GuardedBucket, plan: Plan, source: Snapshot, head: Snapshot, only: Sequence[str] = ()
 ) -> Selection:
     """Without `only`, all its objects, and the outputs that the next version lacked."""
-    if successor is None:
-        later = takewhile(lambda v: v.id != source.version.id, guard.bucket.versions(key))
-        following = [head.version, *later][-1]
-        successor = head if following == head.version else guard.bucket.read(key, following)
+    later = takewhile(lambda v: v.id != source.version.id, guard.bucket.versions(plan.key))
+    following = head.version if plan.source_key else [head.version, *later][-1]
+    successor = head if following == head.version else guard.bucket.read(plan.key, following)
     found = Selection(source, successor, [], [], named=bool(only))
     objects, outputs = found.state.objects, outputs_of(found.state)
     if not only:

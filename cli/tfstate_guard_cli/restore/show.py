@@ -20,18 +20,16 @@ _DESTROYS = (
 
 
 def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str:
-    lines = list(preface)
-    for plan in plans:
-        if plan.outcome == "planned":
-            lines += _plan(bucket, plan)
-    if any(plan.outcome == "planned" and plan.writes_state for plan in plans):
+    due = [plan for plan in plans if plan.outcome == "planned"]
+    lines = [*preface, *(line for plan in due for line in _plan(bucket, plan))]
+    if any(plan.writes_state for plan in due):
         lines.append(_DESTROYS)
         if plans[0].head != NOTHING.version:
             lines.append("No version is erased, and `tfstate-guard undo` takes a restore back.")
     return as_text(lines)
 
 
-def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
+def outcome_lines(bucket: str, plans: Sequence[Plan]) -> list[str]:
     lines = [line for plan in plans for line in _outcome(bucket, plan)]
     if not plans:
         lines.append("No key was deleted since then.")
@@ -40,8 +38,7 @@ def outcome_text(bucket: str, plans: Sequence[Plan]) -> str:
         lines.append(", ".join(f"{number} {outcome}" for outcome, number in sorted(tally.items())) + ".")
     if any(plan.written for plan in plans):
         lines.append("Check it with `terraform plan`.")
-    lines += [line for plan in plans if plan.set_aside for line in _how_to_destroy(plan.set_aside)]
-    return as_text(lines)
+    return lines + [line for plan in plans if plan.set_aside for line in _how_to_destroy(plan.set_aside)]
 
 
 def as_data(plan: Plan) -> dict[str, object]:
