@@ -9,7 +9,6 @@ from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, S
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.identity import (
     AccountRegion,
     Clue,
@@ -38,7 +37,7 @@ class Neighbours(OtherStates):
         leftovers = (each.object for history in histories for each in history.leftovers)
         if not (sought := {clue for o in leftovers if o.remote for clue in _sought(o)}):
             return
-        heads = [head for head in bucket.keys() if not head[0].endswith(LOCK_SUFFIX) and head[1].size]
+        heads = [head for head in bucket.keys() if not self._excludes(head[0]) and head[1].size]
         for head, state in zip(heads, in_order(self.read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
             for clue in sought.intersection(
                 clue for o in state.objects for clue in (*filed_under(o), *across_types(o))
@@ -80,13 +79,13 @@ def leave_to_last_holder(histories: dict[str, History]) -> None:
     """What moved on and was lost there must be imported once, not into every state that it passed through."""
     holders = dict[tuple[str, str | None], str]()
     leftovers = [(each, key) for key, history in histories.items() for each in history.leftovers]
-    repeats = set[int]()
+    repeats = set[Leftover]()
     for each, key in sorted(leftovers, key=lambda pair: -pair[0].last_seen.time):
         if has_unique_name(each.object) and each.status is not Status.MOVED:
             holder = holders.setdefault((each.object.family, each.object.arn or each.object.id), key)
-            repeats |= {id(each)} if holder != key else set()
+            repeats |= {each} if holder != key else set()
     for history in histories.values():
-        history.leftovers = [each for each in history.leftovers if id(each) not in repeats]
+        history.leftovers = [each for each in history.leftovers if each not in repeats]
 
 
 def _surely_the_same(
@@ -100,7 +99,7 @@ def _surely_the_same(
         else:
             common.append((leftover, now))
     on_aws = any(leftover.target.place.account for leftover, _ in common)
-    places = _places(bucket, other.key, [now for _, now in common]) if on_aws else {}
+    places = _places(bucket, other, {now for _, now in common}) if on_aws else {}
 
     def agrees(here: AccountRegion, there: AccountRegion) -> bool:
         return not here.conflicts_with(there) and bool(unique or (here.account and there.account))
@@ -125,11 +124,9 @@ def _retyped(bucket: Bucket, key: str, other: OtherState, history: History) -> l
     ]
 
 
-def _places(bucket: Bucket, key: str, objects: list[StateObject]) -> dict[StateObject, AccountRegion]:
-    head = bucket.head(key)
-    if head is None or not isinstance(state := bucket.read(key, head).content, State):
+def _places(bucket: Bucket, other: OtherState, wanted: set[StateObject]) -> dict[StateObject, AccountRegion]:
+    if not isinstance(state := bucket.read(other.key, other.head).content, State):
         return {}
-    wanted = set(objects)
     return {s.object: s.place for s in locate(state, [o for o in state.objects if o in wanted])}
 
 

@@ -1,7 +1,6 @@
 """Every object that a key ever tracked and its head doesn't."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,11 +14,20 @@ from tfstate_guard.state.identity import ObjectIndex
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable, secrets_of
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.text import counted
+from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.common.near_keys import hint_for_key
+from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import UserError
 
 _AT_ONCE = 8
 
 
-@dataclass
+class NoState(UserError):
+    """Under a prefix it is passed over: buckets hold plan files too."""
+
+
+@dataclass(eq=False)
 class Leftover:
     """Holds identifiers only, so that no version stays in memory for its sake."""
 
@@ -54,8 +62,27 @@ class History:
     unread: Counter[str] = field(default_factory=Counter)  # Versions, by cause.
 
 
-def read_history(
-    bucket: Bucket, key: str, head: Snapshot, older: Sequence[Version], progress: Callable[[int], None]
+def read_history(bucket: Bucket, key: str, meter: Meter | None = None) -> History:
+    address = Address(bucket.name, key)
+    if not (versions := list(bucket.versions(key))):
+        raise UserError(f"{address} doesn't exist, and has no history.{hint_for_key(bucket, key)}")
+    head = bucket.read(key, versions[0])
+    # All that it tracks would be reported as left behind.
+    if isinstance(head.content, Encrypted | NotAState | Unreadable):
+        never_one = isinstance(head.content, NotAState) and not head.metadata.header.lineage
+        error = NoState if never_one else UserError
+        raise error(f"Can't tell what {address} tracks now: {head.content.cause}.")
+    if meter:
+        meter.say("Reading versions", len(versions) - 1)
+    history = _going_back(bucket, key, head, versions[1:], meter)
+    if not history.lineages:
+        causes = "".join(f" {counted(n, 'version')}: {cause}." for cause, n in history.unread.most_common(3))
+        raise NoState(f"No version of {address} can be read as a state.{causes}")
+    return history
+
+
+def _going_back(
+    bucket: Bucket, key: str, head: Snapshot, older: list[Version], meter: Meter | None
 ) -> History:
     """Newest first, so that each object is described as it was last known."""
     history, known = History(len(older) + 1, head.objects), ObjectIndex(head.objects)
@@ -83,7 +110,8 @@ def read_history(
             history.unread[content.cause] += 1
         deleted = version.deleted
         dropped = dropped if isinstance(content, Encrypted | Unreadable) else version
-        progress(1)
+        if meter:
+            meter.advance()
     return history
 
 

@@ -30,7 +30,7 @@ class Report:
             self._by_type[each.object.type][each.status] += 1
         self._alive = [each for each in history.leftovers if each.status is Status.ALIVE]
         blocks = ImportBlocks(history.tracked)
-        self._blocks = {id(each): blocks.block(each.object, each.import_id) for each in self._alive}
+        self._blocks = {each: blocks.block(each.object, each.import_id) for each in self._alive}
         self.imports = sum(block is not None for block in self._blocks.values())
 
     def for_programs(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Report:
                     "last_version": each.last_seen.id,
                     "tracked_by": each.tracked_by,
                     "listed_in_copy": each.copy,
-                    "import_block": self._blocks.get(id(each)),
+                    "import_block": self._blocks.get(each),
                 }
                 for each in sorted(history.leftovers, key=lambda each: each.status is not Status.ALIVE)
             ],
@@ -72,7 +72,7 @@ class Report:
         lines = [f"# {line}".rstrip() for line in self.summary()]
         for each in self._alive:
             lines += ["", *(f"# {printable(line)}" for line in _about(each))]
-            block = self._blocks[id(each)] or "# It can't be imported, or only by a sensitive value."
+            block = self._blocks[each] or "# It can't be imported, or only by a sensitive value."
             lines += map(_printable_hcl, block.split("\n"))
         return "\n".join(lines) + "\n"
 
@@ -96,10 +96,8 @@ class Report:
         gaps = [f"{counted(number, 'object')}: {why}." for why, number in whys.most_common()]
         gaps += [f"{counted(number, 'version')}: {cause}." for cause, number in history.unread.most_common()]
         if unread_states:
-            states, named = (
-                counted(len(unread_states), "other state"),
-                some_of(unread_states, _MOST_KEYS_NAMED),
-            )
+            states = counted(len(unread_states), "other state")
+            named = some_of(unread_states, _MOST_KEYS_NAMED)
             gaps.append(f"{states}, encrypted or unreadable, which may track some of these: {named}")
         if gaps:
             yield from ["", "Not checked:", *(f"  {gap}" for gap in gaps)]

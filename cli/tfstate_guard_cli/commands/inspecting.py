@@ -51,8 +51,7 @@ def history(
     tfstate-guard history s3://acme-state/prod.tfstate --limit 0 --json
     tfstate-guard history s3://acme-state/prod.tfstate aws_db_instance.main
     """
-    from tfstate_guard_cli.history.history import history
-    from tfstate_guard_cli.history.one_address import follow_address
+    from tfstate_guard_cli.history.history import follow_address, history
 
     if address is None:
         history(state, limit, as_json=as_json)

@@ -66,7 +66,7 @@ def _objects(bucket: Bucket, target: Address, *, needed: bool) -> list[StateObje
         return []
     snapshot = bucket.read(target.key, head)
     if isinstance(content := snapshot.content, Encrypted | NotAState | Unreadable):
-        cause = "it is encrypted" if isinstance(content, Encrypted) else content.cause
+        cause = content.cause
         raise UserError(f"Can't see the addresses in {target}: {cause}. Leave them out to allow any change.")
     return snapshot.objects
 

@@ -27,6 +27,8 @@ from tfstate_guard_cli.common.times import seconds_in
 
 _MOST_SHOWN = 30
 
+Result = tuple[dict[str, object], str]  # For a program, and for a person.
+
 
 def expect_plan(
     text: str | None,
@@ -46,35 +48,28 @@ def expect_plan(
     view, settings = view_of(read_plan(source)), backend.settings if backend else {}
     try:
         access = access_for(settings, role_arn) if backend else access_to(address.bucket, role_arn)
-        _declare(access, address, settings, view, seconds, dry_run=dry_run, as_json=as_json)
+        fields, words = _declare(access, address, settings, view, seconds, dry_run=dry_run)
     except (NoGuard, BotoCoreError, ClientError) as error:
         if strict:
             raise
         warn(f"The plan is not declared. {in_words(error)}")
-        _needless(address, in_words(error), as_json)
+        fields, words = _needless(address, in_words(error))
+    print_result({"bucket": address.bucket, "key": address.key, **fields}, words, as_json=as_json)
 
 
 def _declare(
-    access: Access,
-    address: Address,
-    settings: dict[str, Any],
-    view: PlanView,
-    seconds: int,
-    *,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+    access: Access, address: Address, settings: dict[str, Any], view: PlanView, seconds: int, *, dry_run: bool
+) -> Result:
     guard, key = guard_of(access.guard, address.bucket), address.key
     if guard.settings.excludes(key):
-        return _needless(address, "The guard's settings exclude this key.", as_json)
+        return _needless(address, "The guard's settings exclude this key.")
     state = current_state(access.state, address, settings)
     if isinstance(content := state.content, Absent):
         _require_first_apply(Bucket(access.state("s3"), address.bucket), address, view)
-        return _needless(address, "There is no state yet, so nothing can be lost.", as_json)
-    if isinstance(content, Encrypted) or content == TOO_LARGE:
-        cause = "it is encrypted" if isinstance(content, Encrypted) else TOO_LARGE.cause
-        return _needless(address, f"No plan can be matched with this state: {cause}.", as_json)
+        return _needless(address, "There is no state yet, so nothing can be lost.")
     if not isinstance(content, State):
+        if isinstance(content, Encrypted) or content == TOO_LARGE:
+            return _needless(address, f"No plan can be matched with this state: {content.cause}.")
         raise UserError(f"Can't read {address}: {content.cause}.")
 
     outlook = _matched(address, view, content)
@@ -83,9 +78,7 @@ def _declare(
     for part in [] if dry_run else as_declared(terms, key, state, outlook.foreseen):
         guard.ledger.declarations.add(part)
     counts = Counter(fate for fate, _ in outlook.fates)
-    result = {
-        "bucket": address.bucket,
-        "key": key,
+    fields: dict[str, object] = {
         "recorded": not dry_run,
         "version": state.version.id,
         "serial": content.serial,
@@ -98,7 +91,7 @@ def _declare(
         ],
     }
     done = f"Declared by {terms.who} until {terms.until}. Any other loss in this apply is certain."
-    return print_result(result, "Dry run: nothing changed." if dry_run else done, as_json=as_json)
+    return fields, "Dry run: nothing changed." if dry_run else done
 
 
 def _require_first_apply(bucket: Bucket, address: Address, view: PlanView) -> None:
@@ -137,7 +130,6 @@ def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
     return lines
 
 
-def _needless(address: Address, reason: str, as_json: bool) -> None:
+def _needless(address: Address, reason: str) -> Result:
     """No reason to stop a pipeline."""
-    result = {"bucket": address.bucket, "key": address.key, "recorded": False, "reason": reason}
-    print_result(result, f"Nothing was declared for {address}. {reason}", as_json=as_json)
+    return {"recorded": False, "reason": reason}, f"Nothing was declared for {address}. {reason}"

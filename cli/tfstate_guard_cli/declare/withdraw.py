@@ -19,13 +19,10 @@ def withdraw_declarations(text: str, role_arn: str | None, *, dry_run: bool, as_
     )
     verb = "Would withdraw" if dry_run else "Withdrew"
     lines = [f"{verb} the {kind} of {who}, which ran until {iso_time(end)}." for kind, who, end in listed]
-    wider = (
-        {each.key for each in declarations.of(target.key, now + 1) if each.key != target.key}
-        if not ended
-        else ()
-    )
-    nothing = [f"Nothing is declared for just {target}."]
-    nothing += [f"An allowance covers it, for s3://{target.bucket}/{prefix}*" for prefix in sorted(wider)]
+    if not ended:
+        wider = {each.key for each in declarations.of(target.key, now + 1) if each.key != target.key}
+        lines.append(f"Nothing is declared for just {target}.")
+        lines += [f"An allowance covers it, for s3://{target.bucket}/{prefix}*" for prefix in sorted(wider)]
     result = {
         "bucket": target.bucket,
         "key": target.key,
@@ -33,4 +30,4 @@ def withdraw_declarations(text: str, role_arn: str | None, *, dry_run: bool, as_
         "dry_run": dry_run,
         "withdrawn": [{"kind": kind, "who": who, "until": iso_time(end)} for kind, who, end in listed],
     }
-    print_result(result, *(lines or nothing), as_json=as_json)
+    print_result(result, *lines, as_json=as_json)

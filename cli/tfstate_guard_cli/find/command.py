@@ -1,12 +1,13 @@
 """`tfstate-guard find`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
 from tfstate_guard.backend.lock import command
 from tfstate_guard.queries.sought import Query
 from tfstate_guard.queries.tracking import Sighting, who_tracks
-from tfstate_guard.queries.twice import Shared, by_keys, tracked_twice
+from tfstate_guard.queries.twice import Shared, tracked_twice
 from tfstate_guard.state.address import without_keys
 from tfstate_guard.text import counted, iso_time, some_of, with_deposed
 from tfstate_guard_cli.common.address import parse_prefix
@@ -89,7 +90,10 @@ def _matches(found: list[Sighting], query: str) -> Iterator[str]:
 def _twice(shared: list[Shared]) -> Iterator[str]:
     if not shared:
         yield "No object is tracked by more than one state."
-    for keys, group in by_keys(shared).items():
+    by_keys = defaultdict[tuple[str, ...], list[Shared]](list)
+    for each in shared:
+        by_keys[tuple(dict.fromkeys(place.key for place in each.states))].append(each)
+    for keys, group in by_keys.items():
         if group[0].copies:
             yield f"{some_of(keys)} are copies, with one lineage. They share {counted(len(group), 'object')}."
             continue

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
@@ -13,27 +13,17 @@ from tfstate_guard.state.model import (
     Content,
     Encrypted,
     NotAState,
-    State,
     StateObject,
     Unreadable,
     secrets_of,
 )
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
+from tfstate_guard.state.snapshot import NOTHING, Snapshot
+from tfstate_guard.state.summary import summary_of
 from tfstate_guard.state.values import LostValue, lost_values
 from tfstate_guard.text import counted, value_line
 from tfstate_guard_cli.common.address import SCHEME, Address, parse_address
 from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
-
-_ABSENCES = {Absent.DELETED: "deleted", Absent.ZERO_BYTES: "zero bytes"}
-
-
-class Side(NamedTuple):
-    source: str
-    content: State | Absent
-
-    @property
-    def objects(self) -> list[StateObject]:
-        return self.content.objects if isinstance(self.content, State) else []
 
 
 def show_diff(old: str, new: str, *, as_json: bool) -> None:
@@ -45,10 +35,11 @@ def show_diff(old: str, new: str, *, as_json: bool) -> None:
     if as_json:
         print_json(_for_programs(before, after, changes) | {"values_lost": values})
     else:
-        typer.echo(as_text(_for_people(before, after, changes, values)))
+        sides = f"old: {old} ({_summary(before)})", f"new: {new} ({_summary(after)})"
+        typer.echo(as_text([*sides, *_for_people(before, after, changes, values)]))
 
 
-def _load(role: str, source: str) -> Side:
+def _load(role: str, source: str) -> Snapshot:
     try:
         content = _from_s3(parse_address(source)) if source.startswith(SCHEME) else _from_file(Path(source))
     except (BotoCoreError, ClientError) as error:
@@ -59,7 +50,7 @@ def _load(role: str, source: str) -> Side:
         content = Unreadable("it is encrypted. `tofu state pull` gives a copy that can be compared")
     if isinstance(content, NotAState | Unreadable):
         raise UserError(f"Can't read the {role} state, {source}: {content.cause}")
-    return Side(source, content)
+    return Snapshot(NOTHING.version, content)
 
 
 def _from_file(path: Path) -> Content:
@@ -92,9 +83,9 @@ def _from_s3(address: Address) -> Content:
     return read_state(s3.get_object(**where)["Body"].read())
 
 
-def _for_programs(before: Side, after: Side, changes: Diff) -> dict[str, Any]:
-    def side(of: Side) -> dict[str, Any]:
-        absent = {"absent": _ABSENCES[of.content]} if isinstance(of.content, Absent) else {}
+def _for_programs(before: Snapshot, after: Snapshot, changes: Diff) -> dict[str, Any]:
+    def side(of: Snapshot) -> dict[str, Any]:
+        absent = {"absent": _absence(of)} if isinstance(of.content, Absent) else {}
         return {"objects": len(of.objects), **absent}
 
     def identifiers(found: StateObject) -> dict[str, str | None]:
@@ -109,11 +100,9 @@ def _for_programs(before: Side, after: Side, changes: Diff) -> dict[str, Any]:
     }
 
 
-def _for_people(before: Side, after: Side, changes: Diff, values: list[LostValue]) -> list[str]:
-    lines = [f"old: {_summary(before)}", f"new: {_summary(after)}"]
-    old, new = before.content, after.content
-    if isinstance(old, State) and isinstance(new, State) and len({old.lineage, new.lineage} - {None}) == 2:
-        lines.append("The lineages differ, so neither state descends from the other.")
+def _for_people(before: Snapshot, after: Snapshot, changes: Diff, values: list[LostValue]) -> list[str]:
+    unrelated = len({before.lineage, after.lineage} - {None}) == 2
+    lines = ["The lineages differ, so neither state descends from the other."] if unrelated else []
     listed = [
         *(f"  - {_named(o)}" for o in changes.departed),
         *(f"  + {_named(o)}" for o in changes.arrived),
@@ -125,9 +114,13 @@ def _for_people(before: Side, after: Side, changes: Diff, values: list[LostValue
     return [*lines, "", *listed, "", total] if listed else [*lines, "", total]
 
 
-def _summary(side: Side) -> str:
-    note = f"serial {side.content.serial}" if isinstance(side.content, State) else _ABSENCES[side.content]
-    return f"{side.source} ({counted(len(side.objects), 'object')}, {note})"
+def _summary(side: Snapshot) -> str:
+    note = _absence(side) if isinstance(side.content, Absent) else f"serial {side.serial}"
+    return f"{counted(len(side.objects), 'object')}, {note}"
+
+
+def _absence(side: Snapshot) -> str:
+    return summary_of(side).content.replace("-", " ")
 
 
 def _named(found: StateObject) -> str:

@@ -1,76 +1,108 @@
-"""`tfstate-guard history`."""
+"""`tfstate-guard history`, of a whole state or of one address in it."""
 
 import shlex
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
+from tfstate_guard.queries.one_address import Event, Follower
 from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.queries.timeline import Row, rows_of
 from tfstate_guard.queries.would_have import CAVEAT
+from tfstate_guard.rules.rule import LOUD
+from tfstate_guard.state.snapshot import RELEASED, Version
+from tfstate_guard.text import counted, some_of, with_deposed
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import JsonStream, UserError, say
+from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
+from tfstate_guard_cli.common.terminal import JsonStream, UserError, print_json, say
 from tfstate_guard_cli.common.wording import when
-from tfstate_guard_cli.history.wording import written_by
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
-_WORKED_OUT = f"* Worked out now, not recorded by a guard. {CAVEAT}"
+_GUARD_WRITES = {
+    "manual": "tfstate-guard restore",
+    "undo": "tfstate-guard undo",
+    RELEASED: "tfstate-guard release",
+}
+_PATHS_SHOWN = 20
 
 
 def history(text: str, limit: int, *, as_json: bool) -> None:
     address = parse_key(text)
+    past, head = _open(address)
+    # The widths are fixed, since a row is printed before the next is known.
+    layout = f"{{:19}}  {{:{max(len(head.id), 32)}}}  {{:>6}}  {{:8}}  {{:>7}}  {{:10}}  {{:16}}  {{}}"
+    stream, rows = JsonStream("versions", bucket=address.bucket, key=address.key), list[Row]()
+    with closing(past.stretches()) as stretches, Meter("Reading") as meter:
+        for row in islice((row for each in stretches for row in rows_of(past, each)), limit or None):
+            with meter.aside():
+                if as_json:
+                    stream.add(row)
+                else:
+                    say(*([] if rows else [layout.format(*_HEADINGS)]), *_row_lines(layout, row))
+            rows.append(row)
+    more = bool(limit and next(islice(past.bucket.versions(address.key), limit, None), None))
+    if as_json:
+        stream.end(more=more, caveat=CAVEAT)
+    elif notes := list(_footnotes(address, rows, more=more)):
+        say("", *notes)
+
+
+def follow_address(text: str, typed: str, limit: int, *, as_json: bool) -> None:
+    where, address = parse_key(text), as_meant(typed)
+    past, _ = _open(where)
+    follower = Follower(past, address)
+    with Meter("Reading versions") as meter:
+        found = list(islice(follower.versions(meter), limit + 1 if limit else None))
+    for event in (event for _, events in found for event in events if event.id in follower.secret_ids):
+        event.id = None
+    if not found and not follower.newest and follower.unread:
+        raise UserError(f"No version of {where} can be read as a state with objects.")
+    if not found:
+        resolve([address], follower.newest)  # It says what is close.
+    more, found = bool(limit and found[limit:]), found[: limit or None]
+    if as_json:
+        fields = ("time", "version", "serial", "command", "who", "guard_write")
+        versions = [
+            {name: getattr(row, name) for name in fields} | {"events": events} for row, events in found
+        ]
+        about = {"bucket": where.bucket, "key": where.key, "address": address}
+        return print_json(about | {"versions": versions, "more": more, "unread": follower.unread})
+    for row, events in found:
+        say(f"{when(row.time)} UTC  {row.version}  written by: {_written_by(row)}", *map(_event_line, events))
+    if follower.unread:
+        say(f"{counted(follower.unread, 'version')} could not be read.")
+    return say("There are earlier changes. --limit 0 lists all.") if more else None
+
+
+def _open(address: Address) -> tuple[KeyHistory, Version]:
     past = KeyHistory(open_bucket(address.bucket), address.key)
     if (head := past.bucket.head(address.key)) is None:
         hint = hint_for_key(past.bucket, address.key)
         raise UserError(f"{address} doesn't exist, and has no earlier versions.{hint}")
-    table = _Table(address, max(len(head.id), 32))
-    stream = JsonStream("versions", bucket=address.bucket, key=address.key)
-    with closing(past.stretches()) as stretches, Meter("Reading") as meter:
-        for row in islice((row for each in stretches for row in rows_of(past, each)), limit or None):
-            with meter.aside():
-                (stream if as_json else table).add(row)
-    more = bool(limit and next(islice(past.bucket.versions(address.key), limit, None), None))
-    if as_json:
-        stream.end(more=more, caveat=CAVEAT)
-    else:
-        table.end(more=more)
+    return past, head
 
 
-class _Table:
-    """Its widths are fixed, since a row is printed before the next is known."""
+def _row_lines(layout: str, row: Row) -> Iterator[str]:
+    serial, objects = ("-" if n is None else n for n in (row.serial, row.objects))
+    cells = when(row.time), row.version, serial, (row.lineage or "-")[:8], objects
+    yield layout.format(*cells, _change(row), _verdict(row), _written_by(row))
+    if row.verdict and row.verdict.severity in LOUD:
+        yield f"{'':19}  {row.verdict.reason} (incident {row.verdict.incident})"
+    elif row.cause:
+        yield f"{'':19}  It can't be read: {row.cause}."
 
-    def __init__(self, address: Address, version_width: int) -> None:
-        self._address = address
-        self._layout = f"{{:19}}  {{:{version_width}}}  {{:>6}}  {{:8}}  {{:>7}}  {{:10}}  {{:16}}  {{}}"
-        self._begun = self._worked_out = False
-        self._incident: str | None = None
 
-    def add(self, row: Row) -> None:
-        if not self._begun:
-            say(self._layout.format(*_HEADINGS))
-        serial, objects = ("-" if n is None else n for n in (row.serial, row.objects))
-        lineage, verdict = (row.lineage or "-")[:8], row.verdict
-        cells = when(row.time), row.version, serial, lineage, objects
-        say(self._layout.format(*cells, _change(row), _verdict(row), written_by(row)))
-        if verdict and verdict.severity in ("warning", "critical"):
-            say(f"{'':19}  {verdict.reason} (incident {verdict.incident})")
-            self._incident = self._incident or verdict.incident
-        elif row.cause:
-            say(f"{'':19}  It can't be read: {row.cause}.")
-        self._begun = True
-        self._worked_out |= verdict is not None and not verdict.recorded
-
-    def end(self, *, more: bool) -> None:
-        show = shlex.join(["tfstate-guard", "show", str(self._address), self._incident or ""])
-        notes = [
-            self._worked_out and _WORKED_OUT,
-            more and "There are earlier versions. --limit 0 lists all.",
-            self._incident and f"For the evidence: {show}",
-        ]
-        if any(notes):
-            say("", *(note for note in notes if note))
+def _footnotes(address: Address, rows: list[Row], *, more: bool) -> Iterator[str]:
+    verdicts = [row.verdict for row in rows if row.verdict]
+    if not all(verdict.recorded for verdict in verdicts):
+        yield f"* Worked out now, not recorded by a guard. {CAVEAT}"
+    if more:
+        yield "There are earlier versions. --limit 0 lists all."
+    if latest := next((verdict.incident for verdict in verdicts if verdict.severity in LOUD), None):
+        yield f"For the evidence: {shlex.join(['tfstate-guard', 'show', str(address), latest])}"
 
 
 def _change(row: Row) -> str:
@@ -88,3 +120,16 @@ def _verdict(row: Row) -> str:
         return f"{verdict.name}*"
     acted = verdict.action != "none" and not row.guard_write
     return f"{verdict.name}, {verdict.action}" if acted else verdict.name
+
+
+def _written_by(row: Row) -> str:
+    if kind := row.guard_write:
+        return ", ".join(filter(None, [_GUARD_WRITES.get(kind, f"the guard ({kind})"), row.who]))
+    return ", ".join(filter(None, [row.command, row.who])) or "-"
+
+
+def _event_line(event: Event) -> str:
+    details = [event.id, event.moved_from and f"from {event.moved_from}", some_of(event.paths, _PATHS_SHOWN)]
+    return "  ".join(
+        [f"  {event.what:7}", with_deposed(event.address, event.deposed), *filter(None, details)]
+    )

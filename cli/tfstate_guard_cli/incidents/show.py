@@ -27,10 +27,8 @@ from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 
 
 def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
-    where, start = (
-        " ".join(words[:-1]),
-        id_start(words[-1], "Write: tfstate-guard show [s3://BUCKET[/KEY]] ID"),
-    )
+    start = id_start(words[-1], "Write: tfstate-guard show [s3://BUCKET[/KEY]] ID")
+    where = " ".join(words[:-1])
     address = parse_prefix(where) if where else None
     named = open_bucket(address.bucket) if address else None
     key = address.key if address else ""
@@ -40,13 +38,7 @@ def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
             (guard, incident) for guard in guards for incident in guard.ledger.incidents.with_id(start, key)
         ]
         finding = _work_out(KeyHistory(named, key), start) if named and key and not found else None
-    if finding:
-        return (
-            _write_imports(finding.incident, out, as_json=as_json)
-            if out
-            else _show_finding(finding, as_json=as_json)
-        )
-    if not found:
+    if not (found or finding):
         place = where or f"any guard of {Clients().session.region_name}"
         hint = (
             "" if key else " For one that history or backtest worked out, put s3://BUCKET/KEY before the id."
@@ -54,9 +46,12 @@ def show(words: list[str], out: Path | None, *, as_json: bool) -> None:
         hint += _if_terraform_names_it(address.bucket) if address else ""
         raise UserError(f"There is no incident {start} in {place}.{hint}")
     refuse_several(start, [f"{incident.id} ({incident.address})" for _, incident in found])
-    return (
-        _write_imports(found[0][1], out, as_json=as_json) if out else _show_record(*found[0], as_json=as_json)
-    )
+    if out:
+        _write_imports(finding.incident if finding else found[0][1], out, as_json=as_json)
+    elif finding:
+        _show_finding(finding, as_json=as_json)
+    else:
+        _show_record(*found[0], as_json=as_json)
 
 
 def _if_terraform_names_it(bucket: str) -> str:

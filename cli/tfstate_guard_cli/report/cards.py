@@ -8,8 +8,7 @@ from tfstate_guard.problems.problem import Step
 from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.common.wording import FATES, fates, tally, when
 from tfstate_guard_cli.report.markup import Html, lines, tag
-from tfstate_guard_cli.report.model import Report, Shown
-from tfstate_guard_cli.report.wording import incident_anchor, state_anchor, title
+from tfstate_guard_cli.report.model import Report, Shown, state_anchor
 
 _UNFOLDED = 5
 _FINDINGS = {
@@ -51,7 +50,7 @@ def _open_card(incident: Shown, *, held: bool) -> Html:
         _imports(facts),
         _folded(counted(len(others), "other command"), [_step(step) for step in others]),
         _departed(facts),
-        id=incident_anchor(incident),
+        id=incident.anchor,
         class_=f"card {facts.severity}",
         data_key=None if facts.about_bucket else facts.key,
     )
@@ -73,10 +72,10 @@ def history_card(incident: Shown) -> Html:
     """An open one has its card at the top of the page."""
     facts = incident.facts
     if incident.open:
-        link = tag("a", "Still open: see what to run", href=f"#{incident_anchor(incident)}")
+        link = tag("a", "Still open: see what to run", href=f"#{incident.anchor}")
         return tag("article", _heading(incident), tag("p", link), class_=facts.severity)
     parts = _heading(incident), _account(incident), _ending(incident), _findings(incident), _departed(facts)
-    return tag("article", *parts, id=incident_anchor(incident), class_=f"{facts.severity} past")
+    return tag("article", *parts, id=incident.anchor, class_=f"{facts.severity} past")
 
 
 def _link_to(key: str) -> Html:
@@ -86,7 +85,7 @@ def _link_to(key: str) -> Html:
 def _heading(incident: Shown, first: Html | None = None) -> Html:
     facts, source = incident.facts, "worked out now" if incident.worked_out else "recorded"
     particulars = tag("small", f"{when(facts.time)} · {source} · ", tag("code", facts.id))
-    return tag("h3", first, pill(facts.severity, facts.severity), tag("span", title(incident)), particulars)
+    return tag("h3", first, pill(facts.severity, facts.severity), tag("span", incident.title), particulars)
 
 
 def _account(incident: Shown) -> Iterator[Html]:

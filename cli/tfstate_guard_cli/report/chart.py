@@ -9,7 +9,6 @@ from tfstate_guard.queries.replay.keys import Point
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.report.markup import Html, tag
 from tfstate_guard_cli.report.model import UNCOUNTED, Shown, Story
-from tfstate_guard_cli.report.wording import incident_anchor, restored_briefly, title
 
 _TICKS = 4
 _DAY = 24 * 60 * 60
@@ -51,8 +50,8 @@ def chart(story: Story, now: int) -> Html:
         tag(
             "a",
             _mark(story, incident, scale, 6),
-            href=f"#{incident_anchor(incident)}",
-            aria_label=f"{when(incident.facts.time)}: {title(incident)}",
+            href=f"#{incident.anchor}",
+            aria_label=f"{when(incident.facts.time)}: {incident.title}",
         )
         for incident in story.incidents
     )
@@ -124,7 +123,8 @@ def _restores(story: Story, scale: _Scale) -> Iterator[Html]:
                 screens.append(screen)
         if screens:
             anchor, kind = "end" if leftwards else "start", " ".join(["restored", *screens])
-            yield tag("text", restored_briefly(restore), x=f"{x}%", y=-16, text_anchor=anchor, class_=kind)
+            label = f"restored after {restore.delay(restore.loss)}" if restore.loss else "restored"
+            yield tag("text", label, x=f"{x}%", y=-16, text_anchor=anchor, class_=kind)
 
 
 def _triangle(x: float, size: int) -> Html:

@@ -3,13 +3,16 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from tfstate_guard.incident import Incident
+from tfstate_guard.alerts.text import headline
+from tfstate_guard.incident import Incident, alert_id
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.queries.replay.keys import Point
 from tfstate_guard.queries.standing import Standing
 from tfstate_guard.queries.would_have import BacktestFinding
+from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address
 
+_MINUTE, _HOUR, _DAY = 60, 60 * 60, 24 * 60 * 60
 # Each content that has no count: its name on the page, and what that means.
 UNCOUNTED = {
     "deleted": ("deleted", "the key was deleted, so Terraform would start afresh"),
@@ -30,11 +33,31 @@ class Shown(NamedTuple):
     def time(self) -> int:
         return int(datetime.fromisoformat(self.facts.time).timestamp())
 
+    @property
+    def title(self) -> str:
+        if finding := self.worked_out:
+            return f"{self.facts.verdict.capitalize()}: a guard would have {finding.deed}"
+        return headline(self.facts)
+
+    @property
+    def anchor(self) -> str:
+        return f"incident-{self.facts.id}"
+
 
 class Restore(NamedTuple):
     point: Point
     by: str
     loss: Shown | None
+
+    def delay(self, loss: Shown) -> str:
+        seconds = max(0, self.point.time - loss.time)
+        if seconds >= 2 * _DAY:
+            return counted(round(seconds / _DAY), "day")
+        if seconds >= 2 * _HOUR:
+            return f"{round(seconds / _HOUR)} h"
+        if seconds >= 2 * _MINUTE:
+            return f"{round(seconds / _MINUTE)} min"
+        return f"{seconds} s" if seconds else "under 1 s"
 
 
 class Story(NamedTuple):
@@ -65,3 +88,7 @@ class Report(NamedTuple):
     @property
     def incidents(self) -> int:
         return len(self.open) + sum(not each.open for story in self.stories for each in story.incidents)
+
+
+def state_anchor(key: str) -> str:
+    return f"state-{alert_id(key)}"

@@ -7,8 +7,7 @@ from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.report.cards import history_card, pill
 from tfstate_guard_cli.report.chart import chart, sparkline
 from tfstate_guard_cli.report.markup import Html, lines, tag
-from tfstate_guard_cli.report.model import UNCOUNTED, Story
-from tfstate_guard_cli.report.wording import restored_in_full, state_anchor
+from tfstate_guard_cli.report.model import UNCOUNTED, Story, state_anchor
 
 
 def headings(start: int, now: int) -> Html:
@@ -63,7 +62,10 @@ def _legend(story: Story) -> Iterator[Html]:
         if content in UNCOUNTED:
             name, meaning = UNCOUNTED[content]
             yield tag("li", f"{name.capitalize()}: {meaning}.", class_=f"swatch {content}")
-    yield from (tag("li", restored_in_full(restore), class_="restored") for restore in story.restores)
+    for restore in story.restores:
+        after = f", {restore.delay(restore.loss)} after the loss" if restore.loss else ""
+        words = f"Restored by {restore.by} at {when(iso_time(restore.point.time))}{after}."
+        yield tag("li", words, class_="restored")
 
 
 def _facts(story: Story) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, takewhile
+from itertools import chain, takewhile, tee
 from typing import NamedTuple
 
 from tfstate_guard.queries.asking import Progress
@@ -39,7 +39,7 @@ class LossSearch:
 
     def __init__(self, past: KeyHistory, progress: Progress) -> None:
         self._past, self._progress, self.read = past, progress, past.sources.reader.read
-        self._unread, self._runs = self._newest_first(), list[_Run]()
+        self._runs = self._newest_first()
         self.unverified = 0  # Changes passed over, in which something left that AWS couldn't be asked about.
 
     def losses(self) -> Iterator[Loss]:
@@ -109,10 +109,8 @@ class LossSearch:
         return False
 
     def _walk(self) -> Iterator[_Run]:
-        yield from list(self._runs)
-        for run in self._unread:
-            self._runs.append(run)
-            yield run
+        self._runs, walk = tee(self._runs)
+        return walk
 
     def _newest_first(self) -> Iterator[_Run]:
         for number, stretch in enumerate(self._past.stretches(), 1):

@@ -9,7 +9,6 @@ from itertools import chain
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.incident import Incident
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.cached_bucket import CachedBucket
 from tfstate_guard.rules.assessment import Assessment, Read
@@ -27,18 +26,15 @@ def past_sources(guard: GuardedBucket, bucket: CachedBucket, key: str) -> Source
     return guard.sources(replace(reader, bucket=bucket, declarations=cache(reader.declarations)))
 
 
-def recorded(guard: GuardedBucket, key: str) -> dict[str, Incident]:
-    """The guard's last word on each version that it alerted on."""
-    incidents = sorted(guard.ledger.incidents.of(key) if guard.deployed else (), key=lambda i: i.finality)
-    return {incident.judged_version: incident for incident in incidents if incident.judged_version}
-
-
 class KeyHistory:
     """Goes back from the head, and reads only as far as it is asked."""
 
     def __init__(self, guard: GuardedBucket, key: str) -> None:
         self.key, self.bucket = key, CachedBucket(guard.bucket, _CACHED_BYTES)
-        self.sources, self.recorded = past_sources(guard, self.bucket, key), recorded(guard, key)
+        self.sources = past_sources(guard, self.bucket, key)
+        incidents = sorted(guard.ledger.incidents.of(key) if guard.deployed else (), key=lambda i: i.finality)
+        # The guard's last word on each version that it alerted on.
+        self.recorded = {each.judged_version: each for each in incidents if each.judged_version}
 
     def stretches(self, start: Version | None = None) -> Generator[Stretch, None, None]:
         """Newest first."""

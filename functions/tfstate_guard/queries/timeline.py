@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from tfstate_guard.backend.lock import command
-from tfstate_guard.backend.lock_history import LockHistory, writing_lock
-from tfstate_guard.incident import Incident, alert_id
+from tfstate_guard.backend.lock_history import writing_lock
+from tfstate_guard.incident import alert_id
 from tfstate_guard.queries.past import KeyHistory, Stretch
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -63,13 +63,6 @@ def rows_of(past: KeyHistory, stretch: Stretch) -> list[Row]:
 
 def row_for(past: KeyHistory, before: Snapshot, snapshot: Snapshot) -> Row:
     """With only the verdict that a guard recorded."""
-    row = _row(before, snapshot, past.sources.locks)
-    if incident := past.recorded.get(snapshot.version.id):
-        _add_record(row, incident)
-    return row
-
-
-def _row(before: Snapshot, snapshot: Snapshot, locks: LockHistory) -> Row:
     version, summary = snapshot.version, summary_of(snapshot)
     row = Row(
         time=iso_time(version.time),
@@ -87,23 +80,15 @@ def _row(before: Snapshot, snapshot: Snapshot, locks: LockHistory) -> Row:
         row.values_lost = len(lost_values(before.content, snapshot.content, change))
     if snapshot.metadata.mark and snapshot.by_guard(before.version):
         row.guard_write = snapshot.metadata.mark.kind
-    elif lock := writing_lock(locks, version):
+    elif lock := writing_lock(past.sources.locks, version):
         row.command, row.who = command(lock.operation), lock.who
+    if found := past.recorded.get(version.id):
+        row.verdict = Judgement(
+            found.verdict, found.rule, found.reason, found.severity, True, found.id, found.action
+        )
+        if found.writer:  # The guard also sees a table's locks, which leave no trace.
+            row.command, row.who = command(found.writer.operation), found.writer.who
+        elif request := found.request:
+            row.command = request.operation
+            row.who = request.requester + (f" from {request.source_ip}" if request.source_ip else "")
     return row
-
-
-def _add_record(row: Row, incident: Incident) -> None:
-    row.verdict = Judgement(
-        incident.verdict,
-        incident.rule,
-        incident.reason,
-        incident.severity,
-        True,
-        incident.id,
-        incident.action,
-    )
-    if incident.writer:  # The guard also sees a table's locks, which leave no trace.
-        row.command, row.who = command(incident.writer.operation), incident.writer.who
-    elif request := incident.request:
-        row.command = request.operation
-        row.who = request.requester + (f" from {request.source_ip}" if request.source_ip else "")

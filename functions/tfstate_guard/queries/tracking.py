@@ -16,10 +16,10 @@ from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Progress
 from tfstate_guard.queries.sought import Query
-from tfstate_guard.settings import LOCK_SUFFIX
+from tfstate_guard.settings import Policy
 from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable, secrets_of
 from tfstate_guard.state.secrets import NO_SECRETS
-from tfstate_guard.state.snapshot import Snapshot, Version
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 
 _AT_ONCE, _AHEAD = 8, 4
 
@@ -69,12 +69,13 @@ def _unindexed(guard: GuardedBucket, prefix: str) -> tuple[list[str], bool]:
     if backlog is not None:
         return [key for key in backlog if key.startswith(prefix)], True
     judged = guard.ledger.keys.heads() if guard.deployed else {}
-    unindexed = [
-        key
-        for key, head in guard.bucket.keys(prefix)
-        if not (key.endswith(LOCK_SUFFIX) or is_indexed(judged.get(key), head))
-    ]
+    heads = ((key, head) for key, head in guard.bucket.keys(prefix) if not Policy().excludes(key))
+    unindexed = [key for key, head in heads if not is_indexed(judged.get(key), head)]
     return unindexed, any(each.summary for each in judged.values())
+
+
+def _identity(entry: Entry) -> object:
+    return (entry.id, entry.arn) if entry.id or entry.arn else entry.address
 
 
 class _InKey:
@@ -84,21 +85,16 @@ class _InKey:
 
     def now(self) -> list[Sighting] | None:
         """None if the current version can't be read."""
-        head = self._bucket.head(self.key)
-        snapshot = self._bucket.read(self.key, head) if head else None
-        if snapshot and isinstance(snapshot.content, Encrypted | Unreadable):
+        snapshot = self._bucket.read(self.key, self._bucket.head(self.key) or NOTHING.version)
+        if isinstance(snapshot.content, Encrypted | Unreadable):
             return None
-        tracked = self._entries(snapshot) if snapshot else []
+        tracked = self._entries(snapshot)
         # The index may not have been cleaned of that version's secrets yet.
-        secrets = secrets_of(snapshot.content) if snapshot else NO_SECRETS
+        secrets = secrets_of(snapshot.content)
         hints = {e: hint for hint in self._hints if self._query.matches(e := hint.entry.without(secrets))}
         # What is still here under another address has moved, and not left.
-        here = {(entry.id, entry.arn) if entry.id or entry.arn else entry.address for entry in tracked}
-        left = [
-            e
-            for e in hints
-            if e not in tracked and ((e.id, e.arn) if e.id or e.arn else e.address) not in here
-        ]
+        here = set(map(_identity, tracked))
+        left = [entry for entry in hints if _identity(entry) not in here]
         found, undated = [], []
         for entry in [*tracked, *left]:
             hint = hints.get(entry)
@@ -106,7 +102,7 @@ class _InKey:
                 found.append(self._sighting(entry, not hint.left, Version(hint.version, hint.time, "")))
             else:
                 undated.append(entry)
-        if snapshot and undated:
+        if undated and snapshot.version != NOTHING.version:
             found += self._dated(snapshot, {entry: entry in tracked for entry in undated})
         return found + [
             self._sighting(e, False, Version(hints[e].version, hints[e].time), or_earlier=True)

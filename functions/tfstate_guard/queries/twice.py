@@ -1,17 +1,14 @@
 """What more than one state tracks. A mere name can mean two objects, so it goes by ARNs and generated ids."""
 
-from collections import defaultdict
-
 from msgspec import Struct
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger.entries import entry_of
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Progress
-from tfstate_guard.settings import LOCK_SUFFIX
+from tfstate_guard.settings import Policy
 from tfstate_guard.state.identity import GENERATED_ID
 from tfstate_guard.state.model import Encrypted, Unreadable
-from tfstate_guard.state.snapshot import Snapshot, Version
 
 _AT_ONCE = 8
 
@@ -32,14 +29,11 @@ class Shared(Struct):
 
 def tracked_twice(bucket: Bucket, prefix: str, progress: Progress) -> tuple[list[Shared], list[str]]:
     """With the keys that could not be read."""
-
-    def read(head: tuple[str, Version]) -> Snapshot:
-        return bucket.read(*head)
-
-    heads = [head for head in bucket.keys(prefix) if not head[0].endswith(LOCK_SUFFIX)]
+    heads = [(key, version) for key, version in bucket.keys(prefix) if not Policy().excludes(key)]
     progress.say("Reading states", len(heads))
     by_name, unread = dict[tuple[str, str], Shared](), list[str]()
-    for (key, _), snapshot in zip(heads, in_order(read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
+    snapshots = in_order(lambda head: bucket.read(*head), heads, _AT_ONCE, lambda head: head[1].size)
+    for (key, _), snapshot in zip(heads, snapshots, strict=True):
         progress.advance()
         unread += [key] if isinstance(snapshot.content, Encrypted | Unreadable) else []
         for found in snapshot.objects:
@@ -55,10 +49,3 @@ def tracked_twice(bucket: Bucket, prefix: str, progress: Progress) -> tuple[list
     for each in twice:
         each.copies = len({place.lineage for place in each.states}) == 1
     return sorted(twice, key=lambda each: each.copies), unread
-
-
-def by_keys(twice: list[Shared]) -> dict[tuple[str, ...], list[Shared]]:
-    groups = defaultdict(list)
-    for each in twice:
-        groups[tuple(dict.fromkeys(place.key for place in each.states))].append(each)
-    return groups

@@ -21,9 +21,8 @@ class BacktestFinding(Struct, frozen=True):
     incident: Incident  # Nothing was done, so its action is "none".
 
     def as_fields(self) -> Fields:
-        return {"would": self.would, "would_hold": self.would_hold, "caveats": self.caveats} | {
-            "alert": without_advice(self.incident)
-        }
+        alert = without_advice(self.incident)
+        return {"would": self.would, "would_hold": self.would_hold, "caveats": self.caveats, "alert": alert}
 
     @property
     def deed(self) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
 from tfstate_guard.queries.replay.listing import VersionListing
 from tfstate_guard.queries.replay.scratch import Scratch
-from tfstate_guard.state.identity import Clue, across_types, filed_under, place_in, sought_under
+from tfstate_guard.state.identity import across_types, filed_under, place_in, sought_under
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import Snapshot
 
@@ -36,7 +36,7 @@ class PastStates(OtherStates):
         def add(snapshot: Snapshot) -> None:
             named = {(o.address, o.id, o.arn): o for o in snapshot.objects if o.remote}
             new = (o for name, o in named.items() if name not in seen)
-            self._store("had", key, filed_under, new, snapshot.lineage)
+            self._store("had", key, new, snapshot.lineage)
             seen.update(named)
 
         return add
@@ -62,7 +62,7 @@ class PastStates(OtherStates):
             self._scratch.run("DELETE FROM sought WHERE key = ?", search.key)
         # A match by address alone never makes a move.
         named = (o for o in search.objects if o.id or o.arn)
-        self._store("sought", search.key, sought_under, named, search.lineage)
+        self._store("sought", search.key, named, search.lineage)
         if not self.complete:
             self.asked_at.append(at)
             self.asking.add(search.key)
@@ -70,14 +70,8 @@ class PastStates(OtherStates):
         heads = ((key, self._listing.version_at(key, at)) for key in sorted(self.sharing(search.key)))
         return [(key, version) for key, version in heads if version], True
 
-    def _store(
-        self,
-        table: str,
-        key: str,
-        clues: Callable[[StateObject], list[Clue]],
-        objects: Iterable[StateObject],
-        lineage: str | None,
-    ) -> None:
+    def _store(self, table: str, key: str, objects: Iterable[StateObject], lineage: str | None) -> None:
+        clues = filed_under if table == "had" else sought_under
         filed = ((o, clue) for o in objects for clue in (*clues(o), *across_types(o)) if clue[0] != "at")
         rows = [(hash(clue), place_in(o.arn).account, key) for o, clue in filed]
         rows += [(hash(lineage), "", key)] if lineage else []
