@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.queries.replay.keys import Pace, replay
+from tfstate_guard.queries.replay import keys as replaying
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.progress import Meter
 
@@ -52,13 +52,15 @@ def fill(s3: Any, bucket: str, keys: int) -> None:
             )
 
 
-def measure(bucket: str, pace: Pace) -> Measure:
+def measure(bucket: str, serial: bool) -> Measure:
+    if serial:
+        replaying.KEYS_AT_ONCE = replaying.VERSIONS_AT_ONCE = 1
     guard, downloads = open_bucket(bucket), list[None]()
     events = guard.bucket.s3.meta.events
     events.register("before-send.s3", lambda **_: time.sleep(LATENCY_SECONDS))
     events.register("before-send.s3.GetObject", lambda **_: downloads.append(None))
     start, versions, restores = time.perf_counter(), 0, 0
-    for result in replay(guard, "", Meter(""), pace):
+    for result in replaying.replay(guard, "", Meter("")):
         versions += len(result.points)
         restores += sum(finding.would == "restore" for finding in result.findings)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -76,7 +78,7 @@ def main() -> int:
         fill(Clients()("s3"), "many", KEYS)
         context = multiprocessing.get_context("forkserver")
         with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-            few, parallel, serial = pool.map(measure, ["few", "many", "many"], [Pace(), Pace(), Pace(1, 1)])
+            few, parallel, serial = pool.map(measure, ["few", "many", "many"], [False, False, True])
     speedup, growth = serial.seconds / parallel.seconds, parallel.peak_memory / few.peak_memory
     print(f"{KEYS} keys of {VERSIONS} versions, {len(state(0, 0)) // 1000} kB each")
     print(f"{LATENCY_SECONDS * 1000:.0f} ms of simulated latency on each S3 request")

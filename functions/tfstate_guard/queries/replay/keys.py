@@ -22,10 +22,7 @@ from tfstate_guard.state.model import Unreadable
 from tfstate_guard.state.snapshot import NOTHING, Mark, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
 
-
-class Pace(NamedTuple):
-    keys: int = 12
-    versions: int = 4  # Of each key.
+KEYS_AT_ONCE, VERSIONS_AT_ONCE = 12, 4  # The versions are those of each key.
 
 
 class Point(NamedTuple):
@@ -50,17 +47,12 @@ class Replayed:
 
 
 def replay(
-    guard: GuardedBucket,
-    prefix: str,
-    progress: Progress,
-    pace: Pace = Pace(),  # noqa: B008
-    *,
-    with_tracked: bool = False,
+    guard: GuardedBucket, prefix: str, progress: Progress, *, with_tracked: bool = False
 ) -> Iterator[Replayed]:
     """Those with findings come in order of key. Keys that never held a state are left out."""
     denial, any_read = None, False
     with closing(Scratch()) as scratch:
-        for result in _Replay(guard, scratch, pace, with_tracked).keys(prefix, progress):
+        for result in _Replay(guard, scratch, with_tracked).keys(prefix, progress):
             denial, any_read = denial or result.denial, any_read or result.is_state
             if result.is_state or result.findings or result.denial:
                 yield result
@@ -73,17 +65,17 @@ def replay(
 class _Replay:
     """Judging a key also indexes it. One that may have had a move is judged again when the index is whole."""
 
-    def __init__(self, guard: GuardedBucket, scratch: Scratch, pace: Pace, with_tracked: bool) -> None:
-        self._guard, self._pace, self._with_tracked = guard, pace, with_tracked
+    def __init__(self, guard: GuardedBucket, scratch: Scratch, with_tracked: bool) -> None:
+        self._guard, self._with_tracked = guard, with_tracked
         self._listing = VersionListing(guard.bucket, scratch, guard.policy.excludes)
         self._others = PastStates(self._listing, scratch)
 
     def keys(self, prefix: str, progress: Progress) -> Iterator[Replayed]:
-        others, at_once, waiting = self._others, self._pace.keys, list[Replayed]()
+        others, waiting = self._others, list[Replayed]()
         count, keys = self._listing.add(prefix)
         progress.say("Judging", count)
         self._guard.prober  # noqa: B018 - Made here, since a session is not thread-safe.
-        with closing(in_order(lambda k: self._judge(k[0]), keys, at_once, lambda k: k[1])) as results:
+        with closing(in_order(lambda k: self._judge(k[0]), keys, KEYS_AT_ONCE, lambda k: k[1])) as results:
             for result in results:
                 progress.advance()
                 if result.findings and (waiting or result.key in others.asking):
@@ -94,7 +86,7 @@ class _Replay:
         if waiting and prefix:
             others.asked_at.sort()
             _, outside = self._listing.add("", but=prefix)
-            for _ in in_order(lambda k: others.index_unjudged(k[0]), outside, at_once, lambda k: k[1]):
+            for _ in in_order(lambda k: others.index_unjudged(k[0]), outside, KEYS_AT_ONCE, lambda k: k[1]):
                 pass
         others.complete = True
         yield from (self._judge(result.key) if others.sharing(result.key) else result for result in waiting)
@@ -103,7 +95,7 @@ class _Replay:
         listing, result, index = self._listing, Replayed(key), self._others.indexer(key)
         sources = replace(past_sources(self._guard, listing, key), other_states=self._others)
         versions = list(listing.versions(key))[::-1]
-        ahead = in_order(partial(listing.read, key), versions, self._pace.versions, lambda v: v.size)
+        ahead = in_order(partial(listing.read, key), versions, VERSIONS_AT_ONCE, lambda v: v.size)
 
         def read(version: Version) -> Snapshot:
             snapshot = next(ahead)
