@@ -20,6 +20,7 @@ _CONFIG = Config(
 )
 # An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
 _IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
+USING_A_SESSION = threading.RLock()  # Clients are thread-safe; a session is not.
 DENIED = ("AccessDenied", "AccessDeniedException")
 _DENIALS = ("403", *DENIED, "AllAccessDisabled", "InvalidRequest", "InvalidObjectState")
 _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "KMS.KeyUnavailable")
@@ -35,10 +36,9 @@ class Clients:
         self.session, self._endpoints = session or boto3.Session(), endpoints or {}
         self._config = _CONFIG.merge(config) if config else _CONFIG
         self._made: dict[tuple[str, str | None], Any] = {}
-        self._making = threading.Lock()  # Clients are thread-safe; a session is not.
 
     def __call__(self, service: str, region: str | None = None) -> Any:
-        with self._making:
+        with USING_A_SESSION:
             if (service, region) not in self._made:
                 make: Any = self.session.client
                 config = self._config.merge(_IMPATIENT) if service == "sns" else self._config

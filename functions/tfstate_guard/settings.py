@@ -37,7 +37,7 @@ LEASE_SECONDS = FUNCTION_TIMEOUT_SECONDS + 20
 VISIBILITY_SECONDS = LEASE_SECONDS + 10
 # Every wait for a lock counts as a receive, so the redrive limit is far above the usual.
 MAX_RECEIVES = 250
-BATCH_SIZE = 10
+BATCH_SIZE = 10  # The most messages that SQS takes or gives in one call.
 DIGEST_CHARACTERS = 16
 
 Mode = Literal["restore", "alert"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import data
+from tests.support.cli import data, run
 from tests.support.world import state, unprobeable, vm
 from tfstate_guard.problems.problem import KINDS, Problem, listed, step
 from tfstate_guard.rules.assessment import Concern
@@ -36,7 +36,7 @@ def new_kind():
     KINDS.remove(Temporary)
 
 
-def test_it_is_alerted_listed_and_ended_with_no_other_change(world, new_kind):
+def test_it_is_alerted_listed_and_ended_with_no_other_change(world, new_kind, tmp_path):
     inbox, key = world.inbox(), world.tracking(stays := unprobeable(1))
     key.run(state([*stays, vm("tmp", "t-1")], 6))
 
@@ -45,6 +45,8 @@ def test_it_is_alerted_listed_and_ended_with_no_other_change(world, new_kind):
     assert ("Temporary object" in mail["Subject"], "These are temporary:" in mail["Message"]) == (True, True)
     assert f"tfstate-guard find {key.address} google_compute_instance.tmp" in alert["next"]
     assert [each["id"] for each in data("status", key.address)["open"]] == [alert["id"]]
+    run("report", key.address, "--output", page := tmp_path / "report.html")
+    assert "Temporary object (1)" in page.read_text()
     key.run(state([*stays, vm("kept", "t-1")], 7))
     assert (key.look(), [ending["reason"] for ending in world.endings()]) == ([], ["It was renamed."])
 

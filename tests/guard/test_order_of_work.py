@@ -10,6 +10,8 @@ from tests.support.handler import event
 from tests.support.handler import invoke as invoke
 from tests.support.world import SECRET, generated, state, unprobeable, vm
 from tfstate_guard.guard import reconcile
+from tfstate_guard.guard.crowds import Crowd
+from tfstate_guard.guard.events import KeyEvent
 from tfstate_guard.guard.worker import Worker
 from tfstate_guard.settings import BATCH_SIZE, MAX_RECEIVES
 
@@ -158,3 +160,12 @@ def test_small_states_are_restored_side_by_side_and_a_large_one_alone(world, mon
     for record in records:
         worker.handle(record)
     assert (len(keys[0].ids()), len(world.alerts())) == (20, 1)
+
+
+@pytest.mark.parametrize(("from_sweep", "longest"), [(False, 60), (True, 900)])
+def test_in_an_endless_backlog_a_write_is_soon_back_and_messages_return_apart(from_sweep, longest):
+    crowd = Crowd()
+    for _ in range(10_000):
+        crowd.next_batch(BATCH_SIZE)
+    waits = {crowd.seconds_to_stand_back(KeyEvent("k", None, from_sweep, {}), 1, 0) for _ in range(500)}
+    assert (min(waits) > 0, max(waits) <= longest, len(waits) > 20) == (True, True, True)

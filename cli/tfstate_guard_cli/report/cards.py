@@ -3,20 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from tfstate_guard.alerts.advice import advise, first_steps, for_a_bare_hold, for_all_holds
-from tfstate_guard.incident import VALUE_KINDS, Departed, Finding, Incident
-from tfstate_guard.problems.problem import Step
+from tfstate_guard.incident import Departed, Finding, Incident
+from tfstate_guard.problems.problem import KINDS, Step
 from tfstate_guard.text import counted, with_deposed
 from tfstate_guard_cli.common.wording import FATES, fates, tally, when
 from tfstate_guard_cli.report.markup import Html, lines, tag
 from tfstate_guard_cli.report.model import Report, Shown, state_anchor
 
 _UNFOLDED = 5
-_FINDINGS = {
-    ("dangling",): "References to what was destroyed",
-    ("duplicate",): "Addresses that a duplicate took",
-    ("orphan",): "Orphans, left in no state",
-    VALUE_KINDS: "Lost values",
-}
 _VALUES = {"emptied": "was emptied", "vanished": "has vanished", "reverted": "is back at an earlier value"}
 
 
@@ -116,10 +110,10 @@ def _folded(summary: str, inside: Sequence[Html]) -> Html | None:
 
 
 def _findings(incident: Shown) -> Iterator[Html]:
-    for kinds, heading in _FINDINGS.items():
-        if found := incident.facts.found(*kinds):
+    for kind in KINDS:
+        if not kind.rules and (found := incident.facts.found(*kind.findings)):
             unfolded = incident.open and len(found) <= _UNFOLDED
-            summary = tag("summary", f"{heading} ({len(found)})")
+            summary = tag("summary", f"{kind.found_as or kind.headline} ({len(found)})")
             yield tag("details", summary, tag("ul", map(_finding, found)), open=unfolded)
 
 

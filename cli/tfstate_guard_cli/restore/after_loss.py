@@ -6,10 +6,11 @@ from itertools import groupby
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.queries.last_good import Loss, LossSearch
+from tfstate_guard.restore.at_risk import among
 from tfstate_guard.state.address import enclosing
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import mergeable
-from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.model import State
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import differences
 from tfstate_guard.text import counted, some_of
@@ -80,7 +81,7 @@ def every_loss(
                 ]
                 continue
             selection = select(guard, plan, source, head)
-            selection.objects, selection.outputs = _as_in(source, list(group)), []
+            selection.objects, selection.outputs = among(list(group), source), []
             selection.earlier_loss = None if loss is latest else when
             yield selection
 
@@ -94,12 +95,6 @@ def _why_meant(loss: Loss, latest: Loss) -> str | None:
     if latest.at.time - loss.at.time > _RECENT_SECONDS:
         return "left over a week before the latest loss,"
     return None
-
-
-def _as_in(source: Snapshot, objects: list[StateObject]) -> list[StateObject]:
-    """An object's position is that in the last snapshot that had it."""
-    others = set(diff(source.objects, objects).departed)
-    return [o for o in source.objects if o not in others]
 
 
 def _version_with(only: list[str], loss: Loss) -> tuple[Loss, Version] | None:

@@ -10,6 +10,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_history import LockHistory
 from tfstate_guard.backend.lock_tables import LockTables
 from tfstate_guard.backend.locks import CurrentLocks, Locks
+from tfstate_guard.backend.table_search import Found
 from tfstate_guard.evidence.indexed_states import IndexedStates
 from tfstate_guard.evidence.other_states import OtherStates
 from tfstate_guard.evidence.sources import Sources
@@ -62,8 +63,11 @@ class GuardedBucket:
 
     @cached_property
     def lock_tables(self) -> LockTables:
-        kept = (self.ledger.found_tables.get, self.ledger.found_tables.set) if self.deployed else ()
-        return self._LOCK_TABLES(self._dynamodb, self.bucket.name, self.policy.lock_tables, *kept)
+        tables = partial(self._LOCK_TABLES, self._dynamodb, self.bucket.name, self.policy.lock_tables)
+        if not self.deployed:
+            return tables()
+        notes = self.ledger.notes
+        return tables(partial(notes.read, "lock-tables", Found), partial(notes.write, "lock-tables"))
 
     def locks(self, key: str, used: Sequence[str] = ()) -> Locks:
         return Locks(self.bucket, self.lock_tables, key, used)

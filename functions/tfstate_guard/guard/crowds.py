@@ -7,7 +7,7 @@ from tfstate_guard.guard.events import KeyEvent
 from tfstate_guard.settings import BATCH_SIZE
 
 _NEW_SECONDS = 3  # For so long, a recheck would sleep.
-_SECONDS_PER_BATCH, _FOLLOW_UP_SECONDS_PER_BATCH, _LONGEST_SECONDS = 1.2, 8, 900
+_WRITE, _FOLLOW_UP = (1.2, 60), (8, 900)  # In seconds: the wait for each full batch so far, and the longest.
 _MOST_RECEIVES = 16  # Under the number at which a throttle counts as a failure.
 
 
@@ -30,6 +30,7 @@ class Crowd:
             or receives > _MOST_RECEIVES
         ):
             return 0
-        pace = _FOLLOW_UP_SECONDS_PER_BATCH if event.from_sweep or event.unlocked else _SECONDS_PER_BATCH
-        spread = random.randint(0, receives)  # noqa: S311
-        return min(_NEW_SECONDS + spread + int(pace * self._full_in_a_row), _LONGEST_SECONDS)
+        pace, longest = _FOLLOW_UP if event.from_sweep or event.unlocked else _WRITE
+        seconds = _NEW_SECONDS + random.randint(0, receives) + int(pace * self._full_in_a_row)  # noqa: S311
+        # If they all came back together, they would be put back again.
+        return seconds if seconds <= longest else random.randint(_NEW_SECONDS, longest)  # noqa: S311

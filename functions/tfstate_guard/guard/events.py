@@ -14,12 +14,12 @@ from msgspec import Struct
 from tfstate_guard.aws import Clients
 from tfstate_guard.incident import Request
 from tfstate_guard.problems.erased import ERASURE
-from tfstate_guard.settings import LOCK_SUFFIX, Settings
+from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, Settings
 
 _SWEEP, _JOURNAL = "Sweep", "Journal"
 SUMMARY, LISTING = "Summary", "Listing"  # These are about the whole bucket.
 SUMMARY_DELAY_SECONDS = 60
-_LONGEST_WORD, _SQS_BATCH = 200, 10
+_LONGEST_WORD = 200
 # Lambda drops a message that about 16 invocations in a row have led to, and mails the account's owner.
 _MOST_HOPS = 6
 _hops = ContextVar("hops", default=0)
@@ -101,8 +101,8 @@ def queue_summary(aws: Clients, settings: Settings) -> None:
 
 def queue_listings(aws: Clients, settings: Settings, delays: Sequence[int]) -> None:
     body = _body({"detail-type": LISTING, "bucket": settings.bucket})
-    for start in range(0, len(delays), _SQS_BATCH):
-        _send(aws, settings, [(body, delay) for delay in delays[start : start + _SQS_BATCH]])
+    for start in range(0, len(delays), BATCH_SIZE):
+        _send(aws, settings, [(body, delay) for delay in delays[start : start + BATCH_SIZE]])
 
 
 def sweep_event(bucket: str, key: str) -> str:

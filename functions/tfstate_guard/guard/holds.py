@@ -56,10 +56,12 @@ def check_hold(
     guard: GuardedBucket, writer: KeyWriter, seen: CurrentLocks, head: Version, incidents: list[Incident]
 ) -> bool:
     """Judges the same versions again, and returns whether it took back what it did."""
-    retracted = {id for each in incidents if each.corrects and each.held for id in (each.id, each.corrects)}
+    retractions = [each for each in incidents if each.corrects and each.held]
+    retracted = {id for each in retractions for id in (each.id, each.corrects)}
     held = [i for i in incidents if i.action != "none" and i.id not in retracted and i.is_held_by(seen.hold)]
     wrote = [each for each in held if each.wrote]
-    last = [each for each in wrote if each.versions.restored == head.id] if wrote else held
+    untouched = any(each.versions.restored == head.id for each in (*wrote, *retractions))
+    last = (wrote[-1:] if untouched else []) if wrote else held
     answered = True
     if last and seen.hold:
         # A later loss may have been restored under the same hold, and can prove wrong by itself.
@@ -68,8 +70,10 @@ def check_hold(
             worth_it = may_be_gone or may_have_moved(guard, suspects[0])
             runs = _judged_again(guard, writer, suspects[0]) if worth_it else []
             gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in suspects)
-            if not any(run.verdict.write for run in runs) and (gone or _moved(guard, runs)):
-                _take_back(guard, writer, seen, head, last[0], runs, gone=gone, stays=suspects is not held)
+            earlier = [each for each in held if each not in suspects]
+            needed = any(run.verdict.write or _drops_again(run, earlier) for run in runs)
+            if not needed and (gone or _moved(guard, runs)):
+                _take_back(guard, writer, seen, head, last[0], runs, gone=gone, stays=bool(earlier))
                 return True
             answered &= not any(run.change.unknown_for(Why.THROTTLED) for run in runs)
     if answered:
@@ -79,6 +83,14 @@ def check_hold(
 
 def _rests_on_a_probe(incident: Incident) -> bool:
     return bool(incident.sign.recheck or incident.counts.alive or _throttled(incident))
+
+
+def _drops_again(run: Assessment, earlier: list[Incident]) -> bool:
+    """Whether its version lacks what was put back for an earlier loss. A list that was cut may hide that."""
+    lacking = {(d.object.address, d.object.deposed) for d in run.change.unexplained if d.object.remote}
+    named = {(d.address, d.deposed) for each in earlier for d in each.departed}
+    cut = any(len(each.departed) < each.counts.departed for each in earlier)
+    return bool(lacking if cut else lacking & named)
 
 
 def _take_back(

@@ -15,13 +15,12 @@ from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import is_due
 from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
-from tfstate_guard.settings import LOCK_SUFFIX, SWEEP_MINUTES
+from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, SWEEP_MINUTES
 from tfstate_guard.state.snapshot import Version
 
 _STUCK_SECONDS, _IN_A_TURN = 3600, 200
 _MARKER_PAGES = 10
 _MARKER_DAYS = 14  # Under the time that the ledger keeps a deleted key that was never a state.
-_SQS_BATCH = 10
 _AT_ONCE, _PER_SECOND, _LONGEST_DELAY = 500, 25, 900
 
 KeyLocks = list[tuple[str, Lock]]
@@ -39,9 +38,6 @@ class Listing:
     @property
     def whole(self) -> bool:
         return not (self.after or self.until)
-
-    def deleted_since(self, since: float) -> dict[str, Version]:
-        return {key: head for key, head in self.heads.items() if head.deleted and head.time >= since}
 
     def without_deleted(self) -> "Listing":
         return Listing(self.after, self.until, {key: h for key, h in self.heads.items() if not h.deleted})
@@ -74,7 +70,8 @@ def list_with_deleted(guard: GuardedBucket, after: str) -> Listing:
 
 
 def recently_deleted(guard: GuardedBucket, listing: Listing) -> dict[str, Version]:
-    return listing.deleted_since(max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600))
+    since = max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600)
+    return {key: head for key, head in listing.heads.items() if head.deleted and head.time >= since}
 
 
 def unjudged(guard: GuardedBucket, listing: Listing, judged: dict[str, Judged]) -> list[str]:
@@ -105,10 +102,10 @@ def queue_all(guard: GuardedBucket, keys: list[str], has_time: Callable[[], bool
     def queue(start: int) -> int:
         # A first sweep finds every key new, and a real loss must not queue up behind them all.
         delay = min(max(start - _AT_ONCE, 0) // _PER_SECOND, _LONGEST_DELAY)
-        queue_looks(guard.aws, guard.settings, batch := keys[start : start + _SQS_BATCH], delay)
+        queue_looks(guard.aws, guard.settings, batch := keys[start : start + BATCH_SIZE], delay)
         return len(batch)
 
-    starts = (start for start in range(0, len(keys), _SQS_BATCH) if has_time())
+    starts = (start for start in range(0, len(keys), BATCH_SIZE) if has_time())
     return sum(attempt(guard, partial(queue, start)) or 0 for start in starts)
 
 

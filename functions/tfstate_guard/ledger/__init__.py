@@ -5,7 +5,6 @@ from functools import cached_property
 from tfstate_guard.ledger.backlog import Backlog
 from tfstate_guard.ledger.bursts import Bursts
 from tfstate_guard.ledger.declarations import Declarations
-from tfstate_guard.ledger.found_tables import FoundTables
 from tfstate_guard.ledger.incidents import Incidents
 from tfstate_guard.ledger.items import Notes
 from tfstate_guard.ledger.journals import Journals
@@ -25,7 +24,6 @@ class Ledger:
         self.journals, self.bursts = Journals(table), Bursts(table)
         self.declarations = Declarations(table, self.journals)
         self.objects, self.backlog = Objects(table), Backlog(self.notes)
-        self.found_tables = FoundTables(self.notes)
 
     @cached_property
     def deployed_at(self) -> int:

@@ -1,9 +1,6 @@
 """The keys that the index lacked at the last sweep, so that `find` needn't list the bucket to learn it."""
 
 from collections.abc import Callable
-from contextlib import suppress
-
-import msgspec
 
 from tfstate_guard.ledger.items import Notes
 
@@ -16,11 +13,9 @@ class Backlog:
 
     def keys(self) -> list[str] | None:
         """None if they were many, or no sweep has seen the whole bucket."""
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(self._notes.get(_NOTE), type=list[str])
-        return None
+        return self._notes.read(_NOTE, list[str])
 
     def note(self, found: list[str], listed: Callable[[str], bool], *, whole: bool) -> None:
         earlier = [] if whole else self.keys()
         keys = None if earlier is None else [key for key in earlier if not listed(key)] + found
-        self._notes.set(_NOTE, msgspec.json.encode(keys if len(keys or ()) <= _MOST else None).decode())
+        self._notes.write(_NOTE, keys if len(keys or ()) <= _MOST else None)

@@ -2,12 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
 
 from tfstate_guard.incident import alert_id
 from tfstate_guard.table import Item, Table
 
 DAY = 24 * 60 * 60
 INCIDENT_DAYS, SPARE_DAYS = 400, 30
+
+T = TypeVar("T")
 
 
 def in_days(days: int) -> int:
@@ -37,6 +43,15 @@ class Notes:
     def number(self, name: str) -> int:
         """0 if there is no such note, or it is damaged."""
         return int(text) if (text := self.get(name)).isdecimal() else 0
+
+    def read(self, name: str, kind: type[T]) -> T | None:
+        """For one that is JSON. None if there is no such note, or it is damaged."""
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(self.get(name), type=kind)
+        return None
+
+    def write(self, name: str, value: object) -> None:
+        self.set(name, msgspec.json.encode(value).decode())
 
     def set(self, name: str, value: str) -> None:
         self._table.put({"pk": "bucket", "sk": f"note#{name}", "value": value})

@@ -1,13 +1,13 @@
 """Clients for the guard's own account, and for others through their probe role."""
 
 import functools
-import threading
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import boto3
 from botocore.config import Config
 
+from tfstate_guard.aws import USING_A_SESSION
 from tfstate_guard.settings import Policy
 from tfstate_guard.state.identity import AccountRegion
 
@@ -35,13 +35,12 @@ class Accounts:
         self._home = session.region_name or "us-east-1"
         self.partition = session.get_partition_for_region(self._home)
         self._assumed: dict[str, tuple[_Keys, datetime]] = {}
-        self._making = threading.Lock()  # Clients are thread-safe; a session is not.
         self._client = functools.lru_cache(_MOST_CLIENTS)(self._new_client)
 
     @functools.cached_property
     def regions(self) -> frozenset[str]:
         """Late, since it loads EC2's model, which an ordinary write never needs."""
-        with self._making:
+        with USING_A_SESSION:
             return frozenset(self._session.get_available_regions("ec2", self.partition)) | {self._home}
 
     def role_arn(self, account: str) -> str:
@@ -60,7 +59,7 @@ class Accounts:
         keys = None if place.account == self.own else self._assumed[place.account][0]
         # Global Accelerator is global, but has its only endpoint in one region.
         region = "us-west-2" if service == "globalaccelerator" else place.region or self._home
-        with self._making:
+        with USING_A_SESSION:
             return self._client(service, region, keys)
 
     def _new_client(self, service: str, region: str, keys: _Keys | None) -> Any:

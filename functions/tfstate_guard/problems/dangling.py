@@ -13,6 +13,7 @@ from tfstate_guard.text import counted
 
 class Dangling(Problem):
     findings, order, headline = ("dangling",), 50, "Dangling reference"
+    found_as = "References to what was destroyed"
 
     @classmethod
     def notice(cls, found: Assessment, sources: Sources) -> Assessment:

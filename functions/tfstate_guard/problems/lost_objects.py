@@ -36,7 +36,7 @@ _FATES = {
 
 
 class LostObjects(Problem):
-    order = 20
+    findings, order, found_as = ("orphan",), 20, "Orphans, left in no state"
 
     @classmethod
     def is_in(cls, incident: Incident) -> bool:

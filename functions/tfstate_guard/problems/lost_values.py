@@ -19,7 +19,7 @@ from tfstate_guard.text import value_line
 
 
 class LostValues(Problem):
-    findings, order = VALUE_KINDS, 60
+    findings, order, found_as = VALUE_KINDS, 60, "Lost values"
 
     @property
     def unsure(self) -> bool:  # type: ignore[override]

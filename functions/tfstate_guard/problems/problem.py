@@ -31,7 +31,7 @@ class Problem:
     rules: ClassVar[tuple[str, ...]] = ()  # An incident of one of these has this problem, and no other.
     findings: ClassVar[tuple[str, ...]] = ()  # Any other incident has it if it has such a finding.
     order = 100  # In an alert. The dearest to check come first, and are checked last.
-    headline = ""
+    headline, found_as = "", ""  # Of its alert; of the list of its findings, if that differs.
     own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
     before_release = False  # Its commands come before the one that ends a hold.
     unsure = False  # A person should look at the change before running any of them.

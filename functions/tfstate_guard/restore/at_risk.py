@@ -42,7 +42,7 @@ def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result:
         unseen |= isinstance(written.content, Unreadable) or _is_sealed(written)
     # The guard may yet restore a corrupt version, and with no hold.
     if isinstance(result.content, State | Absent):
-        objects = _among(objects, result)
+        objects = among(objects, result)
     return AtRisk([found for found in objects if found.remote], unseen and not _is_bare(result))
 
 
@@ -52,7 +52,7 @@ def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot)
     for written, over in _read(bucket, key, restores, into):
         if not (is_corrupt(over.content) or isinstance(over.content, Unreadable)):
             objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
-    return [found for found in _among(objects, into) if found.remote]
+    return [found for found in among(objects, into) if found.remote]
 
 
 def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None:
@@ -79,7 +79,7 @@ def _read(
         yield at_hand if written == at_hand.version else bucket.read(key, written), bucket.read(key, over)
 
 
-def _among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
+def among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
     """As that version has them."""
     others = set(diff(objects, snapshot.objects).arrived)
     return [found for found in snapshot.objects if found not in others]
