@@ -27,7 +27,7 @@ from tfstate_guard_cli.sandbox.deployed import Deployed, deployed, invoking
 from tfstate_guard_cli.sandbox.functions import Instances
 from tfstate_guard_cli.sandbox.instructions import exports
 from tfstate_guard_cli.sandbox.live import describe
-from tfstate_guard_cli.sandbox.mapping import Mapping
+from tfstate_guard_cli.sandbox.mapping import Context, deliver_batch
 from tfstate_guard_cli.sandbox.provision import BUCKET, provision
 from tfstate_guard_cli.sandbox.triggers import Triggers
 from tfstate_guard_deploy.resources import GUARD_FUNCTION, SWEEP_EVENT
@@ -158,12 +158,11 @@ def test_puts_and_deletes_reach_the_handler_and_only_failures_stay(aws, events_u
     aws("s3").delete_object(Bucket=BUCKET, Key="a b+ü")
     seen = []
 
-    def handler(event, context):
-        assert context.get_remaining_time_in_millis() > 0
+    def handler(event):
         seen.extend(event["Records"])
         return {"batchItemFailures": [{"itemIdentifier": seen[0]["messageId"]}]}
 
-    Mapping(aws("sqs"), events_url, handler).deliver_batch()
+    deliver_batch(aws("sqs"), events_url, handler)
     events = [json.loads(record["body"]) for record in seen]
     assert [(e["detail-type"], e["detail"]["object"]["key"]) for e in events] == [
         ("Object Created", "a b+ü"),
@@ -175,16 +174,20 @@ def test_puts_and_deletes_reach_the_handler_and_only_failures_stay(aws, events_u
     aws("sqs").change_message_visibility(
         QueueUrl=events_url, ReceiptHandle=failed["receiptHandle"], VisibilityTimeout=0
     )
-    Mapping(aws("sqs"), events_url, handler).deliver_batch()
+    deliver_batch(aws("sqs"), events_url, handler)
     assert (seen[-1]["messageId"], seen[-1]["attributes"]["ApproximateReceiveCount"]) == (
         failed["messageId"],
         "2",
     )
 
 
+def test_a_new_context_has_time_left():
+    assert Context("arn").get_remaining_time_in_millis() > 0
+
+
 def test_a_handler_that_raises_loses_no_message(aws, events_url, capsys):
     aws("s3").put_object(Bucket=BUCKET, Key="k", Body=b"")
-    Mapping(aws("sqs"), events_url, lambda *_: 1 / 0).deliver_batch()
+    deliver_batch(aws("sqs"), events_url, lambda *_: 1 / 0)
     assert backlog(aws, events_url) == 1
     assert "ZeroDivisionError" in capsys.readouterr().err
 
@@ -247,7 +250,7 @@ def test_a_deployed_guard_sweeps_on_its_schedule_and_is_fed_from_its_queue(aws):
             assert logged("swept") == 1
             assert b"vpc-1" in s3.get_object(Bucket=BUCKET, Key="app.tfstate")["Body"].read()
         finally:
-            triggers.step(Deployed(set(), set(), set()), 902)
+            triggers.step(Deployed(set(), {}, {}), 902)
 
 
 def test_versions_and_delete_markers_list_newest_first_page_by_page(aws, events_url):

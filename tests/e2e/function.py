@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.e2e.cloudformation import deployed_zip
 from tests.e2e.programs import TOOLS
 from tfstate_guard_cli.sandbox.cloud import FAKE_ENVIRONMENT
-from tfstate_guard_cli.sandbox.mapping import Mapping
+from tfstate_guard_cli.sandbox.mapping import deliver_batch
 
 
 class Function:
@@ -51,14 +51,14 @@ class Function:
         stopping = threading.Event()
         with self.started():
 
-            def invoke(event, _context):
-                return None if stopping.is_set() else self.invoke(event)
+            def invoke(event):
+                return {} if stopping.is_set() else self.invoke(event)
 
-            def poll(mapping):
+            def poll():
                 while not stopping.is_set():
-                    mapping.deliver_batch()
+                    deliver_batch(self._sqs, queue_url, invoke)
 
-            poller = threading.Thread(target=poll, args=(Mapping(self._sqs, queue_url, invoke),), daemon=True)
+            poller = threading.Thread(target=poll, daemon=True)
             poller.start()
             try:
                 yield self

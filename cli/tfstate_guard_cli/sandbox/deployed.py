@@ -18,7 +18,7 @@ from moto.events.models import events_backends
 from moto.sqs.models import sqs_backends
 
 from tfstate_guard.settings import SETTINGS_VARIABLE
-from tfstate_guard_cli.sandbox.functions import Failed, Function, Instances, Output
+from tfstate_guard_cli.sandbox.functions import Function, Instances, Output
 from tfstate_guard_deploy.resources import GUARD_FUNCTION, chat_function
 from tfstate_guard_terraform import setup_function
 from tfstate_guard_terraform.archive import SETUP_MODULE, own_files
@@ -31,28 +31,21 @@ _RUNNABLE = {
 _OTHER_CODE = "This function has another version's code. The sandbox runs the installed version in its place."
 
 
-class Feed(NamedTuple):
-    """An event source mapping."""
-
-    function: Function
-    queue_url: str
-
-
 class Schedule(NamedTuple):
-    function: Function
+    function_arn: str  # A change of the function doesn't move its next run.
     minutes: int
     event: str
 
 
 class Deployed(NamedTuple):
     functions: set[Function]
-    feeds: set[Feed]
-    schedules: set[Schedule]
+    feeds: dict[str, Function]  # The event source mappings, by their queue's URL.
+    schedules: dict[Schedule, Function]
 
 
 def deployed() -> Deployed:
     """In every account and region. Requests change moto meanwhile, hence the copies."""
-    found = Deployed(set(), set(), set())
+    found = Deployed(set(), {}, {})
     for account, regions in list(lambda_backends.items()):
         for region, backend in list(regions.items()):
             listed = (each["latest"] for each in list(backend._lambdas._functions.values()))
@@ -62,16 +55,13 @@ def deployed() -> Deployed:
             for mapping in backend.list_event_source_mappings("", ""):
                 function, queue = functions.get(mapping.function_arn), queues.get(mapping.event_source_arn)
                 if function and queue and mapping.enabled:
-                    found.feeds.add(
-                        Feed(function, f"https://sqs.{region}.amazonaws.com/{account}/{queue.name}")
-                    )
+                    found.feeds[f"https://sqs.{region}.amazonaws.com/{account}/{queue.name}"] = function
             for rule in list(events_backends[account][region].event_buses["default"].rules.values()):
                 rate = re.fullmatch(r"rate\((\d+) minutes?\)", rule.scheduled_expression or "")
-                found.schedules.update(
-                    Schedule(functions[target["Arn"]], int(rate[1]), target.get("Input", "{}"))
-                    for target in list(rule.targets)
-                    if rate and rule.state == "ENABLED" and target["Arn"] in functions
-                )
+                for target in list(rule.targets):
+                    if rate and rule.state == "ENABLED" and (function := functions.get(target["Arn"])):
+                        schedule = Schedule(function.arn, int(rate[1]), target.get("Input", "{}"))
+                        found.schedules[schedule] = function
     return found
 
 
@@ -101,11 +91,10 @@ def invoking(instances: Instances, output: Output) -> Iterator[None]:
             return in_docker(self, body, request_headers, response_headers)
         if not _is_this_version(self.code_bytes):
             warn(self, _OTHER_CODE)
-        try:
-            return json.dumps(instances.invoke(function, json.loads(body or "{}"))).encode()
-        except Failed as failure:
+        answer = instances.invoke(function, json.loads(body or "{}"))
+        if "error" in answer:
             response_headers["x-amz-function-error"] = "Unhandled"
-            return json.dumps(failure.args[0]).encode()
+        return json.dumps(answer.get("error") or answer["result"]).encode()
 
     with mock.patch.object(LambdaFunction, "invoke", invoke):
         yield

@@ -24,10 +24,6 @@ class Function(NamedTuple):
     environment: tuple[tuple[str, str], ...]
 
 
-class Failed(Exception):
-    """The handler raised. The one argument is Lambda's answer."""
-
-
 class _Instance:
     def __init__(self, function: Function, output: Output) -> None:
         self._ending, self._is_ready = False, False
@@ -84,14 +80,13 @@ class Instances:
             self._idle[function].append(instance)
 
     def invoke(self, function: Function, event: object) -> Any:
+        """The worker's answer: the handler's `result`, or its `error` as Lambda gives it."""
         with self._turn:
             instance = self._idle[function].pop() if self._idle[function] else self._start(function)
         answer = instance.answer(event)
         with self._turn:
             self._idle[function].append(instance)
-        if "error" in answer:
-            raise Failed(answer["error"])
-        return answer["result"]
+        return answer
 
     def keep_only(self, functions: Collection[Function]) -> None:
         """As in Lambda, an instance of a function that has changed finishes its event."""

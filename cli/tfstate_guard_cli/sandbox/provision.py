@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 
@@ -35,14 +34,15 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
     settings = Settings(
         bucket=BUCKET,
         account=ACCOUNT,
-        ledger_table=_table(aws, f"{_PREFIX}-ledger", resources.ledger_table()),
+        ledger_table=f"{_PREFIX}-ledger",
         events_queue_url=events_url,
         text_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-text")["TopicArn"],
         json_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-json")["TopicArn"],
         alarms_topic_arn=aws("sns").create_topic(Name=f"{_PREFIX}-alarms")["TopicArn"],
         mode=mode,
     )
-    _table(aws, LOCK_TABLE, resources.table("LockID"))
+    aws("dynamodb").create_table(TableName=settings.ledger_table, **resources.ledger_table())
+    aws("dynamodb").create_table(TableName=LOCK_TABLE, **resources.table("LockID"))
     _bucket_with_events(aws, events_arn)
     aws("ssm").put_parameter(
         Name=parameter_name(BUCKET), Type="String", Value=msgspec.json.encode(settings).decode()
@@ -68,11 +68,6 @@ def _bucket_with_events(aws: Clients, queue_arn: str) -> None:
     )
     events.put_rule(Name=f"{_PREFIX}-writes", EventPattern=json.dumps(resources.event_pattern(BUCKET)))
     events.put_targets(Rule=f"{_PREFIX}-writes", Targets=[{"Id": "events", "Arn": queue_arn}])
-
-
-def _table(aws: Clients, name: str, definition: dict[str, Any]) -> str:
-    aws("dynamodb").create_table(TableName=name, **definition)
-    return name
 
 
 def _queue(aws: Clients, name: str, **attributes: object) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Mode, Settings
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION, isolate_environment, local_cloud
-from tfstate_guard_cli.sandbox.deployed import Deployed, Feed, Schedule, deployed, invoking
+from tfstate_guard_cli.sandbox.deployed import Deployed, Schedule, invoking
 from tfstate_guard_cli.sandbox.functions import Function, Instances, Output
 from tfstate_guard_cli.sandbox.provision import Provisioned, provision
 from tfstate_guard_cli.sandbox.triggers import WORKERS, Triggers
@@ -54,17 +54,8 @@ def running_sandbox(port: int = 0, mode: Mode = "restore") -> Iterator[Sandbox]:
         os.environ["AWS_ENDPOINT_URL"] = endpoint
         aws = Clients()
         deployment = provision(aws, mode)
-        own, ending = _own_guard(deployment.settings), threading.Event()
-        instances.warm(own, WORKERS)
-
-        def look() -> Deployed:
-            found = deployed()
-            found.functions.add(own)
-            found.feeds.add(Feed(own, deployment.settings.events_queue_url))
-            found.schedules.add(Schedule(own, SWEEP_MINUTES, json.dumps(SWEEP_EVENT)))
-            return found
-
-        following = threading.Thread(target=Triggers(aws, instances, output).follow, args=(look, ending))
+        own, ending = _own_guard(deployment.settings, instances), threading.Event()
+        following = threading.Thread(target=Triggers(aws, instances, output).follow, args=(own, ending))
         following.start()
         try:
             yield Sandbox(endpoint, aws, deployment, output)
@@ -73,8 +64,11 @@ def running_sandbox(port: int = 0, mode: Mode = "restore") -> Iterator[Sandbox]:
             following.join()
 
 
-def _own_guard(settings: Settings) -> Function:
+def _own_guard(settings: Settings, instances: Instances) -> Deployed:
+    """Its workers are ready on return."""
+    arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:tfstate-guard"
     variables = ((SETTINGS_VARIABLE, msgspec.json.encode(settings).decode()),)
-    return Function(
-        f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:tfstate-guard", GUARD_FUNCTION.handler, variables
-    )
+    guard = Function(arn, GUARD_FUNCTION.handler, variables)
+    instances.warm(guard, WORKERS)
+    sweep = Schedule(arn, SWEEP_MINUTES, json.dumps(SWEEP_EVENT))
+    return Deployed({guard}, {settings.events_queue_url: guard}, {sweep: guard})
