@@ -50,8 +50,3 @@ def python_function(
     resource = cast("lambda_.CfnFunction", function.node.default_child)
     resource.add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3005"]}})
     return function
-
-
-def names_of(function: lambda_.Function) -> dict[str, str]:
-    """As alarms and the dashboard refer to them."""
-    return {"function": function.function_name, "logs": function.log_group.log_group_name}

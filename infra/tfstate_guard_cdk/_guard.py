@@ -11,7 +11,6 @@ from typing import cast
 
 from aws_cdk import Annotations, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_cloudwatch_actions as actions
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_events as eventbridge
 from aws_cdk import aws_events_targets as targets
@@ -28,11 +27,9 @@ from tfstate_guard.settings import (
     SETTINGS_VARIABLE,
     SWEEP_MINUTES,
 )
-from tfstate_guard_cdk._alarms import add_alarms
-from tfstate_guard_cdk._chat import add_chats
-from tfstate_guard_cdk._dashboard import add_dashboard
 from tfstate_guard_cdk._events import BucketEvents
-from tfstate_guard_cdk._functions import HERE, names_of, python_function
+from tfstate_guard_cdk._functions import HERE, python_function
+from tfstate_guard_cdk._monitoring import add_monitoring
 from tfstate_guard_cdk._nag import acknowledge_probes, acknowledge_wildcards
 from tfstate_guard_cdk._topics import Topics
 from tfstate_guard_deploy import permissions, resources
@@ -99,11 +96,8 @@ class StateGuard(Construct):
         cast("lambda_.CfnFunction", function.node.default_child).node.add_dependency(parameter)
         self._schedule_sweeps()
         self.pipeline_policy = self._pipeline_policy(options)
-        chats = add_chats(self, options, code=code, topics=topics)
-        alarms = add_alarms(Construct(self, "Alarms"), function, chats, events)
-        for alarm in alarms:
-            alarm.add_alarm_action(actions.SnsAction(topics.alarms))
-        self.dashboard = add_dashboard(self, events.names | names_of(function), alarms)
+        chats = topics.add_chats(self, options, code)
+        self.dashboard = add_monitoring(self, function, chats, events, topics.alarms)
 
     def _ledger(self) -> dynamodb.Table:
         ledger = dynamodb.Table(

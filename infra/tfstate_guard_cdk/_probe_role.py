@@ -9,7 +9,7 @@ from constructs import Construct
 from tfstate_guard.settings import Policy
 from tfstate_guard_cdk._nag import acknowledge_probes
 from tfstate_guard_deploy.options import read_trust
-from tfstate_guard_deploy.probe_template import more_policies, role_properties
+from tfstate_guard_deploy.probe_template import probe_role
 
 
 class ProbeRole(Construct):
@@ -20,7 +20,7 @@ class ProbeRole(Construct):
     def __init__(
         self, scope: Construct, id: str, *, guard_accounts: Sequence[str], name: str = Policy().probe_role
     ) -> None:
-        given = role_properties(*read_trust(guard_accounts, name), Aws.PARTITION)
+        given, managed = probe_role(*read_trust(guard_accounts, name), Aws.PARTITION)
         super().__init__(scope, id)
         (policy,) = given["Policies"]
         role = iam.CfnRole(
@@ -32,7 +32,7 @@ class ProbeRole(Construct):
             policies=[{"policyName": policy["PolicyName"], "policyDocument": policy["PolicyDocument"]}],
         )
         acknowledge_probes(role, policy["PolicyDocument"]["Statement"])
-        for number, document in enumerate(more_policies(Aws.PARTITION), 1):
+        for number, document in enumerate(managed, 1):
             more = iam.CfnManagedPolicy(self, f"Probes{number}", policy_document=document, roles=[role.ref])
             acknowledge_probes(more, document["Statement"])
         self.role_arn = role.attr_arn

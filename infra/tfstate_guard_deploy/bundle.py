@@ -7,8 +7,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import tfstate_guard
 from tfstate_guard_deploy.options import Architecture
@@ -26,8 +26,7 @@ class BundlingError(RuntimeError):
     """Says which step failed, in the failed program's words."""
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(NamedTuple):
     folder: Path
     compiled: bool
 
@@ -46,11 +45,6 @@ def bundle(architecture: Architecture) -> Bundle:
 
 
 def gather(folder: Path, architecture: Architecture) -> None:
-    _install_dependencies(folder, architecture)
-    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-
-
-def _install_dependencies(folder: Path, architecture: Architecture) -> None:
     _run(
         "install the Lambda's dependencies",
         folder,
@@ -62,6 +56,7 @@ def _install_dependencies(folder: Path, architecture: Architecture) -> None:
     # Scripts name this machine's Python, and the records hold the scripts' hashes.
     for path in [*folder.glob("bin/*"), *folder.glob("*.dist-info/RECORD"), *folder.glob(".lock")]:
         path.unlink()
+    shutil.copytree(SOURCE, folder / SOURCE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
 
 
 def _compile(folder: Path) -> bool:

@@ -93,11 +93,14 @@ def read_file(path: Path) -> dict[str, Any]:
             data = file.read(_MAX_FILE_BYTES + 1)
         if len(data) > _MAX_FILE_BYTES:
             raise SettingError(f"A settings file has at most {_MAX_FILE_BYTES:,} bytes.")
-        return _read_table(_parse(data.decode(json.detect_encoding(data))), _READERS)
+        return _read_table(tomllib.loads(data.decode(json.detect_encoding(data))), _READERS)
     except OSError as error:
         raise SettingError(f"Can't read the settings file {path}: {error.strerror}.") from None
     except UnicodeError:
         raise SettingError(f"{path} is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        advice = "Text goes in straight quotes, and so does an account id that starts with 0."
+        raise SettingError(f"{path}: This is not TOML: {error}. {advice}") from None
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from None
 
@@ -122,14 +125,6 @@ def stack_name(bucket: str) -> str:
     # A stack's name allows no dots. No bucket's name has a capital, so none can spell this suffix.
     digest = hashlib.sha256(bucket.encode()).hexdigest()[:8].upper()
     return f"tfstate-guard-{bucket.replace('.', '-')}-H{digest}"
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = "Text goes in straight quotes, and so does an account id that starts with 0."
-        raise SettingError(f"This is not TOML: {error}. {advice}") from None
 
 
 def _read_table(given: Mapping[str, object], readers: Readers) -> dict[str, Any]:
@@ -202,7 +197,7 @@ _ROWS = (
     Option("bucket", values.bucket, "The state bucket."),
     Option("lock_tables", values.list_of(values.lock_table, MOST_IN_ROLE), "Use no other lock table."),
     Option("kms_keys", values.list_of(values.kms_key, MOST_IN_ROLE), "Use no other KMS key."),
-    Option("emails", values.list_of(values.email), "Gets serious alerts, and alarms."),
+    Option("emails", values.list_of(values.EMAIL.check), "Gets serious alerts, and alarms."),
     Option("exclude", values.list_of(values.key_pattern), "Keys to leave alone."),
     Option("hold", values.switch, "Whether a restored state is held until a person decides."),
     Option("mode", values.one_of(get_args(Mode)), "alert is a trial."),

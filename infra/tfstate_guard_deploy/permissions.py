@@ -86,7 +86,7 @@ def guard_statements(
 ) -> list[Statement]:
     """Takes the ARNs of the guard's own parts."""
     bucket = site.bucket_arn(options.bucket)
-    statements = [
+    return [
         _allow(f"s3:GetBucketNotification s3:GetEncryptionConfiguration {ON_BUCKET}", [bucket]),
         _allow(f"{ON_STATES} s3:PutObjectTagging", [f"{bucket}/*"]),
         _allow("s3:DeleteObject", [f"{bucket}/*{LOCK_SUFFIX}"]),
@@ -104,8 +104,11 @@ def guard_statements(
         # A summary must know who follows which keys.
         _allow("sns:GetSubscriptionAttributes sns:ListSubscriptionsByTopic", [text_topic]),
         _allow(ON_KEYS, [topics_key]),
+        *_lock_table_statements(site, options, reach),
+        # With a Bucket Key, S3 names the bucket to KMS, and not the object.
+        _using_keys(site, ON_KEYS, reach, "s3", {S3_CONTEXT: [bucket, f"{bucket}/*"]}),
+        _using_keys(site, "kms:Decrypt", reach, "dynamodb", {DYNAMODB_CONTEXT: [site.account]}),
     ]
-    return statements + _lock_table_statements(site, options, reach) + _key_statements(site, bucket, reach)
 
 
 def _lock_table_statements(site: Site, options: Options, reach: Reach) -> list[Statement]:
@@ -124,14 +127,6 @@ def _lock_table_statements(site: Site, options: Options, reach: Reach) -> list[S
         _allow("dynamodb:DescribeTable", arns(["*"])),
         _allow("dynamodb:BatchGetItem dynamodb:DeleteItem dynamodb:PutItem", arns(reach.tables), own_items),
         *scanning,
-    ]
-
-
-def _key_statements(site: Site, bucket: str, reach: Reach) -> list[Statement]:
-    """With a Bucket Key, S3 names the bucket to KMS, and not the object."""
-    return [
-        _using_keys(site, ON_KEYS, reach, "s3", {S3_CONTEXT: [bucket, f"{bucket}/*"]}),
-        _using_keys(site, "kms:Decrypt", reach, "dynamodb", {DYNAMODB_CONTEXT: [site.account]}),
     ]
 
 

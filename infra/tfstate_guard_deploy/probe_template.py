@@ -11,7 +11,8 @@ DESCRIPTION = "Lets tfstate-guard ask whether an object still exists. It reads n
 _PARTITION = "${AWS::Partition}"
 
 
-def role_properties(guard_accounts: Sequence[str], name: str, partition: str) -> dict[str, Any]:
+def probe_role(guard_accounts: Sequence[str], name: str, partition: str) -> tuple[dict[str, Any], list[Any]]:
+    """Its properties, and its managed policies. It has none while its inline one holds everything."""
     accounts = [f"arn:{partition}:iam::{account}" for account in guard_accounts]
     # IAM binds a role's ARN as principal to that very role, so a guard deployed anew would be shut out.
     trust = {
@@ -20,26 +21,22 @@ def role_properties(guard_accounts: Sequence[str], name: str, partition: str) ->
         "Principal": {"AWS": [f"{account}:root" for account in accounts]},
         "Condition": {"ArnLike": {"aws:PrincipalArn": [f"{a}:role{GUARD_ROLE_PATH}*" for a in accounts]}},
     }
+    trusting, inline, *managed = (
+        {"Version": "2012-10-17", "Statement": each} for each in ([trust], *probe_role_policies(partition))
+    )
     return {
         "RoleName": name,
         "Description": DESCRIPTION,
-        "AssumeRolePolicyDocument": _document([trust]),
-        "Policies": [
-            {"PolicyName": "probes", "PolicyDocument": _document(probe_role_policies(partition)[0])}
-        ],
-    }
-
-
-def more_policies(partition: str) -> list[dict[str, Any]]:
-    """The documents of the role's managed policies. It has none while its inline one holds everything."""
-    return [_document(statements) for statements in probe_role_policies(partition)[1:]]
+        "AssumeRolePolicyDocument": trusting,
+        "Policies": [{"PolicyName": "probes", "PolicyDocument": inline}],
+    }, managed
 
 
 def probe_template(guard_accounts: Sequence[str], name: str) -> dict[str, Any]:
     """It has no assets or parameters, so a StackSet can take it to accounts that were never bootstrapped."""
-    properties = _substituted(role_properties(guard_accounts, name, _PARTITION))
-    resources = {"ProbeRole": {"Type": "AWS::IAM::Role", "Properties": properties}}
-    for number, document in enumerate(more_policies(_PARTITION), 1):
+    properties, managed = probe_role(guard_accounts, name, _PARTITION)
+    resources = {"ProbeRole": {"Type": "AWS::IAM::Role", "Properties": _substituted(properties)}}
+    for number, document in enumerate(managed, 1):
         attached = {"PolicyDocument": _substituted(document), "Roles": [{"Ref": "ProbeRole"}]}
         resources[f"Probes{number}"] = {"Type": "AWS::IAM::ManagedPolicy", "Properties": attached}
     return {
@@ -47,10 +44,6 @@ def probe_template(guard_accounts: Sequence[str], name: str) -> dict[str, Any]:
         "Description": DESCRIPTION,
         "Resources": resources,
     }
-
-
-def _document(statements: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": statements}
 
 
 def _substituted(value: object) -> object:

@@ -86,12 +86,15 @@ class Alarm(NamedTuple):
     advice: str = "Run: aws logs tail {logs} --since 1h"
     statistic: str = "Sum"
 
-    def dimensions(self, names: Mapping[str, str]) -> dict[str, str]:
-        return {dimension: value.format_map(names) for dimension, value in self.metric[2].items()}
-
-    @property
-    def description(self) -> str:
-        return f"tfstate-guard for s3://{{bucket}} {self.fault}. {self.advice}"
+    def named(self, names: Mapping[str, str]) -> dict[str, Any]:
+        namespace, metric, dimensions = self.metric
+        return {
+            "description": f"tfstate-guard for s3://{{bucket}} {self.fault}. {self.advice}".format_map(names),
+            "namespace": namespace,
+            "metric": metric,
+            "statistic": self.statistic,
+            "dimensions": {dimension: value.format_map(names) for dimension, value in dimensions.items()},
+        }
 
 
 _ERRORS = "AWS/Lambda", "Errors", {"FunctionName": "{function}"}

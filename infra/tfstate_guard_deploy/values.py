@@ -16,6 +16,11 @@ class Form(NamedTuple):
     pattern: str
     what: str
 
+    def check(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text) and not known_only_at_deployment(text):
+            raise ValueError(f"{text!r} is not {self.what}.")
+        return text
+
 
 BUCKET = Form(
     r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]",
@@ -35,13 +40,13 @@ def bucket(value: object) -> str:
     name, _, key = re.sub(r"^(s3://|arn:[\w-]+:s3:::)", "", _text(value), flags=re.I).partition("/")
     if key:
         raise ValueError(f"{value!r} names a key. The guard covers a whole bucket: give {name!r}.")
-    return _matching(name, BUCKET._replace(pattern=rf"(?!.*\.\.){BUCKET.pattern}"))
+    return BUCKET._replace(pattern=rf"(?!.*\.\.){BUCKET.pattern}").check(name)
 
 
 def lock_table(text: str) -> str:
     if arn := re.fullmatch(r"arn:.*:table/(.+)", text):
         raise ValueError(f"give the name, {arn[1]!r}, of a table in the bucket's account and region.")
-    return _matching(text, TABLE)
+    return TABLE.check(text)
 
 
 def kms_key(text: str) -> str:
@@ -49,11 +54,7 @@ def kms_key(text: str) -> str:
         raise ValueError(
             f"{text!r} is an alias, which grants nothing in IAM. Give the ARN from `aws kms describe-key`."
         )
-    return _matching(text, KMS_KEY)
-
-
-def email(text: str) -> str:
-    return _matching(text, EMAIL)
+    return KMS_KEY.check(text)
 
 
 def key_pattern(value: object) -> str:
@@ -81,16 +82,16 @@ def accounts(value: object) -> tuple[str, ...]:
 def _account(text: str) -> str:
     if re.fullmatch(r"[0-9]{4}-[0-9]{4}-[0-9]{4}", text):  # As the console shows it.
         return text.replace("-", "")
-    return _matching(text, ACCOUNT)
+    return ACCOUNT.check(text)
 
 
 def organization(value: object) -> str | None:
     text = _text(value)
-    return _matching(text, ORGANIZATION) if text else None
+    return ORGANIZATION.check(text) if text else None
 
 
 def role_name(value: object) -> str:
-    return _matching(_text(value), ROLE_NAME)
+    return ROLE_NAME.check(_text(value))
 
 
 def secret(value: object) -> str | None:
@@ -155,12 +156,6 @@ def _text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError(f"{value!r} is not text.")
     return value.strip()
-
-
-def _matching(text: str, form: Form) -> str:
-    if not re.fullmatch(form.pattern, text) and not known_only_at_deployment(text):
-        raise ValueError(f"{text!r} is not {form.what}.")
-    return text
 
 
 def known_only_at_deployment(text: str) -> bool:

@@ -11,7 +11,7 @@ from tfstate_guard_deploy.bundle import PYTHON_VERSION
 from tfstate_guard_deploy.options import MAX_KEYS_BYTES, MAX_POLICY_BYTES, OPTIONS, Options
 from tfstate_guard_deploy.permissions import Site, Statement
 from tfstate_guard_deploy.probe_layout import added_policies, first_statements
-from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH, more_policies, role_properties
+from tfstate_guard_deploy.probe_template import GUARD_ROLE_PATH, probe_role
 from tfstate_guard_deploy.stored_settings import PART_CHARACTERS, settings_of
 from tfstate_guard_terraform import setup_function
 from tfstate_guard_terraform.archive import SETUP_MODULE
@@ -56,8 +56,8 @@ def guard_locals() -> dict[str, object]:
 
 
 def probe_role_locals() -> dict[str, object]:
-    role = role_properties([each("var.guard_accounts")], ref("var.name"), _HERE.partition)
-    return {"role": role, "more_policies": more_policies(_HERE.partition)}
+    role, more = probe_role([each("var.guard_accounts")], ref("var.name"), _HERE.partition)
+    return {"role": role, "more_policies": more}
 
 
 def _settings() -> dict[str, object]:
@@ -186,27 +186,16 @@ def _monitoring() -> dict[str, object]:
     of_chat = {name: ref(f"local.chat_names[service].{name}") for name in ("function", "logs")}
     return {
         "alarm_minutes": resources.ALARM_MINUTES,
-        "alarms": {name: _alarm(alarm, _NAMES) for name, alarm in resources.ALARMS.items()},
+        "alarms": {name: alarm.named(_NAMES) for name, alarm in resources.ALARMS.items()},
         "chat_alarms": _for_each_chat(
-            _alarm(resources.CHAT_ALARM, _NAMES | of_chat | {"service": ref("service")})
+            resources.CHAT_ALARM.named(_NAMES | of_chat | {"service": ref("service")})
         ),
-        "sweep_alarm": _alarm(resources.SWEEP_ALARM, _NAMES) | {"missed": resources.MISSED_SWEEPS},
+        "sweep_alarm": resources.SWEEP_ALARM.named(_NAMES) | {"missed": resources.MISSED_SWEEPS},
         "sweeps_expression": resources.SWEEPS_EXPRESSION.format(deployed_at=ref("local.deployed_at")),
         "dashboard": {
             "start": f"-P{dashboard.DAYS_SHOWN}D",
             "widgets": dashboard.widgets(_NAMES, _HERE.region, [each("local.alarm_arns")]),
         },
-    }
-
-
-def _alarm(alarm: resources.Alarm, names: Mapping[str, str]) -> dict[str, object]:
-    namespace, metric, _ = alarm.metric
-    return {
-        "description": alarm.description.format_map(names),
-        "namespace": namespace,
-        "metric": metric,
-        "statistic": alarm.statistic,
-        "dimensions": alarm.dimensions(names),
     }
 
 
