@@ -5,8 +5,7 @@ import pytest
 
 from tfstate_guard.settings import KeyOverrides, Policy
 from tfstate_guard_cli.common.config import read_policy
-from tfstate_guard_cli.common.terminal import UserError
-from tfstate_guard_deploy.options import options_from_context
+from tfstate_guard_deploy.options import SettingError, options_from_context
 
 FILE = """\
 # Für alle
@@ -98,7 +97,7 @@ def test_context_overrides_the_file(path):
 def test_a_wrong_file_is_refused_in_one_line(path, content, advice):
     if content:
         path.write_bytes(content)
-    with pytest.raises(UserError) as refusal:
+    with pytest.raises(SettingError) as refusal:
         read_policy(path, "state")
     (line,) = str(refusal.value).splitlines()
     assert advice in line

@@ -12,10 +12,6 @@ KeyOrPrefix = Annotated[
     str, typer.Argument(metavar="s3://BUCKET[/KEY]", help="A state, a prefix that ends in /, or a bucket.")
 ]
 StateAddress = Annotated[str, typer.Argument(metavar="s3://BUCKET/KEY", help="The state.")]
-Strict = Annotated[
-    bool,
-    typer.Option("--strict", envvar="TFSTATE_GUARD_STRICT", help="Refuse to go on without the guard."),
-]
 RoleArn = Annotated[
     str | None,
     typer.Option(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import RoleArn, Strict
+from tfstate_guard_cli.commands.flags import RoleArn
 
 # What follows the program's name is the program's, with or without `--`.
 UP_TO_THE_PROGRAM = {"allow_interspersed_args": False}
@@ -14,7 +14,10 @@ def run(
     command: Annotated[
         list[str], typer.Argument(metavar="-- PROGRAM [ARGS]...", help="As you would type it without this.")
     ],
-    strict: Strict = False,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", envvar="TFSTATE_GUARD_STRICT", help="Refuse to go on without the guard."),
+    ] = False,
     role_arn: RoleArn = None,
     accept_deleted: Annotated[
         bool,
@@ -39,7 +42,7 @@ def run(
     tfstate-guard run -- terraform apply
     tfstate-guard run --strict -- tofu apply tfplan
     """
-    from tfstate_guard_cli.run.choices import Choices
+    from tfstate_guard_cli.run.apply import Choices
     from tfstate_guard_cli.run.command import run_program
 
     raise typer.Exit(run_program(command, Choices(strict, role_arn, accept_deleted, accept_duplicates)))

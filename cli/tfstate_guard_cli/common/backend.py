@@ -45,10 +45,6 @@ def initialised_backend(folder: Path) -> Backend | None:
         workspace = workspace or (data / "environment").read_text(encoding="utf-8").strip()
     workspace, key = workspace or DEFAULT_WORKSPACE, str(settings.get("key", ""))
     if workspace != DEFAULT_WORKSPACE:
-        key = _joined(settings.get("workspace_key_prefix", "env:"), workspace, key)
+        parts = settings.get("workspace_key_prefix", "env:"), workspace, key
+        key = posixpath.normpath("/".join(filter(None, parts)))  # As Go's `path.Join`.
     return Backend(Address(str(settings.get("bucket", "")), key), workspace, settings)
-
-
-def _joined(*parts: str) -> str:
-    """As Go's `path.Join`."""
-    return posixpath.normpath("/".join(filter(None, parts)))

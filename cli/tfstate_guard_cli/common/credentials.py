@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import boto3
@@ -11,8 +12,6 @@ from botocore.config import Config
 from botocore.credentials import (
     AssumeRoleCredentialFetcher,
     AssumeRoleWithWebIdentityCredentialFetcher,
-    CredentialProvider,
-    CredentialResolver,
     DeferredRefreshableCredentials,
 )
 from botocore.exceptions import NoCredentialsError
@@ -48,12 +47,15 @@ def access_for(settings: dict[str, Any], role_arn: str | None) -> Access:
 
     def clients(fetcher: Any = None) -> Clients:
         session = _session(settings)
-        if not fetcher and settings.get("access_key"):
+        if fetcher:  # An apply can outlast a role's session.
+            renewing = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
+            session.register_component(
+                "credential_provider", SimpleNamespace(load_credentials=lambda: renewing)
+            )
+        elif settings.get("access_key"):
             session.set_credentials(
                 settings["access_key"], settings.get("secret_key", ""), settings.get("token")
             )
-        if fetcher:
-            session.register_component("credential_provider", CredentialResolver([_Renewing(fetcher)]))
         return Clients(boto3.Session(botocore_session=session, region_name=region), config, endpoints)
 
     def sts_maker(of: Clients) -> Any:
@@ -77,16 +79,6 @@ def access_for(settings: dict[str, Any], role_arn: str | None) -> Access:
     for role in _blocks(settings, "assume_role") or [{name: settings.get(name) for name in _OLD_ROLE}]:
         state = as_role(state, role) if role.get("role_arn") else state
     return Access(state, as_role(own, {"role_arn": role_arn}) if role_arn else state)
-
-
-class _Renewing(CredentialProvider):
-    """An apply can outlast a role's session."""
-
-    def __init__(self, fetcher: Any) -> None:
-        self._fetcher = fetcher
-
-    def load(self) -> Any:
-        return DeferredRefreshableCredentials(self._fetcher.fetch_credentials, "assume-role")
 
 
 def _session(settings: dict[str, Any]) -> botocore.session.Session:

@@ -20,18 +20,16 @@ class Meter:
             console=console,
             transient=True,
             redirect_stdout=False,
+            disable=not console.file.isatty(),
         )
         self._task = self._progress.add_task(printable(doing), total=total)
-        self._shown = console.file.isatty()
 
     def __enter__(self) -> "Meter":
-        if self._shown:
-            self._progress.start()
+        self._progress.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._shown:
-            self._progress.stop()
+        self._progress.stop()
 
     def say(self, doing: str, total: int | None = None, *, restart: bool = False) -> None:
         completed = 0 if restart else None

@@ -13,6 +13,7 @@ import typer
 from tfstate_guard.ledger.lease import DamagedRecord
 from tfstate_guard.queries.asking import CannotAnswer
 from tfstate_guard.text import printable
+from tfstate_guard_deploy.options import SettingError
 
 
 class UserError(Exception):  # One line for a person: the cause, and what to do about it.
@@ -26,7 +27,7 @@ def clear_errors() -> Iterator[None]:
 
     try:
         yield
-    except (UserError, CannotAnswer, DamagedRecord, BotoCoreError, ClientError) as error:
+    except (UserError, SettingError, CannotAnswer, DamagedRecord, BotoCoreError, ClientError) as error:
         _fail(str(error))
     except UnicodeEncodeError as error:
         _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from tfstate_guard.text import counted, some_of
-from tfstate_guard_cli.common.config import checked, read_config
+from tfstate_guard_cli.common.config import read_config
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.terminal import as_text, confirm, print_result
 from tfstate_guard_cli.deploy.cdk import Cdk
 from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_to_add
 from tfstate_guard_cli.deploy.stack import find_stack
-from tfstate_guard_deploy.options import Options, stack_name
+from tfstate_guard_deploy.options import Options, read_options, stack_name
 
 _MOST_TABLES_SHOWN = 10
 
@@ -35,7 +35,7 @@ class Plan(msgspec.Struct, kw_only=True):
 def deploy(
     flags: Mapping[str, object], config: Path | None, *, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    bucket = checked(flags).bucket
+    bucket = read_options(flags).bucket
     from_file = read_config(config, bucket) if config else None
     aws = clients_for(bucket)
     account, region = aws("sts").get_caller_identity()["Account"], aws.session.region_name
@@ -43,9 +43,9 @@ def deploy(
     before = stack.settings if (stack := find_stack(aws, bucket)) else None
     cdk = Cdk()
     check_bucket(aws, bucket, account)
-    chosen = checked({**(from_file or before or {}), **flags})
+    chosen = read_options({**(from_file or before or {}), **flags})
     found = [arn for arn in keys_to_add(aws, chosen) if arn.rpartition("/")[2] not in chosen.kms_keys]
-    options = checked(chosen.plain() | {"kms_keys": [*chosen.kms_keys, *found]})
+    options = read_options(chosen.plain() | {"kms_keys": [*chosen.kms_keys, *found]})
     plan = Plan(
         stack=stack_name(bucket),
         account=account,

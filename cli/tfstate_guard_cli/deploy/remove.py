@@ -6,15 +6,15 @@ from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
 from tfstate_guard.queries.holds import holds_under
-from tfstate_guard_cli.common.config import checked
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
+from tfstate_guard_deploy.options import read_options
 
 
 def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
-    bucket = checked({"bucket": address}).bucket
+    bucket = read_options({"bucket": address}).bucket
     aws = clients_for(bucket)
     if (stack := find_stack(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")

@@ -9,7 +9,7 @@ from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import confirm, print_json
-from tfstate_guard_cli.doctor import accounts, bucket, index, policies, stack
+from tfstate_guard_cli.doctor import accounts, bucket, policies, stack
 from tfstate_guard_cli.doctor.drill import Drill
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding, attempt
@@ -27,7 +27,7 @@ _CHECKS: dict[str, tuple[Callable[[BucketFacts], Iterator[Finding]], str]] = {
     "rule": (stack.rule, "It sends the bucket's events to the guard's queue."),
     "function": (stack.function, "It reads the queue."),
     "dead-letters": (stack.dead_letters, "There are none."),
-    "index": (index.index, "It has every key."),
+    "index": (stack.index, "It has every key."),
     "subscriptions": (stack.subscriptions, "Someone gets the alerts."),
     "mode": (stack.mode, "The guard restores."),
 }

@@ -135,12 +135,8 @@ class Drill:
             bucket.s3.delete_object(Bucket=bucket.name, Key=key)
             versions = list(bucket.versions(key))
             record = writer.record
-            record.cursor, record.was_state, record.top_serial, record.pending = (
-                versions[0],
-                False,
-                None,
-                None,
-            )
+            record.cursor, record.was_state = versions[0], False
+            record.top_serial = record.pending = None
             writer.save()
             for version in reversed(versions):
                 bucket.s3.delete_object(Bucket=bucket.name, Key=key, VersionId=version.id)

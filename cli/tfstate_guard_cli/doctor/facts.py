@@ -11,7 +11,7 @@ from tfstate_guard.backend.locks import DIGEST_SUFFIX
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
-from tfstate_guard.settings import DRILL_PREFIX, LOCK_SUFFIX
+from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.snapshot import Version
@@ -78,8 +78,7 @@ class BucketFacts:
         listed = (
             (key, head)
             for key, head in islice(self.bucket.keys(), _MOST_LISTED)
-            if 0 < head.size <= SIZE_LIMIT
-            and not (key.endswith(LOCK_SUFFIX) or key.startswith(DRILL_PREFIX) or self.policy.excludes(key))
+            if 0 < head.size <= SIZE_LIMIT and not (key.startswith(DRILL_PREFIX) or self.policy.excludes(key))
         )
         return sorted(listed, key=lambda each: (".tfstate" in each[0], each[1].time), reverse=True)
 

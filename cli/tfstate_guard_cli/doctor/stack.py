@@ -1,4 +1,4 @@
-"""Checks of the way from an event to a person: rule, queue, function, topics."""
+"""Checks of the guard's own parts: settings, ledger, rule, queue, function, topics."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from tfstate_guard.aws import ignoring
-from tfstate_guard.settings import AlteredKeys, keys_path
+from tfstate_guard.ledger.lease import is_indexed
+from tfstate_guard.settings import SWEEP_MINUTES, AlteredKeys, keys_path
 from tfstate_guard.table import NO_TABLE
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
@@ -126,6 +127,23 @@ def dead_letters(facts: BucketFacts) -> Iterator[Finding]:
             "Find the cause in the function's log, then: aws sqs start-message-move-task "
             f"--source-arn {arn} --destination-arn {facts.queue['QueueArn']}",
         )
+
+
+def index(facts: BucketFacts) -> Iterator[Finding]:
+    guard = facts.guard
+    judged = guard.ledger.keys.heads()
+    heads = {key: head for key, head in guard.bucket.keys() if not guard.policy.excludes(key)}
+    lacking = [key for key, head in heads.items() if not is_indexed(judged.get(key), head)]
+    has = f"It has {len(heads) - len(lacking)} of {counted(len(heads), 'key')}."
+    # One that was just written may still be locked.
+    if behind := [key for key in lacking if heads[key].time < time.time() - 60 * SWEEP_MINUTES]:
+        yield Finding(
+            "warning",
+            f"{has} Until it has the rest, the guard reads them after each loss: {some_of(behind, 3)}.",
+            f"A sweep fills it every {SWEEP_MINUTES} minutes. If this lasts, {facts.redeploy}.",
+        )
+    else:
+        yield Finding("ok", has)
 
 
 def subscriptions(facts: BucketFacts) -> Iterator[Finding]:

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tfstate_guard_cli.common.backend import Backend
 from tfstate_guard_cli.common.terminal import in_words, warn
 from tfstate_guard_cli.run.arguments import Arguments
-from tfstate_guard_cli.run.choices import Choices, Stop
 from tfstate_guard_cli.run.display import Display, dumped_state
 from tfstate_guard_cli.run.messages import PLANNED, Log
-from tfstate_guard_cli.run.process import Interrupted, Processes, in_background
+from tfstate_guard_cli.run.process import Interrupted, Processes, Stop, in_background
 from tfstate_guard_cli.run.terraform import Terraform
 
 if TYPE_CHECKING:
@@ -23,6 +22,13 @@ _UNGUARDED = "This apply is not guarded."
 # The journal needs the plan's JSON. Up to this size, that is ready by the time the apply has started up.
 _SMALL_PLAN_BYTES = 1_000_000
 _STALE, _MOST_REPLANS = "Saved plan is stale", 10
+
+
+class Choices(NamedTuple):
+    strict: bool
+    role_arn: str | None
+    accept_deleted: bool
+    accept_duplicates: bool
 
 
 class Apply:

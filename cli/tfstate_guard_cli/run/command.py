@@ -9,10 +9,9 @@ import typer
 
 from tfstate_guard_cli.common.backend import initialised_backend
 from tfstate_guard_cli.common.terminal import UserError, as_text
-from tfstate_guard_cli.run.apply import FAILED, Apply
+from tfstate_guard_cli.run.apply import FAILED, Apply, Choices
 from tfstate_guard_cli.run.arguments import read_arguments
-from tfstate_guard_cli.run.choices import Choices, Stop
-from tfstate_guard_cli.run.process import Interrupted, Processes, become
+from tfstate_guard_cli.run.process import Interrupted, Processes, Stop, become
 
 
 def run_program(command: Sequence[str], choices: Choices) -> int:

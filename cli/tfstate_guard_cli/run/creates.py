@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from tfstate_guard.state.secrets import Secrets, Values, reveals
 from tfstate_guard.state.sensitive import leaves
 from tfstate_guard.text import clipped
 from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
-from tfstate_guard_cli.common.plans.secrets import secrets_in
+from tfstate_guard_cli.common.plans.secrets import secrets_in, true_paths
 from tfstate_guard_cli.run.messages import COMPLETE, ERRORED, START, Message
 
 _CHOSEN_BY_AWS = re.compile(r"[a-z]+(-[a-z]+)?-([0-9a-f]{17}|[0-9a-f]{8})")
@@ -56,13 +57,15 @@ class Creates:
         after, marks, unknown = map(
             msgspec.json.decode, (change.after, change.after_sensitive, change.after_unknown)
         )
-        marked = list(_marked(after, marks, unknown))
-        secrets = {str(value) for value in leaves([value for value, _ in marked])}
+        marked = list(true_paths(marks))
+        secrets = {str(value) for value in leaves([reduce(_member, path, after) for path in marked])}
+        # Whether some of a sensitive value is known only after the apply.
+        unseen = any(a[: len(b)] == b[: len(a)] for a in true_paths(unknown) for b in marked)
         found = StateObject(planned.address, None, planned.type, id, None, "", False, 0, self._secrets)
         if id and found.plain_id:
             known = {part for leaf in leaves(after) for part in _parts(str(leaf))}
             unexplained = set() if _CHOSEN_BY_AWS.fullmatch(id) else set(_names_in(id)) - known
-            if reveals(id, secrets) or (unexplained and any(unknown for _, unknown in marked)):
+            if reveals(id, secrets) or (unexplained and unseen):
                 # No mark follows a name through an id, into the ids of the objects that are made later.
                 shown = {name for name in _names_in(id) if reveals(name, secrets)}
                 self._names.add((id, *shown, *unexplained))
@@ -73,23 +76,9 @@ class Creates:
         return clipped(id), None if reveals(by_import or "", secrets) else clipped(by_import)
 
 
-def _marked(value: Any, marks: Any, unknown: Any) -> Iterator[tuple[Any, bool]]:
-    """Each sensitive value, and whether some of it is known only after the apply."""
-    if marks is True:
-        yield value, _has_true(unknown)
-    elif isinstance(marks, dict | list):
-        for key, mark in marks.items() if isinstance(marks, dict) else enumerate(marks):
-            yield from _marked(_member(value, key), mark, unknown is True or _member(unknown, key))
-
-
 def _member(value: Any, key: Any) -> Any:
     members = dict(enumerate(value)) if isinstance(value, list) else value
     return members.get(key) if isinstance(members, dict) else None
-
-
-def _has_true(value: Any) -> bool:
-    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is True or any(map(_has_true, members))
 
 
 def _parts(text: str) -> list[str]:

@@ -21,6 +21,10 @@ class Interrupted(BaseException):
     pass
 
 
+class Stop(Exception):
+    """Ends a run before its apply. It has the cause, and the way to go on anyway, a line each."""
+
+
 class Processes:
     def __init__(self) -> None:
         self.interrupted, self._deferring, self._signals = False, False, deque[int]()

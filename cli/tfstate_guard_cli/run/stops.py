@@ -26,7 +26,7 @@ from tfstate_guard_cli.common.connect import caller
 from tfstate_guard_cli.common.plans import matching
 from tfstate_guard_cli.common.plans.planned import PlanView
 from tfstate_guard_cli.common.terminal import warn
-from tfstate_guard_cli.run.choices import Stop
+from tfstate_guard_cli.run.process import Stop
 
 _NEARLY_ALL = 4 / 5  # In the wrong account, a bucket or a type with nothing to read still seems to be there.
 

@@ -15,7 +15,7 @@ _NEWEST = (99,)
 _FIRST_WITH_JSON = (0, 15, 3)
 # Which variables a command may be given besides a plan file: ephemeral ones, or an encryption's passphrase.
 _VARIABLES_FOR_APPLY = {"Terraform": (1, 10), "OpenTofu": (1, 11)}
-_VARIABLES_FOR_READING = {"OpenTofu": (1, 8)}
+_OPENTOFU_VARIABLES_FOR_READING = (1, 8)
 
 
 class Terraform:
@@ -26,10 +26,7 @@ class Terraform:
         found = re.match(rb"(Terraform|OpenTofu) v(\d+)\.(\d+)\.(\d+)", said)
         self.name = found[1].decode() if found else "Terraform"
         self._version = tuple(map(int, found.groups()[1:])) if found else _NEWEST
-
-    @property
-    def speaks_json(self) -> bool:
-        return self._version >= _FIRST_WITH_JSON
+        self.speaks_json = self._version >= _FIRST_WITH_JSON
 
     def save_piped_variables(self) -> None:
         self._arguments = self._arguments.with_pipes_saved(self._private)
@@ -44,10 +41,10 @@ class Terraform:
         return self._processes.run(self._command(*words), self._environment | {"TF_IN_AUTOMATION": "1"})
 
     def plan_as_json(self) -> bytes | None:
-        return self._answer("show", "-json", *self._variables_for_reading, str(self.plan_file))
+        return self._answer("show", "-json", *self._for_reading(), str(self.plan_file))
 
     def decrypted_state(self) -> bytes | None:
-        return self._answer("state", "pull", *self._variables_for_reading)
+        return self._answer("state", "pull", *self._for_reading())
 
     def apply(self, log: IO[bytes], meanwhile: Callable[[], object]) -> int:
         flags = self._arguments.for_apply(with_variables=self._version >= _VARIABLES_FOR_APPLY[self.name])
@@ -59,11 +56,8 @@ class Terraform:
         with suppress(OSError):
             shutil.rmtree(self._private)
 
-    @property
-    def _variables_for_reading(self) -> list[str]:
-        takes_them = (
-            self.name in _VARIABLES_FOR_READING and self._version >= _VARIABLES_FOR_READING[self.name]
-        )
+    def _for_reading(self) -> list[str]:
+        takes_them = self.name == "OpenTofu" and self._version >= _OPENTOFU_VARIABLES_FOR_READING
         return self._arguments.variables if takes_them else []
 
     def _command(self, *words: str) -> list[str]:

@@ -76,8 +76,8 @@ def subscribe(
     sns, new = guard.aws("sns"), set[str]()
     with ExitStack() as rollback:
         for topic_arn in chosen.values():
-            if grants and grants.add(topic_arn):
-                rollback.callback(grants.remove, topic_arn)
+            if grants and grants.set(topic_arn, granted=True):
+                rollback.callback(grants.set, topic_arn, granted=False)
         for topic, topic_arn in chosen.items():  # Alarms first: all before the last step can be taken back.
             only = None if topic == "alarms" else policy
             if made := _subscribe(sns, topic_arn, target, only, existing.get(topic)):
@@ -149,7 +149,7 @@ def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: b
         guard.aws("sns").unsubscribe(SubscriptionArn=each.arn)
     if grants:
         for topic_arn in topics(guard.settings).values():
-            grants.remove(topic_arn)
+            grants.set(topic_arn, granted=False)
     words = ["Unsubscribed."] if confirmed else [] if pending else [f"{target} is not subscribed."]
     if pending:
         words.append("SNS can't remove one that is pending. It gets nothing, and lapses unless confirmed.")

@@ -1,8 +1,6 @@
 """The topics' right to deliver to a queue or a function. Every other statement there stays as it is."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
 
 from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard_cli.common.queues import queue_attributes, queue_statement, statement_id
@@ -28,13 +26,9 @@ class QueueGrants:
             )
         return [f"The queue's key {key} must allow {_SNS} kms:Decrypt and kms:GenerateDataKey."]
 
-    def add(self, topic_arn: str) -> bool:
-        return self._set(topic_arn, [queue_statement(self._arn, topic_arn)])
-
-    def remove(self, topic_arn: str) -> None:
-        self._set(topic_arn, [])
-
-    def _set(self, topic_arn: str, ours: Sequence[dict[str, Any]]) -> bool:
+    def set(self, topic_arn: str, *, granted: bool) -> bool:
+        """Returns whether that changed anything."""
+        ours = [queue_statement(self._arn, topic_arn)] if granted else []
         policy = json.loads(queue_attributes(self._sqs, self._url).get("Policy") or _NO_POLICY)
         before = found if isinstance(found := policy.get("Statement", []), list) else [found]
         others = [each for each in before if each.get("Sid") != statement_id(topic_arn)]
@@ -54,21 +48,17 @@ class FunctionGrants:
     def warnings(self) -> list[str]:
         return []
 
-    def add(self, topic_arn: str) -> bool:
-        if self._has(topic_arn):
+    def set(self, topic_arn: str, *, granted: bool) -> bool:
+        if self._has(topic_arn) == granted:
             return False
-        self._lambda.add_permission(
-            **self._function,
-            StatementId=statement_id(topic_arn),
-            Action="lambda:InvokeFunction",
-            Principal=_SNS,
-            SourceArn=topic_arn,
-        )
+        ours = self._function | {"StatementId": statement_id(topic_arn)}
+        if granted:
+            self._lambda.add_permission(
+                **ours, Action="lambda:InvokeFunction", Principal=_SNS, SourceArn=topic_arn
+            )
+        else:
+            self._lambda.remove_permission(**ours)
         return True
-
-    def remove(self, topic_arn: str) -> None:
-        if self._has(topic_arn):
-            self._lambda.remove_permission(**self._function, StatementId=statement_id(topic_arn))
 
     def _has(self, topic_arn: str) -> bool:
         with ignoring(*_MISSING):  # It has no policy.

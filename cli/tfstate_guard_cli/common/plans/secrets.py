@@ -30,16 +30,18 @@ def _gather(plan: Plan) -> Values:
         attributes = attributes_of(Details(values))
         id, arn = (text if isinstance(text := attributes.get(name), str) else None for name in ("id", "arn"))
         ids.append(id)
-        if (paths := list(_paths(msgspec.json.decode(marks), []))) or kind in SECRET_ATTRIBUTES:
+        # As a state writes them.
+        paths = [[{"value": key} for key in path] for path in true_paths(msgspec.json.decode(marks))]
+        if paths or kind in SECRET_ATTRIBUTES:
             details = Details(values, sensitive_paths=Raw(msgspec.json.encode(paths)))
             holders.append(Holder(kind, details, id, arn))
     return secret_values(holders, [each.outputs for each in shown], ids)
 
 
-def _paths(marks: Any, path: list[Any]) -> Iterator[list[Any]]:
-    """As a state writes them."""
+def true_paths(marks: Any, *start: str | int) -> Iterator[tuple[str | int, ...]]:
+    """A plan marks what is sensitive, or unknown, by a `true` at its place in a tree of the same shape."""
     if marks is True:
-        yield path
+        yield start
     elif isinstance(marks, dict | list):
         for key, mark in marks.items() if isinstance(marks, dict) else enumerate(marks):
-            yield from _paths(mark, [*path, {"value": key}])
+            yield from true_paths(mark, *start, key)
