@@ -12,6 +12,7 @@ import typer
 
 from tfstate_guard.errors import CannotAnswer
 from tfstate_guard.text import printable
+from tfstate_guard_deploy.options import SettingError
 
 
 class UserError(Exception):  # One line for a person: the cause, and what to do about it.
@@ -25,7 +26,7 @@ def clear_errors() -> Iterator[None]:
 
     try:
         yield
-    except (UserError, CannotAnswer, BotoCoreError, ClientError) as error:
+    except (UserError, SettingError, CannotAnswer, BotoCoreError, ClientError) as error:
         _fail(str(error))
     except UnicodeEncodeError as error:
         _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")

@@ -90,6 +90,7 @@ def _check(
         seen.entry = writer.indexed.summary.hold if writer.indexed.summary else None
         if record.cursor and seen.hold and not (unchecked.versions or seen.foreign):
             incidents = list(guard.ledger.incidents.of(key))
+            record.open_incidents |= any(each.open for each in incidents)  # A crash can lose that hint.
             if check_hold(guard, writer, seen, record.cursor, incidents):
                 return indexer, False
             corrected = {each.corrects for each in incidents}
