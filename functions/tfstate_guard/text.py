@@ -1,6 +1,6 @@
 """Wording shared by alerts and the CLI."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from os.path import commonprefix
 from typing import TypeVar
@@ -8,6 +8,7 @@ from typing import TypeVar
 VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
 _LONGEST_TEXT = 2048
 
+T = TypeVar("T")
 Text = TypeVar("Text", str, str | None)
 
 
@@ -32,6 +33,18 @@ def counted(number: int, noun: str) -> str:
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def in_parts(items: Iterable[T], room: int, size: Callable[[T], int]) -> list[list[T]]:
+    """As few as each fit the room, and at least one, even if it is empty."""
+    parts, left = [list[T]()], room
+    for item in items:
+        if (needed := size(item)) > left and parts[-1]:
+            parts.append([])
+            left = room
+        parts[-1].append(item)
+        left -= needed
+    return parts
 
 
 def common_folder(keys: Iterable[str]) -> str:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from tfstate_guard import text
 from tfstate_guard.aws import Clients
-from tfstate_guard.text import iso_time
 
 _PART_BYTES = 300_000  # A DynamoDB item holds 400 KB.
 _T = TypeVar("_T")
@@ -21,7 +21,7 @@ class Terms(NamedTuple):
 
     @property
     def until(self) -> str:
-        return iso_time(self.end)
+        return text.iso_time(self.end)
 
     def for_declaration(self, key: str) -> dict[str, Any]:
         return {"id": uuid.uuid4().hex, "key": key, **self._asdict()}
@@ -35,14 +35,4 @@ def terms_from_now(aws: Clients, seconds: int) -> Terms:
 
 
 def in_parts(members: Iterable[_T]) -> list[list[_T]]:
-    """At least one part, even if it is empty."""
-    parts: list[list[_T]] = [[]]
-    size = 0
-    for member in members:
-        length = len(msgspec.json.encode(member)) + 1
-        if parts[-1] and size + length > _PART_BYTES:
-            parts.append([])
-            size = 0
-        parts[-1].append(member)
-        size += length
-    return parts
+    return text.in_parts(members, _PART_BYTES, lambda member: len(msgspec.json.encode(member)) + 1)

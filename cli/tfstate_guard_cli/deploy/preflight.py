@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tfstate_guard.aws import Clients, ignoring
+from tfstate_guard.backend.encryption import default_encryption
 from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
@@ -40,10 +41,7 @@ def _customers_key(aws: Clients, key: str) -> str | None:
 
 
 def _named_keys(aws: Clients, options: Options) -> Iterator[str | None]:
-    with ignoring("ServerSideEncryptionConfigurationNotFoundError"):
-        encryption = aws("s3").get_bucket_encryption(Bucket=options.bucket)
-        for rule in encryption["ServerSideEncryptionConfiguration"]["Rules"]:
-            yield rule.get("ApplyServerSideEncryptionByDefault", {}).get("KMSMasterKeyID")
+    yield default_encryption(aws("s3"), options.bucket).get("SSEKMSKeyId")
     with ignoring("ResourceNotFoundException"):
         for name in options.lock_tables:
             sought = f"lock table {name}"

@@ -9,8 +9,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.parallel import in_order
 from tfstate_guard.text import iso_time, some_of
+from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
+from tfstate_guard_cli.doctor.finding import Finding, attempt
 
 _RECENT_DAYS = 30
 _BLIND = "The guard can't tell a loss there from a destroy."
@@ -44,9 +45,9 @@ def _unlisted(facts: BucketFacts) -> Iterator[Finding]:
             f"Add {','.join(unlisted)} to the setting `accounts`, and create the probe role there.",
         )
     if unread := [state for state in facts.states if state.unreadable]:
-        raise CannotCheck(f"Could not read {some_of([s.key for s in unread])}: {unread[0].unreadable}.")
+        raise UserError(f"Could not read {some_of([s.key for s in unread])}: {unread[0].unreadable}.")
     if len(facts.objects) > MOST_READ:
-        raise CannotCheck(f"Only the newest {MOST_READ} of {len(facts.objects)} keys were read.")
+        raise UserError(f"Only the newest {MOST_READ} of {len(facts.objects)} keys were read.")
 
 
 def _ask_the_guard(facts: BucketFacts) -> Generator[Finding, None, bool]:
@@ -55,8 +56,8 @@ def _ask_the_guard(facts: BucketFacts) -> Generator[Finding, None, bool]:
             FunctionName=facts.function["FunctionName"], Payload=json.dumps({"task": "check-accounts"})
         )
         if answer.get("FunctionError"):
-            raise CannotCheck("It failed. See its log.")
-    except (BotoCoreError, CannotCheck, ClientError) as error:
+            raise UserError("It failed. See its log.")
+    except (BotoCoreError, UserError, ClientError) as error:
         yield Finding("could-not-check", f"Could not ask the guard to try its probe roles: {error}")
         return False
     if roles := json.load(answer["Payload"])["missing_roles"]:

@@ -8,8 +8,9 @@ from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.problems.faults import ADMIT_TO_TABLE, EVENTS_FIX, UnreadableLockTable, Unversioned
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import VERSIONING_FIX, counted, some_of
+from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, Status, attempt
+from tfstate_guard_cli.doctor.finding import Finding, Status, attempt
 
 _ARCHIVES = ("GLACIER", "DEEP_ARCHIVE")
 # The guard waits up to two days for a lock, and a loss that it only warned of can go unnoticed for months.
@@ -119,4 +120,4 @@ def _unknown_table(facts: BucketFacts, table: str) -> Iterator[Finding]:
             )
             return
     if "LastEvaluatedKey" in page:
-        raise CannotCheck(f"Only its first {_MOST_SCANNED_PAGES} MB were read.")
+        raise UserError(f"Only its first {_MOST_SCANNED_PAGES} MB were read.")

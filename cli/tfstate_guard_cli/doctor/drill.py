@@ -19,7 +19,7 @@ from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.queues import queue_attributes, queue_statement
 from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
+from tfstate_guard_cli.doctor.finding import Finding
 
 # A new queue policy and a new filter take a while to apply, and SNS doesn't send again what they refused.
 DELIVERY_SECONDS = 45.0
@@ -43,9 +43,9 @@ class Drill:
     def run(self, meter: Meter) -> Iterator[Finding]:
         guard, deadline = self.facts.guard, time.monotonic() + self.timeout
         if guard.settings.excludes(self._key(1)):
-            raise CannotCheck(f"The setting `exclude` covers {DRILL_PREFIX}.")
+            raise UserError(f"The setting `exclude` covers {DRILL_PREFIX}.")
         if not guard.bucket.versioned():
-            raise CannotCheck("It needs versioning.")
+            raise UserError("It needs versioning.")
         restores = guard.settings.for_key(self._key(1)).mode == "restore"
         with ending_like_ctrl_c(), ExitStack() as cleanup:
             meter.say("Subscribing a scratch queue")

@@ -17,7 +17,7 @@ from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.common.connect import look_for_guard
 from tfstate_guard_cli.common.queues import queue_attributes
-from tfstate_guard_cli.doctor.finding import CannotCheck
+from tfstate_guard_cli.common.terminal import UserError
 
 MOST_READ = 200
 _MOST_LISTED, _AT_ONCE = 100_000, 4
@@ -46,7 +46,7 @@ class BucketFacts:
     @property
     def guard(self) -> GuardedBucket:
         if self.found is None:
-            raise CannotCheck("It needs the guard's settings.")
+            raise UserError("It needs the guard's settings.")
         return self.found
 
     @property
@@ -69,7 +69,7 @@ class BucketFacts:
     @cached_property
     def function(self) -> Any:
         if not self.mappings:
-            raise CannotCheck("No function reads the guard's queue.")
+            raise UserError("No function reads the guard's queue.")
         return self.aws("lambda").get_function_configuration(FunctionName=self.mappings[0]["FunctionArn"])
 
     @cached_property

@@ -17,10 +17,6 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-class CannotCheck(Exception):
-    """Its text says why, for a person."""
-
-
 def attempt(findings: Iterable[Finding], about: str = "") -> Iterator[Finding]:
     """A check that fails keeps what it had found, and stops no other."""
     try:
@@ -30,5 +26,5 @@ def attempt(findings: Iterable[Finding], about: str = "") -> Iterator[Finding]:
             yield Finding("could-not-check", f"{about}{denial(error)}.", "Run it as a role that may do that.")
         else:
             yield Finding("could-not-check", f"{about}{error}")
-    except (BotoCoreError, CannotCheck, UserError) as error:
+    except (BotoCoreError, UserError) as error:
         yield Finding("could-not-check", f"{about}{error}")

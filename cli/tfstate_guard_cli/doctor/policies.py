@@ -10,8 +10,9 @@ from botocore.exceptions import ClientError
 from tfstate_guard.backend.encryption import Encryption, guesses, may_replace
 from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.text import some_of
+from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding, attempt
+from tfstate_guard_cli.doctor.finding import Finding, attempt
 from tfstate_guard_cli.doctor.iam import Request, Statement, all_of, any_of, applies, statements
 from tfstate_guard_deploy.permissions import (
     DYNAMODB_CONTEXT,
@@ -52,7 +53,7 @@ def bucket_policy(facts: BucketFacts) -> Iterator[Finding]:
     path = f"arn:{facts.arn.split(':')[1]}:iam::{facts.account}:role{GUARD_ROLE_PATH}"
     # The stack's other roles have generated names, and so will those of a guard yet to be deployed.
     unnamed, role = f"{path}any", None
-    with suppress(CannotCheck, ClientError):  # A denial of everyone shows without it.
+    with suppress(UserError, ClientError):  # A denial of everyone shows without it.
         role = facts.function["Role"] if facts.found else unnamed
     in_path = bool(role and role.startswith(path))
     requests = list(_s3_requests(facts, role, denials))
@@ -127,7 +128,7 @@ def kms(facts: BucketFacts) -> Iterator[Finding]:
     found = (finding for check in checks for finding in check)
     yield from dict.fromkeys(found)  # One key can go by its alias too.
     if unread := [state.key for state in facts.states if state.unreadable and not state.encryption]:
-        raise CannotCheck(f"Could not read which key encrypts {some_of(unread)}.")
+        raise UserError(f"Could not read which key encrypts {some_of(unread)}.")
 
 
 def _key(facts: BucketFacts, key: str, via: str, told: Context) -> Iterator[Finding]:
@@ -163,7 +164,7 @@ def _key(facts: BucketFacts, key: str, via: str, told: Context) -> Iterator[Find
     if arn.split(":")[4] != account:
         if by_role is False:
             yield not_given
-        raise CannotCheck(f"It is in another account, and its policy there must allow {role}.")
+        raise UserError(f"It is in another account, and its policy there must allow {role}.")
 
     policy = json.loads(client.get_key_policy(KeyId=arn, PolicyName="default")["Policy"])
     denied = any_of(applies(each, request) for each in statements(policy, "Deny") for request in requests)

@@ -12,8 +12,9 @@ from tfstate_guard.table import NO_TABLE
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.common.subscriptions import list_subscriptions
+from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
-from tfstate_guard_cli.doctor.finding import CannotCheck, Finding
+from tfstate_guard_cli.doctor.finding import Finding
 
 _DRAIN_SECONDS = 3
 
@@ -52,7 +53,7 @@ def _has_its_keys(facts: BucketFacts) -> bool:
 def mode(facts: BucketFacts) -> Iterator[Finding]:
     settings = facts.guard.settings
     if settings.stored_keys and not settings.keys:
-        raise CannotCheck("It needs the setting `keys`, which can't be read.")
+        raise UserError("It needs the setting `keys`, which can't be read.")
     fix = f"When the trial is over, set `mode` to restore, and {facts.redeploy}."
     if settings.mode == "alert":
         yield Finding(
@@ -118,7 +119,7 @@ def _unmapped(facts: BucketFacts) -> Finding:
 
 def dead_letters(facts: BucketFacts) -> Iterator[Finding]:
     if not (arn := dead_letters_arn(facts.queue)):
-        raise CannotCheck("The guard's queue has no queue for dead letters.")
+        raise UserError("The guard's queue has no queue for dead letters.")
     url = facts.aws("sqs").get_queue_url(QueueName=arn.split(":")[5])["QueueUrl"]
     if dead := int(queue_attributes(facts.aws("sqs"), url)["ApproximateNumberOfMessages"]):
         yield Finding(

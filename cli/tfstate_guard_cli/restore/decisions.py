@@ -13,7 +13,7 @@ from tfstate_guard.restore.at_risk import AtRisk, at_risk, came_back, restores_u
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import Draft, mergeable
 from tfstate_guard.state.model import Absent, StateObject, is_corrupt
-from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.state.snapshot import Version
 from tfstate_guard.text import with_deposed
 from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.ending import end_decided
@@ -84,14 +84,14 @@ def risk_lines(risk: AtRisk) -> list[str]:
 
 
 def plan_release(guard: GuardedBucket, key: str) -> Decision:
-    head, seen = _as_it_is(guard, key)
+    head, seen = guard.as_it_is(key)
     return Decision(key, at_risk(guard.bucket, key, seen.hold, head, head), seen, head.version)
 
 
 def plan_undo(guard: GuardedBucket, key: str) -> Undo:
     """Raises `CannotRestore` if there is nothing to undo. Under a hold, it takes back every restore."""
     bucket = guard.bucket
-    head, seen = _as_it_is(guard, key)
+    head, seen = guard.as_it_is(key)
     restores = (restores_under(bucket, key, seen.hold) if seen.hold else None) or []
     try:
         incident, replaced, restored = manual.last_restore(bucket, key)
@@ -121,14 +121,6 @@ def undoable(guard: GuardedBucket, key: str) -> Undo | None:
         return plan_undo(guard, key)
     except manual.CannotRestore:
         return None
-
-
-def _as_it_is(guard: GuardedBucket, key: str) -> tuple[Snapshot, CurrentLocks]:
-    """The guard locks before it writes, so locks that are read after the version show any hold on it."""
-    version = guard.bucket.head(key)
-    head, seen = guard.bucket.read(key, version) if version else NOTHING, guard.locks(key).look()
-    seen.entry = head.hold
-    return head, seen
 
 
 def enact(guard: GuardedBucket, decision: Decision) -> manual.Written | None:

@@ -13,7 +13,7 @@ from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.text import as_message, fitted_subject, headline, steps_under
 from tfstate_guard.problems.problem import Step, step
 from tfstate_guard.rules.rule import SEVERITIES
-from tfstate_guard.text import common_folder, counted, printable
+from tfstate_guard.text import common_folder, counted, in_parts, printable
 
 _LONGEST_KEY, _LIST_BYTES, _MOST_PLACES = 300, 60_000, 5
 
@@ -41,7 +41,8 @@ def summaries(alerts: list[Alert], filters: list[Filter]) -> Iterator[Message]:
             audiences[passed].append((alert, scope))
     for heard in audiences.values():
         scopes = {alert.key: scope for alert, scope in heard}
-        for part in _in_parts(alert for alert, _ in heard):
+        # A list that is cut could leave out a loss that was put right, which `status` doesn't show.
+        for part in in_parts((a for a, _ in heard), _LIST_BYTES, lambda a: len(printable(_line(a)).encode())):
             subject = fitted_subject(counted(len(part), "more alert"), part[0].bucket)
             yield Message(part, subject, _body(part, scopes), _attributes(part[0]))
 
@@ -79,18 +80,6 @@ def _scope(policy: dict[str, Any], key: str) -> str:
         return ""
     starts = (rule["prefix"] for rule in policy["key"] if isinstance(rule, dict) and "prefix" in rule)
     return min((start for start in starts if key.startswith(start)), key=len, default=key)
-
-
-def _in_parts(alerts: Iterable[Alert]) -> list[list[Alert]]:
-    """A list that is cut could leave out a loss that was put right, which `status` doesn't show."""
-    parts, room = list[list[Alert]](), 0
-    for alert in alerts:
-        size = len(printable(_line(alert)).encode())
-        if (room := room - size) < 0:
-            parts.append([])
-            room = _LIST_BYTES - size
-        parts[-1].append(alert)
-    return parts
 
 
 def _line(alert: Alert) -> str:

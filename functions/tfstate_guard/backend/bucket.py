@@ -22,7 +22,15 @@ from tfstate_guard.settings import ERRORED_SUFFIX, LOCK_SUFFIX
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
-from tfstate_guard.state.snapshot import UNVERSIONED, Mark, Snapshot, Version, VersionMetadata, mark_in
+from tfstate_guard.state.snapshot import (
+    NOTHING,
+    UNVERSIONED,
+    Mark,
+    Snapshot,
+    Version,
+    VersionMetadata,
+    mark_in,
+)
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -94,6 +102,9 @@ class Bucket:
         if isinstance(content := read_state(data, self._last_read.get(key)), State):
             self._last_read[key] = content
         return Snapshot(version, content, metadata)
+
+    def current(self, key: str) -> Snapshot:
+        return self.read(key, self.head(key) or NOTHING.version)
 
     def metadata(self, key: str, version: Version) -> VersionMetadata:
         """Downloads only the first bytes. Blank if the version can't be read."""

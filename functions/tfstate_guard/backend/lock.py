@@ -3,12 +3,13 @@
 import re
 import time
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 from msgspec import Struct
 
 from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
+from tfstate_guard.text import iso_time
 
 _GUARD = "tfstate-guard"
 _FIRST_LOSS = re.compile(r"\(alert \w+, for the write at (\S+)\)")
@@ -60,16 +61,12 @@ def parse_lock(data: bytes | str) -> Lock:
 
 def guard_lock(path: str, info: str) -> Lock:
     """Terraform prints `info` to whoever the lock refuses."""
-    return Lock(str(uuid.uuid4()), _GUARD, info, _GUARD, created=_dated(time.time()), path=path)
+    return Lock(str(uuid.uuid4()), _GUARD, info, _GUARD, created=iso_time(time.time()), path=path)
 
 
 def as_lock(entry: HoldEntry | None) -> Lock | None:
     """So that a hold in the state is shown and dated like any other."""
-    return Lock(ADDRESS, _GUARD, who=_GUARD, created=_dated(entry.since)) if entry else None
-
-
-def _dated(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return Lock(ADDRESS, _GUARD, who=_GUARD, created=iso_time(entry.since)) if entry else None
 
 
 def command(operation: str) -> str:

@@ -22,6 +22,7 @@ from tfstate_guard.ledger.keys import KeyReader, KeyWriter
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.problems.problem import KINDS
 from tfstate_guard.settings import Policy, Settings
+from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.table import Table
 
 
@@ -75,9 +76,14 @@ class GuardedBucket:
     def locks_and_entry(self, key: str) -> CurrentLocks:
         """It reads the state, unless a lock shows a hold already."""
         seen = self.locks(key).look()
-        if not seen.hold and (head := self.bucket.head(key)):
-            seen.entry = self.bucket.read(key, head).hold
+        seen.entry = None if seen.hold else self.bucket.current(key).hold
         return seen
+
+    def as_it_is(self, key: str) -> tuple[Snapshot, CurrentLocks]:
+        """The guard locks before it writes, so locks that are read after the version show any hold on it."""
+        head, seen = self.bucket.current(key), self.locks(key).look()
+        seen.entry = head.hold
+        return head, seen
 
     def reader(self, key: str) -> KeyReader:
         def declarations(since: int) -> list[Declaration]:

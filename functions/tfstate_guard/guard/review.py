@@ -15,7 +15,6 @@ from tfstate_guard.incidents.ending import why_over
 from tfstate_guard.incidents.record import end
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.problems.now import Now
-from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.telemetry import logger
 from tfstate_guard.text import iso_time
 
@@ -35,10 +34,10 @@ def reasons_to_end(guard: GuardedBucket, key: str, incidents: list[Incident]) ->
 def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
     if incident.about_bucket:
         return incident
-    head, seen = guard.bucket.head(incident.key), guard.locks(incident.key).look()
-    now = guard.bucket.read(incident.key, head) if head else NOTHING
-    seen.entry, in_use = now.hold, now.version.id if now.objects else None
-    return incident.as_it_stands(held=incident.is_held_by(seen.hold), head=in_use)
+    head, seen = guard.as_it_is(incident.key)
+    return incident.as_it_stands(
+        held=incident.is_held_by(seen.hold), head=head.version.id if head.objects else None
+    )
 
 
 def review(

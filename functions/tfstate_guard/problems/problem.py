@@ -8,6 +8,7 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.now import Now
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.text import in_parts
 
 ACCIDENT, MEANT = "accident", "meant"
 DESTROYS = "The next apply DESTROYS whatever {} back and has no block in the configuration"
@@ -86,13 +87,7 @@ def step(purpose: str, words: Iterable[str], way: str | None = None) -> Step:
 
 def only_flags(addresses: Iterable[str]) -> list[list[str]]:
     """As many commands' flags as it takes."""
-    lines, room = list[list[str]](), 0
-    for flag in (f"--only={address}" for address in addresses):
-        if (room := room - len(flag)) < 0:
-            lines.append([])
-            room = LONGEST_ADDRESS_LIST - len(flag)
-        lines[-1].append(flag)
-    return lines
+    return in_parts((f"--only={address}" for address in addresses), LONGEST_ADDRESS_LIST, len)
 
 
 def listed(heading: str, lines: list[str], total: int = 0) -> list[str]:

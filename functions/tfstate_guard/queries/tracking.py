@@ -85,7 +85,7 @@ class _InKey:
 
     def now(self) -> list[Sighting] | None:
         """None if the current version can't be read."""
-        snapshot = self._bucket.read(self.key, self._bucket.head(self.key) or NOTHING.version)
+        snapshot = self._bucket.current(self.key)
         if isinstance(snapshot.content, Encrypted | Unreadable):
             return None
         tracked = self._entries(snapshot)
