@@ -36,13 +36,10 @@ def _named(name: str) -> ResourceType:
     return kind(_setting(f"Bucket{name}", name, "NoSuchConfiguration", action=name, params={"Id": "{name}"}))
 
 
-def _of_table(name: str, **options: Any) -> ResourceType:
-    params = {"tableBucketARN": "{table_bucket_arn}", "namespace": "{namespace}", "name": "{name}"}
-    return kind(
-        get(f"s3tables:Get{name}", params, not_found=_NOT_FOUND, **options),
-        arn="table_bucket_arn",
-        import_id="{table_bucket_arn};{namespace};{name}",
-    )
+def _in_table_bucket(name: str, *keys: str, **options: Any) -> ResourceType:
+    params = {"tableBucketARN": "{table_bucket_arn}"} | {key: f"{{{key}}}" for key in keys}
+    lookup = get(f"s3tables:Get{name}", params, not_found=_NOT_FOUND, **options)
+    return kind(lookup, arn="table_bucket_arn", import_id=";".join(params.values()))
 
 
 def _by_arn(call: str, parameter: str, arn: str, items: str = "@", **options: Any) -> ResourceType:
@@ -159,22 +156,11 @@ TYPES: Entries = {
         import_id="{bucket}",
     ),
     "aws_s3_object": _OBJECT,
-    "aws_s3tables_namespace": kind(
-        get(
-            "s3tables:GetNamespace",
-            {"tableBucketARN": "{table_bucket_arn}", "namespace": "{namespace}"},
-            not_found=_NOT_FOUND,
-            created="createdAt",
-        ),
-        arn="table_bucket_arn",
-        import_id="{table_bucket_arn};{namespace}",
-    ),
-    "aws_s3tables_table": _of_table("Table", same={"tableARN": "{arn}"}),
+    "aws_s3tables_namespace": _in_table_bucket("Namespace", "namespace", created="createdAt"),
+    "aws_s3tables_table": _in_table_bucket("Table", "namespace", "name", same={"tableARN": "{arn}"}),
     "aws_s3tables_table_bucket": _by_arn("s3tables:GetTableBucket", "tableBucketARN", "arn"),
-    "aws_s3tables_table_bucket_policy": _by_arn(
-        "s3tables:GetTableBucketPolicy", "tableBucketARN", "table_bucket_arn"
-    ),
-    "aws_s3tables_table_policy": _of_table("TablePolicy"),
+    "aws_s3tables_table_bucket_policy": _in_table_bucket("TableBucketPolicy"),
+    "aws_s3tables_table_policy": _in_table_bucket("TablePolicy", "namespace", "name"),
     "aws_s3vectors_index": _by_arn("s3vectors:GetIndex", "indexArn", "index_arn", "index"),
     "aws_s3vectors_vector_bucket": _by_arn(
         "s3vectors:GetVectorBucket", "vectorBucketArn", "vector_bucket_arn", "vectorBucket"

@@ -10,6 +10,7 @@ from tfstate_guard.catalogue.entry import (
     Batch,
     Entries,
     Lookup,
+    Names,
     ResourceType,
     find,
     get,
@@ -19,14 +20,16 @@ from tfstate_guard.catalogue.entry import (
     using,
     within,
 )
-from tfstate_guard.catalogue.network import ec2
+from tfstate_guard.catalogue.network import ec2, filtered
 
 _ECS_FAILURES = "failures[?reason != 'MISSING']"
 
-_VOLUME = ec2("DescribeVolumes", "volume-id", "Volumes", "VolumeId", dead={"State": DELETED})
-_IMAGE = ec2("DescribeImages", "image-id", "Images", "ImageId", dead={"State": "deregistered"})
+_VOLUME = ec2("Volume", dead={"State": DELETED})
+_IMAGE = ec2("Image", dead={"State": "deregistered"})
 _IMAGE = replace(_IMAGE, params={**_IMAGE.params, "IncludeDisabled": True, "IncludeDeprecated": True})
-_KEY_PAIR = ec2("DescribeKeyPairs", "key-name", "KeyPairs", "KeyName", same={"KeyPairId": "{key_pair_id}"})
+_KEY_PAIR = filtered(
+    "DescribeKeyPairs", "key-name", "KeyPairs", "KeyName", same={"KeyPairId": "{key_pair_id}"}
+)
 _SCALING_GROUP = find(
     "autoscaling:DescribeAutoScalingGroups",
     "AutoScalingGroups",
@@ -51,13 +54,6 @@ _FUNCTION = get(
     "lambda:ListTags",
     {"Resource": "arn:{@partition}:lambda:{@region}:{@account}:function:{function_name|function}"},
     not_found=NOT_FOUND,
-)
-_PERMISSION = get(
-    "lambda:GetPolicy",
-    {"FunctionName": "{function_name}"},
-    "Policy",
-    not_found=NOT_FOUND,
-    check=STATEMENT,
 )
 _ECS_CLUSTER = find(
     "ecs:DescribeClusters",
@@ -87,10 +83,13 @@ def _of_scalable(items: str, name: str, **options: Any) -> ResourceType:
     return within(parent(_SCALABLE), listing, **options)
 
 
-def _of_scaling_group(operation: str, items: str, match: dict[str, str], **options: Any) -> Lookup:
+def _of_scaling_group(
+    operation: str, items: str, match: dict[str, str], import_id: Names, **options: Any
+) -> ResourceType:
     params = {"AutoScalingGroupName": "{autoscaling_group_name}"} | options.pop("params", {})
     missing = "ValidationError: not found"
-    return find(f"autoscaling:{operation}", items, match, params, not_found=missing, **options)
+    listing = find(f"autoscaling:{operation}", items, match, params, not_found=missing, **options)
+    return within(_IN_SCALING_GROUP, listing, import_id=import_id)
 
 
 def _of_function(name: str, **options: Any) -> list[Lookup]:
@@ -98,6 +97,12 @@ def _of_function(name: str, **options: Any) -> list[Lookup]:
     named = {"FunctionName": "{function_name}"}
     forms = (named | {"Qualifier": "{qualifier}"}, named)
     return [get(f"lambda:Get{name}", params, not_found=NOT_FOUND, **options) for params in forms]
+
+
+def _in_cluster(operation: str, items: str, item: str) -> Lookup:
+    return find(
+        f"eks:{operation}", items, {"@": item}, {"clusterName": "{cluster_name}"}, not_found=NOT_FOUND
+    )
 
 
 def _of_repository(name: str) -> Lookup:
@@ -119,33 +124,27 @@ TYPES: Entries = {
     "aws_autoscaling_group": _SCALING_GROUP,
     # Describing hooks shows the metadata that they send.
     "aws_autoscaling_lifecycle_hook": kind(_IN_SCALING_GROUP, import_id="{autoscaling_group_name}/{name}"),
-    "aws_autoscaling_policy": within(
-        _IN_SCALING_GROUP,
-        _of_scaling_group(
-            "DescribePolicies", "ScalingPolicies", {"PolicyName": "{name}"}, same={"PolicyARN": "{arn}"}
-        ),
+    "aws_autoscaling_policy": _of_scaling_group(
+        "DescribePolicies",
+        "ScalingPolicies",
+        {"PolicyName": "{name}"},
+        same={"PolicyARN": "{arn}"},
         import_id="{autoscaling_group_name}/{name}",
     ),
-    "aws_autoscaling_schedule": within(
-        _IN_SCALING_GROUP,
-        _of_scaling_group(
-            "DescribeScheduledActions",
-            "ScheduledUpdateGroupActions",
-            {"ScheduledActionName": "{scheduled_action_name}"},
-            same={"ScheduledActionARN": "{arn}"},
-        ),
+    "aws_autoscaling_schedule": _of_scaling_group(
+        "DescribeScheduledActions",
+        "ScheduledUpdateGroupActions",
+        {"ScheduledActionName": "{scheduled_action_name}"},
+        same={"ScheduledActionARN": "{arn}"},
         import_id="{autoscaling_group_name}/{scheduled_action_name}",
     ),
-    "aws_autoscaling_traffic_source_attachment": within(
-        _IN_SCALING_GROUP,
-        _of_scaling_group(
-            "DescribeTrafficSources",
-            "TrafficSources",
-            {"Identifier": "{traffic_source.0.identifier}"},
-            params={"TrafficSourceType": "{traffic_source.0.type}"},
-            dead={"State": ("Removing", "Removed")},
-            next_page="NextToken",
-        ),
+    "aws_autoscaling_traffic_source_attachment": _of_scaling_group(
+        "DescribeTrafficSources",
+        "TrafficSources",
+        {"Identifier": "{traffic_source.0.identifier}"},
+        params={"TrafficSourceType": "{traffic_source.0.type}"},
+        dead={"State": ("Removing", "Removed")},
+        next_page="NextToken",
         import_id=(),
     ),
     "aws_ebs_volume": _VOLUME,
@@ -192,14 +191,7 @@ TYPES: Entries = {
         import_id="{arn}",
     ),
     "aws_eks_access_entry": kind(
-        find(
-            "eks:ListAccessEntries",
-            "accessEntries",
-            {"@": "{principal_arn}"},
-            {"clusterName": "{cluster_name}"},
-            not_found=NOT_FOUND,
-        ),
-        arn="access_entry_arn",
+        _in_cluster("ListAccessEntries", "accessEntries", "{principal_arn}"), arn="access_entry_arn"
     ),
     "aws_eks_access_policy_association": within(
         parent(_EKS_CLUSTER, id="{cluster_name}"),
@@ -212,13 +204,7 @@ TYPES: Entries = {
             created="associatedAt",
         ),
     ),
-    "aws_eks_addon": find(
-        "eks:ListAddons",
-        "addons",
-        {"@": "{addon_name}"},
-        {"clusterName": "{cluster_name}"},
-        not_found=NOT_FOUND,
-    ),
+    "aws_eks_addon": _in_cluster("ListAddons", "addons", "{addon_name}"),
     "aws_eks_cluster": _EKS_CLUSTER,
     "aws_eks_node_group": get(
         "eks:DescribeNodegroup",
@@ -228,7 +214,7 @@ TYPES: Entries = {
         dead={"status": "DELETING"},
         same={"nodegroupArn": "{arn}"},
     ),
-    "aws_instance": ec2(
+    "aws_instance": filtered(
         "DescribeInstances",
         "instance-id",
         "Reservations[].Instances[]",
@@ -258,8 +244,7 @@ TYPES: Entries = {
         arn="function_arn",
     ),
     "aws_lambda_permission": kind(
-        replace(_PERMISSION, params={**_PERMISSION.params, "Qualifier": "{qualifier}"}),
-        _PERMISSION,
+        *_of_function("Policy", items="Policy", check=STATEMENT),
         arn="function_name",
         import_id=(
             "{function_name|function}:{qualifier}/{statement_id}",

@@ -18,32 +18,40 @@ from tfstate_guard.catalogue.entry import (
 )
 
 
-def _listed(call: str, items: str, key: str, **options: Any) -> Lookup:
+def _listed(service: str, name: str, key: str = "Name", **options: Any) -> Lookup:
     """RDS and ElastiCache keep every name in lower case."""
-    return find(call, items, key, fold=str.lower, **options)
+    return find(f"{service}:Describe{name}s", f"{name}s", name + key, fold=str.lower, **options)
+
+
+def _efs(name: str) -> Lookup:
+    dead = {"LifeCycleState": DELETED}
+    return get(f"efs:Describe{name}s", f"{name}Id", f"{name}s[0]", not_found=f"{name}NotFound", dead=dead)
+
+
+def _serverless(operation: str, item: str, same: dict[str, str], status: str = "status") -> Lookup:
+    call = f"redshift-serverless:{operation}"
+    return get(call, f"{item}Name", item, not_found=NOT_FOUND, dead={status: DELETED}, same=same)
 
 
 # DocumentDB shares RDS's API and its permissions.
 _DB_INSTANCE = _listed(
-    "rds:DescribeDBInstances",
-    "DBInstances",
-    "DBInstanceIdentifier",
+    "rds",
+    "DBInstance",
+    "Identifier",
     dead={"DBInstanceStatus": DELETED},
     same={"DbiResourceId": "{dbi_resource_id}"},
     created="InstanceCreateTime",
 )
 _DB_CLUSTER = _listed(
-    "rds:DescribeDBClusters",
-    "DBClusters",
-    "DBClusterIdentifier",
+    "rds",
+    "DBCluster",
+    "Identifier",
     dead={"Status": DELETED},
     same={"DbClusterResourceId": "{cluster_resource_id}"},
     created="ClusterCreateTime",
 )
-_DB_SUBNET_GROUP = _listed("rds:DescribeDBSubnetGroups", "DBSubnetGroups", "DBSubnetGroupName")
-_DB_CLUSTER_PARAMETERS = _listed(
-    "rds:DescribeDBClusterParameterGroups", "DBClusterParameterGroups", "DBClusterParameterGroupName"
-)
+_DB_SUBNET_GROUP = _listed("rds", "DBSubnetGroup")
+_DB_CLUSTER_PARAMETERS = _listed("rds", "DBClusterParameterGroup")
 _TABLE = get(
     "dynamodb:DescribeTable",
     "TableName",
@@ -101,9 +109,7 @@ TYPES: Entries = {
         "OptionGroupsList[0]",
         not_found="OptionGroupNotFoundFault",
     ),
-    "aws_db_parameter_group": _listed(
-        "rds:DescribeDBParameterGroups", "DBParameterGroups", "DBParameterGroupName"
-    ),
+    "aws_db_parameter_group": _listed("rds", "DBParameterGroup"),
     "aws_db_subnet_group": _DB_SUBNET_GROUP,
     "aws_docdb_cluster": _DB_CLUSTER,
     "aws_docdb_cluster_instance": _DB_INSTANCE,
@@ -117,26 +123,9 @@ TYPES: Entries = {
         lag=15,  # AWS deletes it asynchronously, and the provider doesn't wait.
     ),
     "aws_dynamodb_table": _TABLE,
-    "aws_efs_file_system": get(
-        "efs:DescribeFileSystems",
-        "FileSystemId",
-        "FileSystems[0]",
-        not_found="FileSystemNotFound",
-        dead={"LifeCycleState": DELETED},
-    ),
-    "aws_efs_mount_target": kind(
-        get(
-            "efs:DescribeMountTargets",
-            "MountTargetId",
-            "MountTargets[0]",
-            not_found="MountTargetNotFound",
-            dead={"LifeCycleState": DELETED},
-        ),
-        arn="file_system_arn",
-    ),
-    "aws_elasticache_parameter_group": _listed(
-        "elasticache:DescribeCacheParameterGroups", "CacheParameterGroups", "CacheParameterGroupName"
-    ),
+    "aws_efs_file_system": _efs("FileSystem"),
+    "aws_efs_mount_target": kind(_efs("MountTarget"), arn="file_system_arn"),
+    "aws_elasticache_parameter_group": _listed("elasticache", "CacheParameterGroup"),
     "aws_elasticache_replication_group": get(
         "elasticache:DescribeReplicationGroups",
         "ReplicationGroupId",
@@ -146,14 +135,10 @@ TYPES: Entries = {
         created="ReplicationGroupCreateTime",
     ),
     "aws_elasticache_serverless_cache": _listed(
-        "elasticache:DescribeServerlessCaches",
-        "ServerlessCaches",
-        "ServerlessCacheName",
-        dead={"Status": DELETED},
-        created="CreateTime",
+        "elasticache", "ServerlessCache", dead={"Status": DELETED}, created="CreateTime"
     ),
     "aws_elasticache_subnet_group": kind(
-        _listed("elasticache:DescribeCacheSubnetGroups", "CacheSubnetGroups", "CacheSubnetGroupName"),
+        _listed("elasticache", "CacheSubnetGroup"),
         kept_if={"id": "default"},
     ),
     "aws_glue_catalog_database": _GLUE_DATABASE,
@@ -205,32 +190,15 @@ TYPES: Entries = {
     "aws_rds_cluster": _DB_CLUSTER,
     "aws_rds_cluster_instance": _DB_INSTANCE,
     "aws_rds_cluster_parameter_group": _DB_CLUSTER_PARAMETERS,
-    "aws_redshift_subnet_group": _listed(
-        "redshift:DescribeClusterSubnetGroups", "ClusterSubnetGroups", "ClusterSubnetGroupName"
-    ),
+    "aws_redshift_subnet_group": _listed("redshift", "ClusterSubnetGroup"),
     "aws_redshiftdata_statement": kept(),
-    "aws_redshiftserverless_endpoint_access": get(
-        "redshift-serverless:GetEndpointAccess",
-        "endpointName",
-        "endpoint",
-        not_found=NOT_FOUND,
-        dead={"endpointStatus": DELETED},
-        same={"endpointArn": "{arn}"},
+    "aws_redshiftserverless_endpoint_access": _serverless(
+        "GetEndpointAccess", "endpoint", {"endpointArn": "{arn}"}, status="endpointStatus"
     ),
-    "aws_redshiftserverless_namespace": get(
-        "redshift-serverless:GetNamespace",
-        "namespaceName",
-        "namespace",
-        not_found=NOT_FOUND,
-        dead={"status": DELETED},
-        same={"namespaceId": "{namespace_id}"},
+    "aws_redshiftserverless_namespace": _serverless(
+        "GetNamespace", "namespace", {"namespaceId": "{namespace_id}"}
     ),
-    "aws_redshiftserverless_workgroup": get(
-        "redshift-serverless:GetWorkgroup",
-        "workgroupName",
-        "workgroup",
-        not_found=NOT_FOUND,
-        dead={"status": DELETED},
-        same={"workgroupId": "{workgroup_id}"},
+    "aws_redshiftserverless_workgroup": _serverless(
+        "GetWorkgroup", "workgroup", {"workgroupId": "{workgroup_id}"}
     ),
 }

@@ -10,6 +10,7 @@ from tfstate_guard.catalogue.entry import (
     Entries,
     Fields,
     Lookup,
+    ResourceType,
     find,
     get,
     kept,
@@ -27,21 +28,14 @@ def _dns_name(name: str) -> str:
     return _OCTAL.sub(lambda code: chr(int(code[1], 8)), name).lower().removesuffix(".")
 
 
-def _gateway(
-    service: str,
-    operation: str,
-    path: str,
-    items: str,
-    match: Fields,
-    of: dict[str, str] | None = None,
-    **options: Any,
-) -> Lookup:
+def _gateway(call: str, path: str, match: Fields, of: dict[str, str] | None = None, **options: Any) -> Lookup:
     """Only these listings are allowed: elsewhere `apigateway:GET` shows API keys and stage variables."""
+    items, limit = ("items", {"limit": 500}) if call.startswith("apigateway:") else ("Items", {})
     return find(
-        f"{service}:{operation}",
+        call,
         items,
         match,
-        (of or {}) | ({"limit": 500} if service == "apigateway" else {}),
+        (of or {}) | limit,
         not_found="NotFoundException" if of else (),
         iam_action="apigateway:GET",
         iam_resource=f"arn:{{@partition}}:apigateway:*::{path}",
@@ -51,19 +45,18 @@ def _gateway(
 
 def _base_path(**private: str) -> Lookup:
     return _gateway(
-        "apigateway",
-        "GetBasePathMappings",
+        "apigateway:GetBasePathMappings",
         "/domainnames/*/basepathmappings",
-        "items",
         {"basePath": "{base_path|base_path}"},
         {"domainName": "{domain_name}", **private},
         same={"restApiId": "{api_id}"},
     )
 
 
-def _dnssec(items: str, **options: Any) -> Lookup:
+def _dnssec(items: str, **options: Any) -> ResourceType:
     params = {"HostedZoneId": "{hosted_zone_id}"}
-    return get("route53:GetDNSSEC", params, items, not_found="NoSuchHostedZone", **options)
+    lookup = get("route53:GetDNSSEC", params, items, not_found="NoSuchHostedZone", **options)
+    return within(parent(_ZONE, id="{hosted_zone_id}"), lookup)
 
 
 def _firewall(name: str) -> Lookup:
@@ -78,14 +71,13 @@ def _cloudfront(name: str) -> Lookup:
 # In IAM, `*` would span slashes too, and so reach a stage that is named like the listing.
 _API_ID = "?" * 10
 _ZONE = get("route53:GetHostedZone", "Id", "HostedZone", not_found="NoSuchHostedZone")
-_REST_API = _gateway("apigateway", "GetRestApis", "/restapis", "items", "id")
+_REST_API = _gateway("apigateway:GetRestApis", "/restapis", "id")
 _IN_REST_API = parent(_REST_API, id="{rest_api_id}")
 # Private domains can share a name with each other and with a public one.
-_API_DOMAIN = replace(
-    _gateway("apigateway", "GetDomainNames", "/domainnames", "items", "domainName"),
-    match={"domainName": "{id}", "domainNameId": "{domain_name_id?}"},
+_API_DOMAIN = _gateway(
+    "apigateway:GetDomainNames", "/domainnames", {"domainName": "{id}", "domainNameId": "{domain_name_id?}"}
 )
-_API = _gateway("apigatewayv2", "GetApis", "/apis", "Items", "ApiId")
+_API = _gateway("apigatewayv2:GetApis", "/apis", "ApiId")
 _IN_API = kind(parent(_API, id="{api_id}"), import_id="{api_id}/{id}")
 _WEB_ACL = _firewall("WebACLs")
 _FIREWALL_ID = "{id}/{name}/{scope}"
@@ -120,10 +112,8 @@ TYPES: Entries = {
     "aws_api_gateway_deployment": within(
         _IN_REST_API,
         _gateway(
-            "apigateway",
-            "GetDeployments",
+            "apigateway:GetDeployments",
             f"/restapis/{_API_ID}/deployments",
-            "items",
             "id",
             {"restApiId": "{rest_api_id}"},
         ),
@@ -139,9 +129,7 @@ TYPES: Entries = {
     "aws_apigatewayv2_integration": _IN_API,
     "aws_apigatewayv2_route": within(
         parent(_API, id="{api_id}"),
-        _gateway(
-            "apigatewayv2", "GetRoutes", f"/apis/{_API_ID}/routes", "Items", "RouteId", {"ApiId": "{api_id}"}
-        ),
+        _gateway("apigatewayv2:GetRoutes", f"/apis/{_API_ID}/routes", "RouteId", {"ApiId": "{api_id}"}),
         import_id="{api_id}/{id}",
     ),
     "aws_apigatewayv2_stage": _IN_API,
@@ -168,14 +156,9 @@ TYPES: Entries = {
         "EndpointGroup",
         not_found="EndpointGroupNotFoundException",
     ),
-    "aws_route53_hosted_zone_dnssec": within(
-        parent(_ZONE, id="{hosted_zone_id}"), _dnssec("Status", check=SIGNING)
-    ),
-    "aws_route53_key_signing_key": within(
-        parent(_ZONE, id="{hosted_zone_id}"),
-        _dnssec(
-            "KeySigningKeys", match={"Name": "{name}"}, dead={"Status": "DELETING"}, created="CreatedDate"
-        ),
+    "aws_route53_hosted_zone_dnssec": _dnssec("Status", check=SIGNING),
+    "aws_route53_key_signing_key": _dnssec(
+        "KeySigningKeys", match={"Name": "{name}"}, dead={"Status": "DELETING"}, created="CreatedDate"
     ),
     "aws_route53_record": kind(
         find(
@@ -200,16 +183,14 @@ TYPES: Entries = {
         ),
     ),
     "aws_route53_zone": _ZONE,
-    "aws_route53_zone_association": kind(
-        # By the VPC, since the zone may belong to another account.
-        find(
-            "route53:ListHostedZonesByVPC",
-            "HostedZoneSummaries",
-            {"HostedZoneId": "{zone_id}"},
-            {"VPCId": "{vpc_id}", "VPCRegion": "{vpc_region}"},
-            fold=lambda zone: zone.removeprefix("/hostedzone/"),
-            next_page="NextToken",
-        )
+    # By the VPC, since the zone may belong to another account.
+    "aws_route53_zone_association": find(
+        "route53:ListHostedZonesByVPC",
+        "HostedZoneSummaries",
+        {"HostedZoneId": "{zone_id}"},
+        {"VPCId": "{vpc_id}", "VPCRegion": "{vpc_region}"},
+        fold=lambda zone: zone.removeprefix("/hostedzone/"),
+        next_page="NextToken",
     ),
     "aws_service_discovery_http_namespace": _NAMESPACE,
     "aws_service_discovery_private_dns_namespace": kind(_NAMESPACE, import_id="{id}:{vpc}"),

@@ -1,5 +1,7 @@
 """Organizations, and the services that watch accounts."""
 
+from typing import Any
+
 from tfstate_guard.catalogue.entry import NOT_FOUND, Entries, Lookup, find, get, kept, kind, parent
 
 _NO_ORGANIZATION = "AWSOrganizationsNotInUseException"
@@ -9,6 +11,11 @@ _DISABLING = ("DISABLE_IN_PROGRESS", "DISABLING_IN_PROGRESS", "DISABLED")
 
 def _administrator(service: str, items: str, account: str, status: str) -> Lookup:
     return find(f"{service}:ListOrganizationAdminAccounts", items, account, dead={status: _DISABLING})
+
+
+def _in_organization(name: str, **options: Any) -> Lookup:
+    missing = (f"{name}NotFoundException", _NO_ORGANIZATION)
+    return get(f"organizations:Describe{name}", f"{name}Id", name, not_found=missing, **options)
 
 
 TYPES: Entries = {
@@ -82,12 +89,8 @@ TYPES: Entries = {
         "macie2:GetMacieSession", not_found=(NOT_FOUND, "AccessDeniedException: Macie is not enabled")
     ),
     "aws_macie2_organization_admin_account": _administrator("macie2", "adminAccounts", "accountId", "status"),
-    "aws_organizations_account": get(
-        "organizations:DescribeAccount",
-        "AccountId",
-        "Account",
-        not_found=("AccountNotFoundException", _NO_ORGANIZATION),
-        dead={"State || Status": ("SUSPENDED", "PENDING_CLOSURE", "CLOSED")},
+    "aws_organizations_account": _in_organization(
+        "Account", dead={"State || Status": ("SUSPENDED", "PENDING_CLOSURE", "CLOSED")}
     ),
     "aws_organizations_delegated_administrator": find(
         "organizations:ListDelegatedAdministrators",
@@ -99,12 +102,7 @@ TYPES: Entries = {
     "aws_organizations_organization": find(
         "organizations:DescribeOrganization", "Organization", "Id", not_found=_NO_ORGANIZATION
     ),
-    "aws_organizations_organizational_unit": get(
-        "organizations:DescribeOrganizationalUnit",
-        "OrganizationalUnitId",
-        "OrganizationalUnit",
-        not_found=("OrganizationalUnitNotFoundException", _NO_ORGANIZATION),
-    ),
+    "aws_organizations_organizational_unit": _in_organization("OrganizationalUnit"),
     "aws_securityhub_account": get("securityhub:DescribeHub", not_found=(NOT_FOUND, _NO_HUB)),
     "aws_securityhub_organization_admin_account": _administrator(
         "securityhub", "AdminAccounts", "AccountId", "Status"

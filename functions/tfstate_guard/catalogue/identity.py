@@ -8,6 +8,7 @@ from tfstate_guard.catalogue.entry import (
     Batch,
     Entries,
     Lookup,
+    ResourceType,
     find,
     get,
     holding,
@@ -21,13 +22,13 @@ from tfstate_guard.catalogue.entry import (
 _NO_ENTITY = ("NoSuchEntity",)
 
 
-def _entity(name: str) -> Lookup:
+def _entity(name: str, by: str = "Name", unique_id: str = "{unique_id}") -> Lookup:
     return get(
         f"iam:Get{name}",
-        f"{name}Name",
+        name + by,
         name,
         not_found=_NO_ENTITY,
-        same={f"{name}Id": "{unique_id}"},
+        same={f"{name}Id": unique_id},
         created="CreateDate",
     )
 
@@ -47,9 +48,13 @@ def _attached_policy(holder: str) -> Lookup:
     )
 
 
-def _in_user_pool(operation: str, items: str, match: dict[str, str], page: int = 60) -> Lookup:
+def _membership(operation: str, params: dict[str, str], **fields: tuple[str, str]) -> ResourceType:
+    return kind(get(f"iam:{operation}", params, not_found=_NO_ENTITY, check=members(**fields)), import_id=())
+
+
+def _in_user_pool(operation: str, items: str, match: dict[str, str], page: int | None = 60) -> Lookup:
     """Listed, since describing a client or an identity provider shows its secret."""
-    params = {"UserPoolId": "{user_pool_id}", "MaxResults": page}
+    params = {"UserPoolId": "{user_pool_id}"} | ({"MaxResults": page} if page else {})
     return find(f"cognito-idp:{operation}", items, match, params, not_found=NOT_FOUND)
 
 
@@ -80,13 +85,7 @@ TYPES: Entries = {
         import_id="{user_pool_id}|{identifier}",
     ),
     "aws_cognito_user_group": kind(
-        find(
-            "cognito-idp:ListGroups",
-            "Groups",
-            {"GroupName": "{name}"},
-            {"UserPoolId": "{user_pool_id}"},
-            not_found=NOT_FOUND,
-        ),
+        _in_user_pool("ListGroups", "Groups", {"GroupName": "{name}"}, page=None),
         import_id="{user_pool_id}/{name}",
     ),
     "aws_cognito_user_pool": _USER_POOL,
@@ -112,14 +111,8 @@ TYPES: Entries = {
         "iam:GetAccountPasswordPolicy", items="PasswordPolicy", not_found=_NO_ENTITY
     ),
     "aws_iam_group": _entity("Group"),
-    "aws_iam_group_membership": kind(
-        get(
-            "iam:GetGroup",
-            {"GroupName": "{group}"},
-            not_found=_NO_ENTITY,
-            check=members(users=("Users", "UserName")),
-        ),
-        import_id=(),
+    "aws_iam_group_membership": _membership(
+        "GetGroup", {"GroupName": "{group}"}, users=("Users", "UserName")
     ),
     "aws_iam_group_policy": _inline_policy("Group"),
     "aws_iam_group_policy_attachment": kind(_attached_policy("Group"), import_id="{group}/{policy_arn}"),
@@ -127,26 +120,13 @@ TYPES: Entries = {
     "aws_iam_openid_connect_provider": find(
         "iam:ListOpenIDConnectProviders", "OpenIDConnectProviderList", "Arn"
     ),
-    "aws_iam_policy": get(
-        "iam:GetPolicy",
-        "PolicyArn",
-        "Policy",
-        not_found=_NO_ENTITY,
-        same={"PolicyId": "{policy_id}"},
-        created="CreateDate",
-    ),
-    "aws_iam_policy_attachment": kind(
-        get(
-            "iam:ListEntitiesForPolicy",
-            {"PolicyArn": "{policy_arn}", "PolicyUsageFilter": "PermissionsPolicy"},
-            not_found=_NO_ENTITY,
-            check=members(
-                groups=("PolicyGroups", "GroupName"),
-                roles=("PolicyRoles", "RoleName"),
-                users=("PolicyUsers", "UserName"),
-            ),
-        ),
-        import_id=(),
+    "aws_iam_policy": _entity("Policy", by="Arn", unique_id="{policy_id}"),
+    "aws_iam_policy_attachment": _membership(
+        "ListEntitiesForPolicy",
+        {"PolicyArn": "{policy_arn}", "PolicyUsageFilter": "PermissionsPolicy"},
+        groups=("PolicyGroups", "GroupName"),
+        roles=("PolicyRoles", "RoleName"),
+        users=("PolicyUsers", "UserName"),
     ),
     "aws_iam_role": _entity("Role"),
     "aws_iam_role_policy": _inline_policy("Role"),
@@ -154,14 +134,8 @@ TYPES: Entries = {
     "aws_iam_saml_provider": find("iam:ListSAMLProviders", "SAMLProviderList", "Arn", created="CreateDate"),
     "aws_iam_service_linked_role": using(_entity("Role"), id="{id|last}"),
     "aws_iam_user": _entity("User"),
-    "aws_iam_user_group_membership": kind(
-        get(
-            "iam:ListGroupsForUser",
-            {"UserName": "{user}"},
-            not_found=_NO_ENTITY,
-            check=members(groups=("Groups", "GroupName")),
-        ),
-        import_id=(),
+    "aws_iam_user_group_membership": _membership(
+        "ListGroupsForUser", {"UserName": "{user}"}, groups=("Groups", "GroupName")
     ),
     "aws_iam_user_login_profile": get(
         "iam:GetLoginProfile", "UserName", "LoginProfile", not_found=_NO_ENTITY
@@ -169,12 +143,9 @@ TYPES: Entries = {
     "aws_iam_user_policy": _inline_policy("User"),
     "aws_iam_user_policy_attachment": kind(_attached_policy("User"), import_id="{user}/{policy_arn}"),
     "aws_iam_user_ssh_key": kind(
-        find(
-            "iam:ListSSHPublicKeys",
-            "SSHPublicKeys",
-            "SSHPublicKeyId",
-            {"UserName": "{username}"},
-            not_found=_NO_ENTITY,
+        using(
+            _held_by("User", "ListSSHPublicKeys", "SSHPublicKeys", {"SSHPublicKeyId": "{id}"}),
+            user="{username}",
         ),
         import_id="{username}:{id}:{encoding}",
     ),

@@ -1,5 +1,6 @@
 """VPCs and what is in them, and load balancers."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -20,10 +21,22 @@ from tfstate_guard.catalogue.entry import (
 )
 
 
-def ec2(operation: str, by: str, items: str, key: str, filters: str = "Filters", **options: Any) -> Lookup:
+def filtered(
+    operation: str, by: str, items: str, key: str, filters: str = "Filters", **options: Any
+) -> Lookup:
     """By a filter, since one missing id fails a whole list of ids."""
     params = {filters: [{"Name": by, "Values": Batch("{id}", 200)}]}
     return find(f"ec2:{operation}", items, key, params, **options)
+
+
+def ec2(name: str, **options: Any) -> Lookup:
+    """As EC2 names most: `DescribeFlowLogs` takes `flow-log-id`, and gives `FlowLogs` with a `FlowLogId`."""
+    by = re.sub(r"\B(?=[A-Z])", "-", f"{name}Id").lower()
+    return filtered(f"Describe{name}s", by, f"{name}s", f"{name}Id", **options)
+
+
+def _in_vpc(name: str, **options: Any) -> Lookup:
+    return replace(ec2(name, **options), params=using(_VPC, id="{vpc_id}").params)
 
 
 def _route(destination: str, attribute: str) -> Lookup:
@@ -59,35 +72,19 @@ def _block(associations: str, state: str) -> Lookup:
     )
 
 
-_VPC = ec2("DescribeVpcs", "vpc-id", "Vpcs", "VpcId")
-_SUBNET = ec2("DescribeSubnets", "subnet-id", "Subnets", "SubnetId")
-_RULE = ec2(
-    "DescribeSecurityGroupRules", "security-group-rule-id", "SecurityGroupRules", "SecurityGroupRuleId"
-)
-_ROUTE_TABLE = ec2("DescribeRouteTables", "route-table-id", "RouteTables", "RouteTableId")
-_ACL = find(
-    "ec2:DescribeNetworkAcls",
-    "NetworkAcls",
-    "NetworkAclId",
-    {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
-)
-_TRANSIT_ROUTE_TABLE = ec2(
-    "DescribeTransitGatewayRouteTables",
-    "transit-gateway-route-table-id",
-    "TransitGatewayRouteTables",
-    "TransitGatewayRouteTableId",
-    dead={"State": DELETED},
-)
-_PEERING = ec2(
+_VPC = ec2("Vpc")
+_SUBNET = ec2("Subnet")
+_RULE = ec2("SecurityGroupRule")
+_ROUTE_TABLE = ec2("RouteTable")
+_TRANSIT_ROUTE_TABLE = ec2("TransitGatewayRouteTable", dead={"State": DELETED})
+_PEERING = filtered(
     "DescribeTransitGatewayPeeringAttachments",
     "transit-gateway-attachment-id",
     "TransitGatewayPeeringAttachments",
     "TransitGatewayAttachmentId",
     dead={"State": (*DELETED, "failed", "rejected")},
 )
-_VPN_GATEWAY = ec2(
-    "DescribeVpnGateways", "vpn-gateway-id", "VpnGateways", "VpnGatewayId", dead={"State": DELETED}
-)
+_VPN_GATEWAY = ec2("VpnGateway", dead={"State": DELETED})
 _DELETE_STARTED = {"State": ("delete-in-progress", "delete-complete")}
 _TARGET = find(
     "elbv2:DescribeTargetHealth",
@@ -147,28 +144,16 @@ _BALANCING: Entries = {
 TYPES: Entries = {
     **_BALANCING,
     **{name.replace("aws_lb", "aws_alb"): entry for name, entry in _BALANCING.items()},
-    "aws_customer_gateway": ec2(
-        "DescribeCustomerGateways",
-        "customer-gateway-id",
-        "CustomerGateways",
-        "CustomerGatewayId",
-        dead={"State": DELETED},
-    ),
+    "aws_customer_gateway": ec2("CustomerGateway", dead={"State": DELETED}),
     "aws_default_network_acl": kept(),
     "aws_default_route_table": kept(import_id="{vpc_id}"),
     "aws_default_security_group": kept(),
     "aws_default_subnet": kept(_SUBNET, unless="force_destroy"),
     "aws_default_vpc": kept(_VPC, unless="force_destroy"),
-    "aws_ec2_managed_prefix_list": ec2(
+    "aws_ec2_managed_prefix_list": filtered(
         "DescribeManagedPrefixLists", "prefix-list-id", "PrefixLists", "PrefixListId", dead=_DELETE_STARTED
     ),
-    "aws_ec2_transit_gateway": ec2(
-        "DescribeTransitGateways",
-        "transit-gateway-id",
-        "TransitGateways",
-        "TransitGatewayId",
-        dead={"State": DELETED},
-    ),
+    "aws_ec2_transit_gateway": ec2("TransitGateway", dead={"State": DELETED}),
     "aws_ec2_transit_gateway_peering_attachment": _PEERING,
     "aws_ec2_transit_gateway_peering_attachment_accepter": _PEERING,
     "aws_ec2_transit_gateway_route": _in_transit_table(
@@ -197,14 +182,12 @@ TYPES: Entries = {
     "aws_egress_only_internet_gateway": find(
         "ec2:DescribeEgressOnlyInternetGateways", "EgressOnlyInternetGateways", "EgressOnlyInternetGatewayId"
     ),
-    "aws_eip": kind(
-        # Before VPCs, the id was the address itself.
-        using(ec2("DescribeAddresses", "allocation-id", "Addresses", "AllocationId"), id="{id|allocation}")
+    # Before VPCs, the id was the address itself.
+    "aws_eip": using(
+        filtered("DescribeAddresses", "allocation-id", "Addresses", "AllocationId"), id="{id|allocation}"
     ),
-    "aws_flow_log": ec2("DescribeFlowLogs", "flow-log-id", "FlowLogs", "FlowLogId", filters="Filter"),
-    "aws_internet_gateway": ec2(
-        "DescribeInternetGateways", "internet-gateway-id", "InternetGateways", "InternetGatewayId"
-    ),
+    "aws_flow_log": ec2("FlowLog", filters="Filter"),
+    "aws_internet_gateway": ec2("InternetGateway"),
     "aws_lb_trust_store": _TAGGED,
     "aws_lb_trust_store_revocation": kind(
         find(
@@ -216,15 +199,8 @@ TYPES: Entries = {
         ),
         arn="trust_store_arn",
     ),
-    "aws_nat_gateway": ec2(
-        "DescribeNatGateways",
-        "nat-gateway-id",
-        "NatGateways",
-        "NatGatewayId",
-        filters="Filter",
-        dead={"State": (*DELETED, "failed")},
-    ),
-    "aws_network_acl": _ACL,
+    "aws_nat_gateway": ec2("NatGateway", filters="Filter", dead={"State": (*DELETED, "failed")}),
+    "aws_network_acl": _in_vpc("NetworkAcl"),
     "aws_network_acl_rule": kind(
         # An ACL has one rule for each number and direction, so another protocol means a successor.
         find(
@@ -252,7 +228,7 @@ TYPES: Entries = {
     ),
     "aws_route_table": _ROUTE_TABLE,
     "aws_route_table_association": kind(
-        ec2(
+        filtered(
             "DescribeRouteTables",
             "association.route-table-association-id",
             "RouteTables[].Associations[]",
@@ -261,12 +237,12 @@ TYPES: Entries = {
         ),
         import_id=("{subnet_id}/{route_table_id}", "{gateway_id}/{route_table_id}"),
     ),
-    "aws_security_group": ec2("DescribeSecurityGroups", "group-id", "SecurityGroups", "GroupId"),
+    "aws_security_group": filtered("DescribeSecurityGroups", "group-id", "SecurityGroups", "GroupId"),
     "aws_security_group_rule": kind(
         # The rule's id is empty if it has several sources, or an old provider made it.
         using(_RULE, id="{security_group_rule_id}"),
         using(
-            ec2(
+            filtered(
                 "DescribeSecurityGroupRules", "group-id", "SecurityGroupRules", "GroupId", check=RULE_SOURCES
             ),
             id="{security_group_id}",
@@ -286,7 +262,9 @@ TYPES: Entries = {
         next_page="NextToken",
     ),
     "aws_vpc_block_public_access_options": kept(),  # A destroy only resets it.
-    "aws_vpc_dhcp_options": ec2("DescribeDhcpOptions", "dhcp-options-id", "DhcpOptions", "DhcpOptionsId"),
+    "aws_vpc_dhcp_options": filtered(
+        "DescribeDhcpOptions", "dhcp-options-id", "DhcpOptions", "DhcpOptionsId"
+    ),
     "aws_vpc_dhcp_options_association": kind(
         replace(
             using(_VPC, id="{vpc_id}"), match={"VpcId": "{vpc_id}", "DhcpOptionsId": "{dhcp_options_id}"}
@@ -294,13 +272,7 @@ TYPES: Entries = {
         kept_if={"dhcp_options_id": "default"},
         import_id="{vpc_id}",
     ),
-    "aws_vpc_endpoint": find(
-        "ec2:DescribeVpcEndpoints",
-        "VpcEndpoints",
-        "VpcEndpointId",
-        {"Filters": [{"Name": "vpc-id", "Values": Batch("{vpc_id}", 200)}]},
-        dead={"State": DELETED},
-    ),
+    "aws_vpc_endpoint": _in_vpc("VpcEndpoint", dead={"State": DELETED}),
     "aws_vpc_ipam": find("ec2:DescribeIpams", "Ipams", "IpamId", dead=_DELETE_STARTED),
     "aws_vpc_ipam_pool": find("ec2:DescribeIpamPools", "IpamPools", "IpamPoolId", dead=_DELETE_STARTED),
     "aws_vpc_ipam_pool_cidr": find(
