@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import msgspec
 
 _LONGEST_IDENTIFIER = 2048
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 class Reader:
@@ -34,11 +35,15 @@ def listed(values: Mapping[str, str], name: str) -> list[str]:
     return values.get(f"{name}.*", "").splitlines()
 
 
-def decoded(decoder: msgspec.json.Decoder[Any], raw: msgspec.Raw) -> dict[str, Any]:
+def decoded(decoder: msgspec.json.Decoder[dict[str, Any]], raw: msgspec.Raw) -> dict[str, Any]:
     try:
-        return dict(decoder.decode(raw))
+        return decoder.decode(raw)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return {}  # Terraform leaves attributes to the provider, so they can be anything.
+
+
+def fields_in(raw: msgspec.Raw) -> dict[str, Any]:
+    return decoded(_OBJECT, raw)
 
 
 def text_of(value: object) -> str:

@@ -214,12 +214,9 @@ TYPES: Entries = {
         dead={"status": "DELETING"},
         same={"nodegroupArn": "{arn}"},
     ),
-    "aws_instance": filtered(
-        "DescribeInstances",
-        "instance-id",
-        "Reservations[].Instances[]",
-        "InstanceId",
-        dead={"State.Name": ("terminated", "shutting-down")},
+    "aws_instance": replace(
+        ec2("Instance", dead={"State.Name": ("terminated", "shutting-down")}),
+        items="Reservations[].Instances[]",
     ),
     "aws_key_pair": _KEY_PAIR,
     "aws_lambda_alias": kind(

@@ -8,6 +8,7 @@ from tfstate_guard.catalogue.entry import (
     Batch,
     Entries,
     Lookup,
+    described,
     find,
     get,
     kept,
@@ -52,10 +53,10 @@ _DB_CLUSTER = _listed(
 )
 _DB_SUBNET_GROUP = _listed("rds", "DBSubnetGroup")
 _DB_CLUSTER_PARAMETERS = _listed("rds", "DBClusterParameterGroup")
-_TABLE = get(
-    "dynamodb:DescribeTable",
-    "TableName",
+_TABLE = described(
+    "dynamodb",
     "Table",
+    "Name",
     not_found=NOT_FOUND,
     dead={"TableStatus": DELETED},
     created="CreationDateTime",

@@ -11,6 +11,7 @@ from tfstate_guard.catalogue.entry import (
     Fields,
     Lookup,
     ResourceType,
+    described,
     find,
     get,
     kept,
@@ -98,12 +99,8 @@ def _of_web_acl(attribute: str) -> Lookup:
 
 TYPES: Entries = {
     # The provider drops one whose validation timed out from the state, too.
-    "aws_acm_certificate": get(
-        "acm:DescribeCertificate",
-        "CertificateArn",
-        "Certificate",
-        not_found=NOT_FOUND,
-        dead={"Status": "VALIDATION_TIMED_OUT"},
+    "aws_acm_certificate": described(
+        "acm", "Certificate", "Arn", not_found=NOT_FOUND, dead={"Status": "VALIDATION_TIMED_OUT"}
     ),
     "aws_acm_certificate_validation": kept(import_id=()),
     "aws_api_gateway_base_path_mapping": within(
@@ -150,11 +147,8 @@ TYPES: Entries = {
     ),
     "aws_cloudfront_origin_access_control": _cloudfront("OriginAccessControl"),
     "aws_cloudfront_origin_request_policy": _cloudfront("OriginRequestPolicy"),
-    "aws_globalaccelerator_endpoint_group": get(
-        "globalaccelerator:DescribeEndpointGroup",
-        "EndpointGroupArn",
-        "EndpointGroup",
-        not_found="EndpointGroupNotFoundException",
+    "aws_globalaccelerator_endpoint_group": described(
+        "globalaccelerator", "EndpointGroup", "Arn", not_found="EndpointGroupNotFoundException"
     ),
     "aws_route53_hosted_zone_dnssec": _dnssec("Status", check=SIGNING),
     "aws_route53_key_signing_key": _dnssec(
@@ -198,9 +192,7 @@ TYPES: Entries = {
     "aws_service_discovery_service": get(
         "servicediscovery:GetService", "Id", "Service", not_found="ServiceNotFound"
     ),
-    "aws_shield_protection": get(
-        "shield:DescribeProtection", "ProtectionId", "Protection", not_found=NOT_FOUND
-    ),
+    "aws_shield_protection": described("shield", "Protection", "Id", not_found=NOT_FOUND),
     "aws_wafv2_ip_set": kind(_firewall("IPSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_regex_pattern_set": kind(_firewall("RegexPatternSets"), import_id=_FIREWALL_ID),
     "aws_wafv2_web_acl": kind(_WEB_ACL, import_id=_FIREWALL_ID),

@@ -132,6 +132,11 @@ def find(call: str, items: str, match: Fields, params: Fields = _NONE, **options
     return get(call, params, items, match=_fields(match), **options)
 
 
+def described(service: str, name: str, key: str, **options: Any) -> Lookup:
+    """As many services name it: `DescribeTable` takes a `TableName`, and gives a `Table`."""
+    return get(f"{service}:Describe{name}", name + key, name, **options)
+
+
 def holding(path: str) -> str:
     """The `items` of a setting that a reply leaves out, or leaves empty, once it is deleted."""
     return f"[{path}][?@]"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfstate_guard.catalogue.entry import NOT_FOUND, Entries, Lookup, find, get, kept, kind, parent
+from tfstate_guard.catalogue.entry import NOT_FOUND, Entries, Lookup, described, find, get, kept, kind, parent
 
 _NO_ORGANIZATION = "AWSOrganizationsNotInUseException"
 _NO_HUB = "InvalidAccessException: not subscribed to AWS Security Hub"
@@ -15,7 +15,7 @@ def _administrator(service: str, items: str, account: str, status: str) -> Looku
 
 def _in_organization(name: str, **options: Any) -> Lookup:
     missing = (f"{name}NotFoundException", _NO_ORGANIZATION)
-    return get(f"organizations:Describe{name}", f"{name}Id", name, not_found=missing, **options)
+    return described("organizations", name, "Id", not_found=missing, **options)
 
 
 TYPES: Entries = {

@@ -74,6 +74,11 @@ def _of_queue(name: str) -> ResourceType:
     return _queue("GetQueueAttributes", {"QueueUrl": "{id}", "AttributeNames": ["All"]}, check=is_set)
 
 
+def _in_log_group(operation: str, items: str, key: str, **params: str) -> Lookup:
+    params = {"logGroupName": "{log_group_name}"} | params
+    return find(f"logs:{operation}", items, {key: "{name}"}, params, not_found=NOT_FOUND)
+
+
 def _alarm(items: str, alarm_type: str) -> Lookup:
     params = {"AlarmNames": Batch("{id}", 100), "AlarmTypes": [alarm_type], "MaxRecords": 100}
     return find("cloudwatch:DescribeAlarms", items, "AlarmName", params)
@@ -143,13 +148,7 @@ TYPES: Entries = {
     ),
     "aws_cloudwatch_log_group": _LOG_GROUP,
     "aws_cloudwatch_log_metric_filter": kind(
-        find(
-            "logs:DescribeMetricFilters",
-            "metricFilters",
-            {"filterName": "{name}"},
-            {"logGroupName": "{log_group_name}"},
-            not_found=NOT_FOUND,
-        ),
+        _in_log_group("DescribeMetricFilters", "metricFilters", "filterName"),
         import_id="{log_group_name}:{name}",
     ),
     "aws_cloudwatch_log_resource_policy": find(
@@ -158,12 +157,8 @@ TYPES: Entries = {
     "aws_cloudwatch_log_stream": within(
         _IN_LOG_GROUP,
         # In the order of names, it comes before all that start like it.
-        find(
-            "logs:DescribeLogStreams",
-            "logStreams",
-            {"logStreamName": "{name}"},
-            {"logGroupName": "{log_group_name}", "logStreamNamePrefix": "{name}"},
-            not_found=NOT_FOUND,
+        replace(
+            _in_log_group("DescribeLogStreams", "logStreams", "logStreamName", logStreamNamePrefix="{name}"),
             created="creationTime",
             one_page=True,
         ),

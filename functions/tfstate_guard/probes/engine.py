@@ -80,11 +80,12 @@ class Prober:
     ) -> ProbeResults:
         """Never raises for what AWS or a state does. What `progress` is told adds up to all subjects."""
         started = time.time()
-        results = self._once(targets, seconds, max_calls, progress or (lambda _: None))
+        results = _Run(self._accounts, seconds, max_calls, progress or (lambda _: None)).survey(targets)
 
         def ask_again(numbers: list[int], pause: float) -> None:
             time.sleep(pause)
-            again = self._once([targets[n] for n in numbers], seconds / 3, max_calls, lambda _: None)
+            retry = _Run(self._accounts, seconds / 3, max_calls, lambda _: None)
+            again = retry.survey([targets[n] for n in numbers])
             for position, number in enumerate(numbers):
                 results.statuses[number] = again.statuses[position]
                 results.why.pop(number, None)
@@ -101,15 +102,6 @@ class Prober:
             ask_again(alive, max(0, started + max(lags) - time.time()))
         return results
 
-    def _once(
-        self, targets: Sequence[ProbeTarget], seconds: float, max_calls: int | None, progress: _Progress
-    ) -> ProbeResults:
-        pool = ThreadPoolExecutor(PARALLEL_CALLS, thread_name_prefix="probe")
-        try:
-            return _Run(self._accounts, pool, seconds, max_calls, progress).survey(targets)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
 
 class _Reading(NamedTuple):
     """How far a request has got. Threads only pass these around, so a late one changes nothing."""
@@ -122,14 +114,10 @@ class _Reading(NamedTuple):
 
 class _Run:
     def __init__(
-        self,
-        accounts: Accounts,
-        pool: ThreadPoolExecutor,
-        seconds: float,
-        max_calls: int | None,
-        progress: _Progress,
+        self, accounts: Accounts, seconds: float, max_calls: int | None, progress: _Progress
     ) -> None:
-        self._accounts, self._pool, self._progress = accounts, pool, progress
+        self._accounts, self._progress = accounts, progress
+        self._pool = ThreadPoolExecutor(PARALLEL_CALLS, thread_name_prefix="probe")
         self._deadline = time.monotonic() + seconds
         self._calls_left = max_calls
         self._result, self._open = ProbeResults([]), set[int]()
@@ -138,22 +126,25 @@ class _Run:
 
     def survey(self, targets: Sequence[ProbeTarget]) -> ProbeResults:
         result, accounts = self._result, self._accounts
-        result.statuses = [_without_asking(target) or Status.UNKNOWN for target in targets]
-        questions = [
-            question
-            for number, target in enumerate(targets)
-            if not _without_asking(target)
-            and (question := question_about(number, target, accounts.partition, accounts.regions))
-        ]
+        result.statuses = [Status.UNKNOWN] * len(targets)
+        questions = []
+        for number, target in enumerate(targets):
+            if not target.object.remote:
+                result.statuses[number] = Status.STATE_ONLY
+            elif target.kept:
+                result.statuses[number] = Status.KEPT
+            elif question := question_about(number, target, accounts.partition, accounts.regions):
+                questions.append(question)
+            else:
+                nowhere = entry_for(target.object.type) and not target.place.account
+                result.why[number] = Why.NO_ACCOUNT if nowhere else Why.NO_PROBE
         self._open = {question.number for question in questions}
-        result.why = {
-            number: _why_unasked(target)
-            for number, target in enumerate(targets)
-            if not (_without_asking(target) or number in self._open)
-        }
         self._progress(len(targets) - len(questions))
-        entered = self._enter_accounts(questions)
-        self._read(requests_for(question for question in questions if question.place.account in entered))
+        try:
+            entered = self._enter_accounts(questions)
+            self._read(requests_for(question for question in questions if question.place.account in entered))
+        finally:
+            self._pool.shutdown(wait=False, cancel_futures=True)
         self._give_up([q.number for q in questions if self._would_be_denied(q)], Why.DENIED)
         self._give_up(self._open, Why.THROTTLED if time.monotonic() >= self._deadline else Why.UNSAMPLED)
         if self._failures:
@@ -284,14 +275,3 @@ def _lag_left(target: ProbeTarget, now: float) -> float:
     """How much longer AWS could show the object after a destroy. `made_by` is about when it departed."""
     lag = kind_of(target.object.type).lag
     return max(0, min(lag, target.made_by.timestamp() + lag - now)) if target.made_by else 0
-
-
-def _why_unasked(target: ProbeTarget) -> Why:
-    nowhere = entry_for(target.object.type) and not target.place.account
-    return Why.NO_ACCOUNT if nowhere else Why.NO_PROBE
-
-
-def _without_asking(target: ProbeTarget) -> Status | None:
-    if not target.object.remote:
-        return Status.STATE_ONLY
-    return Status.KEPT if target.kept else None

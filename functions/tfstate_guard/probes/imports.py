@@ -1,18 +1,13 @@
 """The id that brings an object back into a state, in an `import` block. Pure."""
 
 from contextlib import suppress
-from typing import Any
-
-import msgspec
 
 from tfstate_guard.catalogue import entry_for
-from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
+from tfstate_guard.catalogue.attributes import fields_in, members_of, text_of
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.model import Details, StateObject
 from tfstate_guard.state.secret_values import own_values
 from tfstate_guard.state.secrets import reveals
-
-_DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 def import_id(object: StateObject, details: Details) -> str | None:
@@ -29,7 +24,7 @@ def _import_id(object: StateObject, details: Details) -> str | None:
         return None
     if (kind := entry_for(object.type)) is None:
         return object.id if object.plain_id else None
-    attributes = {"id": object.id} | decoded(_DECODER, details.attributes)
+    attributes = {"id": object.id} | fields_in(details.attributes)
     for template in kind.import_ids:
         values = {
             name: text_of(attributes.get(name)) or "_".join(members_of(attributes, name))

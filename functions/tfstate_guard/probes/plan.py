@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from tfstate_guard.catalogue import GLOBAL_SERVICES, entry_for
@@ -22,15 +21,13 @@ class Question(NamedTuple):
     """Whether one subject still exists."""
 
     number: int  # The subject's index.
-    type: str
+    target: ProbeTarget
     place: AccountRegion  # Without a region for a global service.
     lookup: Lookup
     params: dict[str, Any]  # A Batch in it stands for the values of all that share the call.
     batched: Batch | None  # This subject's own value.
     key: tuple[str, ...]  # What `lookup.match` must find.
     same: dict[str, str]
-    made_by: datetime | None
-    values: Mapping[str, str]
     confirmation: "Question | None"  # For the lookup's `confirm_found` or `confirm_missing`.
     contradicts: bool = False  # Another call has said that the object isn't there.
 
@@ -49,8 +46,8 @@ def question_about(
     number: int, target: ProbeTarget, partition: str, regions: frozenset[str]
 ) -> Question | None:
     """None if there is no safe way to ask."""
-    name, (account, region) = target.object.type, target.place
-    if not (account and (kind := entry_for(name))):
+    account, region = target.place
+    if not (account and (kind := entry_for(target.object.type))):
         return None
     values = {**target.values, "@partition": partition, "@account": account, "@region": region}
 
@@ -60,12 +57,13 @@ def question_about(
         # Other regions hear late of a bucket's deletion, if they answer for it at all.
         anywhere = lookup.service in GLOBAL_SERVICES and "Bucket" not in params
         place = AccountRegion(account, "" if anywhere else region)
-        same = dict(_known(lookup.same, values))
+        same = {}
+        for path, template in lookup.same.items():
+            with suppress(KeyError):
+                same[path] = fill(template, values)
         second = lookup.confirm_found or lookup.confirm_missing
         then = asked(second) if second else None
-        return Question(
-            number, name, place, lookup, params, batched, key, same, target.made_by, target.values, then
-        )
+        return Question(number, target, place, lookup, params, batched, key, same, then)
 
     for lookup in kind.lookups:
         if region in regions or (not region and lookup.service in GLOBAL_SERVICES):
@@ -98,14 +96,6 @@ def _params(
     return params, batched
 
 
-def _known(templates: Mapping[str, str], values: Mapping[str, str]) -> Iterable[tuple[str, str]]:
-    for path, template in templates.items():
-        try:
-            yield path, fill(template, values)
-        except KeyError:
-            continue
-
-
 def requests_for(questions: Iterable[Question]) -> list[Request]:
     """Any first part of the result is spread evenly over types, accounts and regions."""
     sharing: dict[object, list[Question]] = defaultdict(list)
@@ -117,7 +107,7 @@ def requests_for(questions: Iterable[Question]) -> list[Request]:
     requests = (request for shared in sharing.values() for request in _in_batches(shared))
     # By a hash, not in the state's order, where neighbours tend to share their fate.
     for request in sorted(requests, key=lambda request: zlib.crc32(repr(request.params).encode())):
-        groups[request.place][request.questions[0].type].append(request)
+        groups[request.place][request.questions[0].target.object.type].append(request)
     # Each place starts at another type, so that even one call a place sees many types.
     turns = [
         _rotated([by_type[name] for name in sorted(by_type)], offset)

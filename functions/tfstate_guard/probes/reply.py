@@ -50,7 +50,7 @@ def answer(question: Question, items: list[Any]) -> Answer:
     if all(_status_of(item, question) is Status.UNKNOWN for item in items):
         return Why.UNCLEAR
     try:
-        exists = check.decide(items, question.values) if (check := question.lookup.check) else True
+        exists = check.decide(items, question.target.values) if (check := question.lookup.check) else True
     except (LookupError, TypeError, ValueError):
         exists = None  # One object's odd attributes must not cost the others of its call their answers.
     if not exists:
@@ -110,11 +110,11 @@ def _status_of(item: Any, question: Question) -> Status:
     for path, expected in question.same.items():
         if (actual := _text_at(path, item)) != expected:
             return Status.GONE if actual else Status.UNKNOWN
-    if lookup.created and question.made_by and not question.same:
+    if lookup.created and question.target.made_by and not question.same:
         created = jmespath.search(lookup.created, item)
         if isinstance(created, int):  # CloudWatch Logs counts milliseconds.
             created = datetime.fromtimestamp(created / 1000, UTC)
-        if created and created > question.made_by:
+        if created and created > question.target.made_by:
             return Status.GONE
     return Status.UNKNOWN if status in map(str.lower, lookup.unsure) else Status.ALIVE
 

@@ -120,16 +120,13 @@ def _read(found: StateObject, details: Details) -> tuple[dict[str, str], _Claims
     values = _reader(kind)(details.attributes)
     values.setdefault("id", text_of(found.id))
     identity = _read_identity(details.identity)
-    arns = [place_in(arn) for arn in (values.get(kind.arn or ""), identity.get("arn")) if _is_arn(arn)]
+    named = values.get(kind.arn or "", ""), identity.get("arn", "")
+    arns = [place_in(arn) for arn in named if arn.startswith("arn:")]
     zone = _REGION.match(values.get("availability_zone", ""))
     accounts = [identity.get("account_id"), fill(kind.account, values), *(arn.account for arn in arns)]
     regions = [identity.get("region"), values.get(kind.region or ""), zone and zone[0]]
     regions += (arn.region for arn in arns)
     return values, _Claims(set(filter(None, accounts)) - {"aws"}, set(filter(None, regions)))
-
-
-def _is_arn(value: str | None) -> bool:
-    return value is not None and value.startswith("arn:")
 
 
 @functools.cache

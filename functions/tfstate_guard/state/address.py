@@ -3,7 +3,7 @@
 import json
 import re
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 NAME = r"[^\W\d][\w-]*"
 _KEY = rf"(?:\[(?:[0-9]+|{_QUOTED})\])?"
 _MODULES = rf"(?:module\.{NAME}{_KEY}\.)*"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tfstate_guard.catalogue.attributes import fields_in
 from tfstate_guard.catalogue.mirrors import kept_by_aws, manager_of
 from tfstate_guard.state.identity import GENERATED_ID
 from tfstate_guard.state.model import Details, State, StateObject
@@ -37,7 +38,7 @@ def references_to(targets: Sequence[StateObject], before: State, after: State) -
             found += [
                 # The keys of a sensitive map are sensitive too.
                 Reference(holder, _root(path) if _marked(details, path) else path, wanted[word])
-                for path, text in _texts(_decoded(details.attributes))
+                for path, text in _texts(_decoded(details))
                 for word in dict.fromkeys(_words(text.encode()))
                 if word in wanted
             ]
@@ -76,7 +77,7 @@ def _unlinked(before: State, after: State, found: list[Reference]) -> set[tuple[
     pairs = set()
     for link, details in zip(before.objects, read_details(before), strict=True):
         if (link.type, link.id, link.arn) not in surviving:
-            texts = (text for _, text in _texts(_decoded(details.attributes)))
+            texts = (text for _, text in _texts(_decoded(details)))
             words = {word for text in texts for word in _words(text.encode())}
             linked = [targets[word] for word in words if word in targets]
             words.add((link.id or "").encode())  # A topic's policy names the topic only there.
@@ -100,12 +101,9 @@ def _words(text: bytes) -> list[bytes]:
     return text.translate(_SEPARATORS).split()
 
 
-def _decoded(attributes: msgspec.Raw) -> dict[str, Any]:
-    try:
-        decoded = msgspec.json.decode(attributes, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return {}
-    return {name: value for name, value in decoded.items() if name.partition(".")[0] not in _LABELS}
+def _decoded(details: Details) -> dict[str, Any]:
+    attributes = fields_in(details.attributes)
+    return {name: value for name, value in attributes.items() if name.partition(".")[0] not in _LABELS}
 
 
 def _texts(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:

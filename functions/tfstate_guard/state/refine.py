@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from tfstate_guard.catalogue.attributes import decoded, members_of, text_of
+from tfstate_guard.catalogue.attributes import fields_in, members_of, text_of
 from tfstate_guard.catalogue.sameness import NAMES
 from tfstate_guard.catalogue.template import attributes_in, fill
 from tfstate_guard.state.formats import marks_any
 from tfstate_guard.state.model import Details, Holder, StateObject
 from tfstate_guard.state.secret_values import SECRET_ATTRIBUTES
 
-_DECODER = msgspec.json.Decoder(dict[str, Any])
 _MOST_MEMBERS, _LONGEST_NAME = 1000, 100
 
 
@@ -42,7 +40,7 @@ def detached(details: Details) -> Details:
 
 
 def _named(found: StateObject, details: Details) -> StateObject:
-    attributes, identity = decoded(_DECODER, details.attributes), decoded(_DECODER, details.identity)
+    attributes, identity = fields_in(details.attributes), fields_in(details.identity)
     names = frozenset(name for template in NAMES[found.type] for name in _filled(template, attributes))
     place = text_of(identity.get("account_id")), text_of(attributes.get("region"))
     return replace(found, names=names, place=place, marked=bool(names) and marks_any(details.sensitive_paths))

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tfstate_guard.catalogue import entry_for
-from tfstate_guard.catalogue.attributes import decoded
+from tfstate_guard.catalogue.attributes import fields_in
 from tfstate_guard.state.identity import GENERATED_ID, Clue, across_types, looks_random, place_of, provider_of
 from tfstate_guard.state.model import Content, State, StateObject
 from tfstate_guard.state.read import read_details
 
-_ATTRIBUTES = msgspec.json.Decoder(dict[str, Any])
 _EDITION = re.compile(r"v\d+((alpha|beta)\d*)?|json")
 # Of a name such as `self_link` or `zone_id`, the words that don't say whose identifier it holds.
 _IDENTIFYING = re.compile("arn|id|identifier|link|name|object|resource|self|unique|ur[iln]|u?uid")
@@ -140,7 +139,7 @@ def _reader(content: Content) -> Callable[[StateObject], _Entry]:
     @lru_cache(_MOST_TYPES_TRIED)
     def read(found: StateObject) -> _Entry:
         raw = by_identity().get((found.address, found.id))
-        return _entry(found, decoded(_ATTRIBUTES, raw) if raw else {})
+        return _entry(found, fields_in(raw) if raw else {})
 
     return read
 

@@ -3,20 +3,15 @@
 import re
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
+from tfstate_guard.state.formats import Resource, is_hold
 from tfstate_guard.state.header import with_serial
-from tfstate_guard.state.hold_entry import NAME, TYPE, HoldEntry, is_entry
+from tfstate_guard.state.hold_entry import NAME, TYPE, HoldEntry
 
 _ALIAS = "to_go_on_run_tfstate-guard_show"
 _GAP = b",\n    "
-
-
-class _Named(Struct):
-    mode: str | None = None
-    module: str | None = None
-    type: str | None = None
-    name: str | None = None
+_resource = msgspec.json.Decoder(Resource[Raw])
 
 
 def rewritten(
@@ -40,10 +35,8 @@ def rewritten(
 
 
 def _without_entry(resources: Raw) -> Raw:
-    def kept(resource: Raw) -> bool:
-        return not is_entry(*msgspec.structs.astuple(msgspec.json.decode(resource, type=_Named)))
-
-    rest = _GAP.join(each for each in msgspec.json.decode(resources, type=list[Raw]) if kept(each))
+    listed = msgspec.json.decode(resources, type=list[Raw])
+    rest = _GAP.join(each for each in listed if not is_hold(_resource.decode(each)))
     return Raw(b"[\n    %s\n  ]" % rest if rest else b"[]")
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Raw
 
-from tfstate_guard.catalogue.attributes import decoded, text_of
+from tfstate_guard.catalogue.attributes import fields_in, text_of
 from tfstate_guard.state.model import Details, Holder
 from tfstate_guard.state.secrets import LONGEST_ID, TELLING_LENGTH, Values, readings, reveals
 from tfstate_guard.state.sensitive import leaves, marked_parts
@@ -42,14 +42,13 @@ _NAME_LABEL = re.compile(
 )
 _NAME = re.compile(r"/?[a-z]+([-_./][a-z0-9]+)*")
 _URL_PASSWORD = re.compile(r"://[^/:\s]*:([^\s@/]+)@")
-_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 def secret_values(holders: Iterable[Holder], outputs: Iterable[Raw], ids: Iterable[str | None]) -> Values:
     """`ids` are those of all the state's objects."""
     values, identifiers, labelled = set[str](), set[str](), list[tuple[str | None, Any]]()
     for holder in holders:
-        attributes = decoded(_OBJECT, holder.details.attributes)
+        attributes = fields_in(holder.details.attributes)
         own = own_values(holder.type, holder.details)
         if holder.id and reveals(holder.id, own):
             identifiers.add(holder.id)
@@ -67,7 +66,7 @@ def secret_values(holders: Iterable[Holder], outputs: Iterable[Raw], ids: Iterab
             parts, known = [part for part in parts if part not in known], []
             labelled.append((text_of(attributes.get("name")), attributes.get("value")))
         labelled += ((None, part) for part in (*parts, *known))
-    for output in (output for each in outputs for output in decoded(_OBJECT, each).values()):
+    for output in (output for each in outputs for output in fields_in(each).values()):
         if isinstance(output, dict) and output.get("sensitive"):
             labelled.append((None, output.get("value")))
     names = set(ids) if labelled else set()
@@ -79,7 +78,7 @@ def secret_values(holders: Iterable[Holder], outputs: Iterable[Raw], ids: Iterab
 
 def own_values(kind: str, details: Details) -> set[str]:
     """An object's id can be built from these, so even a short or common one counts there."""
-    attributes = decoded(_OBJECT, details.attributes)
+    attributes = fields_in(details.attributes)
     if kind == _PARAMETER:
         attributes.pop("value", None)
     return {str(each) for each in leaves(marked_parts(attributes, details)) if not isinstance(each, float)}

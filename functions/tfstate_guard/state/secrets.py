@@ -60,8 +60,6 @@ class Values:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Values) and vars(self) == vars(other)
 
-    __hash__ = None  # type: ignore[assignment]
-
     def add(self, values: Iterable[str]) -> None:
         forms = {value for value in values if 0 < len(value) <= LONGEST_ID}
         worth = sorted(value for value in forms if TELLING_LENGTH <= len(value) <= _LONGEST_ENCODED)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tfstate_guard.catalogue.attributes import decoded
+from tfstate_guard.catalogue.attributes import fields_in
 from tfstate_guard.state.model import Details
 
-_DECODER = msgspec.json.Decoder(dict[str, Any])
 _DEEPEST = 50
 
 
@@ -35,7 +34,7 @@ _PATHS = msgspec.json.Decoder(list[list[_Step]] | None)
 
 def marked_values(details: Details) -> set[str]:
     """In lower case."""
-    marked = marked_parts(decoded(_DECODER, details.attributes), details)
+    marked = marked_parts(fields_in(details.attributes), details)
     return {str(value).lower() for value in set(leaves(marked)) if not isinstance(value, float)}
 
 

@@ -7,14 +7,13 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from tfstate_guard.catalogue.attributes import decoded
+from tfstate_guard.catalogue.attributes import decoded, fields_in
 from tfstate_guard.state.diff import Diff, Pair, diff_states, unshared_chunks, unshared_objects
 from tfstate_guard.state.model import Absent, Chunk, Content, Details, State, StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.sensitive import Path, leaves, marked_paths, marked_values
 
 OUTPUT = "output."
-_ATTRIBUTES = msgspec.json.Decoder(dict[str, Any])
 _OUTPUTS = msgspec.json.Decoder(dict[str, Raw])
 # Terraform stores no write-only value. These show that one is in use.
 _WRITE_ONLY_SIGNS = ("{}_wo_version", "{}_wo_revision", "has_{}_wo")
@@ -45,11 +44,11 @@ def outputs_of(state: State) -> dict[str, Raw]:
 
 
 def attributes_of(details: Details) -> dict[str, Any]:
-    return decoded(_ATTRIBUTES, details.attributes)
+    return fields_in(details.attributes)
 
 
 def output_value(output: Raw) -> object:
-    return decoded(_ATTRIBUTES, output).get("value")
+    return fields_in(output).get("value")
 
 
 def sets_outputs(old: State, new: State) -> bool:
