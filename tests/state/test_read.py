@@ -171,7 +171,7 @@ def test_what_terraform_refuses_is_no_state_and_the_cause_holds_no_secret(data, 
         (state(VPC).replace(b'"vpc-1"', b"1e999"), "out of range"),
         (state(VPC).replace(b"vpc-1", b"\xff"), "Unicode"),
         (state(VPC).replace(b"vpc-1", b"\\ud800"), "Unicode"),
-        (state(VPC).replace(b'"vpc-1"', b"[" * 9000 + b"]" * 9000), "nested too deeply"),
+        (state(VPC).replace(b'"vpc-1"', b"[" * 200_000 + b"]" * 200_000), "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
