@@ -29,6 +29,7 @@ from tfstate_guard.telemetry import logger
 from tfstate_guard_cli.common import ending
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
+from tfstate_guard_cli.common.terminal import Manner
 from tfstate_guard_cli.restore.decide_many import release_all
 
 ACCOUNT, OBJECTS = "123456789012", 10
@@ -228,7 +229,7 @@ def among_2000() -> Iterator[bool]:
             redirect_stderr(io.StringIO()),
             redirect_stdout(io.StringIO()),
         ):
-            release_all(site.guard(), Address(BUCKET, ""), [], yes=True, dry_run=False, as_json=False)
+            release_all(site.guard(), Address(BUCKET, ""), [], Manner(yes=True, dry_run=False, as_json=False))
         yield row("Holds before and after one `release`", f"{before} and {holds()}", "none left", not holds())
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
+from tfstate_guard_cli.common.terminal import Manner
 
 Target = Annotated[
     str,
@@ -32,7 +33,7 @@ def doctor(
     """
     from tfstate_guard_cli.doctor import command
 
-    command.doctor(bucket, drill=drill, timeout=timeout, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.doctor(bucket, timeout, Manner(yes, dry_run, as_json), drill=drill)
 
 
 def subscribe(
@@ -57,7 +58,7 @@ def subscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    command.subscribe(bucket, target, severity, prefix or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    command.subscribe(bucket, target, severity, prefix or [], Manner(yes, dry_run, as_json))
 
 
 def unsubscribe(
@@ -70,7 +71,7 @@ def unsubscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    command.unsubscribe(bucket, target, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.unsubscribe(bucket, target, Manner(yes, dry_run, as_json))
 
 
 def subscriptions(bucket: BucketAddress, as_json: AsJson = False) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn, Yes
 from tfstate_guard_cli.common.address import SCHEME
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.terminal import Manner, UserError
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
@@ -70,7 +70,7 @@ def allow(
     """
     from tfstate_guard_cli.declare.allow import allow_work
 
-    allow_work(state, addresses or [], duration, yes=yes, dry_run=dry_run, as_json=as_json)
+    allow_work(state, addresses or [], duration, Manner(yes, dry_run, as_json))
 
 
 def withdraw(

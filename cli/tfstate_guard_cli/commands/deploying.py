@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
+from tfstate_guard_cli.common.terminal import Manner
 from tfstate_guard_deploy.options import OPTIONS
 
 Many = list[str] | None
@@ -53,7 +54,7 @@ def deploy(
     given = {name: value for name, value in locals().items() if name in OPTIONS and value is not None}
     # So that `--email a,b` means what `-c emails=a,b` does. A key can hold a comma.
     given |= {n: ",".join(value) for n, value in given.items() if isinstance(value, list) and n != "exclude"}
-    command.deploy(given, config, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.deploy(given, config, Manner(yes, dry_run, as_json))
 
 
 def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
@@ -64,7 +65,7 @@ def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_
     """
     from tfstate_guard_cli.deploy import remove as command
 
-    command.remove(bucket, yes=yes, dry_run=dry_run, as_json=as_json)
+    command.remove(bucket, Manner(yes, dry_run, as_json))
 
 
 def module(

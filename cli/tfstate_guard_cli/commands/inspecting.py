@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, StateAddress, Yes
+from tfstate_guard_cli.common.terminal import Manner
 
 _Prefix = Annotated[
     str, typer.Argument(metavar="s3://BUCKET[/PREFIX]", help="A bucket, or the keys that start with PREFIX.")
@@ -116,7 +117,7 @@ def resolve(
     """
     from tfstate_guard_cli.incidents.resolve import resolve
 
-    resolve(where, incident, note, yes=yes, dry_run=dry_run, as_json=as_json)
+    resolve(where, incident, note, Manner(yes, dry_run, as_json))
 
 
 def show(

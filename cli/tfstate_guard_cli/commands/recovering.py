@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, Yes
+from tfstate_guard_cli.common.terminal import Manner
 
 LockTables = Annotated[
     list[str] | None,
@@ -88,7 +89,7 @@ def restore(
         deleted=deleted,
         errored=errored,
     )
-    command.restore(request, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    command.restore(request, lock_table or [], Manner(yes, dry_run, as_json))
 
 
 def release(
@@ -108,7 +109,7 @@ def release(
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.release(state, lock_table or [], yes=yes, dry_run=dry_run, as_json=as_json)
+    decide.release(state, lock_table or [], Manner(yes, dry_run, as_json))
 
 
 def undo(
@@ -127,4 +128,4 @@ def undo(
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.undo(state, lock_table or [], held=held, yes=yes, dry_run=dry_run, as_json=as_json)
+    decide.undo(state, lock_table or [], Manner(yes, dry_run, as_json), held=held)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import msgspec
 import typer
@@ -13,6 +13,8 @@ import typer
 from tfstate_guard.errors import CannotAnswer
 from tfstate_guard.text import printable
 from tfstate_guard_deploy.options import SettingError
+
+DRY_RUN = "Dry run: nothing changed."
 
 
 class UserError(Exception):  # One line for a person: the cause, and what to do about it.
@@ -88,6 +90,20 @@ def confirm(plan: str, *, yes: bool) -> None:
         raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
     if answer.strip().lower() not in ("y", "yes"):
         raise typer.Abort
+
+
+class Manner(NamedTuple):
+    """The three flags of every command that changes something."""
+
+    yes: bool
+    dry_run: bool
+    as_json: bool
+
+    def confirm(self, plan: Iterable[str]) -> None:
+        confirm(as_text(plan), yes=self.yes or self.dry_run)
+
+    def report(self, data: object, *lines: str) -> None:
+        print_result(data, *lines, as_json=self.as_json)
 
 
 class JsonStream:

@@ -5,19 +5,16 @@ from collections.abc import Sequence
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger.declarations import Allowance
 from tfstate_guard.state.model import Encrypted, NotAState, StateObject, Unreadable
-from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import Address, parse_key, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError
 from tfstate_guard_cli.common.terms import in_parts, terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
 
 
-def allow_work(
-    text: str, typed: Sequence[str], duration: str, *, yes: bool, dry_run: bool, as_json: bool
-) -> None:
+def allow_work(text: str, typed: Sequence[str], duration: str, manner: Manner) -> None:
     (target, is_prefix), seconds = parse_target(text), seconds_in(duration)
     addresses = [as_meant(address) for address in typed]
     guard = connect(target.bucket)
@@ -31,17 +28,17 @@ def allow_work(
     if not is_prefix and guard.settings.excludes(target.key):
         reason = "The guard's settings exclude this key."
         result |= {"recorded": False, "reason": reason}
-        return print_result(result, f"Nothing to allow. {reason}", as_json=as_json)
+        return manner.report(result, f"Nothing to allow. {reason}")
 
-    confirm(_plan(target, is_prefix, addresses, duration), yes=yes or dry_run)
+    manner.confirm(_plan(target, is_prefix, addresses, duration))
     terms = terms_from_now(guard.aws, seconds)
-    for part in [] if dry_run else in_parts(addresses):
+    for part in [] if manner.dry_run else in_parts(addresses):
         guard.ledger.declarations.add(
             Allowance(**terms.for_declaration(target.key), prefix=is_prefix, addresses=tuple(part))
         )
-    words = "Dry run: nothing changed." if dry_run else f"Allowed by {terms.who} until {terms.until}."
-    result |= {"recorded": not dry_run, "who": terms.who, "until": terms.until}
-    return print_result(result, words, as_json=as_json)
+    words = DRY_RUN if manner.dry_run else f"Allowed by {terms.who} until {terms.until}."
+    result |= {"recorded": not manner.dry_run, "who": terms.who, "until": terms.until}
+    return manner.report(result, words)
 
 
 def parse_target(text: str) -> tuple[Address, bool]:
@@ -75,9 +72,9 @@ def _stray_star(target: Address) -> str:
     return " A * works only at the end." if "*" in target.key else ""
 
 
-def _plan(target: Address, is_prefix: bool, addresses: list[str], duration: str) -> str:
+def _plan(target: Address, is_prefix: bool, addresses: list[str], duration: str) -> list[str]:
     where = f"any state whose address starts with {target}" if is_prefix else str(target)
     if not addresses:
-        return printable(f"For {duration}, the guard will let any change to {where} stand, even a delete.")
+        return [f"For {duration}, the guard will let any change to {where} stand, even a delete."]
     opening = f"For {duration}, the guard will let these leave {where}:"
-    return as_text([opening, *(f"  {address}" for address in addresses)])
+    return [opening, *(f"  {address}" for address in addresses)]

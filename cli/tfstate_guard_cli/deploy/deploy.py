@@ -10,7 +10,7 @@ import msgspec
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.config import read_config
 from tfstate_guard_cli.common.connect import clients_for
-from tfstate_guard_cli.common.terminal import as_text, confirm, print_result
+from tfstate_guard_cli.common.terminal import Manner
 from tfstate_guard_cli.deploy.cdk import Cdk
 from tfstate_guard_cli.deploy.preflight import bootstrapped, check_bucket, keys_to_add
 from tfstate_guard_cli.deploy.stack import find_stack
@@ -32,9 +32,7 @@ class Plan(msgspec.Struct, kw_only=True):
     outputs: dict[str, str] = {}
 
 
-def deploy(
-    flags: Mapping[str, object], config: Path | None, *, yes: bool, dry_run: bool, as_json: bool
-) -> None:
+def deploy(flags: Mapping[str, object], config: Path | None, manner: Manner) -> None:
     bucket = read_options(flags).bucket
     from_file = read_config(config, bucket) if config else None
     aws = clients_for(bucket)
@@ -54,14 +52,14 @@ def deploy(
         before=before,
         settings=json.loads(json.dumps(options.plain())),  # In the same form as `before`.
     )
-    confirm(as_text(_describe(plan)), yes=yes or dry_run)
-    if not dry_run:
+    manner.confirm(_describe(plan))
+    if not manner.dry_run:
         if plan.bootstrap:
             cdk.bootstrap(account, region)
         cdk.deploy(options, region)
         plan.deployed, plan.outputs = True, stack.outputs if (stack := find_stack(aws, bucket)) else {}
-    words = ["Nothing was changed."] if dry_run else _next_steps(plan, options)
-    print_result(plan, *words, as_json=as_json)
+    words = ["Nothing was changed."] if manner.dry_run else _next_steps(plan, options)
+    manner.report(plan, *words)
 
 
 def _describe(plan: Plan) -> Iterator[str]:

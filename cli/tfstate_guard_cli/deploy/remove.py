@@ -8,12 +8,12 @@ from tfstate_guard.aws import Clients
 from tfstate_guard.queries.holds import holds_under
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
+from tfstate_guard_cli.common.terminal import Manner, UserError, warn
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
 from tfstate_guard_deploy.options import read_options
 
 
-def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def remove(address: str, manner: Manner) -> None:
     bucket = read_options({"bucket": address}).bucket
     aws = clients_for(bucket)
     if (stack := find_stack(aws, bucket)) is None:
@@ -28,12 +28,12 @@ def remove(address: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
     if holds:
         plan.append("Warning: the guard holds these states. They stay held until you run:")
     plan += ("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}"]) for key in holds)
-    confirm(as_text(plan), yes=yes or dry_run)
-    if not dry_run:
+    manner.confirm(plan)
+    if not manner.dry_run:
         _delete(aws, stack)
-    result = {"stack": stack.name, "removed": not dry_run, "ledger": ledger, "holds": list(holds)}
-    words = "Nothing was changed." if dry_run else f"s3://{bucket} is no longer guarded."
-    print_result(result, words, as_json=as_json)
+    result = {"stack": stack.name, "removed": not manner.dry_run, "ledger": ledger, "holds": list(holds)}
+    words = "Nothing was changed." if manner.dry_run else f"s3://{bucket} is no longer guarded."
+    manner.report(result, words)
 
 
 def _delete(aws: Clients, stack: Stack) -> None:

@@ -8,7 +8,7 @@ import typer
 from tfstate_guard.text import printable
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import confirm, print_json
+from tfstate_guard_cli.common.terminal import Manner, print_json
 from tfstate_guard_cli.doctor import accounts, bucket, policies, stack
 from tfstate_guard_cli.doctor.drill import Drill
 from tfstate_guard_cli.doctor.facts import BucketFacts
@@ -35,13 +35,13 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "could-not-che
 _WIDTH = 17
 
 
-def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, as_json: bool) -> None:
+def doctor(text: str, timeout: float, manner: Manner, *, drill: bool) -> None:
     facts = BucketFacts(parse_prefix(text).bucket)
     found: list[tuple[str, Finding]] = []
 
     def tell(name: str, findings: list[Finding]) -> None:
         found.extend((name, finding) for finding in findings)
-        if not as_json:
+        if not manner.as_json:
             _print(name, findings)
 
     for name, (check, fine) in _CHECKS.items():
@@ -55,8 +55,8 @@ def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, 
             f"The drill writes and loses a scratch state under s3://{facts.bucket.name}/{trial.prefix}, "
             "hears its alert (severity info) through a scratch queue, and removes both."
         )
-        confirm(plan, yes=yes or dry_run)
-        if not dry_run:
+        manner.confirm([plan])
+        if not manner.dry_run:
             try:
                 with Meter("Drilling") as meter:
                     findings = list(attempt(trial.run(meter)))
@@ -68,7 +68,7 @@ def doctor(text: str, *, drill: bool, timeout: float, yes: bool, dry_run: bool, 
     tally = Counter(finding.status for _, finding in found)
     # A drill that was asked for and couldn't run has proved nothing.
     failed = bool(tally["problem"]) or any(n == "drill" and f.status == "could-not-check" for n, f in found)
-    if as_json:
+    if manner.as_json:
         checks = [{"check": name, **finding._asdict()} for name, finding in found]
         print_json({"bucket": facts.bucket.name, "ok": not failed, "checks": checks, "drill": timings})
     else:

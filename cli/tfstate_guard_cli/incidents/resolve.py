@@ -11,14 +11,14 @@ from tfstate_guard_cli.common.address import Address, is_prefix, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.ending import end_incidents
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, warn
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 
 _LONGEST_NOTE = 1000
 
 
-def resolve(text: str, id: str | None, note: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def resolve(text: str, id: str | None, note: str, manner: Manner) -> None:
     address, note = parse_prefix(text), note.strip()
     if not 0 < len(note) <= _LONGEST_NOTE:
         raise UserError(f"--note says why it needs no more work, in at most {_LONGEST_NOTE} characters.")
@@ -36,18 +36,18 @@ def resolve(text: str, id: str | None, note: str, *, yes: bool, dry_run: bool, a
     if due:
         lines = [f"  {a.id}  {a.severity:8}  {when(a.time)}  {a.key or a.bucket}: {a.reason}" for a in due]
         plan = [f"This closes {counted(len(due), 'incident')}, and changes no state:", *lines]
-        confirm(as_text(plan), yes=yes or dry_run)
-    if not dry_run:
+        manner.confirm(plan)
+    if not manner.dry_run:
         end_incidents(guard, due, "A person resolved it.", note)
     nothing = "It is closed already." if id else "Nothing is open there."
-    words = "Dry run: nothing changed." if dry_run else f"Resolved {counted(len(due), 'incident')}."
+    words = DRY_RUN if manner.dry_run else f"Resolved {counted(len(due), 'incident')}."
     data = {
         "bucket": address.bucket,
-        "dry_run": dry_run,
+        "dry_run": manner.dry_run,
         "resolved": [a.id for a in due],
         "held": [a.id for a in held],
     }
-    print_result(data, words if due else nothing, as_json=as_json)
+    manner.report(data, words if due else nothing)
 
 
 def _named(guard: GuardedBucket, address: Address, id: str) -> Incident:

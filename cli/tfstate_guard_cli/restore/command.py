@@ -10,7 +10,7 @@ from tfstate_guard.restore.manual import CannotRestore
 from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, confirm, print_result
+from tfstate_guard_cli.common.terminal import Manner, UserError, confirm
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.opening import open_for_writing
 from tfstate_guard_cli.restore.plan import Plan
@@ -20,7 +20,7 @@ from tfstate_guard_cli.restore.show import as_data, outcome_lines, plan_text
 from tfstate_guard_cli.restore.write import carry_out
 
 
-def restore(request: Request, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def restore(request: Request, lock_tables: Sequence[str], manner: Manner) -> None:
     bucket = request.address.bucket
     with Meter("Planning") as meter:
         guard, notes = open_for_writing(bucket, lock_tables)
@@ -28,16 +28,16 @@ def restore(request: Request, lock_tables: Sequence[str], *, yes: bool, dry_run:
     due = [plan for plan in plans if plan.outcome == "planned"]
     preface = [f"Time understood: {describe(request.at)}"] if request.at else []
     if text := plan_text(bucket, plans, preface + (notes if due else [])):
-        confirm(text, yes=yes or dry_run or not due)
+        confirm(text, yes=manner.yes or manner.dry_run or not due)
     interrupt = None
     try:
-        if not dry_run:
+        if not manner.dry_run:
             _write(guard, due, one_of_many=request.prefix)
     except KeyboardInterrupt as caught:
         interrupt = caught
     at, keys = request.at and iso_time(request.at.timestamp()), [as_data(plan) for plan in plans]
-    data = {"bucket": bucket, "at": at, "dry_run": dry_run, "notes": notes, "keys": keys}
-    print_result(data, *outcome_lines(bucket, plans), as_json=as_json)
+    data = {"bucket": bucket, "at": at, "dry_run": manner.dry_run, "notes": notes, "keys": keys}
+    manner.report(data, *outcome_lines(bucket, plans))
     if interrupt:
         raise interrupt
     if any(plan.outcome == "failed" or (request.only and plan.left_out) for plan in plans):

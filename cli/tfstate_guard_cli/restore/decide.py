@@ -7,17 +7,17 @@ from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.restore import manual
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
-from tfstate_guard_cli.restore.decide_many import DRY_RUN, release_all, undo_all
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError
+from tfstate_guard_cli.restore.decide_many import release_all, undo_all
 from tfstate_guard_cli.restore.decisions import enact, plan_release, plan_undo, risk_fields, undoable
 from tfstate_guard_cli.restore.opening import open_for_writing
 
 
-def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def release(text: str, lock_tables: Sequence[str], manner: Manner) -> None:
     address = parse_key_or_prefix(text)
     guard, notes = open_for_writing(address.bucket, lock_tables)
     if is_prefix(address):
-        return release_all(guard, address, notes, yes=yes, dry_run=dry_run, as_json=as_json)
+        return release_all(guard, address, notes, manner)
     decision = plan_release(guard, address.key)
     if decision.seen.hold is None:
         if foreign := decision.seen.foreign:
@@ -29,48 +29,46 @@ def release(text: str, lock_tables: Sequence[str], *, yes: bool, dry_run: bool, 
             raise UserError(f"Can't tell whether {address} is held. {' '.join(unread)}")
         if decision.head == NOTHING.version:
             raise UserError(f"{address} doesn't exist.")
-        return _report(address, ["The guard doesn't hold it.", *notes], as_json, released=False)
+        return _report(address, ["The guard doesn't hold it.", *notes], manner, released=False)
 
     plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is.", *decision.lines]
     if decision.lines and undoable(guard, address.key):
         instead = shlex.join(["tfstate-guard", "undo", str(address)])
         plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
-    confirm(as_text(plan), yes=yes or dry_run)
+    manner.confirm(plan)
     fields = risk_fields(decision.risk)
-    if dry_run:
-        return _report(address, [DRY_RUN], as_json, released=False, **fields)
+    if manner.dry_run:
+        return _report(address, [DRY_RUN], manner, released=False, **fields)
     try:
         written = enact(guard, decision)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't release {address}: {cause}.") from None
     words = ["Released. Check it with `terraform plan`.", written.by_hand if written else None]
-    return _report(address, words, as_json, released=True, digest=written and written.digest, **fields)
+    return _report(address, words, manner, released=True, digest=written and written.digest, **fields)
 
 
-def undo(
-    text: str, lock_tables: Sequence[str], *, held: bool, yes: bool, dry_run: bool, as_json: bool
-) -> None:
+def undo(text: str, lock_tables: Sequence[str], manner: Manner, *, held: bool) -> None:
     address = parse_key_or_prefix(text)
     guard, notes = open_for_writing(address.bucket, lock_tables)
     if is_prefix(address):
-        return undo_all(guard, address, notes, held=held, yes=yes, dry_run=dry_run, as_json=as_json)
+        return undo_all(guard, address, notes, manner, held=held)
     try:
         decision = plan_undo(guard, address.key)
         manual.require_unlocked(decision.seen)
         if held and not decision.seen.hold:
             raise manual.CannotRestore("the guard doesn't hold it, and --held was given")
         plan = f"For {address}, this {decision.deed}, and ends any hold. No version is erased."
-        confirm(as_text([*notes, plan, *decision.lines]), yes=yes or dry_run)
+        manner.confirm([*notes, plan, *decision.lines])
         fields = {"source": decision.source.id, **risk_fields(decision.risk)}
-        if dry_run:
-            return _report(address, [DRY_RUN], as_json, undone=False, **fields)
+        if manner.dry_run:
+            return _report(address, [DRY_RUN], manner, undone=False, **fields)
         written = enact(guard, decision) or manual.Written(decision.head)
     except manual.CannotRestore as cause:
         raise UserError(f"Can't undo {address}: {cause}.") from None
     fields |= {"version": written.version.id, "digest": written.digest}
-    return _report(address, ["Undone.", written.by_hand], as_json, undone=True, **fields)
+    return _report(address, ["Undone.", written.by_hand], manner, undone=True, **fields)
 
 
-def _report(address: Address, words: Sequence[str | None], as_json: bool, **fields: object) -> None:
+def _report(address: Address, words: Sequence[str | None], manner: Manner, **fields: object) -> None:
     text = " ".join(filter(None, words))
-    print_result({"bucket": address.bucket, "key": address.key, **fields}, text, as_json=as_json)
+    manner.report({"bucket": address.bucket, "key": address.key, **fields}, text)

@@ -16,11 +16,10 @@ from tfstate_guard.text import counted, iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result, warn
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, warn
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import Decision, enact, plan_release, risk_fields, undoable
 
-DRY_RUN = "Dry run: nothing changed."
 _AT_ONCE = 8
 _NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it only if that was meant."
 
@@ -28,17 +27,17 @@ _NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it onl
 Step = tuple[Decision, str]  # With what the plan says of its key.
 
 
-def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], **flags: bool) -> None:
+def release_all(guard: GuardedBucket, prefix: Address, notes: list[str], manner: Manner) -> None:
     def step(key: str) -> Step:
         release = plan_release(guard, key)
         return release, "" if release.lines or undoable(guard, key) else _NOT_RESTORED
 
     steps = _planned(guard, prefix.key, step, only_held=True)
     plan = [*notes, f"This ends the hold on {counted(len(steps), 'state')}, and keeps each as it is:"]
-    _carry_out(guard, prefix, plan, steps, "released", "The guard holds no state there.", **flags)
+    _carry_out(guard, prefix, plan, steps, "released", "The guard holds no state there.", manner)
 
 
-def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], *, held: bool, **flags: bool) -> None:
+def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], manner: Manner, *, held: bool) -> None:
     """A restore that has stood for a day has been accepted, and only its own key undoes it."""
 
     def step(key: str) -> Step | None:
@@ -50,7 +49,7 @@ def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], *, held: b
     steps = _planned(guard, prefix.key, step, only_held=held)
     plan = f"This undoes {counted(len(steps), 'restore')}, and ends any hold. No version is erased."
     nothing = f"No state there ends in a restore that is held{'' if held else ', or less than a day old'}."
-    _carry_out(guard, prefix, [*notes, plan], steps, "undone", nothing, **flags)
+    _carry_out(guard, prefix, [*notes, plan], steps, "undone", nothing, manner)
 
 
 def _planned(
@@ -75,31 +74,34 @@ def _carry_out(
     steps: list[Step],
     done: str,
     nothing: str,
-    *,
-    yes: bool,
-    dry_run: bool,
-    as_json: bool,
+    manner: Manner,
 ) -> None:
     for decision, words in steps:
         plan += [f"  {decision.key}{words}", *(f"    {line}" for line in decision.lines)]
     if steps:
-        confirm(as_text(plan), yes=yes or dry_run)
+        manner.confirm(plan)
     keys, lines = list[dict[str, object]](), list[str]()
     with Meter("Working", len(steps)) as meter:
         for decision, _ in steps:
             key, failure = decision.key, None
             try:
-                if not dry_run and (written := enact(guard, decision)) and written.by_hand:
+                if not manner.dry_run and (written := enact(guard, decision)) and written.by_hand:
                     lines.append(f"{key}: {written.by_hand}")
             except (manual.CannotRestore, UserError, BotoCoreError, ClientError) as error:
                 failure = str(error).rstrip(".")
                 lines.append(f"Not {done}: {key}: {failure}.")
-            outcome = {"key": key, done: not dry_run and failure is None, "error": failure}
+            outcome = {"key": key, done: not manner.dry_run and failure is None, "error": failure}
             keys.append(outcome | risk_fields(decision.risk))
             meter.advance()
     failed = sum(each["error"] is not None for each in keys)
-    words = DRY_RUN if dry_run else f"{counted(len(steps) - failed, 'state')} {done}."
-    data = {"bucket": prefix.bucket, "prefix": prefix.key, "dry_run": dry_run, "keys": keys, "notes": lines}
-    print_result(data, *lines, words if steps else nothing, as_json=as_json)
+    words = DRY_RUN if manner.dry_run else f"{counted(len(steps) - failed, 'state')} {done}."
+    data = {
+        "bucket": prefix.bucket,
+        "prefix": prefix.key,
+        "dry_run": manner.dry_run,
+        "keys": keys,
+        "notes": lines,
+    }
+    manner.report(data, *lines, words if steps else nothing)
     if failed:
         raise typer.Exit(1)

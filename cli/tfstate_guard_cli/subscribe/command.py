@@ -19,7 +19,7 @@ from tfstate_guard_cli.common.subscriptions import (
     list_subscriptions,
     topics,
 )
-from tfstate_guard_cli.common.terminal import UserError, as_text, confirm, print_result
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, print_result
 from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 
@@ -30,16 +30,7 @@ _PENDING = (
 )
 
 
-def subscribe(
-    bucket: str,
-    typed: str,
-    severity: str,
-    prefixes: Sequence[str],
-    *,
-    yes: bool,
-    dry_run: bool,
-    as_json: bool,
-) -> None:
+def subscribe(bucket: str, typed: str, severity: str, prefixes: Sequence[str], manner: Manner) -> None:
     address = parse_prefix(bucket)
     policy = _policy(address.bucket, severity, [*prefixes, *filter(None, [address.key])])
     guard = connect(address.bucket)
@@ -70,9 +61,9 @@ def subscribe(
         f"Alerts: {in_words(policy)}." + (" Also the guard's own alarms." if "alarms" in chosen else ""),
         *(["It adds a statement to its policy, so that the topics may deliver."] if grants else []),
     ]
-    confirm(as_text(plan + notes), yes=yes or dry_run)
-    if dry_run:
-        return _report(target, found, ["Dry run: nothing changed."], as_json, notes=notes)
+    manner.confirm(plan + notes)
+    if manner.dry_run:
+        return _report(target, found, [DRY_RUN], manner, notes=notes)
     sns, new = guard.aws("sns"), set[str]()
     with ExitStack() as rollback:
         for topic_arn in chosen.values():
@@ -89,7 +80,7 @@ def subscribe(
     now = _of(guard, target)
     words = ["Updated. SNS can take 15 minutes to apply a changed filter." if existing else "Subscribed."]
     words = ["Changed the password."] if outdated else words
-    return _report(target, now, words + [_PENDING] * any(s.pending for s in now), as_json, notes=notes)
+    return _report(target, now, words + [_PENDING] * any(s.pending for s in now), manner, notes=notes)
 
 
 def _with_another_password(
@@ -134,16 +125,16 @@ def _subscribe(
     return None
 
 
-def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: bool) -> None:
+def unsubscribe(bucket: str, typed: str, manner: Manner) -> None:
     guard = connect(name := _whole_bucket(bucket))
     target = parse_target(typed, guard.settings)
     existing = _of(guard, target)
     grants = grants_of(guard.aws, target) if _ours_to_grant(guard, target) else None
     if existing or grants:
         also = ", and takes back the topics' right to deliver there" if grants else ""
-        confirm(as_text([f"This stops all that {SCHEME}{name} sends to {target}{also}."]), yes=yes or dry_run)
-    if dry_run:
-        return _report(target, existing, ["Dry run: nothing changed."], as_json, removed=0)
+        manner.confirm([f"This stops all that {SCHEME}{name} sends to {target}{also}."])
+    if manner.dry_run:
+        return _report(target, existing, [DRY_RUN], manner, removed=0)
     confirmed, pending = [each for each in existing if each.arn], [each for each in existing if each.pending]
     for each in confirmed:
         guard.aws("sns").unsubscribe(SubscriptionArn=each.arn)
@@ -153,7 +144,7 @@ def unsubscribe(bucket: str, typed: str, *, yes: bool, dry_run: bool, as_json: b
     words = ["Unsubscribed."] if confirmed else [] if pending else [f"{target} is not subscribed."]
     if pending:
         words.append("SNS can't remove one that is pending. It gets nothing, and lapses unless confirmed.")
-    return _report(target, pending, words, as_json, removed=len(confirmed))
+    return _report(target, pending, words, manner, removed=len(confirmed))
 
 
 def show(bucket: str, *, as_json: bool) -> None:
@@ -198,6 +189,8 @@ def _ours_to_grant(guard: GuardedBucket, target: Target) -> bool:
     return target.protocol in ("sqs", "lambda") and target.account == guard.settings.account
 
 
-def _report(target: Target, now: list[Subscription], words: list[str], as_json: bool, **more: object) -> None:
+def _report(
+    target: Target, now: list[Subscription], words: list[str], manner: Manner, **more: object
+) -> None:
     result = {"protocol": target.protocol, "endpoint": str(target), "subscriptions": now, **more}
-    print_result(result, *words, as_json=as_json)
+    manner.report(result, *words)
