@@ -16,7 +16,7 @@ from tfstate_guard.backend.lock import Lock
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.rules.rule import Rule, Severity
 from tfstate_guard.rules.verdict import RULES
-from tfstate_guard.state.model import StateObject
+from tfstate_guard.state.model import Addressed, StateObject
 from tfstate_guard.state.secrets import has_credentials
 
 VALUE_KINDS = ("emptied", "vanished", "reverted")
@@ -48,7 +48,7 @@ class Counts(Struct, frozen=True, kw_only=True):
         return self.alive + self.unknown + self.state_only + self.kept
 
 
-class Departed(Struct, omit_defaults=True):
+class Departed(Struct, Addressed, omit_defaults=True):
     address: str
     deposed: str | None
     type: str

@@ -52,9 +52,5 @@ def common_folder(keys: Iterable[str]) -> str:
     return start[: start.rfind("/") + 1]
 
 
-def with_deposed(address: str, deposed: str | None) -> str:
-    return f"{address} (deposed {deposed})" if deposed else address
-
-
 def value_line(kind: str, address: str, path: str | None) -> str:
     return f"{kind:<8}  {address}" + (f" at {path}" if path else "")

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.import_blocks import ImportBlocks
-from tfstate_guard.text import counted, printable, some_of, with_deposed
+from tfstate_guard.text import counted, printable, some_of
 from tfstate_guard_cli.audit.history import History, Leftover
 from tfstate_guard_cli.common.address import Address
 
@@ -110,7 +110,7 @@ def _tally(counts: Counter[Status]) -> str:
 def _about(leftover: Leftover) -> Iterator[str]:
     found, version = leftover.object, leftover.last_seen
     place = " ".join(filter(None, leftover.target.place))
-    yield f"{with_deposed(found.address, found.deposed)}: {found.shown_id or 'no id'} in {place}"
+    yield f"{found.label}: {found.shown_id or 'no id'} in {place}"
     yield f"Last tracked in version {version.id} of {version.written_at:%Y-%m-%d %H:%M} UTC."
     if leftover.target.kept:
         yield "A real destroy leaves it in place."

@@ -9,7 +9,7 @@ from tfstate_guard.queries.sought import Query
 from tfstate_guard.queries.tracking import Sighting, who_tracks
 from tfstate_guard.queries.twice import Shared, tracked_twice
 from tfstate_guard.state.address import without_keys
-from tfstate_guard.text import counted, iso_time, some_of, with_deposed
+from tfstate_guard.text import counted, iso_time, some_of
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
@@ -83,7 +83,7 @@ def _matches(found: list[Sighting], query: str) -> Iterator[str]:
     for key, entry, tracked, version, or_earlier, lock in found:
         time = f"{when(iso_time(version.time))} UTC{' or earlier' if or_earlier else ''}"
         writer = f", by {lock.who or 'someone'} ({command(lock.operation)})" if lock else ""
-        yield f"{key}  {with_deposed(entry.address, entry.deposed)}  {entry.id or entry.arn or ''}"
+        yield f"{key}  {entry.as_object().label}  {entry.id or entry.arn or ''}"
         yield f"  {'tracked since' if tracked else 'left at'} {time}{writer}, in version {version.id}"
 
 

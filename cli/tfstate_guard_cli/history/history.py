@@ -11,7 +11,7 @@ from tfstate_guard.queries.timeline import Row, rows_of
 from tfstate_guard.queries.would_have import CAVEAT
 from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.snapshot import RELEASED, Version
-from tfstate_guard.text import counted, some_of, with_deposed
+from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
@@ -130,6 +130,4 @@ def _written_by(row: Row) -> str:
 
 def _event_line(event: Event) -> str:
     details = [event.id, event.moved_from and f"from {event.moved_from}", some_of(event.paths, _PATHS_SHOWN)]
-    return "  ".join(
-        [f"  {event.what:7}", with_deposed(event.address, event.deposed), *filter(None, details)]
-    )
+    return "  ".join([f"  {event.what:7}", event.label, *filter(None, details)])

@@ -17,7 +17,7 @@ from tfstate_guard.queries.open_incidents import is_open
 from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, finding_for
 from tfstate_guard.settings import parameter_name
-from tfstate_guard.text import counted, value_line, with_deposed
+from tfstate_guard.text import counted, value_line
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import AsCaller, fitting_settings, open_bucket
 from tfstate_guard_cli.common.progress import Meter
@@ -151,7 +151,7 @@ def _evidence(incident: Incident, *, listing: bool) -> Iterator[str]:
         listed = [departed for departed in incident.departed if departed.status == fate]
         for each in listed:
             home = f"  in {each.tracked_by}" if each.tracked_by else ""
-            yield f"    {with_deposed(each.address, each.deposed)}  {each.id or ''}{home}"
+            yield f"    {each.label}  {each.id or ''}{home}"
         if count > len(listed):
             yield f"    and {counted(count - len(listed), 'more object')}, which `tfstate-guard diff` lists"
     yield ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tfstate_guard.alerts.advice import advise, first_steps, for_a_bare_hold, for_all_holds
 from tfstate_guard.incident import Departed, Finding, Incident
 from tfstate_guard.problems.problem import KINDS, Step
-from tfstate_guard.text import counted, with_deposed
+from tfstate_guard.text import counted
 from tfstate_guard_cli.common.wording import FATES, fates, tally, when
 from tfstate_guard_cli.report.markup import Html, lines, tag
 from tfstate_guard_cli.report.model import Report, Shown, state_anchor
@@ -155,7 +155,7 @@ def _departed(facts: Incident) -> Html | None:
 def _departure(departed: Departed) -> Html:
     return tag(
         "li",
-        tag("code", with_deposed(departed.address, departed.deposed)),
+        tag("code", departed.label),
         _identifier(departed.id),
         departed.tracked_by and f", tracked by {departed.tracked_by}",
         ", put back" if departed.put_back else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfstate_guard.text import counted, iso_time, with_deposed
+from tfstate_guard.text import counted, iso_time
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.report.cards import history_card, pill
 from tfstate_guard_cli.report.chart import chart, sparkline
@@ -29,7 +29,7 @@ def row(story: Story, start: int, now: int) -> Html:
         class_="row",
     )
     tracked = (
-        "  ".join(dict.fromkeys(filter(None, [with_deposed(each.address, each.deposed), each.id, each.arn])))
+        "  ".join(dict.fromkeys(filter(None, [each.as_object().label, each.id, each.arn])))
         for each in story.tracked
     )
     inside = tag(

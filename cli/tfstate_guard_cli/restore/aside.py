@@ -71,17 +71,17 @@ class Sorting:
             )
 
     def _rivals(self, selection: Selection, homeless: dict[StateObject, str]) -> list[Pair]:
-        earlier, taken = selection.state.objects, {(o.address, o.deposed) for o in self._set_aside}
+        earlier, taken = selection.state.objects, {o.slot for o in self._set_aside}
         arrived = diff(earlier, self._into.objects).arrived
         twins = {*tracked_as(arrived, earlier), *retyped(arrived, self._into, selection.state).perhaps}
-        newcomers = {(o.address, o.deposed): o for o in arrived if o not in twins}
+        newcomers = {o.slot: o for o in arrived if o not in twins}
         pairs = []
         for was in homeless:
             if was in selection.doubts:
                 homeless[was] = selection.doubts[was]
             elif not selection.surely_lost(was):
                 homeless[was] = "it may just have been replaced. If it is an original, name it with --only"
-            elif (slot := (was.address, was.deposed)) in newcomers and slot not in taken:
+            elif (slot := was.slot) in newcomers and slot not in taken:
                 pairs.append((was, newcomers[slot]))
         doomed = [now for _, now in pairs if self._aside.which == "duplicates"]
         elsewhere = tracked_elsewhere(self._guard, self._plan, self._head, self._head.version, doomed)

@@ -14,7 +14,6 @@ from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import Draft, mergeable
 from tfstate_guard.state.model import Absent, StateObject, is_corrupt
 from tfstate_guard.state.snapshot import Version
-from tfstate_guard.text import with_deposed
 from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.ending import end_decided
 
@@ -61,7 +60,7 @@ class Undo(Decision, frozen=True):
 
 
 def addresses_in(objects: list[StateObject]) -> list[str]:
-    return [with_deposed(found.address, found.deposed) for found in objects]
+    return [found.label for found in objects]
 
 
 def risk_fields(risk: AtRisk) -> dict[str, object]:

@@ -120,8 +120,8 @@ class Merging:
     def _remade(self, state: State, homeless: list[StateObject]) -> list[Pair]:
         """Nothing but values stands behind a state-only object, so overwriting one orphans nothing."""
         arrived = diff(state.objects, self._into.objects).arrived
-        slots = {(o.address, o.deposed): o for o in arrived if not o.remote}
-        pairs = ((was, slots.get((was.address, was.deposed))) for was in homeless)
+        slots = {o.slot: o for o in arrived if not o.remote}
+        pairs = ((was, slots.get(was.slot)) for was in homeless)
         return [(was, now) for was, now in pairs if now and now.type == was.type]
 
     def _overwrite(self, state: State, pairs: list[Pair]) -> None:

@@ -11,6 +11,7 @@ from tfstate_guard.restore.at_risk import AtRisk
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import (
     Absent,
+    Addressed,
     Encrypted,
     State,
     StateObject,
@@ -26,7 +27,7 @@ from tfstate_guard_cli.restore.request import Aside
 Outcome = Literal["planned", "restored", "unchanged", "skipped", "failed"]
 
 
-class Listed(Struct):
+class Listed(Struct, Addressed):
     address: str
     deposed: str | None
     id: str | None
@@ -89,8 +90,8 @@ class Plan:
     def at_risk(self) -> AtRisk:
         """What the guard put back under its hold, which this write ends, and which stays in the state."""
         objects, unseen = self.under_hold or ([], False)
-        dropped = {(o.address, o.deposed) for o in self.dropped}
-        return AtRisk([o for o in objects if (o.address, o.deposed) not in dropped], unseen)
+        dropped = {o.slot for o in self.dropped}
+        return AtRisk([o for o in objects if o.slot not in dropped], unseen)
 
     def leave(self, reason: str, outcome: Outcome = "unchanged") -> None:
         self.outcome, self.reason = outcome, reason

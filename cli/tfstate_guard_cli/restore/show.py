@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfstate_guard.state.snapshot import NOTHING
-from tfstate_guard.text import counted, iso_time, some_of, with_deposed
+from tfstate_guard.text import counted, iso_time, some_of
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
@@ -42,7 +42,7 @@ def outcome_lines(bucket: str, plans: Sequence[Plan]) -> list[str]:
 
 
 def as_data(plan: Plan) -> dict[str, object]:
-    coming_back = (with_deposed(each.address, each.deposed) for each in plan.comes_back)
+    coming_back = (each.label for each in plan.comes_back)
     return {
         "key": plan.key,
         "outcome": plan.outcome,

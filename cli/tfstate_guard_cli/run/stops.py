@@ -60,7 +60,7 @@ def _nearly_all(objects: list[StateObject], state: State) -> bool:
 def found_deleted(view: PlanView, state: State) -> list[StateObject]:
     """As far as the plan says so. It need not fit the state."""
     slots = {(p.moved_from or p.address, p.deposed) for p in view.objects if p.refreshed == NULL}
-    return [found for found in state.objects if (found.address, found.deposed) in slots]
+    return [found for found in state.objects if found.slot in slots]
 
 
 def stop_if_all_is_deleted(state: State, deleted: list[StateObject], askers: Iterable[Clients]) -> None:

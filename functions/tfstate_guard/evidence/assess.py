@@ -126,7 +126,7 @@ def _at_hand(reader: KeyReader, run: Run, was_state: bool, last_departure: int |
 def _departure_shortly_before(reader: KeyReader, run: Run) -> int | None:
     """It tells a sudden wipe from the end of a destroy."""
     later = run.before
-    for version in reader.bucket.versions(reader.key, before=later.version):
+    for version in reader.versions(before=later.version):
         if later.version.time < run.first.time - CLOCK_SLACK_SECONDS:
             break
         step = Run(reader.read(version))

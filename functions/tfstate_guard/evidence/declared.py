@@ -53,7 +53,7 @@ def _origins(found: Assessment, sources: Sources) -> tuple[set[str], Version]:
     origins, began = {version.id}, found.first
     # Of two locks, the earlier may be another run's. Only the later one surely isn't.
     if lock := next(iter(locks.covering(began)), None):
-        for predecessor in reader.bucket.versions(reader.key, before=version):
+        for predecessor in reader.versions(before=version):
             if version.time < sources.since or locks.covering(version) != [lock]:
                 break
             origins.add(predecessor.id)

@@ -38,7 +38,7 @@ def since_last_state(reader: KeyReader, run: Run) -> Run | None:
     begins = before is not NOTHING and (_is_lost(before) or _just_begun(before, lineage))
     if not (begins and any(o.remote for o in run.after.objects)) or run.after.by_guard(before.version):
         return None
-    versions = reader.bucket.versions(reader.key, before=run.first)
+    versions = reader.versions(before=run.first)
     if next(versions, None) != before.version:  # The delete marker was erased, so this is no new state.
         return None
     lost, following = _is_lost(before), before.version
@@ -66,9 +66,9 @@ def _just_begun(snapshot: Snapshot, lineage: str | None) -> bool:
 
 def _not_newer(reader: KeyReader, found: Assessment) -> Iterator[tuple[int, Version]]:
     """Earlier versions whose serial is at most the new one's, newest first, each with its serial."""
-    versions = reader.bucket.versions(reader.key, before=found.before.version)
+    versions = reader.versions(before=found.before.version)
     for version in islice(versions, _LOOKBACK_VERSIONS):
-        serial = reader.bucket.metadata(reader.key, version).header.serial
+        serial = reader.metadata(version).header.serial
         if serial is not None and serial <= (found.after.serial or 0):
             yield serial, version
 
@@ -84,7 +84,7 @@ def _is_new_work(reader: KeyReader, found: Assessment) -> bool:
             return False
         if serial != found.after.serial:  # `state push` can add one to the serial.
             return True
-    older = reader.bucket.versions(reader.key, before=found.before.version)
+    older = reader.versions(before=found.before.version)
     return next(islice(older, _LOOKBACK_VERSIONS, None), None) is None
 
 
@@ -128,9 +128,7 @@ def _left_by_a_destroy(reader: KeyReader, found: Assessment) -> set[LostValue]:
     later, vanished = found.before.content, {lost for lost in found.change.values if lost.kind == "vanished"}
     if not (vanished and isinstance(later, State) and later.empty):
         return set()
-    for version in islice(
-        reader.bucket.versions(reader.key, before=found.before.version), _LOOKBACK_VERSIONS
-    ):
+    for version in islice(reader.versions(before=found.before.version), _LOOKBACK_VERSIONS):
         state = reader.read(version).content
         if not isinstance(state, State) or state.lineage != later.lineage or sets_outputs(state, later):
             break
@@ -155,11 +153,11 @@ def _matching_version(reader: KeyReader, found: Assessment) -> str | None:
 def _lineage_returned(reader: KeyReader, found: Assessment) -> bool:
     """Versions that a restore replaced don't count: a foreign state gains nothing by coming twice."""
     lineage, before, replaced_back_to = found.after.lineage, found.before.version, None
-    versions = chain([before], reader.bucket.versions(reader.key, before=before))
+    versions = chain([before], reader.versions(before=before))
     for version in islice(versions, _LOOKBACK_VERSIONS if lineage else 0):
         if replaced_back_to not in (None, version.id):
             continue
-        metadata = reader.bucket.metadata(reader.key, version)
+        metadata = reader.metadata(version)
         if metadata.header.lineage == lineage:
             return True
         mark = metadata.mark

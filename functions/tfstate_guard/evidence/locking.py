@@ -87,5 +87,5 @@ def _last_by_terraform(reader: KeyReader, before: Snapshot) -> Version | None:
 
     if is_its_own(before.metadata):
         return before.version
-    earlier = islice(reader.bucket.versions(reader.key, before=before.version), _MOST_READ)
-    return next((v for v in earlier if is_its_own(reader.bucket.metadata(reader.key, v))), None)
+    earlier = islice(reader.versions(before=before.version), _MOST_READ)
+    return next((v for v in earlier if is_its_own(reader.metadata(v))), None)

@@ -34,7 +34,7 @@ def unchecked_versions(reader: KeyReader, ledger: Ledger) -> UncheckedVersions:
     cursor = reader.record.cursor
     since = cursor.time - CLOCK_SLACK_SECONDS if cursor else ledger.deployed_at
     head, previous, fresh = None, None, list[Version]()
-    for version in reader.bucket.versions(reader.key):
+    for version in reader.versions():
         head = head or version
         if version == cursor or version.time < since:
             previous = version

@@ -87,8 +87,8 @@ def _rests_on_a_probe(incident: Incident) -> bool:
 
 def _drops_again(run: Assessment, earlier: list[Incident]) -> bool:
     """Whether its version lacks what was put back for an earlier loss. A list that was cut may hide that."""
-    lacking = {(d.object.address, d.object.deposed) for d in run.change.unexplained if d.object.remote}
-    named = {(d.address, d.deposed) for each in earlier for d in each.departed}
+    lacking = {d.object.slot for d in run.change.unexplained if d.object.remote}
+    named = {d.slot for each in earlier for d in each.departed}
     cut = any(len(each.departed) < each.counts.departed for each in earlier)
     return bool(lacking if cut else lacking & named)
 
@@ -125,8 +125,8 @@ def _take_back(
 def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Incident) -> list[Assessment]:
     """All that others have written since its loss, as if the guard had not. Empty if that can't be told."""
     since = list[Version]()
-    for version, previous in pairwise(writer.bucket.versions(writer.key)):
-        mark = writer.bucket.metadata(writer.key, version).mark
+    for version, previous in pairwise(writer.versions()):
+        mark = writer.metadata(version).mark
         if not (mark and mark.over == previous.id):
             since.append(version)
         elif not mark.may_hold:
@@ -173,10 +173,7 @@ def _moved(guard: GuardedBucket, runs: list[Assessment]) -> bool:
 def _disproved(incident: Incident, runs: list[Assessment]) -> bool:
     """A plan made every departure a loss, and may not be found again, so then all of them must be gone."""
     gone = {
-        (d.object.address, d.object.deposed)
-        for run in runs
-        for d in run.change.departed
-        if d.status in (Status.GONE, Status.MOVED)
+        d.object.slot for run in runs for d in run.change.departed if d.status in (Status.GONE, Status.MOVED)
     }
     if incident.sign.certain:
         lost = [d for d in incident.departed if d.status not in (Status.GONE, Status.MOVED, Status.DECLARED)]
@@ -185,4 +182,4 @@ def _disproved(incident: Incident, runs: list[Assessment]) -> bool:
     else:
         lost = [d for d in incident.departed if d.status == Status.ALIVE]
         lost = lost or _throttled(incident)  # A refresh's wipe can't wait for an answer.
-    return bool(lost) and all((d.address, d.deposed) in gone for d in lost)
+    return bool(lost) and all(d.slot in gone for d in lost)

@@ -1,6 +1,6 @@
 """One key: what the ledger keeps of it, and what is needed to judge it or to write it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -19,7 +19,7 @@ from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.secrets import NO_SECRETS, Secrets
-from tfstate_guard.state.snapshot import Mark, Snapshot, Version
+from tfstate_guard.state.snapshot import Mark, Snapshot, Version, VersionMetadata
 from tfstate_guard.state.summary import Summary
 
 
@@ -87,6 +87,12 @@ class KeyReader:
     record: KeyRecord = field(default_factory=KeyRecord)
     requests: Mapping[str, Request] = field(default_factory=dict)  # By version, from the events at hand.
     remembered_secrets: Callable[[list[StateObject]], Secrets] = lambda _: NO_SECRETS
+
+    def versions(self, before: Version | None = None) -> Iterator[Version]:
+        return self.bucket.versions(self.key, before)
+
+    def metadata(self, version: Version) -> VersionMetadata:
+        return self.bucket.metadata(self.key, version)
 
     def read(self, version: Version) -> Snapshot:
         snapshot = self.bucket.read(self.key, version)

@@ -113,5 +113,5 @@ def _to_go_back_to(writer: KeyWriter, head: Snapshot) -> str | None:
     """If the erased version was a restore, the loss that it undid is the head again."""
     if head is NOTHING or head.objects or (isinstance(head.content, Encrypted) and not head.content.empty):
         return None
-    older = islice(writer.bucket.versions(writer.key, before=head.version), _MOST_READ)
+    older = islice(writer.versions(before=head.version), _MOST_READ)
     return next((version.id for version in older if writer.read(version).objects), None)

@@ -20,7 +20,6 @@ from tfstate_guard.problems.whereabouts import TRACKED_AGAIN, whereabouts
 from tfstate_guard.state.model import Encrypted, State
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.values import secrets_differ
-from tfstate_guard.text import with_deposed
 
 VALUES_BACK = "Its values are back."
 _MOST_MARKS_READ = 20
@@ -147,6 +146,6 @@ def _tally(counts: dict[str, int]) -> str:
 
 def _line(departed: Departed, place: str | None) -> str:
     status = "put back" if departed.put_back else departed.status
-    name = with_deposed(departed.address, departed.deposed)
+    name = departed.label
     where = [place and f"in {place}", departed.tracked_by and f"tracked by {departed.tracked_by}"]
     return "  ".join(filter(None, [f"{status:<10}", name, departed.id, *where]))

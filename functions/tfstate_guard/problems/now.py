@@ -81,9 +81,9 @@ class Now:
         if unseen and not isinstance(self.after.content, State):  # The guard could not look inside.
             found = [o for o in self.before.objects if o.remote == remote]
         elif len(listed) < sum(map(incident.counts.of, statuses)):
-            named = {(d.address, d.deposed) for d in incident.departed}
+            named = {d.slot for d in incident.departed}
             left = diff(self.before.objects, self.after.objects).departed
-            found = [o for o in left if (o.address, o.deposed) not in named and o.remote == remote]
+            found = [o for o in left if o.slot not in named and o.remote == remote]
         else:
             found = []
         self._sources |= dict.fromkeys(found, self.before)
@@ -97,8 +97,8 @@ class Now:
         for d in listed:
             snapshot = self._read(d.version or self._before_id)
             if snapshot.version.id not in slots:
-                slots[snapshot.version.id] = {(o.address, o.deposed): o for o in snapshot.objects}
-            if found := slots[snapshot.version.id].get((d.address, d.deposed)):
+                slots[snapshot.version.id] = {o.slot: o for o in snapshot.objects}
+            if found := slots[snapshot.version.id].get(d.slot):
                 self._sources[found] = snapshot
             objects.append(found or replace(d.as_object(), id=d.id or _HIDDEN_ID))
         return objects

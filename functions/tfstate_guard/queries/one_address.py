@@ -13,7 +13,7 @@ from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.queries.timeline import Row, row_for
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff_states
-from tfstate_guard.state.model import Absent, State, StateObject, secrets_of
+from tfstate_guard.state.model import Absent, Addressed, State, StateObject, secrets_of
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import NOTHING, Snapshot
 from tfstate_guard.state.values import differing, staying
@@ -21,7 +21,7 @@ from tfstate_guard.state.values import differing, staying
 _AHEAD = 4
 
 
-class Event(Struct):
+class Event(Struct, Addressed):
     what: str  # arrived, changed, moved or left.
     address: str
     deposed: str | None
@@ -66,7 +66,7 @@ class Follower:
             was_in, now_in = read_details(old), read_details(new)
             for was, now in staying(had, new.objects, change):
                 paths = differing(was_in[was.position], now_in[now.position])
-                moved_from = was.address if (was.address, was.deposed) != (now.address, now.deposed) else None
+                moved_from = was.address if was.slot != now.slot else None
                 if paths or moved_from:
                     what = "moved" if moved_from else "changed"
                     events.append(Event(what, now.address, now.deposed, now.shown_id, paths, moved_from))

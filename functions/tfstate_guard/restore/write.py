@@ -178,13 +178,13 @@ def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
 def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
     if pending.mark.kind == "hold":
         return None
-    for version, predecessor in pairwise(chain(writer.bucket.versions(writer.key), [NOTHING.version])):
+    for version, predecessor in pairwise(chain(writer.versions(), [NOTHING.version])):
         if version.id == pending.over.id or version.time < pending.over.time - CLOCK_SLACK_SECONDS:
             break
         if pending.md5 is None:  # A delete marker can carry no mark.
             if version.deleted and predecessor.id == pending.over.id:
                 return version
-        elif writer.bucket.metadata(writer.key, version).mark == pending.mark:
+        elif writer.metadata(version).mark == pending.mark:
             return version
     return None
 

@@ -24,9 +24,9 @@ def mergeable(content: Content) -> TypeGuard[State]:
 
 def fitting(lost: Iterable[StateObject], tracked: Iterable[StateObject]) -> list[StateObject]:
     """Those whose address is free. What took an address stays."""
-    taken, free = {(o.address, o.deposed) for o in tracked}, []
+    taken, free = {o.slot for o in tracked}, []
     for each in lost:
-        if (slot := (each.address, each.deposed)) not in taken:
+        if (slot := each.slot) not in taken:
             taken.add(slot)
             free.append(each)
     return free

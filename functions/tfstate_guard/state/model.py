@@ -22,7 +22,23 @@ _CREDENTIAL_SUFFIXES = ("_api_key", "_token", "_password")
 _EMPTY_CIPHERTEXT_LIMIT = 400
 
 
-class StateObject(Struct, frozen=True, gc=False):
+class Addressed:
+    """An instance is known within one state by its address and, if it is deposed, that key."""
+
+    __slots__ = ()
+    address: str
+    deposed: str | None
+
+    @property
+    def slot(self) -> tuple[str, str | None]:
+        return self.address, self.deposed
+
+    @property
+    def label(self) -> str:
+        return f"{self.address} (deposed {self.deposed})" if self.deposed else self.address
+
+
+class StateObject(Struct, Addressed, frozen=True, gc=False):
     """One managed instance, current or deposed."""
 
     address: str

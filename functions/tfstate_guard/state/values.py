@@ -101,13 +101,13 @@ def staying(objects: Sequence[StateObject], new: Sequence[StateObject], change: 
     departed, moved = {o.position for o in change.departed}, {was.position: now for was, now in change.moved}
     addresses, taken = {o.address for o in objects}, {o.position for o in change.arrived}
     taken |= {now.position for now in moved.values()}
-    slots = {(o.address, o.deposed): o for o in new if o.address in addresses}
+    slots = {o.slot: o for o in new if o.address in addresses}
     # An object that was deposed has left its slot to its successor.
     slots = {slot: now for slot, now in slots.items() if now.position not in taken}
     for was in objects:
         if was.position in moved:
             yield was, moved[was.position]
-        elif was.position not in departed and (now := slots.get((was.address, was.deposed))):
+        elif was.position not in departed and (now := slots.get(was.slot)):
             yield was, now
 
 
@@ -124,15 +124,15 @@ def _emptied(old: State, new: State, change: Diff) -> list[LostValue]:
         LostValue("emptied", was.address, path)
         for was, now in staying(among, unshared_objects(new, old), change)
         for path in emptied_paths(
-            had.get((was.address, was.deposed)) or all_old()[was.position],
-            has.get((now.address, now.deposed)) or all_new()[now.position],
+            had.get(was.slot) or all_old()[was.position],
+            has.get(now.slot) or all_new()[now.position],
         )
     ]
 
 
 def _marked(chunks: list[Chunk]) -> dict[tuple[str, str | None], Details]:
     marked = ((chunk.objects[n], details) for chunk in chunks for n, details in chunk.marked.items())
-    return {(found.address, found.deposed): details for found, details in marked}
+    return {found.slot: details for found, details in marked}
 
 
 def emptied_paths(was: Details, now: Details) -> list[str]:

@@ -22,7 +22,7 @@ from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import NULL, State, StateObject
 from tfstate_guard.state.read import read_details
-from tfstate_guard.text import counted, with_deposed
+from tfstate_guard.text import counted
 from tfstate_guard_cli.common.plans.planned import Planned, PlanView
 
 # Nothing outside the state can delete these, so no refresh drops one.
@@ -113,12 +113,12 @@ def _pair(
     objects: list[Planned], tracked: list[StateObject], blind: bool
 ) -> tuple[list[tuple[Planned, StateObject]], list[Planned], list[StateObject]]:
     """The pairs, then what only the plan has, and what only the state has."""
-    slots = {(found.address, found.deposed): found for found in tracked}
+    slots = {found.slot: found for found in tracked}
     pairs, strangers = [], []
     if blind:  # Something may have moved unseen, even into the address of another.
         shown = [as_object(planned, planned.before, planned.address, n) for n, planned in enumerate(objects)]
         for found, now in diff(tracked, shown).moved:
-            slots.pop((found.address, found.deposed), None)
+            slots.pop(found.slot, None)
             pairs.append((objects[now.position], found))
         paired = {id(planned) for planned, _ in pairs}
         objects = [planned for planned in objects if id(planned) not in paired]
@@ -227,4 +227,4 @@ def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
 
 
 def name_of(of: Planned | StateObject) -> str:
-    return with_deposed(of.address, of.deposed)
+    return of.label
