@@ -18,7 +18,7 @@ from tfstate_guard_cli.common.connect import NoGuard
 from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.pipeline import access_to, as_declared, current_state, guard_of
-from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee, name_of
+from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import read_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
 from tfstate_guard_cli.common.terminal import UserError, as_text, in_words, print_result, warn
@@ -119,7 +119,7 @@ def _shown(address: Address, state: State, outlook: Outlook) -> list[str]:
     lines = [
         f"The plan fits serial {state.serial} of {address}, and removes {counted(len(leaving), 'object')}."
     ]
-    lines += [f"  {fate}  {name_of(found)}" for fate, found in leaving[:_MOST_SHOWN]]
+    lines += [f"  {fate}  {found.label}" for fate, found in leaving[:_MOST_SHOWN]]
     if len(leaving) > _MOST_SHOWN:
         lines.append(f"  and {len(leaving) - _MOST_SHOWN} more")
     if outlook.vanished:

@@ -76,26 +76,26 @@ def foresee(view: PlanView, state: State) -> Outlook:
     tracked = [replace(found, secrets=secrets) for found in state.objects]
     pairs, strangers, unseen = _pair([p for p in view.objects if not p.imported], tracked, blind)
     outlook, details, versions = Outlook(), read_details(state), _schema_versions(state)
-    faults = [f"the plan has {name_of(planned)}, which the state doesn't" for planned in strangers]
+    faults = [f"the plan has {planned.label}, which the state doesn't" for planned in strangers]
     for found in unseen:
         # No plan reports the drift of a deposed object.
         if (blind or found.deposed) and not found.type.startswith(_NEVER_VANISH):
             outlook.fates.append(("unsure", found))
             outlook.vanished.append(found)
         else:
-            faults.append(f"the state has {name_of(found)}, which the plan doesn't")
+            faults.append(f"the state has {found.label}, which the plan doesn't")
     for planned, found in pairs:
         version = versions[found.position]
         same_schema = planned.type == found.type and version is not None and version == planned.schema_version
         same = same_object(found, as_object(planned, planned.before, found.address))
         if not same and (same_schema or found.deposed) and planned.type == found.type:
-            faults.append(f"{name_of(found)} is another object in the plan than in the state")
+            faults.append(f"{found.label} is another object in the plan than in the state")
         elif (
             same_schema
             and not (blind or found.deposed)
             and (name := next(_differences(planned.before, details[found.position].attributes), None))
         ):
-            faults.append(f"{name_of(found)} has another `{name}` in the plan than in the state")
+            faults.append(f"{found.label} has another `{name}` in the plan than in the state")
         else:
             _note(outlook, planned, found, verified=same)
     if faults:
@@ -224,7 +224,3 @@ def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
             differs = isinstance(ours, bool) and isinstance(other, bool) and ours != other
         if differs:
             yield name
-
-
-def name_of(of: Planned | StateObject) -> str:
-    return of.label

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from tfstate_guard.state.address import as_stored
-from tfstate_guard.state.model import NULL
+from tfstate_guard.state.model import NULL, Addressed
 from tfstate_guard.state.secrets import Secrets
 from tfstate_guard_cli.common.plans.plan_file import Plan, ResourceChange
 from tfstate_guard_cli.common.plans.secrets import secrets_in
 
 
 @dataclass
-class Planned:
+class Planned(Addressed):
     """One object that the plan starts from, or imports."""
 
     address: str
