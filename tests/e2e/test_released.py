@@ -146,7 +146,7 @@ def test_the_commands_work_with_the_guard_of_the_second_release(team, second):
     forgotten.run("")
     stale.delete()
     assert outcomes(team.serve(guard)) == [
-        ("forgotten", ("lost", "repaired", False)),
+        ("forgotten", ("lost", "repaired", True)),
         ("stale", ("lost", "restored", False)),
     ]
     assert [project.tracks() for project in (deleted, forgotten, stale, wiped)] == ["ab", "b", "a", ""]

@@ -7,7 +7,7 @@ from tfstate_guard.guard.events import KeyEvent
 from tfstate_guard.settings import BATCH_SIZE
 
 _NEW_SECONDS = 3  # For so long, a recheck would sleep.
-_WRITE, _FOLLOW_UP = (1.2, 60), (8, 900)  # In seconds: the wait for each full batch so far, and the longest.
+_WRITE, _FOLLOW_UP = (1.2, 60), (3, 900)  # In seconds: the wait for each full batch so far, and the longest.
 _MOST_RECEIVES = 16  # Under the number at which a throttle counts as a failure.
 
 
