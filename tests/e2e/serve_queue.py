@@ -13,6 +13,7 @@ import boto3
 
 from tfstate_guard.handler import handler
 
+BATCH = 4  # Of a larger one the guard may put some back, which here would count as failed.
 CONTEXT = SimpleNamespace(
     function_name="tfstate-guard",
     memory_limit_in_mb=2048,
@@ -39,7 +40,7 @@ def main():
         handler({"task": "sweep"}, CONTEXT)
     failed = set()
     while messages := sqs.receive_message(
-        QueueUrl=url, MaxNumberOfMessages=10, MessageSystemAttributeNames=["All"]
+        QueueUrl=url, MaxNumberOfMessages=BATCH, MessageSystemAttributeNames=["All"]
     ).get("Messages"):
         if records := [record(message) for message in messages if message["MessageId"] not in failed]:
             response = handler({"Records": records}, CONTEXT)

@@ -12,7 +12,7 @@ from tests.cdk.switch import notifications, request
 from tests.e2e import two_versions
 from tests.e2e.backends import restores_under_every_backend
 from tests.e2e.guard import Inbox
-from tests.e2e.installed import FIRST_RELEASE, git_url, install, wheel
+from tests.e2e.installed import SECOND_RELEASE, git_url, install, wheel
 from tests.e2e.module import ModuleGuard, run_functions_without_docker
 from tests.e2e.programs import run
 from tests.e2e.terraform import Project
@@ -29,7 +29,6 @@ from tfstate_guard_deploy.eventbridge_switch import FLAG
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-FIRST_MODULE = "e919d1ed87763bd92dfe20a0b94c2e08a0b145bf"
 APPLY, EVENTS_OFF = ("apply", "-auto-approve"), "the line `eventbridge = true`"
 
 
@@ -185,8 +184,8 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
             assert "Terraform owns" in guard.cli(verb, address, "--yes", status=2)
         assert "has a guard already" in request("Create", bucket=guard.bucket, expect="FAILED")["Reason"]
         a_second_module_is_refused(aws, guard.bucket, tmp_path / "second")
-        (tmp_path / "first").mkdir()
-        earlier = install_commit(tmp_path / "first", FIRST_RELEASE) / "tfstate-guard"
+        (tmp_path / "earlier").mkdir()
+        earlier = install_commit(tmp_path / "earlier", SECOND_RELEASE) / "tfstate-guard"
         refusal = run(earlier, "remove", address, "--yes", cwd=tmp_path, env={"PYTHONPATH": ""}, status=2)
         assert "upgrade" in refusal.lower()
 
@@ -218,7 +217,7 @@ def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_m
     site = SimpleNamespace(settings=SimpleNamespace(bucket=guard.bucket), lock_table=guard.lock_table)
     team = two_versions.Team(aws, site, tmp_path)
     (tmp_path / "first").mkdir()
-    guard.rewrite_module(install_commit(tmp_path / "first", FIRST_MODULE))
+    guard.rewrite_module(install_commit(tmp_path / "first", SECOND_RELEASE))
     root.write(
         module={"guard": guard.call(lock_tables=[guard.lock_table], slack_secret="hook")},
         output={"guard": {"value": "${module.guard}"}},

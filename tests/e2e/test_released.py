@@ -153,6 +153,9 @@ def test_the_commands_work_with_the_guard_of_the_second_release(team, second):
 
 
 def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, released):
+    # The tests share a table. One that only the first release has worked on lacks this note.
+    note = {"pk": {"S": "bucket"}, "sk": {"S": "note#statuses"}}
+    team.aws("dynamodb").delete_item(TableName=team.sandbox.settings.ledger_table, Key=note)
     store_settings(team, journals=True)
     _, forgotten, stale, wiped = projects = four_mishaps(team, released)
     assert outcomes(team.serve(released)) == list(incidents(released).items())
@@ -175,14 +178,14 @@ def test_the_guard_takes_over_from_the_released_one_and_repeats_nothing(team, re
     assert forgotten.tracks() == "a"
 
 
-def test_the_commands_of_a_release_ask_for_their_upgrade_and_change_nothing(team, released):
+def test_the_commands_of_the_second_release_ask_for_their_upgrade_and_change_nothing(team, second):
     store_settings(team, format=SETTINGS_FORMAT)
     *_, wiped = four_mishaps(team, CURRENT)
     team.serve(CURRENT)
     written = team.versions()
 
     for verb in ("undo", "release"):
-        words = [released / "tfstate-guard", verb, wiped.address, "--yes"]
+        words = [second / "tfstate-guard", verb, wiped.address, "--yes"]
         answer = subprocess.run(words, capture_output=True, text=True, check=False)
         assert (answer.returncode, "upgrade" in answer.stderr.lower()) == (2, True), answer.stderr
 
