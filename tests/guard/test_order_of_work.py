@@ -118,6 +118,8 @@ def test_in_a_backlog_a_deleted_state_is_restored_and_the_rest_return_in_turn(wo
     deleted.delete()
     emptied.copy_over(b"")
     assert invoke(*others(world)) == []  # One full batch is no backlog.
+    for _ in range(5):  # The longer the backlog, the further a write's and an unlock's return lie apart.
+        assert invoke(*[event(world.bucket, "crowd/0", "Object Deleted")] * BATCH_SIZE) == []
     writes = [event(world.bucket, emptied.name), *others(world, BATCH_SIZE - 3)]
     unlock = event(world.bucket, "crowd/0.tflock", "Object Deleted")
 
@@ -125,7 +127,7 @@ def test_in_a_backlog_a_deleted_state_is_restored_and_the_rest_return_in_turn(wo
 
     assert (kept, bool(deleted.head()), emptied.head()) == ([unlock, *writes], True, b"")
     assert '"Failures"' not in capsys.readouterr().out
-    world.later(10)
+    world.later(12)
     returned = invoke.sqs.receive_message(QueueUrl=invoke.queue, MaxNumberOfMessages=10)["Messages"]
     assert sorted(message["Body"] for message in returned) == sorted(writes)
     assert (invoke(*writes, receives=2), emptied.ids()) == ([], ["emptied-0", "emptied-1"])
