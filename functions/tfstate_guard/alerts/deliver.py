@@ -154,7 +154,7 @@ class Delivery:
                     for name, text in filters.items()
                 },
             )
-        except (BotoCoreError, ClientError) as error:
+        except Exception as error:  # If it escaped, what the other topic got would be sent again.
             self._failed(f"the {topic} topic: {cause(error)}")
             if isinstance(error, BotoCoreError):
                 self._unreachable.add(topic)
