@@ -221,7 +221,7 @@ def among_2000() -> Iterator[bool]:
         yield row("200 keys emptied", f"{mails} messages to people, {dict(done)}", "10", met)
 
         def holds() -> int:
-            return sum(state.hold is not None for state in survey(site.guard(), "", Meter(""), print).states)
+            return sum(state.hold is not None for state in survey(site.guard(), "", Meter(""), print)[0])
 
         before = holds()
         with (

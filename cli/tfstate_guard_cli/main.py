@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, running, trying
+from tfstate_guard_cli.commands.flags import with_manner
 from tfstate_guard_cli.common.terminal import clear_errors
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ for command in (
     *(recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
     *(declaring.expect, declaring.allow, declaring.withdraw, declaring.audit, declaring.probes),
 ):
-    app.command()(clear_errors()(command))
+    app.command()(clear_errors()(with_manner(command)))
 app.command(context_settings=running.UP_TO_THE_PROGRAM)(clear_errors()(running.run))
 
 

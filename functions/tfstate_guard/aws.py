@@ -9,7 +9,7 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
 
 # Short timeouts leave a stalled call the time to be retried before Lambda's own limit.
 _CONFIG = Config(
@@ -21,6 +21,7 @@ _CONFIG = Config(
 # An alert that SNS doesn't take is sent again later, so no other key need wait for it now.
 _IMPATIENT = Config(read_timeout=8, retries={"mode": "standard", "total_max_attempts": 2})
 USING_A_SESSION = threading.RLock()  # Clients are thread-safe; a session is not.
+AWS_ERRORS = (BotoCoreError, ClientError)
 DENIED = ("AccessDenied", "AccessDeniedException")
 _DENIALS = ("403", *DENIED, "AllAccessDisabled", "InvalidRequest", "InvalidObjectState")
 _KMS_HICCUPS = ("KMS.Throttling", "KMS.KMSInternal", "KMS.DependencyTimeout", "KMS.KeyUnavailable")

@@ -1,5 +1,5 @@
 """What a command shows as one line, with no traceback."""
 
 
-class CannotAnswer(Exception):
-    """Its text says why, for a person."""
+class UserError(Exception):
+    """It names the cause, and what to do about it."""

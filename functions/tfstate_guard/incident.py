@@ -106,11 +106,8 @@ class Request(Struct):
     operation: str | None = None
 
     def in_words(self) -> str:
-        source, operation = (
-            self.source_ip and f"from {self.source_ip}",
-            self.operation and f"({self.operation})",
-        )
-        return " ".join(filter(None, [self.requester, source, operation]))
+        source = f" from {self.source_ip}" if self.source_ip else ""
+        return self.requester + source + (f" ({self.operation})" if self.operation else "")
 
 
 class Ending(Struct):

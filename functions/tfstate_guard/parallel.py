@@ -5,14 +5,14 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-_BYTES_AT_ONCE = 64 * 1024 * 1024
+AT_ONCE, _BYTES_AT_ONCE = 8, 64 * 1024 * 1024
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def in_order(
-    work: Callable[[T], R], items: Iterable[T], at_once: int, size: Callable[[T], int] = lambda _: 0
+    work: Callable[[T], R], items: Iterable[T], size: Callable[[T], int] = lambda _: 0, at_once: int = AT_ONCE
 ) -> Generator[R, None, None]:
     """Unlike `Executor.map`, it takes an item only when there is room for it."""
     started: deque[tuple[Future[R], int]] = deque()

@@ -16,7 +16,7 @@ SETTINGS_FORMAT = 2  # It goes up when the commands of earlier releases would mi
 METRICS_NAMESPACE = "TfstateGuard"
 FAILURES_METRIC = "Failures"
 SWEEPS_METRIC, OPEN_METRIC = "Sweeps", "OpenIncidents"
-SWEEP_MINUTES = 15
+SWEEP_MINUTES, DAY = 15, 24 * 60 * 60
 # The ledger's index of the head that each key was last judged at. It projects keys only.
 HEADS_INDEX, HEAD_ATTRIBUTE = "heads", "head"
 OUTBOX, OPEN = "outbox", "open"  # Partitions of the ledger in which the guard may delete.

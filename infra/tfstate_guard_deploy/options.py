@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import KeyOverrides, KeySettings, Mode, PartialLoss, Policy
 from tfstate_guard_deploy import values
 
@@ -30,7 +31,7 @@ MOST_IN_TRUST = 15  # A trust policy holds 2,048 characters.
 _CLI_CONTEXT = re.compile(r"acknowledged-issue-numbers|cli-telemetry|@.*|.*:.*")
 
 
-class SettingError(ValueError):
+class SettingError(ValueError, UserError):
     """One line that names the setting."""
 
 

@@ -170,7 +170,7 @@ def _take_up(table: Table, deployment: str) -> int:
             changes = {"entry": None, HEAD_ATTRIBUTE: heads[key].fingerprint}
             table.update({"pk": f"key#{key}", "sk": "entry"}, changes, "")
 
-        list(in_order(forget, list(heads), _AT_ONCE))
+        list(in_order(forget, list(heads), at_once=_AT_ONCE))
         ledger.notes.set(DEPLOYED_NOTE, str(int(time.time())))
         ledger.notes.set(_DEPLOYMENT_NOTE, deployment)
     return int(ledger.notes.get(DEPLOYED_NOTE))

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.cli import run
 from tests.support.world import encrypted, state, thing, unprobeable
+from tfstate_guard.errors import UserError
 from tfstate_guard.state.read import read_state
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import seconds_in
 
 

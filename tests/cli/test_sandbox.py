@@ -21,7 +21,7 @@ from tests.support.builders import SECRET, instance, resource, state
 from tests.support.sandbox import COMMAND, eventually, running, sandbox, workers_of
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import SETTINGS_VARIABLE
-from tfstate_guard_cli.common.queues import queue_attributes
+from tfstate_guard_cli.common.subscriptions import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION
 from tfstate_guard_cli.sandbox.deployed import Deployed, deployed, invoking
 from tfstate_guard_cli.sandbox.functions import Instances

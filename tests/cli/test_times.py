@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import time_machine
 
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.common.times import describe, parse_moment
 
 

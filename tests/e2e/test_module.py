@@ -23,7 +23,7 @@ from tests.support.world import state, unprobeable
 from tests.terraform.configuration import Configuration, write_texts
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import parameter_name
-from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
+from tfstate_guard_cli.common.subscriptions import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.sandbox.triggers import WORKERS
 from tfstate_guard_deploy.eventbridge_switch import FLAG
 

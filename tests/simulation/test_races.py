@@ -167,7 +167,7 @@ def without_the_follow_up(monkeypatch):
     adding = Outbox.adding
 
     def muted(self, key, alert, only_json_as=None):
-        return adding(self, key, alert.replace('"event":"ended"', '"event":"x"'), only_json_as)
+        return adding(self, key, alert | {"event": alert["event"].replace("ended", "x")}, only_json_as)
 
     monkeypatch.setattr(Outbox, "adding", muted)
 

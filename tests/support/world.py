@@ -288,7 +288,9 @@ class World:
 
     def queue_message(self, key, text):
         """In the outbox, with no incident behind it."""
-        self.aws("dynamodb").put_item(**self.deployment.ledger.outbox.adding(key, text)["Put"])
+        self.aws("dynamodb").put_item(
+            **self.deployment.ledger.outbox.adding(key, msgspec.Raw(text.encode()))["Put"]
+        )
 
     def alerts(self):
         bodies = self.drain(self.sandbox.alerts_queue_url)

@@ -5,16 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import boto3
-from botocore.exceptions import BotoCoreError, ClientError
 from msgspec.structs import replace
 
-from tfstate_guard.aws import Clients
+from tfstate_guard.aws import AWS_ERRORS, Clients
 from tfstate_guard.catalogue.known import CATALOGUE
+from tfstate_guard.errors import UserError
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard_cli.audit.history import Leftover
 from tfstate_guard_cli.common.connect import caller
-from tfstate_guard_cli.common.terminal import UserError
 
 
 def probers_by_account(aws: Clients, profiles: Sequence[str]) -> dict[str, Prober]:
@@ -27,7 +26,7 @@ def probers_by_account(aws: Clients, profiles: Sequence[str]) -> dict[str, Probe
                 session = boto3.Session(profile_name=profile, region_name=aws.session.region_name)
             other = Clients(session)
             clients[caller(other)["Account"]] = other
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             raise UserError(f"--probe-profile {profile} doesn't work: {error}") from None
     return {account: Prober(each.session, account) for account, each in clients.items()}
 

@@ -1,6 +1,5 @@
 """The steps of an audit, with their progress. Nothing here writes to AWS."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +7,10 @@ from pathlib import Path
 import typer
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.departure import Status
-from tfstate_guard.text import counted
+from tfstate_guard.text import command_line, counted
 from tfstate_guard_cli.audit.checking import check, probers_by_account
 from tfstate_guard_cli.audit.elsewhere import Neighbours, leave_to_last_holder, look_elsewhere
 from tfstate_guard_cli.audit.history import History, NoState, read_history
@@ -19,7 +19,7 @@ from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_pr
 from tfstate_guard_cli.common.connect import clients_for
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, writing_new
+from tfstate_guard_cli.common.terminal import print_json, print_result, say, writing_new
 
 
 def audit(text: str, out: Path | None, profiles: Sequence[str], *, as_json: bool) -> None:
@@ -49,7 +49,7 @@ def audit(text: str, out: Path | None, profiles: Sequence[str], *, as_json: bool
 def _audit_prefix(bucket: Bucket, prefix: Address, probers: dict[str, Prober], *, as_json: bool) -> None:
     histories, skipped = dict[str, History](), dict[str, str]()
     with Meter("Listing") as meter:
-        keys = sorted({key for key, _ in bucket.all_versions(prefix.key) if not key.endswith("/")})
+        keys = bucket.past_keys(prefix.key)
         meter.say("Reading histories", len(keys))
         for key in keys:
             try:
@@ -69,7 +69,7 @@ def _audit_prefix(bucket: Bucket, prefix: Address, probers: dict[str, Prober], *
         )
     for report in reports:
         if report.counts[Status.ALIVE] or report.counts[Status.UNKNOWN] or report.counts[Status.KEPT]:
-            blocks = shlex.join(["tfstate-guard", "audit", str(report.address), "--out=imports.tf"])
+            blocks = command_line("audit", str(report.address), "--out=imports.tf")
             say(*report.summary(), *([f"For its import blocks: {blocks}"] if report.imports else []), "")
     total = sum((report.counts for report in reports), Counter[Status]())
     return say(

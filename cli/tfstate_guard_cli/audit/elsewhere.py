@@ -19,12 +19,10 @@ from tfstate_guard.state.identity import (
     same_object,
     sought_under,
 )
-from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
+from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.retyping import retyped, sharing_ids
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.audit.history import History, Leftover
-
-_AT_ONCE = 8
 
 
 class Neighbours(OtherStates):
@@ -37,16 +35,15 @@ class Neighbours(OtherStates):
         leftovers = (each.object for history in histories for each in history.leftovers)
         if not (sought := {clue for o in leftovers if o.remote for clue in _sought(o)}):
             return
-        heads = [head for head in bucket.keys() if not self._excludes(head[0]) and head[1].size]
-        for head, state in zip(heads, in_order(self.read, heads, _AT_ONCE, lambda h: h[1].size), strict=True):
+        heads = [head for head in bucket.state_heads() if head[1].size]
+        for head, state in zip(heads, in_order(self.read, heads, lambda h: h[1].size), strict=True):
             for clue in sought.intersection(
                 clue for o in state.objects for clue in (*filed_under(o), *across_types(o))
             ):
                 self._by_clue[clue].add(head)
             # A denied one shows only its name.
             if not state.objects and (state.is_state or ".tfstate" in state.key):
-                closed = isinstance(bucket.read(*head).content, Encrypted | Unreadable)
-                self.unread += [state.key] if closed else []
+                self.unread += [state.key] if bucket.read(*head).opaque else []
             progress(1)
 
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:

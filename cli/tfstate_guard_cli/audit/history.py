@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.probes.targets import locate
@@ -18,9 +19,6 @@ from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError
-
-_AT_ONCE = 8
 
 
 class NoState(UserError):
@@ -91,7 +89,7 @@ def _going_back(
     secrets = secrets_of(head.content)
     if isinstance(head.content, State):
         history.lineages[head.content.lineage] = Tenure(head.version.time, True, False)
-    for snapshot in in_order(partial(bucket.read, key), older, _AT_ONCE, lambda version: version.size):
+    for snapshot in in_order(partial(bucket.read, key), older, lambda version: version.size):
         content, version = snapshot.content, snapshot.version
         if isinstance(content, State):
             tenure = history.lineages.setdefault(content.lineage, Tenure(version.time, False, deleted))
@@ -109,7 +107,7 @@ def _going_back(
         elif isinstance(content, Encrypted | NotAState | Unreadable):
             history.unread[content.cause] += 1
         deleted = version.deleted
-        dropped = dropped if isinstance(content, Encrypted | Unreadable) else version
+        dropped = dropped if snapshot.opaque else version
         if meter:
             meter.advance()
     return history

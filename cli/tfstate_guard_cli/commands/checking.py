@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
+from tfstate_guard_cli.commands.flags import AsJson, BucketAddress
 from tfstate_guard_cli.common.terminal import Manner
 
 Target = Annotated[
@@ -21,9 +21,8 @@ def doctor(
         bool, typer.Option("--drill", help="Also lose a scratch state, and time the restore and the alert.")
     ] = False,
     timeout: Annotated[int, typer.Option(metavar="SECONDS", min=1, help="How long a drill waits.")] = 300,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Check for what silently disarms the guard. Exits 1 on a problem.
 
@@ -33,7 +32,7 @@ def doctor(
     """
     from tfstate_guard_cli.doctor import command
 
-    command.doctor(bucket, timeout, Manner(yes, dry_run, as_json), drill=drill)
+    command.doctor(bucket, timeout, manner, drill=drill)
 
 
 def subscribe(
@@ -45,9 +44,8 @@ def subscribe(
     prefix: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Only keys that start with this. Repeatable.")
     ] = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Send alerts to a person or a program. Run it again to change the filter.
 
@@ -58,12 +56,10 @@ def subscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    command.subscribe(bucket, target, severity, prefix or [], Manner(yes, dry_run, as_json))
+    command.subscribe(bucket, target, severity, prefix or [], manner)
 
 
-def unsubscribe(
-    bucket: BucketAddress, target: Target, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False
-) -> None:
+def unsubscribe(bucket: BucketAddress, target: Target, *, manner: Manner) -> None:
     """Stop sending alerts and alarms there.
 
     \b
@@ -71,7 +67,7 @@ def unsubscribe(
     """
     from tfstate_guard_cli.subscribe import command
 
-    command.unsubscribe(bucket, target, Manner(yes, dry_run, as_json))
+    command.unsubscribe(bucket, target, manner)
 
 
 def subscriptions(bucket: BucketAddress, as_json: AsJson = False) -> None:

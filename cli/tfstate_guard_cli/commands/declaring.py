@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn, Yes
+from tfstate_guard.errors import UserError
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn
 from tfstate_guard_cli.common.address import SCHEME
-from tfstate_guard_cli.common.terminal import Manner, UserError
+from tfstate_guard_cli.common.terminal import Manner
 
 For = Annotated[
     str, typer.Option("--for", metavar="DURATION", help="How long it holds: 30m, 1h30m, 2d. At most 7 days.")
@@ -58,9 +59,8 @@ def allow(
         typer.Argument(metavar="[ADDRESS]...", help="Modules, resources or instances. Without: any change."),
     ] = None,
     duration: For = "1h",
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Let objects leave a state for a while, for work by hand.
 
@@ -70,7 +70,7 @@ def allow(
     """
     from tfstate_guard_cli.declare.allow import allow_work
 
-    allow_work(state, addresses or [], duration, Manner(yes, dry_run, as_json))
+    allow_work(state, addresses or [], duration, manner)
 
 
 def withdraw(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, BucketAddress, DryRun, Yes
+from tfstate_guard_cli.commands.flags import AsJson, BucketAddress
 from tfstate_guard_cli.common.terminal import Manner
 from tfstate_guard_deploy.options import OPTIONS
 
@@ -36,9 +36,8 @@ def deploy(
     slack_secret: Annotated[str | None, _setting("slack_secret", "NAME")] = None,
     teams_secret: Annotated[str | None, _setting("teams_secret", "NAME")] = None,
     architecture: Annotated[str | None, _setting("architecture", "arm64|x86_64")] = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Guard a bucket, or change or upgrade its guard. A setting that you leave out stays as it is.
 
@@ -54,10 +53,10 @@ def deploy(
     given = {name: value for name, value in locals().items() if name in OPTIONS and value is not None}
     # So that `--email a,b` means what `-c emails=a,b` does. A key can hold a comma.
     given |= {n: ",".join(value) for n, value in given.items() if isinstance(value, list) and n != "exclude"}
-    command.deploy(given, config, Manner(yes, dry_run, as_json))
+    command.deploy(given, config, manner)
 
 
-def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False) -> None:
+def remove(bucket: BucketAddress, *, manner: Manner) -> None:
     """Take the guard off a bucket. The states and the ledger stay.
 
     \b
@@ -65,7 +64,7 @@ def remove(bucket: BucketAddress, yes: Yes = False, dry_run: DryRun = False, as_
     """
     from tfstate_guard_cli.deploy import remove as command
 
-    command.remove(bucket, Manner(yes, dry_run, as_json))
+    command.remove(bucket, manner)
 
 
 def module(

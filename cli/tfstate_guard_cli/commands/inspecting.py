@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, StateAddress, Yes
+from tfstate_guard_cli.commands.flags import AsJson, KeyOrPrefix, StateAddress
 from tfstate_guard_cli.common.terminal import Manner
 
 _Prefix = Annotated[
@@ -105,9 +105,8 @@ def resolve(
         str | None,
         typer.Argument(metavar="[ID]", help="The id, or its start. With none, all that are open there."),
     ] = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Close an incident that needs no more work. It changes no state.
 
@@ -117,7 +116,7 @@ def resolve(
     """
     from tfstate_guard_cli.incidents.resolve import resolve
 
-    resolve(where, incident, note, Manner(yes, dry_run, as_json))
+    resolve(where, incident, note, manner)
 
 
 def show(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, Yes
+from tfstate_guard_cli.commands.flags import KeyOrPrefix
 from tfstate_guard_cli.common.terminal import Manner
 
 LockTables = Annotated[
@@ -56,9 +56,8 @@ def restore(
         typer.Option(metavar="FILE", help="Keep what has taken their addresses, and write them here."),
     ] = None,
     lock_table: LockTables = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Put an earlier version of a state back, whole or in part. It needs no deployed guard.
 
@@ -74,31 +73,14 @@ def restore(
     tfstate-guard restore s3://acme-state --deleted --at "2h ago"
     """
     from tfstate_guard_cli.restore import command
-    from tfstate_guard_cli.restore.request import read_aside, read_request
+    from tfstate_guard_cli.restore.request import Request, read_aside, read_words
 
-    aside = read_aside(duplicates, originals)
-    request = read_request(
-        state,
-        version,
-        at,
-        only or [],
-        last_good=last_good,
-        missing=missing,
-        overwrite=overwrite,
-        aside=aside,
-        deleted=deleted,
-        errored=errored,
-    )
-    command.restore(request, lock_table or [], Manner(yes, dry_run, as_json))
+    asked = read_words(state, only or [], version, at, last_good + errored)
+    request = Request(*asked, missing, overwrite, read_aside(duplicates, originals), deleted, errored)
+    command.restore(request, lock_table or [], manner)
 
 
-def release(
-    state: KeyOrPrefix,
-    lock_table: LockTables = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-) -> None:
+def release(state: KeyOrPrefix, lock_table: LockTables = None, *, manner: Manner) -> None:
     """End the guard's hold on a state, and keep the restore.
 
     It first names what came back. The next apply destroys any of it that has no block in the configuration.
@@ -109,16 +91,15 @@ def release(
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.release(state, lock_table or [], Manner(yes, dry_run, as_json))
+    decide.release(state, lock_table or [], manner)
 
 
 def undo(
     state: KeyOrPrefix,
     held: Annotated[bool, typer.Option("--held", help="Undo only where the guard holds the state.")] = False,
     lock_table: LockTables = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
+    *,
+    manner: Manner,
 ) -> None:
     """Put back what a restore replaced, the guard's or your own, and end any hold.
 
@@ -128,4 +109,4 @@ def undo(
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.undo(state, lock_table or [], Manner(yes, dry_run, as_json), held=held)
+    decide.undo(state, lock_table or [], manner, held=held)

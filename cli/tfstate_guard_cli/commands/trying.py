@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.commands.flags import AsJson
-from tfstate_guard_cli.common.terminal import UserError
 
 
 def diff(

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
 
 SCHEME = "s3://"
 _VERSION = "?versionId="
@@ -48,6 +48,9 @@ def is_prefix(address: Address) -> bool:
     return not address.key or address.key.endswith("/")
 
 
+def is_whole_bucket(text: str) -> bool:
+    return text.startswith(SCHEME) and not text.removeprefix(SCHEME).partition("/")[2]
+
+
 def parse_key_or_prefix(text: str) -> Address:
-    whole_bucket = text.startswith(SCHEME) and not text.removeprefix(SCHEME).partition("/")[2]
-    return parse_prefix(text) if whole_bucket else parse_key(text)
+    return parse_prefix(text) if is_whole_bucket(text) else parse_key(text)

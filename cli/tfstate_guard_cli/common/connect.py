@@ -13,12 +13,13 @@ from botocore.exceptions import ClientError
 
 from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
 from tfstate_guard.backend.lock_tables import CallersLockTables
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.settings import SETTINGS_FORMAT, AlteredKeys, Policy, Settings, keys_path, parameter_name
-from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c, warn
+from tfstate_guard_cli.common.terminal import ending_like_ctrl_c, warn
 
 _PATIENCE_SECONDS = 30
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from botocore.exceptions import BotoCoreError, ClientError
-
-from tfstate_guard.aws import cause
+from tfstate_guard.aws import AWS_ERRORS, cause
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.incidents.record import end
@@ -26,5 +24,5 @@ def end_decided(guard: GuardedBucket, key: str, wanted: Callable[[Incident], boo
     try:
         if guard.deployed:
             end_incidents(guard, [i for i in guard.ledger.incidents.of(key) if i.open and wanted(i)], why)
-    except (BotoCoreError, ClientError) as error:
+    except AWS_ERRORS as error:
         warn(f"The incident of {key} may stay open, since the ledger answered {cause(error)}.")

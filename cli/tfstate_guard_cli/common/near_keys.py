@@ -4,9 +4,9 @@ from difflib import get_close_matches
 from itertools import islice
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.terminal import UserError
 
 _MOST_KEYS = 5000
 
@@ -14,6 +14,11 @@ _MOST_KEYS = 5000
 def hint_for_key(bucket: Bucket, key: str) -> str:
     """A sentence to append, or nothing."""
     return _hint(bucket, key, _keys(bucket))
+
+
+def require_a_past(bucket: Bucket, prefix: str) -> None:
+    if prefix and not any(bucket.all_versions(prefix)):
+        raise no_state_under(bucket, prefix)
 
 
 def no_state_under(bucket: Bucket, prefix: str) -> UserError:

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from tfstate_guard.aws import Clients, ignoring
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedChange
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
@@ -12,7 +13,6 @@ from tfstate_guard.state.snapshot import NOTHING, UNVERSIONED, Snapshot, Version
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.connect import NoGuard, clients_for, require_guard
 from tfstate_guard_cli.common.credentials import Access, access_for
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.terms import Terms, in_parts
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.state.address import ADDRESS, as_stored, enclosing, is_data_source, with_quoted_keys
 from tfstate_guard.state.model import StateObject
-from tfstate_guard_cli.common.terminal import UserError
 
 
 def as_meant(typed: str) -> str:

@@ -10,15 +10,10 @@ from typing import NamedTuple, NoReturn
 import msgspec
 import typer
 
-from tfstate_guard.errors import CannotAnswer
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import printable
-from tfstate_guard_deploy.options import SettingError
 
 DRY_RUN = "Dry run: nothing changed."
-
-
-class UserError(Exception):  # One line for a person: the cause, and what to do about it.
-    pass
 
 
 @contextmanager
@@ -28,7 +23,7 @@ def clear_errors() -> Iterator[None]:
 
     try:
         yield
-    except (UserError, SettingError, CannotAnswer, BotoCoreError, ClientError) as error:
+    except (UserError, BotoCoreError, ClientError) as error:
         _fail(str(error))
     except UnicodeEncodeError as error:
         _fail(f"An argument has a character that is not valid {error.encoding.upper()}.")
@@ -44,7 +39,7 @@ def in_words(error: Exception) -> str:
 
     if isinstance(error, ClientError):
         return f"AWS answered {error.operation_name} with {error.response.get('Error', {}).get('Code')}."
-    if isinstance(error, UserError | CannotAnswer | BotoCoreError | OSError):
+    if isinstance(error, UserError | BotoCoreError | OSError):
         return f"{str(error).rstrip('.')}."
     return f"tfstate-guard failed with {type(error).__name__}."
 

@@ -3,6 +3,8 @@
 from tfstate_guard.backend.lock import command
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.problem import main_problem
+from tfstate_guard.queries.standing import Taken
+from tfstate_guard.text import iso_time
 
 FATES = {
     "alive": "AWS still had it when asked",
@@ -16,8 +18,8 @@ FATES = {
 _ACTIONS = {"none": "alerted", "blocked": "blocked by a lock", "failed": "failed to act"}
 
 
-def when(iso_time: str) -> str:
-    return iso_time.replace("T", " ").removesuffix("Z")
+def when(time: str | float) -> str:
+    return (time if isinstance(time, str) else iso_time(time)).replace("T", " ").removesuffix("Z")
 
 
 def fates(incident: Incident) -> dict[str, int]:
@@ -43,3 +45,7 @@ def done(incident: Incident) -> str:
     return _ACTIONS.get(incident.action, incident.action) + (
         " and held" if incident.held and incident.wrote else ""
     )
+
+
+def locked_by(lock: Taken) -> str:
+    return f"by {lock.who or 'someone'} ({lock.command}) since {when(lock.since[:19]) or '?'}"

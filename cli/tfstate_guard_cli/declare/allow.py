@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.ledger.declarations import Allowance
 from tfstate_guard.state.model import Encrypted, NotAState, StateObject, Unreadable
 from tfstate_guard_cli.common.address import Address, parse_key, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.near_keys import hint_for_key, hint_for_prefix
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner
 from tfstate_guard_cli.common.terms import in_parts, terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
 

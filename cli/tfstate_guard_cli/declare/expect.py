@@ -8,6 +8,7 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state.model import Absent, Encrypted, State
 from tfstate_guard.state.read import TOO_LARGE
@@ -21,7 +22,7 @@ from tfstate_guard_cli.common.pipeline import access_to, as_declared, current_st
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import read_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
-from tfstate_guard_cli.common.terminal import UserError, as_text, in_words, print_result, warn
+from tfstate_guard_cli.common.terminal import as_text, in_words, print_result, warn
 from tfstate_guard_cli.common.terms import terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
 

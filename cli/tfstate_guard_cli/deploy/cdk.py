@@ -13,9 +13,9 @@ from pathlib import Path
 
 import typer
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import printable
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
 CDK_CLI = "aws-cdk@2.1149.0"

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import msgspec
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_result
+from tfstate_guard_cli.common.terminal import print_result
 from tfstate_guard_deploy.bundle import BundlingError
 from tfstate_guard_terraform.archive import same_contents
 from tfstate_guard_terraform.files import module_files

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tfstate_guard.aws import Clients, ignoring
 from tfstate_guard.backend.encryption import default_encryption
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import VERSIONING_FIX
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import Options
 
 _BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version"

@@ -4,8 +4,8 @@ import json
 
 import typer
 
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.common.connect import connect
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import read_options, read_trust
 from tfstate_guard_deploy.probe_template import probe_template
 

@@ -1,14 +1,14 @@
 """`remove`. Deleting a stack takes only CloudFormation, so it needs neither Node nor CDK."""
 
-import shlex
-
 from botocore.exceptions import WaiterError
 
 from tfstate_guard.aws import Clients
-from tfstate_guard.queries.holds import holds_under
+from tfstate_guard.errors import UserError
+from tfstate_guard.queries.standing import standings
+from tfstate_guard.text import command_line
 from tfstate_guard_cli.common.connect import clients_for, find_guard
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import Manner, UserError, warn
+from tfstate_guard_cli.common.terminal import Manner, warn
 from tfstate_guard_cli.deploy.stack import Stack, find_stack
 from tfstate_guard_deploy.options import read_options
 
@@ -18,20 +18,20 @@ def remove(address: str, manner: Manner) -> None:
     aws = clients_for(bucket)
     if (stack := find_stack(aws, bucket)) is None:
         raise UserError(f"This account has no guard for {bucket} in {aws.session.region_name}.")
-    with Meter("Looking for holds"):
+    with Meter("Looking for holds") as meter:
         guard = find_guard(aws, bucket, to_replace=True)
-        holds = holds_under(guard, "", dict(guard.bucket.keys()), warn) if guard else {}
+        holds = [state.key for state in standings(guard, "", meter, warn) if state.hold] if guard else []
     ledger = stack.outputs.get("LedgerTable")
     plan = [f"Delete the stack {stack.name}, with its subscriptions and logs. No state is touched."]
     if ledger:
         plan.append(f"The table {ledger} stays, as the record of incidents.")
     if holds:
         plan.append("Warning: the guard holds these states. They stay held until you run:")
-    plan += ("  " + shlex.join(["tfstate-guard", "release", f"s3://{bucket}/{key}"]) for key in holds)
+    plan += ("  " + command_line("release", f"s3://{bucket}/{key}") for key in holds)
     manner.confirm(plan)
     if not manner.dry_run:
         _delete(aws, stack)
-    result = {"stack": stack.name, "removed": not manner.dry_run, "ledger": ledger, "holds": list(holds)}
+    result = {"stack": stack.name, "removed": not manner.dry_run, "ledger": ledger, "holds": holds}
     words = "Nothing was changed." if manner.dry_run else f"s3://{bucket} is no longer guarded."
     manner.report(result, words)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfstate_guard.aws import Clients, ignoring
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.common.connect import find_guard
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_deploy.options import SETTINGS_METADATA, stack_name
 
 

@@ -7,9 +7,10 @@ from collections.abc import Generator, Iterator
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.parallel import in_order
+from tfstate_guard.settings import DAY
 from tfstate_guard.text import iso_time, some_of
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import MOST_READ, BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding, attempt
 
@@ -66,11 +67,11 @@ def _ask_the_guard(facts: BucketFacts) -> Generator[Finding, None, bool]:
 
 
 def _noted_missing(facts: BucketFacts) -> list[str]:
-    since, ledger = iso_time(time.time() - _RECENT_DAYS * 86400), facts.guard.ledger
+    since, ledger = iso_time(time.time() - _RECENT_DAYS * DAY), facts.guard.ledger
     role = re.compile(rf"arn:[\w-]+:iam::\d{{12}}:role/{re.escape(facts.policy.probe_role)}")
 
     def noted(key: str) -> list[str]:
         recent = (alert for alert in ledger.incidents.of(key) if alert.time >= since)
         return role.findall(" ".join(note for alert in recent for note in alert.notes))
 
-    return sorted({arn for arns in in_order(noted, facts.state_keys[:MOST_READ], 8) for arn in arns})
+    return sorted({arn for arns in in_order(noted, facts.state_keys[:MOST_READ]) for arn in arns})

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any
 
 from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.errors import UserError
 from tfstate_guard.problems.faults import ADMIT_TO_TABLE, EVENTS_FIX, UnreadableLockTable, Unversioned
 from tfstate_guard.table import NO_TABLE, decoded, encoded
 from tfstate_guard.text import VERSIONING_FIX, counted, some_of
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding, Status, attempt
 

@@ -11,13 +11,14 @@ from functools import partial
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.backend.encryption import put_admitted
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import DRILL_PREFIX
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE
 from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.invented_state import Instance, invented_state
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.queues import queue_attributes, queue_statement
-from tfstate_guard_cli.common.terminal import UserError, ending_like_ctrl_c
+from tfstate_guard_cli.common.subscriptions import queue_attributes, queue_statement
+from tfstate_guard_cli.common.terminal import ending_like_ctrl_c
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding
 

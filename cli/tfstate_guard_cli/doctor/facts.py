@@ -6,8 +6,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tfstate_guard.aws import ignoring
+from tfstate_guard.backend.bucket import READ_AHEAD
 from tfstate_guard.backend.encryption import Encryption, default_encryption, guesses
 from tfstate_guard.backend.locks import DIGEST_SUFFIX
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.probes.targets import locate
@@ -16,11 +18,10 @@ from tfstate_guard.state.model import State, Unreadable
 from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.snapshot import Version
 from tfstate_guard_cli.common.connect import look_for_guard
-from tfstate_guard_cli.common.queues import queue_attributes
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.subscriptions import queue_attributes
 
 MOST_READ = 200
-_MOST_LISTED, _AT_ONCE = 100_000, 4
+_MOST_LISTED = 100_000
 
 
 class Sampled(NamedTuple):
@@ -84,7 +85,7 @@ class BucketFacts:
 
     @cached_property
     def states(self) -> list[Sampled]:
-        return list(filter(None, in_order(self._sample, self.objects[:MOST_READ], _AT_ONCE)))
+        return list(filter(None, in_order(self._sample, self.objects[:MOST_READ], at_once=READ_AHEAD)))
 
     @cached_property
     def state_keys(self) -> list[str]:

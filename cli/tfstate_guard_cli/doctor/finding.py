@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tfstate_guard.aws import denial, error_code, refused_for_good
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
 
 Status = Literal["ok", "warning", "problem", "could-not-check"]
 

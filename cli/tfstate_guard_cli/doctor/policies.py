@@ -8,9 +8,9 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from tfstate_guard.backend.encryption import Encryption, guesses, may_replace
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.text import some_of
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding, attempt
 from tfstate_guard_cli.doctor.iam import Request, Statement, all_of, any_of, applies, statements

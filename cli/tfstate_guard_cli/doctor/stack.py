@@ -6,13 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from tfstate_guard.aws import ignoring
+from tfstate_guard.errors import UserError
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.settings import SWEEP_MINUTES, AlteredKeys, keys_path
 from tfstate_guard.table import NO_TABLE
 from tfstate_guard.text import counted, some_of
-from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
-from tfstate_guard_cli.common.subscriptions import list_subscriptions
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard_cli.common.subscriptions import dead_letters_arn, list_subscriptions, queue_attributes
 from tfstate_guard_cli.doctor.facts import BucketFacts
 from tfstate_guard_cli.doctor.finding import Finding
 

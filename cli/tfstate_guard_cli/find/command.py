@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tfstate_guard.backend.lock import command
+from tfstate_guard.errors import UserError
 from tfstate_guard.queries.sought import Query
 from tfstate_guard.queries.tracking import Sighting, who_tracks
 from tfstate_guard.queries.twice import Shared, tracked_twice
@@ -12,10 +13,10 @@ from tfstate_guard.state.address import without_keys
 from tfstate_guard.text import counted, iso_time, some_of
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
-from tfstate_guard_cli.common.near_keys import no_state_under
+from tfstate_guard_cli.common.near_keys import require_a_past
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant
-from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.common.terminal import print_json, say
 from tfstate_guard_cli.common.wording import when
 
 _UNSEEN = ("sensitive ids (give the address)", "other buckets")
@@ -28,8 +29,7 @@ def find(text: str, typed: str | None, *, twice: bool, as_json: bool) -> None:
         raise UserError("Give either an ARN, an id or an address, or --twice.")
     query = None if typed is None else _parse(typed)
     guard = open_bucket(address.bucket)
-    if address.key and next(guard.bucket.all_versions(address.key), None) is None:
-        raise no_state_under(guard.bucket, address.key)
+    require_a_past(guard.bucket, address.key)
     data: dict[str, object] = {"bucket": address.bucket, "prefix": address.key}
     with Meter("Listing") as meter:
         if query:
@@ -81,7 +81,7 @@ def _matches(found: list[Sighting], query: str) -> Iterator[str]:
     if not any(each.tracked for each in found):
         yield f"Found no state that tracks {query}{' now' if found else ''}."
     for key, entry, tracked, version, or_earlier, lock in found:
-        time = f"{when(iso_time(version.time))} UTC{' or earlier' if or_earlier else ''}"
+        time = f"{when(version.time)} UTC{' or earlier' if or_earlier else ''}"
         writer = f", by {lock.who or 'someone'} ({command(lock.operation)})" if lock else ""
         yield f"{key}  {entry.as_object().label}  {entry.id or entry.arn or ''}"
         yield f"  {'tracked since' if tracked else 'left at'} {time}{writer}, in version {version.id}"

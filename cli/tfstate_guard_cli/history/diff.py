@@ -7,6 +7,7 @@ from typing import Any
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.state.diff import Diff, diff, with_new_types
 from tfstate_guard.state.model import (
     Absent,
@@ -23,7 +24,7 @@ from tfstate_guard.state.summary import summary_of
 from tfstate_guard.state.values import LostValue, lost_values
 from tfstate_guard.text import counted, value_line
 from tfstate_guard_cli.common.address import SCHEME, Address, parse_address
-from tfstate_guard_cli.common.terminal import UserError, as_text, print_json
+from tfstate_guard_cli.common.terminal import as_text, print_json
 
 
 def show_diff(old: str, new: str, *, as_json: bool) -> None:

@@ -1,23 +1,23 @@
 """`tfstate-guard history`, of a whole state or of one address in it."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.queries.one_address import Event, Follower
 from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.queries.timeline import Row, rows_of
 from tfstate_guard.queries.would_have import CAVEAT
 from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.snapshot import RELEASED, Version
-from tfstate_guard.text import counted, some_of
+from tfstate_guard.text import command_line, counted, some_of
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import JsonStream, UserError, print_json, say
+from tfstate_guard_cli.common.terminal import JsonStream, print_json, say
 from tfstate_guard_cli.common.wording import when
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
@@ -102,7 +102,7 @@ def _footnotes(address: Address, rows: list[Row], *, more: bool) -> Iterator[str
     if more:
         yield "There are earlier versions. --limit 0 lists all."
     if latest := next((verdict.incident for verdict in verdicts if verdict.severity in LOUD), None):
-        yield f"For the evidence: {shlex.join(['tfstate-guard', 'show', str(address), latest])}"
+        yield f"For the evidence: {command_line('show', str(address), latest)}"
 
 
 def _change(row: Row) -> str:

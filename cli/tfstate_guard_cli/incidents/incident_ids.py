@@ -2,8 +2,8 @@
 
 import re
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import some_of
-from tfstate_guard_cli.common.terminal import UserError
 
 
 def id_start(typed: str, hint: str) -> str:

@@ -1,17 +1,16 @@
 """`tfstate-guard resolve`."""
 
-import shlex
-
 from tfstate_guard.alerts.advice import advise, both_ways
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.queries.open_incidents import open_incidents
-from tfstate_guard.text import counted, some_of
+from tfstate_guard.text import command_line, counted, some_of
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.ending import end_incidents
 from tfstate_guard_cli.common.near_keys import hint_for_key
-from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, warn
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, warn
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 
@@ -73,6 +72,6 @@ def _under(guard: GuardedBucket, address: Address) -> list[Incident]:
 
 def _about_holds(held: list[Incident]) -> str:
     keys, ways = some_of(sorted({incident.key for incident in held})), both_ways(advise(held[0]))
-    release = shlex.join(["tfstate-guard", "release", held[0].address])
+    release = command_line("release", held[0].address)
     advice = " -- ".join(f"{step.purpose}: {step.command}" for step in ways) or f"To end it: {release}"
     return f"The guard holds {keys}, and a note ends no hold. {advice}"

@@ -9,6 +9,7 @@ import msgspec
 from tfstate_guard.alerts import text
 from tfstate_guard.alerts.alert import as_alert
 from tfstate_guard.aws import Clients
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import up_to_date
 from tfstate_guard.incident import VALUE_KINDS, Incident, alert_id
@@ -21,7 +22,7 @@ from tfstate_guard.text import counted, value_line
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import AsCaller, fitting_settings, open_bucket
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, print_result, say, warn, writing_new
+from tfstate_guard_cli.common.terminal import print_json, print_result, say, warn, writing_new
 from tfstate_guard_cli.common.wording import FATES, fates, tally, when
 from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 

@@ -7,6 +7,7 @@ import typer
 from tfstate_guard.alerts.advice import advise, both_ways, for_a_bare_hold, for_all_holds
 from tfstate_guard.alerts.alert import Fields, as_alert
 from tfstate_guard.alerts.text import steps_under
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.queries.standing import Standing, survey
@@ -15,8 +16,8 @@ from tfstate_guard_cli.common.address import Address, parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, say, warn
-from tfstate_guard_cli.common.wording import done, when
+from tfstate_guard_cli.common.terminal import print_json, say, warn
+from tfstate_guard_cli.common.wording import done, locked_by, when
 
 
 def status(text: str, *, check: bool, as_json: bool) -> None:
@@ -64,7 +65,7 @@ def _note(state: Standing) -> str:
     lock = state.lock
     notes = [
         state.hold and "HELD by the guard",
-        lock and f"locked by {lock.who or 'someone'} ({lock.command}) since {when(lock.since[:19]) or '?'}",
+        lock and f"locked {locked_by(lock)}",
         state.cause or (state.content != "state" and state.content.replace("-", " ")),
     ]
     return "; ".join(note for note in notes if isinstance(note, str))

@@ -6,12 +6,12 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from tfstate_guard.queries.replay.keys import Point
+from tfstate_guard.settings import DAY
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.report.markup import Html, tag
 from tfstate_guard_cli.report.model import UNCOUNTED, Shown, Story
 
 _TICKS = 4
-_DAY = 24 * 60 * 60
 # As percentages of the chart's width.
 _LABEL_WIDTHS = {"narrow": 48, "wide": 20}  # Of a restore's, by the screen.
 _BAND_LABEL_WIDTH, _THINNEST_BAND = 25, 0.5
@@ -155,7 +155,7 @@ def _count_axis(scale: _Scale) -> Iterator[Html]:
 
 def _time_axis(scale: _Scale) -> Iterator[Html]:
     span = scale.end - scale.start
-    layout = "%Y-%m-%d" if span > _TICKS * _DAY else "%m-%d %H:%M" if span > 600 else "%H:%M:%S"
+    layout = "%Y-%m-%d" if span > _TICKS * DAY else "%m-%d %H:%M" if span > 600 else "%H:%M:%S"
     for tick in range(_TICKS + 1):
         time = datetime.fromtimestamp(scale.start + span * tick / _TICKS, UTC)
         anchor = {0: "start", _TICKS: "end"}.get(tick, "middle")

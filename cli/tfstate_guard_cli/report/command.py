@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.config import read_policy
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError, print_json, say
+from tfstate_guard_cli.common.terminal import print_json, say
 from tfstate_guard_cli.report.gather import gather
 from tfstate_guard_cli.report.page import OPENING, render
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 
 from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS
+from tfstate_guard.ledger.items import INCIDENT_DAYS
 from tfstate_guard.ledger.lease import Judged, fingerprint
 from tfstate_guard.queries.replay.keys import Point, Replayed, replay
 from tfstate_guard.queries.standing import Standing, survey
 from tfstate_guard.queries.would_have import notable
+from tfstate_guard.settings import DAY
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import warn

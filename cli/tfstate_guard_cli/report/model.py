@@ -9,10 +9,11 @@ from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.queries.replay.keys import Point
 from tfstate_guard.queries.standing import Standing
 from tfstate_guard.queries.would_have import BacktestFinding
+from tfstate_guard.settings import DAY
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import Address
 
-_MINUTE, _HOUR, _DAY = 60, 60 * 60, 24 * 60 * 60
+_MINUTE, _HOUR = 60, 60 * 60
 # Each content that has no count: its name on the page, and what that means.
 UNCOUNTED = {
     "deleted": ("deleted", "the key was deleted, so Terraform would start afresh"),
@@ -51,8 +52,8 @@ class Restore(NamedTuple):
 
     def delay(self, loss: Shown) -> str:
         seconds = max(0, self.point.time - loss.time)
-        if seconds >= 2 * _DAY:
-            return counted(round(seconds / _DAY), "day")
+        if seconds >= 2 * DAY:
+            return counted(round(seconds / DAY), "day")
         if seconds >= 2 * _HOUR:
             return f"{round(seconds / _HOUR)} h"
         if seconds >= 2 * _MINUTE:

@@ -5,7 +5,6 @@ import hashlib
 from importlib.resources import files
 
 from tfstate_guard.queries.would_have import CAVEAT
-from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.report.cards import open_cards
 from tfstate_guard_cli.report.markup import Html, tag
@@ -47,7 +46,7 @@ def render(report: Report, now: int) -> str:
     terms = (part for term, meaning in _TERMS.items() for part in (tag("dt", term), tag("dd", meaning)))
     body = tag(
         "body",
-        tag("header", tag("p", f"tfstate-guard report · {when(iso_time(now))} UTC"), tag("h1", address)),
+        tag("header", tag("p", f"tfstate-guard report · {when(now)} UTC"), tag("h1", address)),
         _totals(report),
         _search(),
         tag("main", _open(report), _states(report, now), data_bucket=report.address.bucket),

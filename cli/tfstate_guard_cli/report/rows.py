@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfstate_guard.text import counted, iso_time
-from tfstate_guard_cli.common.wording import when
+from tfstate_guard_cli.common.wording import locked_by, when
 from tfstate_guard_cli.report.cards import history_card, pill
 from tfstate_guard_cli.report.chart import chart, sparkline
 from tfstate_guard_cli.report.markup import Html, lines, tag
@@ -64,13 +64,13 @@ def _legend(story: Story) -> Iterator[Html]:
             yield tag("li", f"{name.capitalize()}: {meaning}.", class_=f"swatch {content}")
     for restore in story.restores:
         after = f", {restore.delay(restore.loss)} after the loss" if restore.loss else ""
-        words = f"Restored by {restore.by} at {when(iso_time(restore.point.time))}{after}."
+        words = f"Restored by {restore.by} at {when(restore.point.time)}{after}."
         yield tag("li", words, class_="restored")
 
 
 def _facts(story: Story) -> Iterator[str]:
     if points := story.points:
-        yield f"{counted(len(points), 'version')}, the latest at {when(iso_time(points[-1].time))}."
+        yield f"{counted(len(points), 'version')}, the latest at {when(points[-1].time)}."
     if story.now.cause:
         yield f"It can't be counted: {story.now.cause}."
     if story.denial:
@@ -78,4 +78,4 @@ def _facts(story: Story) -> Iterator[str]:
     if hold := story.now.hold:
         yield f"Held by the guard since {when(hold.since[:19]) or '?'}."
     if lock := story.now.lock:
-        yield f"Locked by {lock.who or 'someone'} ({lock.command}) since {when(lock.since[:19]) or '?'}."
+        yield f"Locked {locked_by(lock)}."

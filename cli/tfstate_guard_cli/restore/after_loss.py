@@ -7,6 +7,7 @@ from itertools import groupby
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.queries.last_good import Loss, LossSearch
 from tfstate_guard.restore.at_risk import among
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.address import enclosing
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.merge import mergeable
@@ -19,7 +20,7 @@ from tfstate_guard_cli.restore.plan import LeftOut, Plan
 from tfstate_guard_cli.restore.request import Request
 from tfstate_guard_cli.restore.selection import Selection, objects_at, select
 
-_RECENT_SECONDS = 7 * 24 * 3600
+_RECENT_SECONDS = 7 * DAY
 
 
 def choose_last_good(search: LossSearch, plan: Plan, request: Request) -> Loss | None:

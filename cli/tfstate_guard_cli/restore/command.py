@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.restore.manual import CannotRestore
 from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import Manner, UserError, confirm
+from tfstate_guard_cli.common.terminal import Manner, confirm
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.opening import open_for_writing
 from tfstate_guard_cli.restore.plan import Plan

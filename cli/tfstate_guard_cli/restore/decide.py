@@ -1,13 +1,14 @@
 """`release` and `undo`."""
 
-import shlex
 from collections.abc import Sequence
 
 from tfstate_guard.backend.lock_tables import in_words
+from tfstate_guard.errors import UserError
 from tfstate_guard.restore import manual
 from tfstate_guard.state.snapshot import NOTHING
+from tfstate_guard.text import command_line
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_key_or_prefix
-from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner
 from tfstate_guard_cli.restore.decide_many import release_all, undo_all
 from tfstate_guard_cli.restore.decisions import enact, plan_release, plan_undo, risk_fields, undoable
 from tfstate_guard_cli.restore.opening import open_for_writing
@@ -33,7 +34,7 @@ def release(text: str, lock_tables: Sequence[str], manner: Manner) -> None:
 
     plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is.", *decision.lines]
     if decision.lines and undoable(guard, address.key):
-        instead = shlex.join(["tfstate-guard", "undo", str(address)])
+        instead = command_line("undo", str(address))
         plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
     manner.confirm(plan)
     fields = risk_fields(decision.risk)

@@ -6,21 +6,21 @@ from collections.abc import Callable
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
+from tfstate_guard.backend.bucket import READ_AHEAD
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.parallel import in_order
-from tfstate_guard.queries.holds import holds_under
+from tfstate_guard.queries.standing import standings
 from tfstate_guard.restore import manual
-from tfstate_guard.settings import Policy
+from tfstate_guard.settings import DAY
 from tfstate_guard.text import counted, iso_time
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.near_keys import no_state_under
+from tfstate_guard_cli.common.near_keys import require_a_past
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, warn
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, warn
 from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import Decision, enact, plan_release, risk_fields, undoable
 
-_AT_ONCE = 8
 _NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it only if that was meant."
 
 
@@ -44,7 +44,7 @@ def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], manner: Ma
         if not (undo := undoable(guard, key)):
             return None
         standing = "held" if undo.seen.hold else "NOT held"
-        return undo, f": {undo.deed} ({standing}, last written at {when(iso_time(undo.head.time))} UTC)"
+        return undo, f": {undo.deed} ({standing}, last written at {when(undo.head.time)} UTC)"
 
     steps = _planned(guard, prefix.key, step, only_held=held)
     plan = f"This undoes {counted(len(steps), 'restore')}, and ends any hold. No version is erased."
@@ -55,16 +55,12 @@ def undo_all(guard: GuardedBucket, prefix: Address, notes: list[str], manner: Ma
 def _planned(
     guard: GuardedBucket, prefix: str, step: Callable[[str], Step | None], *, only_held: bool
 ) -> list[Step]:
-    with Meter("Planning"):
-        heads = dict(guard.bucket.keys(prefix))
-        if not heads and prefix and next(guard.bucket.all_versions(prefix), None) is None:
-            raise no_state_under(guard.bucket, prefix)
-        keys = set(holds_under(guard, prefix, heads, warn))
-        if not only_held:
-            recent = (key for key, head in heads.items() if head.time > time.time() - DAY)
-            keys |= {key for key in recent if not Policy().excludes(key)}
-        steps = in_order(step, sorted(keys), _AT_ONCE, lambda key: heads[key].size if key in heads else 0)
-        return list(filter(None, steps))
+    with Meter("Planning") as meter:
+        if not (states := standings(guard, prefix, meter, warn)):
+            require_a_past(guard.bucket, prefix)
+        since = iso_time(time.time() - DAY)
+        keys = [s.key for s in states if s.hold or (not only_held and (s.time or "") > since)]
+        return list(filter(None, in_order(step, keys, at_once=READ_AHEAD)))
 
 
 def _carry_out(

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.evidence.other_states import Search
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.imports import import_id
@@ -18,7 +19,6 @@ from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.state.values import OUTPUT, differing, output_value, outputs_of, secrets_differ, staying
 from tfstate_guard.text import counted, some_of
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.restore.aside import Sorting
 from tfstate_guard_cli.restore.plan import LeftOut, Listed, Overwritten, Plan
 from tfstate_guard_cli.restore.request import Request

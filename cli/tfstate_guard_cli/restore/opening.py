@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from tfstate_guard.aws import denial, error_code
 from tfstate_guard.backend.lock_tables import in_words
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.table import NO_TABLE, Table
 from tfstate_guard_cli.common.connect import look_for_guard
-from tfstate_guard_cli.common.terminal import UserError
 
 
 def open_for_writing(bucket: str, lock_tables: Sequence[str]) -> tuple[GuardedBucket, list[str]]:

@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Iterable
 from datetime import datetime
 
+from tfstate_guard.backend.bucket import READ_AHEAD
 from tfstate_guard.backend.lock import as_lock
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.last_good import LossSearch
@@ -17,15 +19,12 @@ from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import VERSIONING_FIX
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.after_loss import choose_last_good, every_loss, warn_of_unverified
 from tfstate_guard_cli.restore.merging import Merging
 from tfstate_guard_cli.restore.plan import Plan, plan_whole, why_no_state
 from tfstate_guard_cli.restore.request import Request
 from tfstate_guard_cli.restore.selection import Selection, select
-
-_KEYS_AT_ONCE = 4
 
 
 def make_plans(guard: GuardedBucket, request: Request, meter: Meter) -> list[Plan]:
@@ -53,7 +52,7 @@ def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         raise UserError(
             f"That errored.tfstate is of another lineage than {address}, so it is another state's."
         )
-    if request.only or request.missing:
+    if request.merges:
         _plan_merge(guard, plan, request, now, [select(guard, plan, source, now, request.only)], meter)
         return plan
     plan_whole(bucket, plan, source, now)
@@ -101,7 +100,7 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
         then = f", the current one at {describe(request.at)}," if request.at else ""
         raise UserError(f"Version {plan.source.id} of {address}{then} is no state to restore: {cause}.")
     now = _read_head(guard, plan, source)
-    if request.only or request.missing:
+    if request.merges:
         _plan_merge(guard, plan, request, now, [select(guard, plan, source, now, request.only)], meter)
     else:
         plan_whole(bucket, plan, source, now)
@@ -131,13 +130,15 @@ def _plan_merge(
 def _plan_prefix(guard: GuardedBucket, request: Request, at: datetime, meter: Meter) -> list[Plan]:
     prefix, deleted = request.address, request.deleted
     meter.say(f"Listing {prefix}")
-    keys = sorted({key for key, _ in guard.bucket.all_versions(prefix.key) if not key.endswith("/")})
+    keys = guard.bucket.past_keys(prefix.key)
     if not keys:
         raise UserError(f"Nothing is or was under {prefix}.")
     if deleted:
         keys = sorted(set(keys) - {key for key, _ in guard.bucket.keys(prefix.key)})
     plans = []
-    planned = in_order(lambda key: _plan_one_of_many(guard, key, at, deleted=deleted), keys, _KEYS_AT_ONCE)
+    planned = in_order(
+        lambda key: _plan_one_of_many(guard, key, at, deleted=deleted), keys, at_once=READ_AHEAD
+    )
     for number, plan in enumerate(planned, 1):
         meter.say(f"Planned {number} of {len(keys)} keys")
         plans += [plan] if plan else []

@@ -6,8 +6,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tfstate_guard_cli.common.address import SCHEME, Address, is_prefix, parse_address, parse_prefix
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
+from tfstate_guard_cli.common.address import (
+    SCHEME,
+    Address,
+    is_prefix,
+    is_whole_bucket,
+    parse_address,
+    parse_prefix,
+)
 from tfstate_guard_cli.common.times import parse_moment
 
 
@@ -28,54 +35,48 @@ class Request:
     missing: bool
     overwrite: bool
     aside: Aside | None
-    deleted: bool = False
-    errored: bool = False
+    deleted: bool
+    errored: bool
+
+    def __post_init__(self) -> None:
+        if self.only and self.missing:
+            raise UserError("Give --only or --missing, not both.")
+        if self.overwrite and not self.only:
+            raise UserError("--overwrite needs --only ADDRESS, to say whose values go back.")
+        if self.aside and not self.merges:
+            raise UserError(f"--{self.aside.which} needs --missing or --only.")
+        if self.deleted and not self.prefix:
+            raise UserError(
+                "--deleted takes a bucket, or a prefix that ends in /. For one key, use --last-good."
+            )
+        if self.prefix and (self.at is None or self.merges):
+            raise UserError(
+                f"{self.address} is a prefix, which is restored whole, with --at TIME. Or name one key."
+            )
 
     @property
     def prefix(self) -> bool:
         return is_prefix(self.address)
 
+    @property
+    def merges(self) -> bool:
+        return bool(self.only or self.missing)
 
-def read_request(
-    words: Sequence[str],
-    version: str | None,
-    at: str | None,
-    only: Sequence[str],
-    *,
-    last_good: bool,
-    missing: bool,
-    overwrite: bool,
-    aside: Aside | None,
-    deleted: bool = False,
-    errored: bool = False,
-) -> Request:
+
+def read_words(
+    words: Sequence[str], only: Sequence[str], version: str | None, at: str | None, other_ways: int
+) -> tuple[Address, datetime | None, list[str]]:
     """`words` holds the state, and every address of `--only A B` but the first."""
     more = list(words)
     more.remove(text := next((word for word in words if word.startswith(SCHEME)), words[0]))
     if more and not only:
         hint = 'Put a time in quotes: --at "2026-03-01 14:00".' if at else "Name objects after --only."
         raise UserError(f"{more[0]} is one word too many. {hint}")
-    key = text.removeprefix(SCHEME).partition("/")[2]
-    address = parse_prefix(text) if text.startswith(SCHEME) and not key else parse_address(text)
-    if (
-        sum(given is not None for given in (version, address.version, at)) + last_good + errored != 1
-        or version == ""
-    ):
+    address = parse_prefix(text) if is_whole_bucket(text) else parse_address(text)
+    if sum(given is not None for given in (version, address.version, at)) + other_ways != 1 or version == "":
         raise UserError("Say which version, with one of --version ID, --at TIME, --last-good and --errored.")
-    if only and missing:
-        raise UserError("Give --only or --missing, not both.")
-    if overwrite and not only:
-        raise UserError("--overwrite needs --only ADDRESS, to say whose values go back.")
-    if aside and not (only or missing):
-        raise UserError(f"--{aside.which} needs --missing or --only.")
     address = address._replace(version=address.version or (version and version.strip()))
-    moment, named = None if at is None else parse_moment(at), [each.strip() for each in (*only, *more)]
-    request = Request(address, moment, named, missing, overwrite, aside, deleted, errored)
-    if deleted and not request.prefix:
-        raise UserError("--deleted takes a bucket, or a prefix that ends in /. For one key, use --last-good.")
-    if request.prefix and (at is None or only or missing):
-        raise UserError(f"{text} is a prefix, which is restored whole, with --at TIME. Or name one key.")
-    return request
+    return address, None if at is None else parse_moment(at), [each.strip() for each in (*only, *more)]
 
 
 def read_aside(duplicates: str | None, originals: str | None) -> Aside | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.evidence.moves import find_moves
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.probes.targets import judged_by_age, locate
@@ -15,13 +16,12 @@ from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import within
 from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.merge import mergeable
-from tfstate_guard.state.model import Encrypted, State, StateObject, Unreadable
+from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.state.values import OUTPUT, outputs_of
 from tfstate_guard.text import counted
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.restore.plan import Plan
 
 PATIENCE_SECONDS = 120
@@ -136,7 +136,7 @@ def _by_last_drop(
     for version in guard.bucket.versions(plan.key, before=plan.head) if sought else ():
         if version.id == source.id or not sought:
             break
-        if not isinstance((snapshot := guard.bucket.read(plan.key, version)).content, Encrypted | Unreadable):
+        if not (snapshot := guard.bucket.read(plan.key, version)).opaque:
             absent = set(diff(sought, snapshot.objects).departed)
             yield dropped, [o for o in sought if o not in absent]
             dropped, sought = version, [o for o in sought if o in absent]

@@ -4,10 +4,10 @@ import os
 from functools import partial
 from itertools import islice, takewhile
 
-from botocore.exceptions import BotoCoreError, ClientError
-
 from tfstate_guard.alerts.alert import as_alert
+from tfstate_guard.aws import AWS_ERRORS
 from tfstate_guard.backend.bucket import Bucket
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import BY_HAND, Counts, Incident, Versions, alert_id
 from tfstate_guard.parallel import in_order
@@ -17,10 +17,9 @@ from tfstate_guard.state.header import SERIAL_LIMIT
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.connect import caller, lease
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.restore.plan import Plan, SetAside
 
-_VERSIONS_BEFORE_SOURCE, _AT_ONCE = 100, 8
+_VERSIONS_BEFORE_SOURCE = 100
 
 
 def carry_out(guard: GuardedBucket, plan: Plan, source: Version) -> None:
@@ -57,7 +56,7 @@ def _may_have_landed(bucket: Bucket, plan: Plan, incident: str) -> bool:
     try:
         later = takewhile(lambda version: version != plan.head, bucket.versions(plan.key))
         return any((m := bucket.metadata(plan.key, v).mark) and m.incident == incident for v in later)
-    except (BotoCoreError, ClientError):
+    except AWS_ERRORS:
         return True
 
 
@@ -74,7 +73,7 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
         try:
             record = _incident(guard, plan, incident, source, written.version)
             guard.ledger.incidents.record(record, as_alert(record), tell=False)
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             plan.aftermath.append(f"The ledger has no record of this restore: {error}")
 
 
@@ -90,9 +89,7 @@ def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
         # A tool that sorts keys puts the serial last.
         return bucket.read(key, version).serial if first is None else first
 
-    return max(
-        (s for s in in_order(serial, listed, _AT_ONCE) if s is not None and s < SERIAL_LIMIT), default=None
-    )
+    return max((s for s in in_order(serial, listed) if s is not None and s < SERIAL_LIMIT), default=None)
 
 
 def _incident(guard: GuardedBucket, plan: Plan, incident: str, source: Version, written: Version) -> Incident:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import typer
 
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.common.backend import initialised_backend
-from tfstate_guard_cli.common.terminal import UserError, as_text
+from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.run.apply import FAILED, Apply, Choices
 from tfstate_guard_cli.run.arguments import read_arguments
 from tfstate_guard_cli.run.process import Interrupted, Processes, Stop, become

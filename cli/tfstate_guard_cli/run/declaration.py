@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.ledger.declarations import Declarations, DeclaredPlan, PlannedChange
 from tfstate_guard.state.model import Absent, Content, State
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import Plan, parse_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
-from tfstate_guard_cli.common.terminal import UserError, warn
+from tfstate_guard_cli.common.terminal import warn
 from tfstate_guard_cli.common.terms import in_parts
 
 

@@ -1,16 +1,15 @@
 """Keeping the errored.tfstate of a failed upload, which would otherwise vanish with its runner."""
 
-import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError
-
+from tfstate_guard.aws import AWS_ERRORS
 from tfstate_guard.rules.change import Change
 from tfstate_guard.settings import ERRORED_SUFFIX
 from tfstate_guard.state.read import read_state
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, UNVERSIONED
+from tfstate_guard.text import command_line
 from tfstate_guard_cli.common.backend import Backend
 from tfstate_guard_cli.common.credentials import Access
 from tfstate_guard_cli.common.pipeline import customer_key
@@ -25,7 +24,7 @@ def keep_errored(guarding: Guarding, errored: Path | bytes) -> str | None:
         warn(f"errored.tfstate is of another lineage than {backend.address}. Keep that file.")
         return None
     version = _put(guarding.to.access, backend, state)
-    command = shlex.join(["tfstate-guard", "restore", str(backend.address), "--errored"])
+    command = command_line("restore", str(backend.address), "--errored")
     warn(f"The bucket has a copy of errored.tfstate. Once uploads work again, run: {command}")
     return version
 
@@ -41,7 +40,7 @@ def _put(access: Access, backend: Backend, state: bytes) -> str:
     }
     put |= _like_the_state(backend.settings)
     if access.guard is not access.state:
-        with suppress(BotoCoreError, ClientError):
+        with suppress(*AWS_ERRORS):
             return str(access.state("s3").put_object(**put).get("VersionId", UNVERSIONED))
     return str(access.guard("s3").put_object(**put).get("VersionId", UNVERSIONED))
 

@@ -4,8 +4,8 @@ import threading
 import uuid
 from pathlib import Path
 
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.journals import DIED, ERRORED, SAVED, Journal
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.model import State, secrets_of
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard_cli.common.pipeline import as_declared

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
-from botocore.exceptions import BotoCoreError, ClientError
-
-from tfstate_guard.aws import Clients
+from tfstate_guard.aws import AWS_ERRORS, Clients
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Departed
 from tfstate_guard.incidents.unsaved import as_listed, creates_in
@@ -70,7 +68,7 @@ def stop_if_all_is_deleted(state: State, deleted: list[StateObject], askers: Ite
     targets = locate(state, deleted)
     statuses = [Status.UNKNOWN] * len(targets)
     for aws in askers if any(target.place.account for target in targets) else ():
-        with suppress(BotoCoreError, ClientError):  # A prober asks only about its own account's objects.
+        with suppress(*AWS_ERRORS):  # A prober asks only about its own account's objects.
             answers = Prober(aws.session, caller(aws)["Account"]).survey(targets, max_calls=None).statuses
             statuses = [
                 new if old is Status.UNKNOWN else old for old, new in zip(statuses, answers, strict=True)

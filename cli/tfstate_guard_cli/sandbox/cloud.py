@@ -12,7 +12,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, MotoRequestHandler, create_backend_app
 from werkzeug.serving import make_server
 
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.sandbox.corrections import correct_moto
 
 HOST = "127.0.0.1"

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.sandbox import worker
 
 Output = queue.SimpleQueue[str | UserError]  # Lines of the logs, or why the sandbox must end.

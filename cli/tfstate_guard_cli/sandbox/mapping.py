@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfstate_guard.settings import BATCH_SIZE, FUNCTION_MEMORY_MB, FUNCTION_TIMEOUT_SECONDS
-from tfstate_guard_cli.common.queues import queue_attributes
+from tfstate_guard_cli.common.subscriptions import queue_attributes
 
 # A long poll costs moto nothing while the queue is empty. It must end before the client's read timeout.
 _POLL_SECONDS = 10

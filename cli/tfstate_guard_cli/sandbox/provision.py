@@ -3,11 +3,10 @@
 import json
 from dataclasses import dataclass
 
-import msgspec
-
 from tfstate_guard.aws import Clients
 from tfstate_guard.settings import MAX_RECEIVES, Mode, Settings, parameter_name
-from tfstate_guard_cli.common.queues import queue_attributes
+from tfstate_guard.text import json_text
+from tfstate_guard_cli.common.subscriptions import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT
 from tfstate_guard_deploy import resources
 
@@ -44,9 +43,7 @@ def provision(aws: Clients, mode: Mode = "restore") -> Provisioned:
     aws("dynamodb").create_table(TableName=settings.ledger_table, **resources.ledger_table())
     aws("dynamodb").create_table(TableName=LOCK_TABLE, **resources.table("LockID"))
     _bucket_with_events(aws, events_arn)
-    aws("ssm").put_parameter(
-        Name=parameter_name(BUCKET), Type="String", Value=msgspec.json.encode(settings).decode()
-    )
+    aws("ssm").put_parameter(Name=parameter_name(BUCKET), Type="String", Value=json_text(settings))
     alerts_queue_url = subscribe_queue(aws, "alerts", settings.json_topic_arn, raw=True)
     return Provisioned(settings, LOCK_TABLE, dead_letters_url, alerts_queue_url)
 

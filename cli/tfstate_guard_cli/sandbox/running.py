@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 
 from tfstate_guard.aws import Clients
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Mode, Settings
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.text import json_text
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION, isolate_environment, local_cloud
 from tfstate_guard_cli.sandbox.deployed import Deployed, Schedule, invoking
 from tfstate_guard_cli.sandbox.functions import Function, Instances, Output
@@ -67,7 +68,7 @@ def running_sandbox(port: int = 0, mode: Mode = "restore") -> Iterator[Sandbox]:
 def _own_guard(settings: Settings, instances: Instances) -> Deployed:
     """Its workers are ready on return."""
     arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:tfstate-guard"
-    variables = ((SETTINGS_VARIABLE, msgspec.json.encode(settings).decode()),)
+    variables = ((SETTINGS_VARIABLE, json_text(settings)),)
     guard = Function(arn, GUARD_FUNCTION.handler, variables)
     instances.warm(guard, WORKERS)
     sweep = Schedule(arn, SWEEP_MINUTES, json.dumps(SWEEP_EVENT))

@@ -9,10 +9,8 @@ from itertools import product
 from operator import or_
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError
-
-from tfstate_guard.aws import Clients
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.aws import AWS_ERRORS, Clients
+from tfstate_guard.errors import UserError
 from tfstate_guard_cli.sandbox.deployed import Deployed, Schedule, deployed
 from tfstate_guard_cli.sandbox.functions import Function, Instances, Output
 from tfstate_guard_cli.sandbox.mapping import deliver_batch
@@ -71,7 +69,7 @@ class Triggers:
 
     def _start(self, work: Callable[..., object], *arguments: object) -> threading.Thread:
         def run() -> None:
-            with suppress(BotoCoreError, ClientError):  # The queue is gone, or the whole sandbox.
+            with suppress(*AWS_ERRORS):  # The queue is gone, or the whole sandbox.
                 work(*arguments)
 
         (thread := threading.Thread(target=run, daemon=True)).start()

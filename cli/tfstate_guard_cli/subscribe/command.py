@@ -6,20 +6,22 @@ from contextlib import ExitStack
 from typing import Any
 
 from tfstate_guard.aws import ignoring
+from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard_cli.common.address import SCHEME, parse_prefix
 from tfstate_guard_cli.common.connect import connect
-from tfstate_guard_cli.common.queues import dead_letters_arn, queue_attributes
 from tfstate_guard_cli.common.subscriptions import (
     HIDDEN,
     SEVERITIES,
     Subscription,
+    dead_letters_arn,
     filter_policy,
     in_words,
     list_subscriptions,
+    queue_attributes,
     topics,
 )
-from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, UserError, print_result
+from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, print_result
 from tfstate_guard_cli.subscribe.grants import grants_of
 from tfstate_guard_cli.subscribe.target import Target, parse_target
 

@@ -3,8 +3,8 @@
 import json
 
 from tfstate_guard.aws import Clients, ignoring
-from tfstate_guard_cli.common.queues import queue_attributes, queue_statement, statement_id
-from tfstate_guard_cli.common.terminal import UserError
+from tfstate_guard.errors import UserError
+from tfstate_guard_cli.common.subscriptions import queue_attributes, queue_statement, statement_id
 from tfstate_guard_cli.subscribe.target import Target
 
 _SNS = "sns.amazonaws.com"

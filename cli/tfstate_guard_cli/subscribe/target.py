@@ -4,9 +4,9 @@ import re
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import Settings
 from tfstate_guard_cli.common.subscriptions import HIDDEN, without_password
-from tfstate_guard_cli.common.terminal import UserError
 
 _EMAIL = re.compile(r"(?:mailto:|[^<>@]*<)?([^\s@<>,;:/]+@[^\s@<>,;:/]+\.[^\s@<>,;:/]+)>?")
 _QUEUE = re.compile(r"arn:[\w-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+")

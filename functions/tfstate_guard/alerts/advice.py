@@ -1,11 +1,9 @@
 """What to run next: each problem's commands, and those that see, keep or take back what the guard did."""
 
-import shlex
-
 from tfstate_guard.incident import VALUE_KINDS, Incident
 from tfstate_guard.problems.lost_objects import LostObjects
 from tfstate_guard.problems.problem import ACCIDENT, DESTROYS, MEANT, Problem, Step, Steps, problems_in, step
-from tfstate_guard.text import common_folder, printable
+from tfstate_guard.text import command_line, common_folder, printable
 
 
 def advise(incident: Incident) -> list[Step]:
@@ -59,19 +57,15 @@ def for_a_bare_hold(bucket: str, key: str) -> Step:
 
 def hold_reason(incident: Incident, *, restored: bool) -> str:
     """For the lock's `Info`, which Terraform prints. It gives both ways out."""
-
-    def line(*words: str) -> str:
-        return shlex.join(["tfstate-guard", *words])
-
-    did, risk, meant = "holds this state", "", line("release", incident.address)
+    did, risk, meant = "holds this state", "", command_line("release", incident.address)
     if restored:
         did, accident = "restored this state and holds it", f"fix the cause and run: {meant}"
         risk, meant = (
             ", an apply can now destroy what was forgotten. To prevent that",
-            line("undo", incident.address),
+            command_line("undo", incident.address),
         )
     else:
-        accident = f"run: {' && '.join(line(*words) for words in LostObjects(incident).put_back())}"
+        accident = f"run: {' && '.join(command_line(*words) for words in LostObjects(incident).put_back())}"
     return printable(
         f"tfstate-guard {did} (alert {incident.id}, for the write at {incident.time}). {incident.reason} "
         f"If that was an accident, {accident} -- If it was meant{risk}, run: {meant}"

@@ -15,13 +15,12 @@ from msgspec.structs import replace
 from tfstate_guard.alerts.alert import Alert, Fields, read_alert
 from tfstate_guard.alerts.summary import Filter, summaries
 from tfstate_guard.alerts.text import body, subject
-from tfstate_guard.aws import DENIED, Clients, cause, ignoring
+from tfstate_guard.aws import AWS_ERRORS, DENIED, Clients, cause, ignoring
 from tfstate_guard.ledger import Ledger
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.problems.unreadable import Unreadable
-from tfstate_guard.settings import DRILL_PREFIX, Settings
+from tfstate_guard.settings import DAY, DRILL_PREFIX, Settings
 from tfstate_guard.table import Item, throttled
-from tfstate_guard.text import printable
+from tfstate_guard.text import json_text, printable
 
 # People get alerts on so many keys, for each severity, and the rest in summaries.
 _KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 180
@@ -45,7 +44,7 @@ class Delivery:
         try:
             waiting = [item["sk"] for item in self._outbox.waiting(key) if not _only_for_summary(item)]
             return not [name for name in waiting if not (has_time() and self._send_apart(name))]
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             self._ledger_failed(error)
             return False
 
@@ -69,7 +68,7 @@ class Delivery:
         """Returns False if it is too soon, and must be asked again. Other failures are left to the sweep."""
         try:
             return self._summarize()
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             self._ledger_failed(error)
             return not throttled(error)
 
@@ -84,7 +83,7 @@ class Delivery:
             return False
         try:
             filters = self._subscribed_filters()
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             self._failed(f"the text topic's subscriptions: {cause(error)}")
             # Without the filters each key needs a message of its own, so a passing fault is waited out.
             waited = time.time() - int(kept[0][1].get("added", 0)) / 1e6
@@ -122,7 +121,7 @@ class Delivery:
             as_json = item["alert"]
             if alert.about_bucket and alert.key:  # Every prefix gets it, so it may name nobody's key.
                 alert = replace(alert, key="")
-                as_json = json.encode(json.decode(as_json, type=Fields) | {"key": ""}).decode()
+                as_json = json_text(json.decode(as_json, type=Fields) | {"key": ""})
             filters = _filters(alert) | {"severity": item.get("severity", alert.severity)}
             kept = kept or ("text" not in sent and not self._has_turn(alert))
             for topic in self._topics:

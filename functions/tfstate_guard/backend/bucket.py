@@ -1,7 +1,9 @@
 """Reading and writing the state bucket. Nothing here can erase a version."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from itertools import islice, takewhile
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 from weakref import WeakValueDictionary
@@ -18,6 +20,7 @@ from tfstate_guard.backend.encryption import (
 )
 from tfstate_guard.backend.spliced import Pieces, spliced
 from tfstate_guard.backend.versions import list_versions, listed
+from tfstate_guard.parallel import in_order
 from tfstate_guard.settings import ERRORED_SUFFIX, LOCK_SUFFIX
 from tfstate_guard.state.header import HEADER_BYTES, glimpse
 from tfstate_guard.state.model import Absent, State, Unreadable
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 ERASED = Unreadable("it has expired or was erased")
-_RECENT = 10
+_RECENT, READ_AHEAD = 10, 4
 _NO_STATES = LOCK_SUFFIX, ERRORED_SUFFIX
 
 
@@ -72,6 +75,13 @@ class Bucket:
         """In order, each with its head. It has lock files, but no deleted key or failed upload."""
         return (each for page, _ in self.key_pages(prefix) for each in page)
 
+    def state_heads(self, prefix: str = "") -> list[tuple[str, Version]]:
+        return [(key, head) for key, head in self.keys(prefix) if not key.endswith(_NO_STATES)]
+
+    def past_keys(self, prefix: str) -> list[str]:
+        """With those that are deleted now, and without the console's folders."""
+        return sorted({key for key, _ in self.all_versions(prefix) if not key.endswith("/")})
+
     def all_versions(self, prefix: str = "") -> Iterator[tuple[str, Version]]:
         """Of all but lock files and failed uploads. A key's come newest first, its deletes out of place."""
         for page in self.s3.get_paginator("list_object_versions").paginate(Bucket=self.name, Prefix=prefix):
@@ -102,6 +112,10 @@ class Bucket:
         if isinstance(content := read_state(data, self._last_read.get(key)), State):
             self._last_read[key] = content
         return Snapshot(version, content, metadata)
+
+    def read_all(self, key: str, versions: Iterable[Version]) -> Generator[Snapshot, None, None]:
+        """It reads a few ahead."""
+        return in_order(partial(self.read, key), versions, attrgetter("size"), READ_AHEAD)
 
     def current(self, key: str) -> Snapshot:
         return self.read(key, self.head(key) or NOTHING.version)

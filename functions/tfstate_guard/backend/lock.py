@@ -8,8 +8,9 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.catalogue.attributes import BAD_JSON
 from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
-from tfstate_guard.text import iso_time
+from tfstate_guard.text import iso_time, json_text
 
 _GUARD = "tfstate-guard"
 _FIRST_LOSS = re.compile(r"\(alert \w+, for the write at (\S+)\)")
@@ -44,7 +45,7 @@ class Lock(Struct, frozen=True, rename="pascal", omit_defaults=True):
     def as_go_writes_it(self) -> str:
         """OpenTofu's `force-unlock` encodes a table's lock again, and frees it only if the text is equal."""
         fields = {field.encode_name: getattr(self, field.name) for field in msgspec.structs.fields(self)}
-        return msgspec.json.encode(fields).decode().translate(_GO_ESCAPES)
+        return json_text(fields).translate(_GO_ESCAPES)
 
     def brief(self) -> "Lock":
         """What may be stored or shown: its writer chose how long each field is."""
@@ -55,7 +56,7 @@ def parse_lock(data: bytes | str) -> Lock:
     """A lock that can't be understood is still a lock."""
     try:
         return msgspec.json.decode(data, type=Lock)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except BAD_JSON:
         return Lock()
 
 

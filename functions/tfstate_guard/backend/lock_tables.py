@@ -5,11 +5,20 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstate_guard.aws import DENIED, by_kms, cause, denial, error_code, ignoring, refused_for_good
+from tfstate_guard.aws import (
+    AWS_ERRORS,
+    DENIED,
+    by_kms,
+    cause,
+    denial,
+    error_code,
+    ignoring,
+    refused_for_good,
+)
 from tfstate_guard.backend.lock import Lock, parse_lock
 from tfstate_guard.backend.table_search import Found, TableSearch
 from tfstate_guard.table import MOST_GETS, NO_TABLE, Item, Table, get_across
@@ -21,17 +30,13 @@ _ASIDE_SECONDS, _PATIENCE_SECONDS, _TRIES = 60, 60, 5
 _NOT_LISTED = "it is not in the setting `lock_tables`"
 
 Unread = dict[str, str]  # By table, why it can't be read.
+KeyLocks = list[tuple[str, Lock]]  # Each with its state's key.
 
 
 class Reading(NamedTuple):
     items: list[tuple[str, Item]]  # Each with its table.
     unread: Unread
     absent: list[str]  # They don't exist, or have another key.
-
-
-class TableLocks(NamedTuple):
-    locks: list[tuple[str, Lock]]  # Each with its state's key.
-    unread: Unread
 
 
 class _Trouble(Struct):
@@ -130,7 +135,7 @@ class LockTables:
         unread = {table: why for table, why in aside.items() if why}
         return Reading(items, unread, [table for table in aside if table not in unread])
 
-    def locks(self, keys: Sequence[str]) -> TableLocks:
+    def locks(self, keys: Sequence[str]) -> KeyLocks:
         """Those of `keys`, and all others too in a table that may be scanned."""
         items, by_key = list[tuple[str, Item]](), list[str]()
         for table in self._due(self.names()):
@@ -139,8 +144,7 @@ class LockTables:
             items += ((table, item) for item in scanned or ())
         items += self.read(by_key, keys).items
         taken = (item for _, item in items if "Info" in item)
-        locks = [(item["LockID"].removeprefix(self._prefix), parse_lock(str(item["Info"]))) for item in taken]
-        return TableLocks(locks, self.unread())
+        return [(item["LockID"].removeprefix(self._prefix), parse_lock(str(item["Info"]))) for item in taken]
 
     def _covers(self, moment: int) -> bool:
         return self._found.time > moment + 1  # S3 and this clock count whole seconds.
@@ -149,7 +153,7 @@ class LockTables:
         """After a passing fault the earlier search stands, with its own time, so the next loss asks again."""
         try:
             self.search()
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             self._fault = error
 
     def _trouble(self, table: str) -> _Trouble:

@@ -3,14 +3,13 @@
 import time
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import denial, error_code, refused_for_good
-from tfstate_guard.parallel import in_order
+from tfstate_guard.aws import AWS_ERRORS, denial, error_code, refused_for_good
+from tfstate_guard.parallel import AT_ONCE, in_order
 from tfstate_guard.table import NO_TABLE
 
-_AT_ONCE = 8
 _TRUSTED_SECONDS = 600  # A table can be made again with another key.
 
 
@@ -41,9 +40,7 @@ class TableSearch:
                 raise
             return Found(now, failure=denial(error))
         new = [name for name in names if name not in self._described]
-        answers = (
-            in_order(self._has_the_key, new, _AT_ONCE) if new[_AT_ONCE:] else map(self._has_the_key, new)
-        )
+        answers = in_order(self._has_the_key, new) if new[AT_ONCE:] else map(self._has_the_key, new)
         self._described.update(zip(new, answers, strict=True))
         tables, unknown = (tuple(n for n in names if self._described[n] is kind) for kind in (True, None))
         return Found(now, tables, unknown)
@@ -51,6 +48,6 @@ class TableSearch:
     def _has_the_key(self, table: str) -> bool | None:
         try:
             schema = self._dynamodb.describe_table(TableName=table)["Table"]["KeySchema"]
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             return False if isinstance(error, ClientError) and error_code(error) == NO_TABLE else None
         return [key["AttributeName"] for key in schema] == ["LockID"]

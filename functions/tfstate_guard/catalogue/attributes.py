@@ -30,6 +30,9 @@ class Reader:
         return {name: text for name, text in texts.items() if text}
 
 
+BAD_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+
 def listed(values: Mapping[str, str], name: str) -> list[str]:
     """The members that a `Reader` found for `name.*`. It finds none in a flat state."""
     return values.get(f"{name}.*", "").splitlines()
@@ -38,7 +41,7 @@ def listed(values: Mapping[str, str], name: str) -> list[str]:
 def decoded(decoder: msgspec.json.Decoder[dict[str, Any]], raw: msgspec.Raw) -> dict[str, Any]:
     try:
         return decoder.decode(raw)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except BAD_JSON:
         return {}  # Terraform leaves attributes to the provider, so they can be anything.
 
 

@@ -21,7 +21,7 @@ from tfstate_guard.state.identity import ObjectIndex, across_types, has_unique_n
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.retyping import may_be_retyped
 
-_AT_ONCE, _MOST_TERMS, _REMEMBERED_SEARCHES = 8, 2000, 10
+_MOST_TERMS, _REMEMBERED_SEARCHES = 2000, 10
 _ALWAYS_LOOKED_UP, _QUICKLY_READ_BYTES = 100, 32 * 1024 * 1024
 _SOONER_READ, _FIRST_ASKED = 2, 3
 
@@ -100,7 +100,7 @@ class IndexedStates(OtherStates):
 
     def _heads(self, keys: set[str]) -> list[Head]:
         asked = sorted(key for key in keys if not self._excludes(key))
-        heads = zip(asked, in_order(self._head, asked, _AT_ONCE), strict=True)
+        heads = zip(asked, in_order(self._head, asked), strict=True)
         return [(key, head) for key, head in heads if head]
 
     def _hits(self, search: Search, terms: dict[str, list[StateObject]]) -> set[str]:
@@ -108,7 +108,7 @@ class IndexedStates(OtherStates):
 
         def keys_under(asked: Iterable[str]) -> set[str]:
             asked = list(dict.fromkeys(asked))
-            answers = zip(asked, in_order(self._ledger.objects.under, asked, _AT_ONCE), strict=True)
+            answers = zip(asked, in_order(self._ledger.objects.under, asked), strict=True)
             found = (t for term, under in answers for t in under if _could_be(t, terms.get(term, []), search))
             return {tracking.key for tracking in found} - {search.key}
 

@@ -9,13 +9,13 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.rules.rule import LOUD
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import has_unique_name
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
 
 _JUST_MADE_SECONDS = 15 * 60
-_RECENTLY_GAINED_SECONDS = 24 * 60 * 60
 
 
 class Moves(Struct):
@@ -58,7 +58,7 @@ def find_moves(
 ) -> Moves:
     moves, bucket = Moves(), sources.reader.bucket
     lineage, copy_of = (before.lineage, before.version) if loss.deleted else (None, None)
-    a_day_before = loss.time - _RECENTLY_GAINED_SECONDS
+    a_day_before = loss.time - DAY
     search = Search(
         sources.reader.key,
         sought,
@@ -94,7 +94,7 @@ def find_moves(
 
 def is_idle(other: OtherState, before: Version, loss: Version) -> bool:
     """`init -migrate-state` leaves the old key behind, with all its objects."""
-    return other.written < min(before.time, loss.time - _RECENTLY_GAINED_SECONDS)
+    return other.written < min(before.time, loss.time - DAY)
 
 
 def _really_moved(
@@ -103,7 +103,7 @@ def _really_moved(
     """Staging has a namespace "app" too. A name that isn't unique counts only if it has just arrived."""
     unique = [o for o in found if has_unique_name(o)]
     common = [o for o in found if not has_unique_name(o)]
-    a_day_before = loss.time - _RECENTLY_GAINED_SECONDS - 1
+    a_day_before = loss.time - DAY - 1
     if common and (earlier := sources.reader.bucket.version_at(other.key, a_day_before)):
         common = diff(common, sources.other_states.read((other.key, earlier)).objects).departed
         had = set(sources.other_states.under_new_types((other.key, earlier), common, before.content))

@@ -6,10 +6,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import chain
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import DENIED, by_kms, cause, ignoring
+from tfstate_guard.aws import AWS_ERRORS, DENIED, by_kms, cause, ignoring
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.cache import Cache
 from tfstate_guard.parallel import in_order
@@ -21,7 +21,6 @@ from tfstate_guard.state.read import SIZE_LIMIT
 from tfstate_guard.state.retyping import retyped, sharing_ids
 from tfstate_guard.state.snapshot import Version
 
-_AT_ONCE = 8
 _SNIFF_OVER_BYTES, _LARGE_BYTES = 1024 * 1024, 32 * 1024 * 1024
 _NO_STATE = Policy().excludes
 _REMEMBERED_OBJECTS = 200_000
@@ -128,7 +127,7 @@ class OtherStates:
         heads = [head for head in heads if head[0] != search.key and 0 < head[1].size <= SIZE_LIMIT]
         known = {head: self._known.get(head) for head in _likeliest_first(heads, search.copy_of)}
         unread = dict.fromkeys(head for head, state in known.items() if state is None)
-        with closing(in_order(self._read_apart, list(unread), _AT_ONCE, lambda head: head[1].size)) as reads:
+        with closing(in_order(self._read_apart, list(unread), lambda head: head[1].size)) as reads:
             for head, state in known.items():
                 if state is None and time.monotonic() > deadline:
                     raise Unfinished(max(version.time for _, version in unread))
@@ -147,7 +146,7 @@ class OtherStates:
             its_kms_key = (
                 isinstance(error, ClientError) and by_kms(error) and "Throttling" not in cause(error)
             )
-            if isinstance(error, BotoCoreError | ClientError) and not its_kms_key:
+            if isinstance(error, AWS_ERRORS) and not its_kms_key:
                 raise
             return OtherState(*head)
 

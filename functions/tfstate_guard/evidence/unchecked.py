@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from tfstate_guard.backend.bucket import ERASED
 from tfstate_guard.ledger import Ledger
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.keys import KeyReader
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.model import Absent
 from tfstate_guard.state.snapshot import CLOCK_SLACK_SECONDS, NOTHING, UNVERSIONED, Snapshot, Version
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
-from botocore.exceptions import BotoCoreError, ClientError
 from msgspec.structs import replace
 
+from tfstate_guard.aws import AWS_ERRORS
 from tfstate_guard.ledger.entries import Entry, slot_of, terms_of
 from tfstate_guard.ledger.keys import Indexed, KeyReader
 from tfstate_guard.ledger.objects import Objects, Row, row_for
@@ -21,7 +21,7 @@ def remembered_secrets(index: Objects, key: str, indexed: Indexed, objects: list
     try:
         tracked = (row.tracking.entry for row in index.rows_of(key) if not row.tracking.left)
         hidden = {entry.slot for entry in tracked if entry.hidden and not entry.id}
-    except (BotoCoreError, ClientError):  # The index holds up no restore, so that alert shows no id.
+    except AWS_ERRORS:  # The index holds up no restore, so that alert shows no id.
         hidden = set(map(slot_of, objects))
     values = Values(identifiers=(id for o in objects if slot_of(o) in hidden and (id := o.plain_id)))
     return Secrets(lambda: values)

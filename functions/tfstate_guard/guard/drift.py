@@ -8,8 +8,8 @@ from functools import partial
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.trouble import attempt
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.lease import Busy
+from tfstate_guard.settings import DAY
 
 _KEYS_PER_SWEEP = 25
 

@@ -8,10 +8,11 @@ from functools import partial
 from typing import Annotated, NamedTuple
 
 import msgspec
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import Clients
+from tfstate_guard.aws import AWS_ERRORS, Clients
+from tfstate_guard.catalogue.attributes import BAD_JSON
 from tfstate_guard.incident import Request
 from tfstate_guard.problems.erased import ERASURE
 from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, Settings
@@ -75,7 +76,7 @@ class Origin(Struct, rename="kebab"):
 
 
 def origin_of(body: str) -> Origin:
-    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+    with suppress(*BAD_JSON):
         return msgspec.json.decode(body, type=Origin)
     return Origin()
 
@@ -134,7 +135,7 @@ def _send(aws: Clients, settings: Settings, messages: list[tuple[str, int]]) -> 
         for number, (body, delay) in enumerate(messages)
     ]
     send = partial(aws("sqs").send_message_batch, QueueUrl=settings.events_queue_url)
-    with suppress(BotoCoreError, ClientError):
+    with suppress(*AWS_ERRORS):
         failed = {each["Id"] for each in send(Entries=entries).get("Failed", [])}
         entries = [entry for entry in entries if entry["Id"] in failed]
     if entries and (refusals := send(Entries=entries).get("Failed")):
@@ -145,7 +146,7 @@ def key_event(body: str, settings: Settings) -> KeyEvent | None:
     """None if the event needs no look. EventBridge doesn't URL-encode keys."""
     try:
         event = msgspec.json.decode(body, type=_Event)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except BAD_JSON as error:
         raise MalformedEvent(f"it is no S3 event from EventBridge: {error}") from None
     if event.detail.bucket.name != settings.bucket:
         raise MalformedEvent("it is about another bucket")

@@ -18,13 +18,13 @@ from tfstate_guard.guard.respond import log_verdict
 from tfstate_guard.incident import Departed, Incident
 from tfstate_guard.incidents.build import build_correction
 from tfstate_guard.incidents.record import report
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.ledger.keys import KeyRecord, KeyWriter
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import LOUD
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
 from tfstate_guard.state.model import StateObject

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from tfstate_guard.backend.lock import Lock, as_lock
+from tfstate_guard.backend.lock_tables import KeyLocks
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.backend.versions import listed
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -15,15 +16,13 @@ from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import is_due
 from tfstate_guard.guard.trouble import attempt
 from tfstate_guard.ledger.lease import DELETED, Judged, fingerprint
-from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, SWEEP_MINUTES
+from tfstate_guard.settings import BATCH_SIZE, DAY, LOCK_SUFFIX, SWEEP_MINUTES
 from tfstate_guard.state.snapshot import Version
 
 _STUCK_SECONDS, _IN_A_TURN = 3600, 200
 _MARKER_PAGES = 10
 _MARKER_DAYS = 14  # Under the time that the ledger keeps a deleted key that was never a state.
 _AT_ONCE, _PER_SECOND, _LONGEST_DELAY = 500, 25, 900
-
-KeyLocks = list[tuple[str, Lock]]
 
 
 @dataclass
@@ -70,7 +69,7 @@ def list_with_deleted(guard: GuardedBucket, after: str) -> Listing:
 
 
 def recently_deleted(guard: GuardedBucket, listing: Listing) -> dict[str, Version]:
-    since = max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * 24 * 3600)
+    since = max(guard.ledger.deployed_at, time.time() - _MARKER_DAYS * DAY)
     return {key: head for key, head in listing.heads.items() if head.deleted and head.time >= since}
 
 
@@ -115,7 +114,7 @@ def table_locks(guard: GuardedBucket, listing: Listing) -> KeyLocks:
     lately = [key for key in keys if listing.heads[key].time >= now - 2 * _STUCK_SECONDS]
     turn = int(now / (SWEEP_MINUTES * 60)) % max(math.ceil(len(keys) / _IN_A_TURN), 1)
     asked = dict.fromkeys([*lately, *keys[turn * _IN_A_TURN : (turn + 1) * _IN_A_TURN]])
-    return guard.lock_tables.locks(list(asked)).locks
+    return guard.lock_tables.locks(list(asked))
 
 
 def due_holds(

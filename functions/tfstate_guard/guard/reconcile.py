@@ -9,7 +9,7 @@ from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.holds import check_hold
 from tfstate_guard.guard.indexing import Indexer
 from tfstate_guard.guard.judging import NewLockTable, judge, require_time, step_back
-from tfstate_guard.guard.key_incidents import noting_incidents, review_after_check
+from tfstate_guard.guard.review import noting_incidents, review_after_check
 from tfstate_guard.incident import Request
 from tfstate_guard.incidents.notices import notice_bucket
 from tfstate_guard.ledger.lease import RetryLater

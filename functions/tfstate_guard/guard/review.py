@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 
 from tfstate_guard.alerts.alert import Fields, reminder
@@ -14,6 +15,7 @@ from tfstate_guard.incident import Incident, alert_id
 from tfstate_guard.incidents.ending import why_over
 from tfstate_guard.incidents.record import end
 from tfstate_guard.ledger.incidents import Open
+from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.problems.now import Now
 from tfstate_guard.telemetry import logger
 from tfstate_guard.text import iso_time
@@ -77,3 +79,28 @@ def _review_key(
 
 def _reminder(guard: GuardedBucket, incident: Incident) -> Fields:
     return reminder(up_to_date(guard, incident))
+
+
+@contextmanager
+def noting_incidents(guard: GuardedBucket, writer: KeyWriter) -> Iterator[None]:
+    guard.ledger.incidents.just_opened.clear()
+    try:
+        yield
+    finally:
+        writer.record.open_incidents |= bool(guard.ledger.incidents.just_opened)
+
+
+def review_after_check(
+    guard: GuardedBucket, writer: KeyWriter, arrived: set[str], has_time: Callable[[], bool]
+) -> None:
+    """This key's open incidents, and those of other keys that miss what has arrived here."""
+    record, just_now = writer.record, guard.ledger.incidents.just_opened
+    if not (record.open_incidents or just_now or arrived):
+        return
+    listed = guard.ledger.incidents.open(None if arrived else writer.key)
+    own = [each for each in listed if each.key == writer.key]
+    others = [each for each in listed if each.key != writer.key and not arrived.isdisjoint(each.watch)]
+    due = [each for each in own if just_now.get(each.id, "") != (record.cursor and record.cursor.id)]
+    just_now.clear()
+    ended = review(guard, due + others, has_time, at_work_on=writer.key)
+    record.open_incidents = any(each.id not in ended for each in own)

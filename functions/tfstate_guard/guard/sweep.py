@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from tfstate_guard.backend.lock_tables import KeyLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.drift import mend_some
 from tfstate_guard.guard.events import queue_summary, queue_watch
 from tfstate_guard.guard.listing import (
-    KeyLocks,
     Listing,
     due_holds,
     list_heads,

@@ -6,9 +6,9 @@ A throttle is a wait. A denial lasts until a person acts, so it gets one notice.
 from collections.abc import Callable
 from typing import TypeVar
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import ClientError
 
-from tfstate_guard.aws import cause, denial, refused_for_good
+from tfstate_guard.aws import AWS_ERRORS, cause, denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incidents.notices import notice_obstacle
@@ -45,7 +45,7 @@ def weigh(guard: GuardedBucket, error: Exception, key: str, *, tell: bool = True
             if tell:
                 notice_obstacle(guard.ledger, guard.bucket.name, obstacle, key)
             return Obstructed(obstacle)
-        except (BotoCoreError, ClientError) as unrecorded:  # Then only an alarm can tell.
+        except AWS_ERRORS as unrecorded:  # Then only an alarm can tell.
             error = unrecorded
     if throttled(error):
         logger.warning("The guard is throttled, and will try again.", key=key, cause=cause(error))

@@ -12,9 +12,8 @@ from functools import cache, partial
 from threading import Lock
 
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
-from botocore.exceptions import BotoCoreError, ClientError
 
-from tfstate_guard.aws import cause
+from tfstate_guard.aws import AWS_ERRORS, cause
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.crowds import Crowd
 from tfstate_guard.guard.events import (
@@ -200,7 +199,7 @@ class Worker:
                 ReceiptHandle=record.receipt_handle,
                 VisibilityTimeout=seconds,
             )
-        except (BotoCoreError, ClientError) as error:
+        except AWS_ERRORS as error:
             logger.warning("A message will wait for the queue's own timeout.", cause=cause(error))
 
     def _check(self, guard: GuardedBucket, event: KeyEvent) -> None:
@@ -225,7 +224,7 @@ class Worker:
             return wait.with_traceback(None)  # Its frames keep whole states alive.
         except Exception as error:
             if isinstance(outcome := weigh(guard, error, key), Obstructed):
-                with suppress(BotoCoreError, ClientError, DamagedRecord):
+                with suppress(*AWS_ERRORS, DamagedRecord):
                     notice_obstructed_delete(guard.ledger, guard.bucket, key, str(outcome))
             return outcome
         return None

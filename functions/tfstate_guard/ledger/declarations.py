@@ -9,12 +9,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfstate_guard.ledger.items import DAY, SPARE_DAYS, between, in_days
+from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.journals import Journals
 from tfstate_guard.rules.departure import PlannedAction
-from tfstate_guard.settings import PIPELINE_PARTITIONS
+from tfstate_guard.settings import DAY, PIPELINE_PARTITIONS
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.table import Item, Table
+from tfstate_guard.text import json_text
 
 UPDATE = "update"  # It can change an id, but never leaves the address vacant.
 _PREFIXES = "prefixes"
@@ -91,7 +92,7 @@ class Declarations:
             {
                 "pk": partition,
                 "sk": f"intent#{declared.end}#{declared.id}",
-                "intent": msgspec.json.encode(replace(declared, end=ended or declared.end)).decode(),
+                "intent": json_text(replace(declared, end=ended or declared.end)),
                 # Kept past its end, since a write that it covers can be judged late.
                 "expires": in_days((declared.end - declared.start) // DAY + SPARE_DAYS),
             }
@@ -107,7 +108,7 @@ class Declarations:
         stored = self._stored([_PREFIXES] if prefix else self._partitions(key), now + 1)
         due = [(item, declared) for item, declared in stored if declared.key == key]
         for item, declared in () if dry_run else due:
-            self._table.put(item | {"intent": msgspec.json.encode(replace(declared, end=now)).decode()})
+            self._table.put(item | {"intent": json_text(replace(declared, end=now))})
         return [declared for _, declared in due]
 
     def _partitions(self, key: str) -> list[str]:

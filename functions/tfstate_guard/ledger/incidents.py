@@ -13,14 +13,14 @@ from msgspec import Struct
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
 from tfstate_guard.incident import Ending, Incident, alert_id
 from tfstate_guard.ledger.entries import identifier_term
-from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, Notes, between, in_days, of_key
+from tfstate_guard.ledger.items import INCIDENT_DAYS, Notes, between, in_days, of_key
 from tfstate_guard.ledger.objects import hashed
 from tfstate_guard.ledger.outbox import Outbox
 from tfstate_guard.ledger.upgrade import incidents_in, leave_out, without_a_status
 from tfstate_guard.rules.rule import SEVERITIES
-from tfstate_guard.settings import OPEN
+from tfstate_guard.settings import DAY, OPEN
 from tfstate_guard.table import MOST_GETS, Item, Table, Write
-from tfstate_guard.text import iso_time
+from tfstate_guard.text import iso_time, json_text
 
 _BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
 _WATCHED = 25
@@ -46,11 +46,12 @@ class Incidents:
         """A retry records nothing twice. But one that finds more in the same version must say so."""
         if incident.open:
             self.just_opened[incident.id] = incident.versions.after
-        text = msgspec.json.encode(alert).decode()
         writes = [
-            self._table.putting(_place(incident) | {"alert": text} | _status(incident) | _expiry()),
+            self._table.putting(
+                _place(incident) | {"alert": json_text(alert)} | _status(incident) | _expiry()
+            ),
             *self._lookups(incident, quiet=False),
-            *([self._outbox.adding(incident.key, text)] if tell else []),
+            *([self._outbox.adding(incident.key, alert)] if tell else []),
         ]
         self._table.transact(writes)
 
@@ -72,12 +73,11 @@ class Incidents:
 
     def end(self, incident: Incident, ending: Ending, follow_up: Item | None) -> None:
         """The first ending stands."""
-        changes = {"status": "ended", "ended": msgspec.json.encode(ending).decode()}
+        changes = {"status": "ended", "ended": json_text(ending)}
         still_open = "attribute_exists(#alert) AND attribute_not_exists(#ended)"
         writes = [self._table.updating(_place(incident), changes, still_open)]
         if follow_up:
-            text = msgspec.json.encode(follow_up).decode()
-            writes.append(self._outbox.adding(incident.key, text, only_json_as=incident.severity))
+            writes.append(self._outbox.adding(incident.key, follow_up, only_json_as=incident.severity))
         with ignoring(*DENIED):
             self._table.transact([*writes, self._table.deleting(_open_place(incident))])
             return
@@ -91,8 +91,7 @@ class Incidents:
         place = _open_place(listed)
         if listed.remind_at and listed.remind_at <= iso_time(time.time()):
             due = self._table.updating(place, {"remind_at": None}, "attribute_exists(#remind_at)")
-            text = msgspec.json.encode(reminder()).decode()
-            self._table.transact([due, self._outbox.adding(listed.key, text)])
+            self._table.transact([due, self._outbox.adding(listed.key, reminder())])
         elif listed.quiet:
             with unless_overtaken():
                 self._table.update(place, {"quiet": False}, "attribute_exists(#key)")

@@ -8,9 +8,10 @@ from typing import TypeVar
 import msgspec
 
 from tfstate_guard.incident import alert_id
+from tfstate_guard.settings import DAY
 from tfstate_guard.table import Item, Table
+from tfstate_guard.text import json_text
 
-DAY = 24 * 60 * 60
 INCIDENT_DAYS, SPARE_DAYS = 400, 30
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class Notes:
         return None
 
     def write(self, name: str, value: object) -> None:
-        self.set(name, msgspec.json.encode(value).decode())
+        self.set(name, json_text(value))
 
     def set(self, name: str, value: str) -> None:
         self._table.put({"pk": "bucket", "sk": f"note#{name}", "value": value})

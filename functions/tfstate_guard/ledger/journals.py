@@ -10,6 +10,7 @@ from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days, of_key
 from tfstate_guard.settings import JOURNALS, PIPELINE_PARTITIONS
 from tfstate_guard.table import Item, Table
+from tfstate_guard.text import json_text
 
 HEARTBEAT_SECONDS = 10
 QUIET_SECONDS = 25  # With two heartbeats missing, the run may be dead.
@@ -51,10 +52,10 @@ class Journals:
         self._table = table
 
     def put(self, journal: Journal) -> None:
-        self._put(journal, "", {"journal": msgspec.json.encode(journal).decode()})
+        self._put(journal, "", {"journal": json_text(journal)})
 
     def add_steps(self, journal: Journal, number: int, steps: list[Step]) -> None:
-        self._put(journal, f"{number:08}", {"steps": msgspec.json.encode(steps).decode()})
+        self._put(journal, f"{number:08}", {"steps": json_text(steps)})
 
     def _put(self, journal: Journal, part: str, content: Item) -> None:
         place = {"pk": PIPELINE_PARTITIONS + journal.key, "sk": f"journal#{journal.id}#{part}"}

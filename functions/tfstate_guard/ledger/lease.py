@@ -9,13 +9,14 @@ from typing import NamedTuple
 import msgspec
 
 from tfstate_guard.aws import unless_overtaken
-from tfstate_guard.errors import CannotAnswer
+from tfstate_guard.errors import UserError
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.state.summary import Summary
 from tfstate_guard.table import Item, Table
+from tfstate_guard.text import json_text
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
 _SUMMARY = msgspec.json.Decoder(Summary)
@@ -30,7 +31,7 @@ class Busy(RetryLater):
     """Another has the lease."""
 
 
-class DamagedRecord(CannotAnswer):
+class DamagedRecord(UserError):
     """To start anew would judge the key's whole history again, so the guard leaves that key alone."""
 
 
@@ -125,7 +126,5 @@ def _attributes(record: KeyRecord, indexed: Summary | None) -> Item:
     # Buckets collect plan files. One that is gone leaves nothing to remember.
     expires = in_days(SPARE_DAYS) if record.top_serial is None and head == DELETED else None
     if indexed and not record.pending and indexed.version == (record.cursor or NOTHING.version).id:
-        head = f"{head}\n{msgspec.json.encode(indexed).decode()}".encode()[:_LONGEST_HEAD].decode(
-            errors="ignore"
-        )
-    return {"entry": msgspec.json.encode(record).decode(), HEAD_ATTRIBUTE: head, "expires": expires}
+        head = f"{head}\n{json_text(indexed)}".encode()[:_LONGEST_HEAD].decode(errors="ignore")
+    return {"entry": json_text(record), HEAD_ATTRIBUTE: head, "expires": expires}

@@ -16,12 +16,12 @@ import msgspec
 from msgspec import Struct
 
 from tfstate_guard.ledger.entries import Entry
-from tfstate_guard.ledger.items import DAY, INCIDENT_DAYS, between
-from tfstate_guard.parallel import in_order
-from tfstate_guard.settings import INDEX_PARTITIONS
+from tfstate_guard.ledger.items import INCIDENT_DAYS, between
+from tfstate_guard.parallel import AT_ONCE, in_order
+from tfstate_guard.settings import DAY, INDEX_PARTITIONS
 from tfstate_guard.table import MOST_GETS, MOST_PUTS, Item, Table
+from tfstate_guard.text import json_text
 
-_AT_ONCE = 8
 # In write units. Together they stay within the 1,000 that a partition takes in any one second.
 _UNITS_AT_ONCE, _UNITS_PER_SECOND, _UNIT_BYTES = 200, 750, 1024
 
@@ -99,7 +99,7 @@ def hashed(value: object) -> str:
 def _item(partition: str, row: Row) -> Item:
     tracking = row.tracking
     expiry = {"expires": tracking.time + INCIDENT_DAYS * DAY} if tracking.left else {}
-    text = msgspec.json.encode(tracking).decode()
+    text = json_text(tracking)
     return {"pk": INDEX_PARTITIONS + partition, "sk": row.name, "tracking": text, **expiry}
 
 
@@ -146,7 +146,7 @@ def _in_batches(
     pace: Callable[[list[Sequence[Item]]], Iterable[Sequence[Item]]] = iter,
 ) -> list[T]:
     due, results = pace(batches), []
-    done = in_order(work, due, _AT_ONCE) if len(batches) > _AT_ONCE else (work(batch) for batch in due)
+    done = in_order(work, due) if len(batches) > AT_ONCE else (work(batch) for batch in due)
     with closing(done):
         for _ in batches:
             if not has_time():

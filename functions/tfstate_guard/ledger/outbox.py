@@ -8,6 +8,7 @@ from tfstate_guard.incident import alert_id
 from tfstate_guard.ledger.items import INCIDENT_DAYS, in_days, of_key
 from tfstate_guard.settings import OUTBOX
 from tfstate_guard.table import Item, Table, Write
+from tfstate_guard.text import json_text
 
 _CLAIM_SECONDS = 60  # Both topics can time out within it.
 
@@ -17,9 +18,10 @@ class Outbox:
         self._table = table
         self.added: set[str] = set()  # The keys for which this process has added one.
 
-    def adding(self, key: str, alert: str, only_json_as: str | None = None) -> Write:
+    def adding(self, key: str, fields: Item, only_json_as: str | None = None) -> Write:
         """For the transaction that records what it tells. A key can be too long, so its hash stands in."""
         self.added.add(key)
+        alert = json_text(fields)
         item: Item = {"pk": OUTBOX, "sk": f"{alert_id(key)}#{alert_id(alert)}", "alert": alert, "sent": []}
         if only_json_as:  # The severity that subscriptions filter it by.
             item |= {"sent": ["text"], "severity": only_json_as}

@@ -1,6 +1,5 @@
 """What every kind of problem answers: what happened, what to run, and whether it is over."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
@@ -8,7 +7,7 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.now import Now
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.text import in_parts
+from tfstate_guard.text import command_line, in_parts
 
 ACCIDENT, MEANT = "accident", "meant"
 DESTROYS = "The next apply DESTROYS whatever {} back and has no block in the configuration"
@@ -82,7 +81,7 @@ def main_problem(incident: Incident) -> Problem:
 
 
 def step(purpose: str, words: Iterable[str], way: str | None = None) -> Step:
-    return Step(purpose, shlex.join(["tfstate-guard", *words]), way)
+    return Step(purpose, command_line(*words), way)
 
 
 def only_flags(addresses: Iterable[str]) -> list[list[str]]:

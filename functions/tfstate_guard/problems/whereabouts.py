@@ -7,13 +7,13 @@ from itertools import groupby
 
 from tfstate_guard.evidence.moves import find_moves
 from tfstate_guard.evidence.other_states import Search, Unfinished
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.problems.now import Now
 from tfstate_guard.rules.departure import Status
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import lacking
 from tfstate_guard.state.identity import is_telling
-from tfstate_guard.state.model import Absent, Encrypted, State, StateObject, Unreadable
+from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import some_of
 
@@ -48,7 +48,7 @@ def tracked_elsewhere(now: Now, objects: list[StateObject]) -> str | None:
 def _not_gone(now: Now, objects: list[StateObject]) -> list[StateObject]:
     """Without the version that had one, there is too little to ask AWS by."""
     # A version that can't be read may have gone on tracking them.
-    hidden = isinstance(now.after.content, Encrypted | Unreadable)
+    hidden = now.after.opaque
     targets, dropped = [], datetime.fromtimestamp(now.head.version.time if hidden else now.time, UTC)
     for _, run in groupby(objects, lambda found: now.source_of(found).version.id):
         source = now.source_of((group := list(run))[0])

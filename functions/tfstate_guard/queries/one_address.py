@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from itertools import chain
 
 from msgspec import Struct
 
-from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Progress
 from tfstate_guard.queries.past import KeyHistory
 from tfstate_guard.queries.timeline import Row, row_for
@@ -17,8 +15,6 @@ from tfstate_guard.state.model import Absent, Addressed, State, StateObject, sec
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.snapshot import NOTHING, Snapshot
 from tfstate_guard.state.values import differing, staying
-
-_AHEAD = 4
 
 
 class Event(Struct, Addressed):
@@ -39,8 +35,7 @@ class Follower:
     def versions(self, progress: Progress) -> Iterator[tuple[Row, list[Event]]]:
         """Newest first. One that can't be read is passed over, so the next has its changes too."""
         past, later = self._past, None
-        read, listed = partial(past.bucket.read, past.key), past.bucket.versions(past.key)
-        with closing(in_order(read, listed, _AHEAD, lambda version: version.size)) as snapshots:
+        with closing(past.bucket.read_all(past.key, past.bucket.versions(past.key))) as snapshots:
             for snapshot in chain(snapshots, [NOTHING]):
                 progress.advance()
                 if not isinstance(snapshot.content, State | Absent):

@@ -8,8 +8,6 @@ from tfstate_guard.guard.review import reasons_to_end
 from tfstate_guard.incident import Incident
 from tfstate_guard.parallel import in_order
 
-_AT_ONCE = 8
-
 
 def open_incidents(
     guard: GuardedBucket, prefix: str, up_to_date: Callable[[Incident], bool] = lambda _: False
@@ -36,7 +34,7 @@ def open_incidents(
         reasons = zip(doubtful[key], reasons_to_end(guard, key, doubtful[key]), strict=True)
         return [incident.id for incident, why in reasons if why]
 
-    ended = {id for ids in in_order(over, doubtful, _AT_ONCE) for id in ids}
+    ended = {id for ids in in_order(over, doubtful) for id in ids}
     opened = [incident for incident in wanted.values() if incident.id not in ended]
     return sorted(opened, key=lambda incident: (not incident.held, incident.severity != "critical"))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
+from tfstate_guard.backend.bucket import READ_AHEAD
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -14,7 +15,6 @@ from tfstate_guard.queries.cached_bucket import CachedBucket
 from tfstate_guard.rules.assessment import Assessment, Read
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 
-_AHEAD = 4
 _CACHED_BYTES = 256 * 1024 * 1024
 
 # Versions under one lock, oldest first, and the one before them. No run spans two stretches.
@@ -41,7 +41,7 @@ class KeyHistory:
         covering, stretch = self.sources.locks.covering, list[Version]()
         listed = chain([start] if start else [], self.bucket.versions(self.key, before=start))
         fetch = partial(self.bucket.fetch_ahead, self.key)
-        with closing(in_order(fetch, listed, _AHEAD, lambda version: version.size)) as versions:
+        with closing(in_order(fetch, listed, lambda version: version.size, READ_AHEAD)) as versions:
             for version in versions:
                 if stretch and set(covering(version)).isdisjoint(covering(stretch[-1])):
                     yield self.sources.reader.read(version), stretch[::-1]

@@ -1,24 +1,22 @@
 """How each key under a prefix stands now. With a guard, it reads only those that are locked or unjudged."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 from msgspec import Struct
 
+from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.lock import Lock, command
+from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
+from tfstate_guard.ledger.lease import Judged, is_indexed
 from tfstate_guard.parallel import in_order
 from tfstate_guard.problems.faults import Notice
 from tfstate_guard.problems.problem import main_problem
 from tfstate_guard.queries.asking import Progress, Warn
-from tfstate_guard.queries.holds import Listing
 from tfstate_guard.queries.open_incidents import open_incidents
-from tfstate_guard.state.summary import summary_of
+from tfstate_guard.settings import LOCK_SUFFIX, Policy
+from tfstate_guard.state.summary import Summary, summary_of
 from tfstate_guard.text import iso_time
-
-_AT_ONCE = 10
 
 
 class Taken(Struct):
@@ -41,25 +39,55 @@ class Standing(Struct, kw_only=True):
     lock: Taken | None  # Another's.
 
 
-class Survey(NamedTuple):
-    states: list[Standing]
-    open: list[Incident]  # The most urgent first.
+class _Listing:
+    """What is known of the keys under a prefix without reading a state."""
 
+    def __init__(self, guard: GuardedBucket, prefix: str, warn: Warn) -> None:
+        self._guard, self.heads, self._judged = guard, dict(guard.bucket.keys(prefix)), dict[str, Judged]()
+        with ignoring(*DENIED):
+            self._judged = guard.ledger.keys.heads() if guard.deployed else {}
+        # These are asked for one by one in a table that the credentials may not scan.
+        known = {
+            key.removesuffix(LOCK_SUFFIX) for key in (*self.heads, *self._judged) if key.startswith(prefix)
+        }
+        in_tables = guard.lock_tables.locks(sorted(known))
+        for reason in in_words(guard.lock_tables.unread()):
+            warn(f"{reason} Any lock or hold there is left out.")
+        self.locked = {key.removesuffix(LOCK_SUFFIX) for key in self.heads if key.endswith(LOCK_SUFFIX)}
+        self.locked |= {key for key, _ in in_tables if key.startswith(prefix)}
+        # A key that is being written for the first time has only its lock.
+        self.names = sorted(self.locked | {key for key in self.heads if not Policy().excludes(key)})
 
-def survey(guard: GuardedBucket, prefix: str, progress: Progress, warn: Warn) -> Survey:
-    listing = Listing(guard, prefix, dict(guard.bucket.keys(prefix)), warn)
+    def summary(self, key: str) -> Summary | None:
+        """The guard's, if it is of the head. What the guard can't read, the caller may."""
+        judged = self._judged.get(key)
+        summary = judged.summary if judged and is_indexed(judged, self.heads.get(key)) else None
+        return summary if summary and summary.content != "unreadable" else None
 
-    def size(key: str) -> int:
-        return 0 if listing.summary(key) else listing.size(key)
+    def standings(self, keys: list[str], progress: Progress, *, always: bool = False) -> dict[str, Standing]:
+        def size(key: str) -> int:
+            return self.heads[key].size if key in self.heads and not self.summary(key) else 0
 
-    def look_at_all(keys: list[str], *, always: bool) -> Iterable[tuple[str, Standing]]:
-        for standing in in_order(lambda key: _look_at(guard, listing, key, always), keys, _AT_ONCE, size):
+        found = {}
+        for standing in in_order(lambda key: _look_at(self._guard, self, key, always), keys, size):
             progress.advance()
             if standing:
-                yield standing.key, standing
+                found[standing.key] = standing
+        return found
 
+
+def standings(guard: GuardedBucket, prefix: str, progress: Progress, warn: Warn) -> list[Standing]:
+    listing = _Listing(guard, prefix, warn)
+    return list(listing.standings(listing.names, progress).values())
+
+
+def survey(
+    guard: GuardedBucket, prefix: str, progress: Progress, warn: Warn
+) -> tuple[list[Standing], list[Incident]]:
+    """With the open incidents, the most urgent first."""
+    listing = _Listing(guard, prefix, warn)
     progress.say("Reading", len(listing.names))
-    found = dict(look_at_all(listing.names, always=False))
+    found = listing.standings(listing.names, progress)
 
     def up_to_date(incident: Incident) -> bool:
         standing = found.get(incident.key)
@@ -69,15 +97,15 @@ def survey(guard: GuardedBucket, prefix: str, progress: Progress, warn: Warn) ->
     opened = open_incidents(guard, prefix, up_to_date)
     # A deleted key stays in view while its incident is open.
     with_incident = {incident.key for incident in opened if not incident.about_bucket}
-    found |= look_at_all(sorted(with_incident - found.keys()), always=True)
+    found |= listing.standings(sorted(with_incident - found.keys()), progress, always=True)
     for number, incident in enumerate(opened):
         now = found.get(incident.key)
         head = now.version if now and now.objects else None
         opened[number] = incident.as_it_stands(held=bool(now and now.hold), head=head)
-    return Survey([found[key] for key in sorted(found)], opened)
+    return [found[key] for key in sorted(found)], opened
 
 
-def _look_at(guard: GuardedBucket, listing: Listing, key: str, always: bool) -> Standing | None:
+def _look_at(guard: GuardedBucket, listing: _Listing, key: str, always: bool) -> Standing | None:
     head = listing.heads.get(key)
     seen = guard.locks(key).look() if key in listing.locked else CurrentLocks()
     if not (head and (summary := listing.summary(key))):

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tfstate_guard.backend.lock import command
 from tfstate_guard.backend.lock_history import writing_lock
-from tfstate_guard.incident import alert_id
+from tfstate_guard.incident import Request, alert_id
 from tfstate_guard.queries.past import KeyHistory, Stretch
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -90,5 +90,5 @@ def row_for(past: KeyHistory, before: Snapshot, snapshot: Snapshot) -> Row:
             row.command, row.who = command(found.writer.operation), found.writer.who
         elif request := found.request:
             row.command = request.operation
-            row.who = request.requester + (f" from {request.source_ip}" if request.source_ip else "")
+            row.who = Request(request.requester, request.source_ip).in_words()
     return row

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
@@ -16,12 +15,9 @@ from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Progress
 from tfstate_guard.queries.sought import Query
-from tfstate_guard.settings import Policy
-from tfstate_guard.state.model import Absent, Encrypted, State, Unreadable, secrets_of
+from tfstate_guard.state.model import Absent, State, secrets_of
 from tfstate_guard.state.secrets import NO_SECRETS
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
-
-_AT_ONCE, _AHEAD = 8, 4
 
 
 class Sighting(NamedTuple):
@@ -48,7 +44,7 @@ def who_tracks(
     ) -> Iterator[tuple[str, list[Sighting] | None]]:
         progress.say(doing, len(keys), restart=True)
         searches = (_InKey(guard.bucket, key, query, hints.get(key, [])) for key in sorted(keys))
-        for answer in in_order(lambda search: (search.key, question(search)), searches, _AT_ONCE):
+        for answer in in_order(lambda search: (search.key, question(search)), searches):
             progress.advance()
             yield answer
 
@@ -69,8 +65,9 @@ def _unindexed(guard: GuardedBucket, prefix: str) -> tuple[list[str], bool]:
     if backlog is not None:
         return [key for key in backlog if key.startswith(prefix)], True
     judged = guard.ledger.keys.heads() if guard.deployed else {}
-    heads = ((key, head) for key, head in guard.bucket.keys(prefix) if not Policy().excludes(key))
-    unindexed = [key for key, head in heads if not is_indexed(judged.get(key), head)]
+    unindexed = [
+        key for key, head in guard.bucket.state_heads(prefix) if not is_indexed(judged.get(key), head)
+    ]
     return unindexed, any(each.summary for each in judged.values())
 
 
@@ -86,7 +83,7 @@ class _InKey:
     def now(self) -> list[Sighting] | None:
         """None if the current version can't be read."""
         snapshot = self._bucket.current(self.key)
-        if isinstance(snapshot.content, Encrypted | Unreadable):
+        if snapshot.opaque:
             return None
         tracked = self._entries(snapshot)
         # The index may not have been cleaned of that version's secrets yet.
@@ -118,7 +115,7 @@ class _InKey:
             entries = [entry.without(secrets) for entry in self._query.in_state(snapshot)]
             if (entries := list(filter(self._query.matches, entries))) and later:
                 return [self._sighting(entry, False, later) for entry in entries]
-            later = None if isinstance(snapshot.content, Encrypted | Unreadable) else version
+            later = None if snapshot.opaque else version
             secrets = secrets_of(snapshot.content)
         return []
 
@@ -130,9 +127,9 @@ class _InKey:
 
     def _dated(self, head: Snapshot, tracked: dict[Entry, bool]) -> Iterator[Sighting]:
         """Goes back to the write that made each one what it is now. One that never changed is left out."""
-        later, waiting, read = head.version, dict(tracked), partial(self._bucket.read, self.key)
+        later, waiting = head.version, dict(tracked)
         older = self._bucket.versions(self.key, before=head.version)
-        with closing(in_order(read, older, _AHEAD, lambda version: version.size)) as snapshots:
+        with closing(self._bucket.read_all(self.key, older)) as snapshots:
             for snapshot in snapshots:
                 if not isinstance(snapshot.content, State | Absent):
                     break

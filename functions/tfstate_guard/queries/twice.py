@@ -6,11 +6,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.ledger.entries import entry_of
 from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.asking import Progress
-from tfstate_guard.settings import Policy
 from tfstate_guard.state.identity import GENERATED_ID
-from tfstate_guard.state.model import Encrypted, Unreadable
-
-_AT_ONCE = 8
 
 
 class Place(Struct, gc=False):
@@ -29,13 +25,13 @@ class Shared(Struct):
 
 def tracked_twice(bucket: Bucket, prefix: str, progress: Progress) -> tuple[list[Shared], list[str]]:
     """With the keys that could not be read."""
-    heads = [(key, version) for key, version in bucket.keys(prefix) if not Policy().excludes(key)]
+    heads = bucket.state_heads(prefix)
     progress.say("Reading states", len(heads))
     by_name, unread = dict[tuple[str, str], Shared](), list[str]()
-    snapshots = in_order(lambda head: bucket.read(*head), heads, _AT_ONCE, lambda head: head[1].size)
+    snapshots = in_order(lambda head: bucket.read(*head), heads, lambda head: head[1].size)
     for (key, _), snapshot in zip(heads, snapshots, strict=True):
         progress.advance()
-        unread += [key] if isinstance(snapshot.content, Encrypted | Unreadable) else []
+        unread += [key] if snapshot.opaque else []
         for found in snapshot.objects:
             name = found.id if found.id and GENERATED_ID.fullmatch(found.id) else found.arn
             if name and found.remote:

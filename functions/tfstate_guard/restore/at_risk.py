@@ -3,15 +3,15 @@
 Someone may have meant to forget them, so whatever ends the hold names them first.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.incident import alert_id
-from tfstate_guard.ledger.items import DAY
 from tfstate_guard.rules.change import may_track_remote
+from tfstate_guard.settings import DAY
 from tfstate_guard.state import hold_entry
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Absent, State, StateObject, Unreadable, is_corrupt
@@ -33,9 +33,7 @@ class Restore(NamedTuple):
 def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result: Snapshot) -> AtRisk:
     """If the hold ends, and `result` is the state. That includes whatever `result` brings back itself."""
     restores = restores_under(bucket, key, hold) if hold else []
-    sources: Iterable[tuple[Snapshot, Snapshot]] = (
-        [(head, NOTHING)] if restores is None else _read(bucket, key, restores, head)
-    )
+    sources = [(head, NOTHING)] if restores is None else _read(bucket, key, restores, head)
     objects, unseen = list[StateObject](), False
     for written, over in chain([(result, head)] if result.version != head.version else [], sources):
         objects += diff(objects, diff(over.objects, written.objects).arrived).arrived

@@ -4,8 +4,7 @@ import hashlib
 from itertools import islice
 from typing import NamedTuple
 
-from botocore.exceptions import BotoCoreError, ClientError
-
+from tfstate_guard.aws import AWS_ERRORS
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
@@ -28,14 +27,6 @@ from tfstate_guard.state.values import differences, outputs_of
 
 class CannotRestore(Exception):
     """Its text says why, for a person."""
-
-
-class Undoable(NamedTuple):
-    """The arguments for the `restore` that takes one back."""
-
-    incident: str
-    replaced: Version
-    restored: Version  # Or the version after it, if that only ended its hold.
 
 
 class Written(NamedTuple):
@@ -73,7 +64,8 @@ def _catch_up_digest(writer: KeyWriter, seen: CurrentLocks, head: Snapshot) -> N
                 writer.locks.set_digest(table, md5, replacing=digest)
 
 
-def last_restore(bucket: Bucket, key: str) -> Undoable:
+def last_restore(bucket: Bucket, key: str) -> tuple[str, Version, Version]:
+    """Its incident, the version that it replaced, and the current one, which may only have ended its hold."""
     if not (newest := list(islice(bucket.versions(key), 3))):
         raise CannotRestore("it does not exist")
     head, mark = newest[0], _mark_of(bucket, key, newest[0])
@@ -88,7 +80,7 @@ def last_restore(bucket: Bucket, key: str) -> Undoable:
         raise CannotRestore("that restore is its first version, so there is none to go back to")
     if mark.over != (replaced := newest[:2][-1]).id:
         raise CannotRestore("the version that the restore replaced no longer comes just before it")
-    return Undoable(mark.incident, replaced, head)
+    return mark.incident, replaced, head
 
 
 def _mark_of(bucket: Bucket, key: str, version: Version) -> Mark | None:
@@ -157,7 +149,7 @@ def _finish(writer: KeyWriter) -> None:
     pending = writer.record.pending
     try:
         finish_pending(writer)
-    except (BotoCoreError, ClientError) as error:
+    except AWS_ERRORS as error:
         digest = ""
         if pending and pending.md5 and pending.locking.tables:
             digest = f"If it was, {how_to_set_digest(writer, pending.md5)}. "

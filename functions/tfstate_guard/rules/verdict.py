@@ -9,7 +9,7 @@ from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.rules.fates import DOUBT, what_became
 from tfstate_guard.rules.intent import DELIBERATE, why_meant
 from tfstate_guard.rules.rule import OF_ACCIDENT, RULES, SEVERITIES, Answer, Rule, Severity, Write, only_says
-from tfstate_guard.rules.value_loss import values_lost
+from tfstate_guard.rules.wording import values_lost
 from tfstate_guard.state.merge import mergeable
 
 __all__ = ["RULES", "Verdict", "judge"]

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from tfstate_guard.catalogue.attributes import BAD_JSON
 from tfstate_guard.state.address import without_keys
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details
@@ -19,6 +20,6 @@ def depended_on(departed: Sequence[StateObject], state: State) -> frozenset[str]
     for survivor, details in zip(state.objects, read_details(state), strict=True) if vacant else ():
         # No apply brings the dependencies of these up to date.
         if not (survivor.deposed or survivor.tainted):
-            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            with suppress(*BAD_JSON):
                 named |= vacant.intersection(_DEPENDENCIES.decode(details.dependencies) or ())
     return frozenset(o.address for o in departed if without_keys(o.address) in named)

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 import msgspec
 
+from tfstate_guard.catalogue.attributes import BAD_JSON
 from tfstate_guard.state import formats
 from tfstate_guard.state.chunks import DETAILED_TYPES, CannotRead, check_limits, read_chunks
 from tfstate_guard.state.cutting import OtherLayout, Piece, cut, parse_outline
@@ -30,7 +31,6 @@ SIZE_LIMIT = 200 * 1024 * 1024
 TOO_LARGE = Unreadable("it is over the limit of 200 MB")
 NEWEST_FORMAT = 4
 _MOST_VALUES = 12_000_000  # A real state of 200 MB stays well under this.
-_DECODING = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LONGEST_BLANK, _SPACING = 100, b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # With byte order marks, and UTF-16's zeros.
 _SAMPLE_STEP = 1009
 
@@ -50,11 +50,11 @@ def read_state(data: bytes, like: State | None = None) -> Content:
     if _too_dense(data):
         return Unreadable(f"it holds over {_MOST_VALUES:,} values")
     try:
-        with suppress(OtherLayout, CannotRead, *_DECODING):  # Only the parser may refuse a state.
+        with suppress(OtherLayout, CannotRead, *BAD_JSON):  # Only the parser may refuse a state.
             return _content(data, *cut(data, like.chunks if like else ()))
         document = parse_outline(data)
         return _content(data, document, [(document.resources, None)])
-    except _DECODING as error:
+    except BAD_JSON as error:
         return _refused(data, error)
     except CannotRead as cause:
         return Unreadable(str(cause))
@@ -131,7 +131,7 @@ def _misshapen(data: bytes, error: msgspec.ValidationError) -> Content:
         if version > NEWEST_FORMAT:  # It may be laid out in any way.
             return _newer(version)
         other = _other_than_plain_state(_header.decode(data))
-    except _DECODING:
+    except BAD_JSON:
         return refusal
     return other or (Unreadable(refusal.cause) if _TERRAFORM_ACCEPTS.search(str(error)) else refusal)
 

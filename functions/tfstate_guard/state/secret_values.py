@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Raw
 
-from tfstate_guard.catalogue.attributes import fields_in, text_of
+from tfstate_guard.catalogue.attributes import BAD_JSON, fields_in, text_of
 from tfstate_guard.state.model import Details, Holder
 from tfstate_guard.state.secrets import LONGEST_ID, TELLING_LENGTH, Values, readings, reveals
 from tfstate_guard.state.sensitive import leaves, marked_parts
@@ -116,5 +116,5 @@ def _texts(waiting: list[tuple[str | None, Any]]) -> Iterator[tuple[str | None, 
                 yield label, text
                 yield from ((None, unquote(password)) for password in _URL_PASSWORD.findall(text))
             if label is None and text[:1] in ("{", "["):  # As Secrets Manager holds a login.
-                with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                with suppress(*BAD_JSON):
                     waiting.append(("", msgspec.json.decode(text)))

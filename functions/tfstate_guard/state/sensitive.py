@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tfstate_guard.catalogue.attributes import fields_in
+from tfstate_guard.catalogue.attributes import BAD_JSON, fields_in
 from tfstate_guard.state.model import Details
 
 _DEEPEST = 50
@@ -42,7 +42,7 @@ def marked_parts(attributes: dict[str, Any], details: Details) -> list[Any]:
     """Where a path can't be followed, all that is below it counts."""
     try:
         return [_at(attributes, path) for path in _PATHS.decode(details.sensitive_paths) or ()]
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except BAD_JSON:
         return [attributes]
 
 
@@ -50,7 +50,7 @@ def marked_paths(details: Details) -> Iterator[Path]:
     """Each as far as it can be followed: a set's member is picked by its value."""
     try:
         paths = _PATHS.decode(details.sensitive_paths) or []
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except BAD_JSON:
         return
     for path in paths:
         plain = takewhile(lambda step: type(step.key) in (str, int), path[:_DEEPEST])

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from tfstate_guard.state.header import StateHeader
 from tfstate_guard.state.hold_entry import HoldEntry
-from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject
+from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject, Unreadable
+from tfstate_guard.text import json_text
 
 UNVERSIONED = "null"  # The id of whatever is written while versioning is off.
 # A multipart upload dates from its start, so times need not fall in list order.
@@ -54,7 +55,7 @@ class Mark(Struct, frozen=True):
         return self.kind in ("restore", "repair", RETRACTED, HELD)
 
     def as_metadata(self) -> dict[str, str]:
-        return {_MARK_METADATA: msgspec.json.encode(self).decode()}
+        return {_MARK_METADATA: json_text(self)}
 
 
 def mark_in(metadata: dict[str, str]) -> Mark | None:
@@ -107,6 +108,11 @@ class Snapshot(Struct, frozen=True):
     @property
     def is_state(self) -> bool:
         return isinstance(self.content, State | Encrypted)
+
+    @property
+    def opaque(self) -> bool:
+        """It may track anything."""
+        return isinstance(self.content, Encrypted | Unreadable)
 
     @property
     def by_terraform(self) -> bool:

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.state.model import NULL
-from tfstate_guard_cli.common.terminal import UserError
 
 SIZE_LIMIT = 1024**3
 _HOW = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json`."

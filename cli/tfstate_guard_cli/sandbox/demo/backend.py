@@ -1,11 +1,13 @@
 """One key of the sandbox's bucket, written as Terraform's S3 backend writes it."""
 
-import json
+import time
 import uuid
-from datetime import UTC, datetime
 
 from tfstate_guard.aws import Clients
-from tfstate_guard_cli.common.invented_state import TERRAFORM_VERSION, Instance, invented_state
+from tfstate_guard.backend.lock import Lock
+from tfstate_guard.settings import LOCK_SUFFIX
+from tfstate_guard.text import iso_time
+from tfstate_guard_cli.common.invented_state import Instance, invented_state
 
 
 class Backend:
@@ -13,21 +15,13 @@ class Backend:
         self.aws, self.bucket, self.key = aws, bucket, key
         self.written: list[bytes] = []
         self._s3 = aws("s3")
-        self.lock_key = f"{key}.tflock"
+        self.lock_key = key + LOCK_SUFFIX
         self._lineage = str(uuid.uuid4())
 
     def run(self, instances: list[Instance], *, serial: int, operation: str = "OperationTypeApply") -> None:
         """A write under the lock."""
-        lock = {
-            "ID": str(uuid.uuid4()),
-            "Operation": operation,
-            "Info": "",
-            "Who": "ci@runner",
-            "Version": TERRAFORM_VERSION,
-            "Created": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
-            "Path": f"{self.bucket}/{self.key}",
-        }
-        self._put(self.lock_key, json.dumps(lock).encode(), IfNoneMatch="*")
+        lock = Lock(str(uuid.uuid4()), operation, who="ci@runner", created=iso_time(time.time()))
+        self._put(self.lock_key, lock.as_go_writes_it().encode(), IfNoneMatch="*")
         self.write(instances, serial=serial)
         self._s3.delete_object(Bucket=self.bucket, Key=self.lock_key)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from tfstate_guard.errors import UserError
 from tfstate_guard.settings import Mode
-from tfstate_guard_cli.common.terminal import UserError
 from tfstate_guard_cli.sandbox.demo.backend import Backend
 from tfstate_guard_cli.sandbox.demo.outcome import Json, Outcome, faults
 from tfstate_guard_cli.sandbox.demo.show import told

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfstate_guard.errors import CannotAnswer
+from tfstate_guard.errors import UserError
 from tfstate_guard.evidence.assess import assess_history
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.entries import Entry, entry_of
@@ -58,9 +58,7 @@ def replay(
             if result.is_state or result.findings or result.denial:
                 yield result
     if not any_read and denial:
-        raise CannotAnswer(
-            f"No state could be read: {denial}. This needs s3:GetObjectVersion, and any KMS key."
-        )
+        raise UserError(f"No state could be read: {denial}. This needs s3:GetObjectVersion, and any KMS key.")
 
 
 class _Replay:
@@ -76,7 +74,7 @@ class _Replay:
         count, keys = self._listing.add(prefix)
         progress.say("Judging", count)
         self._guard.prober  # noqa: B018 - Made here, since a session is not thread-safe.
-        with closing(in_order(lambda k: self._judge(k[0]), keys, KEYS_AT_ONCE, lambda k: k[1])) as results:
+        with closing(in_order(lambda k: self._judge(k[0]), keys, lambda k: k[1], KEYS_AT_ONCE)) as results:
             for result in results:
                 progress.advance()
                 if result.findings and (waiting or result.key in others.asking):
@@ -87,7 +85,7 @@ class _Replay:
         if waiting and prefix:
             others.asked_at.sort()
             _, outside = self._listing.add("", but=prefix)
-            for _ in in_order(lambda k: others.index_unjudged(k[0]), outside, KEYS_AT_ONCE, lambda k: k[1]):
+            for _ in in_order(lambda k: others.index_unjudged(k[0]), outside, lambda k: k[1], KEYS_AT_ONCE):
                 pass
         others.complete = True
         yield from (self._judge(result.key) if others.sharing(result.key) else result for result in waiting)
@@ -96,7 +94,7 @@ class _Replay:
         listing, result, index = self._listing, Replayed(key), self._others.indexer(key)
         sources = replace(past_sources(self._guard, listing, key), other_states=self._others)
         versions = list(listing.versions(key))[::-1]
-        ahead = in_order(partial(listing.read, key), versions, VERSIONS_AT_ONCE, lambda v: v.size)
+        ahead = in_order(partial(listing.read, key), versions, lambda v: v.size, VERSIONS_AT_ONCE)
 
         def read(version: Version) -> Snapshot:
             snapshot = next(ahead)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tfstate_guard.errors import CannotAnswer
+from tfstate_guard.errors import UserError
 
 _ROWS_AT_ONCE = 100
 
@@ -47,6 +47,6 @@ class Scratch:
             with self._turn:
                 yield
         except sqlite3.OperationalError as error:
-            raise CannotAnswer(
+            raise UserError(
                 f"Can't use a temporary file: {error}. Point TMPDIR at a folder with room."
             ) from None

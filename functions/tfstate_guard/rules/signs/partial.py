@@ -2,8 +2,7 @@
 
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.rule import Severity, Sign, Signs, only_says, sign_of_accident
-from tfstate_guard.rules.value_loss import secrets_dropped
-from tfstate_guard.rules.wording import overwritten, untracked
+from tfstate_guard.rules.wording import overwritten, secrets_dropped, untracked
 from tfstate_guard.text import counted, some_of
 
 
