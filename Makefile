@@ -6,7 +6,10 @@ LAMBDA_PINS := infra/tfstate_guard_deploy/lambda-requirements.txt
 LAMBDA_PYTHON := 3.13
 E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 terraform-provider-random=3.9.0 \
 	terragrunt=1.0.6 python=$(LAMBDA_PYTHON)
-BENCHMARKS ?= read_and_diff dangling restore_memory calls index mass_loss cold_start load backtest scaling run
+# Real servers with their providers, for the release tests of `fix`.
+SERVERS := postgresql=18.6 terraform-provider-postgresql=1.26.0 kubernetes-server=1.34.3 etcd=3.4.16 \
+	terraform-provider-kubernetes=3.1.0
+BENCHMARKS ?= read_and_diff dangling restore_memory calls index mass_loss cold_start load backtest scaling run fix
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
 # A policy evaluator for the tests, with all that it depends on. It is under the AGPL, and never shipped.
@@ -16,7 +19,7 @@ TOOL_VERSIONS := $(E2E_PROGRAMS) $(CDK_CLI)
 # uv installs no bytecode. If none were kept, every process would compile moto and the CDK again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup tools demo test lint format e2e release-check soak bench pins
+.PHONY: help setup tools servers demo test lint format e2e release-check soak bench pins
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1	/p' Makefile
@@ -24,6 +27,8 @@ help: ## List the targets
 setup: .venv/.installed ## Install the project and its pinned dependencies into .venv
 
 tools: .tools/.installed .venv/evaluator/.installed ## Install terraform, tofu, Terragrunt, the CDK CLI and a policy evaluator. Needs Linux and micromamba
+
+servers: .servers/.installed ## Install PostgreSQL and a Kubernetes API server, with their providers. Needs what tools needs
 
 demo: setup ## Play six stories on a local imitation of AWS
 	$(BIN)/tfstate-guard demo
@@ -42,10 +47,10 @@ format: setup ## Fix style
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-e2e: setup tools ## Deploy the stack and the module into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
+e2e: setup tools servers ## Deploy the stack and the module into moto and run real terraform and tofu. Needs Linux, micromamba and Chromium
 	$(BIN)/pytest -n 2 --dist loadfile -m e2e $(ARGS)
 
-release-check: setup tools ## Run the tests that .ci/run leaves out. Needs what e2e needs
+release-check: setup tools servers ## Run the tests that .ci/run leaves out. Needs what e2e needs
 	$(BIN)/pytest -n 2 --dist loadfile -m release $(ARGS)
 
 soak: setup ## Simulate 100,000 schedules of crashes and races, or SCHEDULES
@@ -89,3 +94,11 @@ endif
 	$(MICROMAMBA) create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $(E2E_PROGRAMS)
 	npm install --silent --no-audit --no-fund --global --prefix .tools $(CDK_CLI)
 	@echo '$(TOOL_VERSIONS)' > $@
+
+ifneq ($(SERVERS),$(shell cat .servers/.installed 2>/dev/null))
+.PHONY: .servers/.installed
+endif
+.servers/.installed: | .tools/.installed
+	rm -rf .servers
+	$(MICROMAMBA) create --quiet --yes --prefix "$(CURDIR)/.servers" --override-channels --channel conda-forge $(SERVERS)
+	@echo '$(SERVERS)' > $@

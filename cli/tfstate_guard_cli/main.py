@@ -1,13 +1,34 @@
 """The `tfstate-guard` command."""
 
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
+from typing import Annotated, Any
 
 import typer
 
 from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, running, trying
-from tfstate_guard_cli.commands.flags import with_manner
-from tfstate_guard_cli.common.terminal import clear_errors
+from tfstate_guard_cli.commands.flags import AsJson, DryRun, Yes
+from tfstate_guard_cli.common.backend import TAKEN_FROM
+from tfstate_guard_cli.common.terminal import Manner, clear_errors
+
+
+def _with_manner(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer a command's `manner` as the three flags that it is made of."""
+    parameters = dict(signature(command).parameters)
+    if not parameters.pop("manner", None):
+        return command
+
+    def with_flags(
+        *, yes: Yes = False, dry_run: DryRun = False, as_json: AsJson = False, **given: Any
+    ) -> None:
+        command(**given, manner=Manner(yes, dry_run, as_json))
+
+    *flags, _ = signature(with_flags).parameters.values()
+    vars(with_flags)["__signature__"] = Signature([*parameters.values(), *flags])
+    return wraps(command)(with_flags)
+
 
 app = typer.Typer(
     help="Restores a lost Terraform or OpenTofu state in S3, and leaves a real destroy alone.",
@@ -22,10 +43,10 @@ for command in (
     *(checking.doctor, checking.subscribe, checking.unsubscribe, checking.subscriptions),
     *(inspecting.backtest, inspecting.history, inspecting.status, inspecting.show, inspecting.report),
     inspecting.find,
-    *(recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
+    *(recovering.fix, recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
     *(declaring.expect, declaring.allow, declaring.withdraw, declaring.audit, declaring.probes),
 ):
-    app.command()(clear_errors()(with_manner(command)))
+    app.command()(clear_errors()(_with_manner(command)))
 app.command(context_settings=running.UP_TO_THE_PROGRAM)(clear_errors()(running.run))
 
 
@@ -40,7 +61,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _own_flags(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None: ...
+) -> None:
+    TAKEN_FROM.set(None)
 
 
 def as_terraform() -> None:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.rules.assessment import Writer
+from tfstate_guard.rules.departure import Why
 from tfstate_guard.rules.rule import Rule, Severity
 from tfstate_guard.rules.verdict import RULES
 from tfstate_guard.state.model import Addressed, StateObject
@@ -76,6 +77,7 @@ class Finding(Struct, omit_defaults=True):
     account: str | None = None
     region: str | None = None
     duplicate_id: str | None = None  # Of the object that took the address.
+    tracked_by: str | None = None  # The key that has the target, if that is another.
 
     def __post_init__(self) -> None:
         self.id, self.duplicate_id = _safe(self.id), _safe(self.duplicate_id)
@@ -189,6 +191,12 @@ class Incident(Struct, frozen=True, kw_only=True):
     def lost_only_the_living(self) -> bool:
         """Beside living orphans, what could not be checked was most likely destroyed as planned."""
         return bool(self.counts.alive) and self.rule in ("orphans", "refresh", "deposed")
+
+    @property
+    def may_be_a_destroy(self) -> bool:
+        """Nothing that the guard saw, or could still see, speaks against one."""
+        unanswered = any(departed.why == Why.THROTTLED for departed in self.departed)
+        return self.rule in ("doubt", "unverified-wipe") and not (self.counts.alive or unanswered)
 
     @property
     def has_foreign_state(self) -> bool:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-TOOLS = ROOT / ".tools"
+TOOLS, SERVERS = ROOT / ".tools", ROOT / ".servers"
 
 
 def run(*command, cwd, env=None, status=0):

@@ -6,6 +6,8 @@ import shlex
 
 import pytest
 
+from tests.support.cli import explicit
+
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
 PASSWORD = """
@@ -34,7 +36,7 @@ def project(new_project):
 
 def follow(guard, alert):
     """The recommended command, as printed."""
-    program, *words = shlex.split(alert["next"][0])
+    program, *words = shlex.split(explicit(alert)[0])
     assert program == "tfstate-guard"
     return guard.cli(*words, "--yes")
 
@@ -85,7 +87,7 @@ def test_a_deleted_state_that_an_apply_rebuilt(aws, guard, project, choice, asid
     alert = guard.finish_pending()[0]
     pairs = {finding["id"]: finding.get("duplicate_id") for finding in alert["findings"]}
     assert {pairs[vpc] for vpc in originals} == duplicates
-    told = follow(guard, {"next": alert["next"][choice:]})
+    told = follow(guard, {"next": explicit(alert)[choice:]})
     assert project.plans_no_changes()
     assert (project.run("output", "-raw", "password") == password) == (aside == "duplicates")
 
@@ -140,7 +142,7 @@ def test_a_dropped_deposed_object(aws, guard, project):
 
     (alert,) = guard.finish_pending()
     assert (alert["rule"], alert["action"], alert["held"]) == ("deposed", "repaired", False)
-    assert "deposed" in guard.cli(*shlex.split(alert["next"][0])[1:])
+    assert "deposed" in guard.cli(*shlex.split(explicit(alert)[0])[1:])
     assert "0 added, 0 changed, 1 destroyed" in project.run("apply", "-auto-approve")
     assert "old-logs" not in [bucket["Name"] for bucket in s3.list_buckets()["Buckets"]]
     assert project.plans_no_changes()

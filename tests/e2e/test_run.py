@@ -10,6 +10,7 @@ import pytest
 
 from tests.e2e.programs import run
 from tests.run.configuration import gate, until
+from tests.support.cli import explicit
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
@@ -41,7 +42,7 @@ def test_a_killed_apply_under_a_lock_table(aws, guard, new_project):
 
     assert (alert["rule"], alert["counts"]["alive"], alert["counts"]["unknown"]) == ("unsaved", 4, 1)
     assert "Created but not saved" in guard.mail()[0]["Subject"]
-    run(guard.command, *shlex.split(alert["next"][0])[1:], cwd=project.folder)
+    run(guard.command, *shlex.split(explicit(alert)[0])[1:], cwd=project.folder)
     assert "4 imported, 1 added" in project.run("apply", "-auto-approve")
     assert project.plans_no_changes()
     assert len(aws("ec2").describe_vpcs()["Vpcs"]) == len(vpcs)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support.cli import explicit
 from tests.support.declared import expect
 from tests.support.world import SECRET, password, state, thing, unprobeable
 
@@ -64,10 +65,10 @@ def test_the_fix_comes_before_the_lists(world):
     key = world.tracking(roles)
     key.run(state(roles[:1], 6))
     [alert], [mail] = key.look(), world.drain(inbox)
-    parts = alert["reason"], alert["next"][0], "7 left the state", alert["next"][1], "import {"
+    parts = alert["reason"], explicit(alert)[0], "7 left the state", explicit(alert)[1], "import {"
     places = [mail["Message"].index(part) for part in parts]
     assert places == sorted(places)
-    assert alert["next"][0].startswith("tfstate-guard restore ")
+    assert explicit(alert)[0].startswith("tfstate-guard restore ")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.cli import refusal, run
+from tests.support.cli import explicit, refusal, run
 from tests.support.world import md5, state, unprobeable
 
 
@@ -45,7 +45,7 @@ def test_undo_brings_back_even_what_is_no_state(world, loss):
 
 
 def test_the_alerts_own_commands_run_as_printed(held):
-    release, diff, _ = (shlex.split(command)[1:] for command in held.alert["next"])
+    release, diff, _ = (shlex.split(command)[1:] for command in explicit(held.alert))
     assert len(json.loads(run(*diff, "--json").stdout)["departed"]) == 50
     run(*release, typing="y\n")
     assert held.locks() == {}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import data, follow, refusal, run
+from tests.support.cli import data, explicit, follow, refusal, run
 from tests.support.incidents import held, open_ids, orphaned
 from tests.support.world import FOREIGN, at, encrypted, generated, state, thing, unprobeable
 from tfstate_guard.telemetry import metrics
@@ -194,7 +194,7 @@ def test_a_hold_gets_one_reminder_and_a_warning_none(world):
     assert (reminder["id"], reminder["event"], reminder["action"]) == (alert["id"], "reminder", "none")
     assert reminder["next"] == alert["next"]
     mail = world.drain(inbox)[-1]
-    assert ("Still held" in mail["Subject"], alert["next"][0] in mail["Message"]) == (True, True)
+    assert ("Still held" in mail["Subject"], explicit(alert)[0] in mail["Message"]) == (True, True)
     world.later(2 * DAY)
     assert world.sweep() == []
 
@@ -251,7 +251,7 @@ def test_a_hold_that_was_broken_is_no_longer_called_one(world):
     [reminder], [shown] = world.sweep(), data("status", key.address)["open"]
     assert (alert["held"], reminder["held"], shown["held"]) == (True, False, False)
     assert reminder["next"] == shown["next"]
-    assert [command.split()[1] for command in shown["next"]] == ["restore", "diff", "audit", "resolve"]
+    assert [command.split()[1] for command in explicit(shown)] == ["restore", "diff", "audit", "resolve"]
 
 
 def test_the_command_in_status_keeps_the_work_done_since(world):

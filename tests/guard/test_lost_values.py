@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cli import data, follow, refusal, run
+from tests.support.cli import data, explicit, follow, refusal, run
 from tests.support.commands import restore
 from tests.support.world import SECRET, generated, marks, password, state, thing, vm
 
@@ -72,7 +72,7 @@ def test_many_emptied_tokens_go_back_without_dropping_what_arrived(world):
     key = world.tracking([app(SECRET, name) for name in names])
     key.run(state([BASE, *(app("", name) for name in names)], 6))
     [alert] = key.look()
-    for number, command in enumerate(alert["next"]):
+    for number, command in enumerate(explicit(alert)):
         follow(alert, number) if " restore " in command else None
     assert (key.head().count(SECRET.encode()), "base" in key.ids()) == (60, True)
 
@@ -127,7 +127,7 @@ def test_of_two_runs_values_only_the_overwritten_ones_are_lost(world):
     key.save(state([vm("web", "web", size=1), generated()], 6))
     [alert] = key.look()
     assert found(alert) == [("reverted", "google_compute_instance.web", "size")]
-    assert alert["next"][0].startswith("tfstate-guard diff ")
+    assert explicit(alert)[0].startswith("tfstate-guard diff ")
     follow(alert, 1)
     assert has_secret(key)
     assert b'"size": 2' in key.head()

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.cli import data, follow, refusal, run
+from tests.support.cli import data, explicit, follow, refusal, run
 from tests.support.handler import event
 from tests.support.handler import invoke as invoke
 from tests.support.incidents import delete_all, held, open_ids, orphaned
@@ -106,7 +106,7 @@ def test_a_job_that_repeats_is_critical_and_one_command_brings_all_back(world):
     alerts = delete_all(keys)
 
     assert [(alert["severity"], alert["action"]) for alert in alerts] == [("critical", "none")] * 4
-    assert len({alert["next"][0] for alert in alerts}) == 1
+    assert len({explicit(alert)[0] for alert in alerts}) == 1
     follow(alerts[0])
     world.later(10)
     assert [len(key.ids()) for key in keys] == [2, 1, 1, 1]

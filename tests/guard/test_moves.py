@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.cli import explicit
 from tests.support.world import FOREIGN, encrypted, password, state, thing, unprobeable
 
 DAY = 24 * 3600
@@ -155,4 +156,4 @@ def test_the_leftover_of_a_migration_does_not_silence_a_wipe(world):
     [alert] = key.look()
 
     assert (alert["verdict"], alert["severity"], alert["action"]) == ("moved", "warning", "none")
-    assert alert["next"][1] == f"tfstate-guard restore {key.address} --version={key.written[0]}"
+    assert explicit(alert)[1] == f"tfstate-guard restore {key.address} --version={key.written[0]}"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.cli import explicit
 from tests.support.world import state, unprobeable
 from tfstate_guard.state.read import SIZE_LIMIT
 
@@ -95,7 +96,7 @@ def test_a_bucket_without_versioning_gets_one_warning(world):
     [alert] = key.look()
 
     assert "Versioning is off" in alert["reason"]
-    assert "put-bucket-versioning" in alert["next"][0]
+    assert "put-bucket-versioning" in explicit(alert)[0]
     assert (key.look(), key.head()) == ([], b"")
 
 

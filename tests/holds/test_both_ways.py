@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.cli import cli, data, intercept, run
+from tests.support.cli import cli, data, explicit, intercept, run
 from tests.support.world import FOREIGN, encrypted, state, unprobeable
 
 
@@ -70,7 +70,7 @@ def test_each_command_ends_the_incident_its_way(world, case, way, locking):
 
 def test_the_reversal_of_a_state_rm_is_not_what_is_recommended(world):
     alert = forget(world, "state rm").alert
-    assert alert["next"][0] == alert["ways"]["meant"]["command"]
+    assert explicit(alert)[0] == alert["ways"]["meant"]["command"]
 
 
 @pytest.mark.parametrize(("typed", "status"), [("", 2), ("\n", 1), (" \n", 1)])

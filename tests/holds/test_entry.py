@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cli import cli, data, erase_guard, follow, refusal, run
+from tests.support.cli import cli, data, erase_guard, explicit, follow, refusal, run
 from tests.support.world import HOLD_ENTRY, LINEAGE, SECRET, encrypted, password, state, unprobeable
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.read import read_details, read_state
@@ -196,7 +196,7 @@ def test_a_mere_hold_needs_no_lock_either(world, way):
         world.later(61)
         assert [each["action"] for each in key.look()] == ["released"]
     else:
-        follow(alert, alert["next"].index(alert["ways"][way]["command"]))
+        follow(alert, explicit(alert).index(alert["ways"][way]["command"]))
     assert (key.look(), key.holds(), open_ids(key)) == ([], [], [])
     assert key.ids() == (["a", "b"] if way == "accident" else ["b"])
 
@@ -251,7 +251,7 @@ def test_where_no_hold_is_possible_no_forget_is_undone(world, good, locking, los
     assert (alert["action"], alert["held"], alert["severity"]) == (*outcome, "critical")
     if alert["action"] == "none":
         assert (key.guard_writes(), "can't hold this key" in " ".join(alert["notes"])) == ([], True)
-        assert "DESTROYED" in cli(*alert["next"][0].split()[1:]).stderr
+        assert "DESTROYED" in cli(*explicit(alert)[0].split()[1:]).stderr
         assert json.loads(key.head())["lineage"] == LINEAGE
 
 

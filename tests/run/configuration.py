@@ -9,10 +9,11 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.e2e.programs import TOOLS
-from tests.support.world import SECRET
+from tests.e2e.programs import SERVERS, TOOLS
+from tests.support.world import SECRET, leaks
 
 PROGRAMS = Path(sys.executable).parent
+PLUGINS = TOOLS / "plugins", SERVERS / "plugins"
 AWS = """
 terraform {
   required_providers {
@@ -67,9 +68,8 @@ def until(condition, seconds=60):
 
 def environment_in(folder):
     (folder / "tmp").mkdir(exist_ok=True)
-    (folder / "cli.tfrc").write_text(
-        f'provider_installation {{\n  filesystem_mirror {{ path = "{TOOLS / "plugins"}" }}\n}}\n'
-    )
+    mirrors = (f'  filesystem_mirror {{ path = "{each}" }}\n' for each in PLUGINS if each.exists())
+    (folder / "cli.tfrc").write_text(f"provider_installation {{\n{''.join(mirrors)}}}\n")
     return os.environ | {
         "PATH": os.pathsep.join([str(PROGRAMS), str(TOOLS / "bin"), os.environ["PATH"]]),
         "TF_CLI_CONFIG_FILE": str(folder / "cli.tfrc"),
@@ -87,11 +87,11 @@ def execute(command, folder, environment, status=0, typing=""):
 
 
 class Configuration:
-    def __init__(self, world, folder, text, program, backend):
+    def __init__(self, world, folder, text, program, backend, environment=None):
         self.world, self.folder, self.program = world, folder, program
         file = "file" if backend.get("use_lockfile", True) else "none"
         self.key = world.key(locking="table" if "dynamodb_table" in backend else file)
-        self.environment = environment_in(folder) | {"TF_CLI_ARGS": "-no-color"}
+        self.environment = environment_in(folder) | {"TF_CLI_ARGS": "-no-color"} | (environment or {})
         settings = {"bucket": world.bucket, "key": self.key.name, "use_path_style": True}
         settings |= {"skip_metadata_api_check": True, "use_lockfile": self.key.uses_file, **backend}
         (folder / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {"s3": settings}}}))
@@ -108,6 +108,17 @@ class Configuration:
         done = execute(self._wrapped(words, flags), self.folder, self.environment, **options)
         assert not self.private_files()
         assert SECRET not in json.dumps(self.world.ledger())
+        return done
+
+    def fix(self, *flags, **options):
+        done = execute(
+            ["tfstate-guard", "fix", f"--program={self.program}", *flags],
+            self.folder,
+            self.environment,
+            **options,
+        )
+        assert not self.private_files()
+        assert not leaks(done.stdout + done.stderr + json.dumps(self.world.ledger()))
         return done
 
     def follow(self, command, **options):

@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 
-from tfstate_guard_cli.run.arguments import environment_for_steps, read_arguments
+from tfstate_guard_cli.common.program import environment_for_steps
+from tfstate_guard_cli.run.arguments import read_arguments
 
 
 def read(line):
@@ -65,5 +67,5 @@ def test_the_environment_comes_before_the_command_line(monkeypatch):
 
     assert (given.for_plan, given.is_on("auto-approve")) == (["-var=first=1", "-var", "a=b c"], False)
     assert given.folder == Path()
-    assert not [name for name in environment_for_steps() if "TF_CLI_ARGS" in name]
+    assert not [name for name in environment_for_steps(os.environ) if "TF_CLI_ARGS" in name]
     assert read("apply -from-the-future=1").unknown_flag == "-from-the-future"

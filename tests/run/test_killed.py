@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.run.configuration import AWS, gate
-from tests.support.cli import run
+from tests.support.cli import explicit, run
 from tests.support.world import SECRET
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -76,7 +76,7 @@ def test_a_killed_apply_is_imported_with_no_duplicate(world, new_configuration, 
         "terraform_data.gate": "unknown",
     }
     assert alert["id"] in configuration.run("apply", "-auto-approve", status=1).stderr
-    configuration.follow(alert["next"][0])
+    configuration.follow(explicit(alert)[0])
     assert "3 imported, 1 added, 0 changed" in configuration.run("apply", "-auto-approve").stdout
     assert configuration.plans_no_changes()
     assert networks(world) == [original]
@@ -96,7 +96,7 @@ def test_a_killed_replacement_and_the_flag_that_goes_on(world, new_configuration
 
     (first,) = (found[1] for note in alert["notes"] if (found := re.search("first run: (.*)", note)))
     configuration.follow(f"{first} -auto-approve")
-    configuration.follow(alert["next"][0])
+    configuration.follow(explicit(alert)[0])
     assert "1 to import" in configuration.plain("plan").stdout
 
     next(configuration.folder.glob("imports-*.tf")).unlink()
@@ -117,7 +117,7 @@ def test_killed_between_the_create_and_the_destroy_of_a_replacement(world, new_c
     configuration.force_unlock()
     (alert,) = world.serve(59)
 
-    said = configuration.follow(alert["next"][0]).stdout
+    said = configuration.follow(explicit(alert)[0]).stdout
     configuration.follow(re.search("run `(terraform plan .*?)`", said)[1])
     configuration.run("apply", "-auto-approve")
     world.serve(20)
@@ -161,4 +161,4 @@ def test_terraform_alone_is_killed(world, new_configuration):
     assert (alert["severity"], alert["counts"]["unknown"]) == ("warning", 1)
     (lock,) = configuration.key.locks().values()
     assert f"terraform force-unlock {lock['ID']}" in alert["notes"][0]
-    assert "terraform_data.a" in configuration.follow(alert["next"][0]).stdout
+    assert "terraform_data.a" in configuration.follow(explicit(alert)[0]).stdout

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.run.configuration import AWS, ENCRYPTION, execute
+from tests.support.cli import explicit
 from tests.support.world import state
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -116,7 +117,7 @@ def test_a_destroy_that_drops_them_is_repaired(world, tainted):
 
     (alert,) = world.serve(5)
     assert (alert["rule"], alert["held"], key.ids()) == ("undeclared", True, ids)
-    tainted.follow(alert["next"][0])
+    tainted.follow(explicit(alert)[0])
     assert "2 destroyed" in tainted.run("destroy", "-auto-approve").stdout
 
 

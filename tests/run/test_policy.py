@@ -50,7 +50,7 @@ def test_it_allows_a_whole_run_and_expect(world, iam, pipeline):
 
     with iam.acting_as(pipeline):
         to = Connection(Backend(Address(world.bucket, KEY), "default", {}), None)
-        guarding = Guarding(to, in_background(plan.encode), refreshed=True)
+        guarding = Guarding(to, None, in_background(plan.encode), refreshed=True)
         guarding.check_creates()
         recording = Recording(guarding, locks=True, own_plan=True)
         recording.open(Log(io.BytesIO(json.dumps(started).encode() + b"\n")))

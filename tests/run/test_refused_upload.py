@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.run.configuration import AWS, ENCRYPTION
-from tests.support.cli import data, policy, refusal
+from tests.support.cli import data, explicit, policy, refusal
 from tfstate_guard.settings import ERRORED_SUFFIX
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
@@ -33,7 +33,7 @@ def failed_apply(configuration, *words):
     (configuration.folder / "errored.tfstate").unlink()  # With its runner.
     (alert,) = world.serve()
     assert (alert["rule"], alert["severity"]) == ("upload-failed", "critical")
-    assert alert["next"][0] in said
+    assert explicit(alert)[0] in said
     return alert
 
 
@@ -56,7 +56,7 @@ def test_the_alert_puts_the_state_in_place(world, new_configuration, program, fi
     key = configuration.key
     assert [each["address"] for each in alert["departed"]] == ["terraform_data.b"]
     assert [each["key"] for each in data("status", f"s3://{world.bucket}")["states"]] == [key.name]
-    configuration.follow(alert["next"][0])
+    configuration.follow(explicit(alert)[0])
     for name in (key.name, key.name + ERRORED_SUFFIX):
         assert world.aws("s3").head_object(Bucket=world.bucket, Key=name)["SSEKMSKeyId"] == arn
     assert configuration.plans_no_changes()
@@ -75,7 +75,7 @@ def test_later_work_is_kept(world, new_configuration):
     configuration.run("apply", "-auto-approve", "-target=terraform_data.later")
     assert world.serve(20) == []
 
-    configuration.follow(data("show", alert["id"])["alert"]["next"][0])
+    configuration.follow(explicit(data("show", alert["id"])["alert"])[0])
 
     assert configuration.plans_no_changes()
     assert_ended(world, alert)
@@ -89,7 +89,7 @@ def test_an_encrypted_state(world, new_configuration):
     configuration.write(ENCRYPTION + DATA.format("a") + DATA.format("b"))
 
     alert = failed_apply(configuration)
-    configuration.follow(alert["next"][0])
+    configuration.follow(explicit(alert)[0])
 
     assert "encrypted_data" in json.loads(configuration.key.head())
     assert configuration.plans_no_changes()

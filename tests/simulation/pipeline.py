@@ -63,7 +63,7 @@ class Apply:
             (journal, "threading", _Threads(self.scheduler, process)),
         ):
             to = guarding.Connection(SimpleNamespace(address=_ADDRESS, settings=settings), None)
-            checked = guarding.Guarding(to, _done(self._plan), refreshed=True)
+            checked = guarding.Guarding(to, None, _done(self._plan), refreshed=True)
             run = recording.Recording(checked, locks=True, own_plan=True)
             run.open(Log(SimpleNamespace(read=self._read_output)))
             run._learning.result()

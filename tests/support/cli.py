@@ -38,9 +38,14 @@ def data(*words, status=0):
     return json.loads(run(*words, "--json", status=status, typing=YES).stdout)
 
 
+def explicit(alert):
+    """Its commands for someone with no checkout. tests/fix runs `fix`, which comes before them."""
+    return [command for command in alert["next"] if command != "tfstate-guard fix"]
+
+
 def follow(alert, number=0, status=0):
     """One of the alert's commands, as printed. The first is the recommended one."""
-    return run(*shlex.split(alert["next"][number])[1:], status=status, typing=YES)
+    return run(*shlex.split(explicit(alert)[number])[1:], status=status, typing=YES)
 
 
 def refusal(*words):

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from tfstate_guard.errors import UserError
-from tfstate_guard_cli.commands.flags import AsJson, DryRun, KeyOrPrefix, RoleArn
+from tfstate_guard_cli.commands.flags import OR_HERE, AsJson, DryRun, KeyOrPrefix, RoleArn
 from tfstate_guard_cli.common.address import SCHEME
+from tfstate_guard_cli.common.backend import state_and_rest, state_or_here
 from tfstate_guard_cli.common.terminal import Manner
 
 For = Annotated[
@@ -49,11 +50,12 @@ def expect(
 
 def allow(
     state: Annotated[
-        str,
+        str | None,
         typer.Argument(
-            metavar="s3://BUCKET[/KEY]", help="A state, a prefix that ends in / or *, or the whole bucket."
+            metavar="[s3://BUCKET[/KEY]]",
+            help=f"A state, a prefix that ends in / or *, or the whole bucket. {OR_HERE}",
         ),
-    ],
+    ] = None,
     addresses: Annotated[
         list[str] | None,
         typer.Argument(metavar="[ADDRESS]...", help="Modules, resources or instances. Without: any change."),
@@ -70,13 +72,17 @@ def allow(
     """
     from tfstate_guard_cli.declare.allow import allow_work
 
-    allow_work(state, addresses or [], duration, manner)
+    where, first = state_and_rest(state, None, r".*\..*")
+    allow_work(where, [*filter(None, [first]), *(addresses or [])], duration, manner)
 
 
 def withdraw(
     state: Annotated[
-        str, typer.Argument(metavar="s3://BUCKET[/KEY]", help="As it was given to `expect` or `allow`.")
-    ],
+        str | None,
+        typer.Argument(
+            metavar="[s3://BUCKET[/KEY]]", help=f"As it was given to `expect` or `allow`. {OR_HERE}"
+        ),
+    ] = None,
     role_arn: RoleArn = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -88,11 +94,11 @@ def withdraw(
     """
     from tfstate_guard_cli.declare.withdraw import withdraw_declarations
 
-    withdraw_declarations(state, role_arn, dry_run=dry_run, as_json=as_json)
+    withdraw_declarations(state_or_here(state), role_arn, dry_run=dry_run, as_json=as_json)
 
 
 def audit(
-    state: KeyOrPrefix,
+    state: KeyOrPrefix = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the import blocks to this new file.")
     ] = None,
@@ -111,7 +117,7 @@ def audit(
     """
     from tfstate_guard_cli.audit.command import audit
 
-    audit(state, out, probe_profile or [], as_json=as_json)
+    audit(state_or_here(state), out, probe_profile or [], as_json=as_json)
 
 
 def probes(as_json: AsJson = False) -> None:

@@ -5,11 +5,15 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import AsJson, KeyOrPrefix, StateAddress
+from tfstate_guard_cli.commands.flags import OR_HERE, AsJson, KeyOrPrefix
+from tfstate_guard_cli.common.backend import backend_here, state_and_rest, state_or_here
 from tfstate_guard_cli.common.terminal import Manner
 
 _Prefix = Annotated[
-    str, typer.Argument(metavar="s3://BUCKET[/PREFIX]", help="A bucket, or the keys that start with PREFIX.")
+    str | None,
+    typer.Argument(
+        metavar="[s3://BUCKET[/PREFIX]]", help=f"A bucket, or the keys that start with PREFIX. {OR_HERE}"
+    ),
 ]
 _Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Judge by this file's settings, not a deployed guard's.")
@@ -17,7 +21,7 @@ _Config = Annotated[
 
 
 def backtest(
-    states: _Prefix,
+    states: _Prefix = None,
     config: _Config = None,
     everything: Annotated[bool, typer.Option("--all", help="List every notice too.")] = False,
     as_json: AsJson = False,
@@ -33,11 +37,11 @@ def backtest(
     """
     from tfstate_guard_cli.history.backtest import backtest
 
-    backtest(states, config, everything=everything, as_json=as_json)
+    backtest(state_or_here(states), config, everything=everything, as_json=as_json)
 
 
 def history(
-    state: StateAddress,
+    state: Annotated[str | None, typer.Argument(metavar="[s3://BUCKET/KEY]", help=OR_HERE)] = None,
     address: Annotated[
         str | None,
         typer.Argument(metavar="[ADDRESS]", help="Only where this instance, resource or module changed."),
@@ -54,6 +58,7 @@ def history(
     """
     from tfstate_guard_cli.history.history import follow_address, history
 
+    state, address = state_and_rest(state, address, ".+")
     if address is None:
         history(state, limit, as_json=as_json)
     else:
@@ -61,7 +66,7 @@ def history(
 
 
 def find(
-    states: _Prefix,
+    states: _Prefix = None,
     query: Annotated[
         str | None, typer.Argument(metavar="[QUERY]", help="An ARN, an id or an address.")
     ] = None,
@@ -79,11 +84,13 @@ def find(
     """
     from tfstate_guard_cli.find.command import find
 
-    find(states, query, twice=twice, as_json=as_json)
+    if query is None and not twice and states and backend_here():
+        states, query = None, states
+    find(state_or_here(states, whole_bucket=True), query, twice=twice, as_json=as_json)
 
 
 def status(
-    states: _Prefix,
+    states: _Prefix = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 while anything is open.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -95,12 +102,12 @@ def status(
     """
     from tfstate_guard_cli.incidents.status import status
 
-    status(states, check=check, as_json=as_json)
+    status(state_or_here(states), check=check, as_json=as_json)
 
 
 def resolve(
-    where: KeyOrPrefix,
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why it needs no more work.")],
+    where: KeyOrPrefix = None,
     incident: Annotated[
         str | None,
         typer.Argument(metavar="[ID]", help="The id, or its start. With none, all that are open there."),
@@ -116,7 +123,7 @@ def resolve(
     """
     from tfstate_guard_cli.incidents.resolve import resolve
 
-    resolve(where, incident, note, manner)
+    resolve(*state_and_rest(where, incident, "[0-9a-fA-F]+"), note, manner)
 
 
 def show(
@@ -124,7 +131,7 @@ def show(
         list[str],
         typer.Argument(
             metavar="[s3://BUCKET[/KEY]] ID",
-            help="The id, or its start. With no bucket, all this region's guards are asked.",
+            help="The id, or its start. With no bucket, it is this folder's, or any of this region.",
         ),
     ],
     out: Annotated[
@@ -141,11 +148,12 @@ def show(
     """
     from tfstate_guard_cli.incidents.show import show
 
-    show(words, out, as_json=as_json)
+    here = [state_or_here(None, whole_bucket=True)] if not words[1:] and backend_here() else []
+    show([*here, *words], out, as_json=as_json)
 
 
 def report(
-    states: _Prefix,
+    states: _Prefix = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
         "tfstate-guard-report.html"
     ),
@@ -160,4 +168,4 @@ def report(
     """
     from tfstate_guard_cli.report.command import report
 
-    report(states, output, config, as_json=as_json)
+    report(state_or_here(states), output, config, as_json=as_json)

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from tfstate_guard_cli.commands.flags import KeyOrPrefix
+from tfstate_guard_cli.commands.flags import OR_HERE, KeyOrPrefix, RoleArn
+from tfstate_guard_cli.common.address import SCHEME
+from tfstate_guard_cli.common.backend import backend_here, state_or_here
 from tfstate_guard_cli.common.terminal import Manner
 
 LockTables = Annotated[
@@ -13,10 +15,41 @@ LockTables = Annotated[
 ]
 
 
+def fix(
+    var_file: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="As Terraform's -var-file. Repeatable.")
+    ] = None,
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="As its -var. Repeatable.")
+    ] = None,
+    program: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Terraform or OpenTofu, if not the one that the folder shows."),
+    ] = None,
+    role_arn: RoleArn = None,
+    *,
+    manner: Manner,
+) -> None:
+    """Put this folder's state right, by what its providers find and its configuration has.
+
+    It shows its plan and asks, ends any hold and incident, and then checks that `terraform plan` neither
+    destroys what came back nor builds again what exists. It never applies, and needs no deployed guard.
+
+    \b
+    tfstate-guard fix
+    tfstate-guard fix --var-file prod.tfvars --dry-run
+    """
+    from tfstate_guard_cli.fix import command
+
+    variables = [*(f"-var-file={file}" for file in var_file or ()), *(f"-var={each}" for each in var or ())]
+    command.fix(program, variables, role_arn, manner)
+
+
 def restore(
     state: Annotated[
-        list[str], typer.Argument(metavar="s3://BUCKET/KEY", help="The state, or a prefix that ends in /.")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[s3://BUCKET/KEY]", help=f"The state, or a prefix that ends in /. {OR_HERE}"),
+    ] = None,
     version: Annotated[str | None, typer.Option(metavar="ID", help="Restore this version.")] = None,
     at: Annotated[
         str | None,
@@ -75,7 +108,10 @@ def restore(
     from tfstate_guard_cli.restore import command
     from tfstate_guard_cli.restore.request import Request, read_aside, read_words
 
-    asked = read_words(state, only or [], version, at, last_good + errored)
+    words = state or []
+    if not any(word.startswith(SCHEME) for word in words) and (not words or (only and backend_here())):
+        words.insert(0, state_or_here(None))
+    asked = read_words(words, only or [], version, at, last_good + errored)
     request = Request(*asked, missing, overwrite, read_aside(duplicates, originals), deleted, errored)
     command.restore(request, lock_table or [], manner)
 
@@ -91,11 +127,11 @@ def release(state: KeyOrPrefix, lock_table: LockTables = None, *, manner: Manner
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.release(state, lock_table or [], manner)
+    decide.release(state_or_here(state), lock_table or [], manner)
 
 
 def undo(
-    state: KeyOrPrefix,
+    state: KeyOrPrefix = None,
     held: Annotated[bool, typer.Option("--held", help="Undo only where the guard holds the state.")] = False,
     lock_table: LockTables = None,
     *,
@@ -109,4 +145,4 @@ def undo(
     """
     from tfstate_guard_cli.restore import decide
 
-    decide.undo(state, lock_table or [], manner, held=held)
+    decide.undo(state_or_here(state), lock_table or [], manner, held=held)

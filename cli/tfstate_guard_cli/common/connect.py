@@ -19,6 +19,8 @@ from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.settings import SETTINGS_FORMAT, AlteredKeys, Policy, Settings, keys_path, parameter_name
+from tfstate_guard_cli.common.backend import TAKEN_FROM
+from tfstate_guard_cli.common.credentials import access_for
 from tfstate_guard_cli.common.terminal import ending_like_ctrl_c, warn
 
 _PATIENCE_SECONDS = 30
@@ -46,6 +48,8 @@ def caller(aws: Clients) -> dict[str, str]:
 
 def clients_for(bucket: str) -> Clients:
     """The guard lives in its bucket's region, whatever the profile's is."""
+    if backend := TAKEN_FROM.get():
+        return access_for(backend.settings, None).state
     try:
         region = Clients()("s3").head_bucket(Bucket=bucket).get("BucketRegion")
     except ClientError as error:
@@ -82,9 +86,9 @@ def fitting_settings(text: str, *, to_replace: bool = False) -> Settings:
     return settings
 
 
-def look_for_guard(bucket: str) -> tuple[GuardedBucket, ClientError | None]:
+def look_for_guard(bucket: str, aws: Clients | None = None) -> tuple[GuardedBucket, ClientError | None]:
     """For commands that work without one. It comes with the denial, if the caller may not look."""
-    aws = clients_for(bucket)
+    aws = aws or clients_for(bucket)
     try:
         found = find_guard(aws, bucket)
     except ClientError as error:

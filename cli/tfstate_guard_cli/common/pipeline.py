@@ -11,13 +11,16 @@ from tfstate_guard.ledger.declarations import DeclaredPlan, PlannedChange
 from tfstate_guard.state.read import SIZE_LIMIT, TOO_LARGE, read_state
 from tfstate_guard.state.snapshot import NOTHING, UNVERSIONED, Snapshot, Version
 from tfstate_guard_cli.common.address import Address
+from tfstate_guard_cli.common.backend import TAKEN_FROM
 from tfstate_guard_cli.common.connect import NoGuard, clients_for, require_guard
 from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.terms import Terms, in_parts
 
 
 def access_to(bucket: str, role_arn: str | None) -> Access:
-    """With the caller's own credentials."""
+    """With the caller's own credentials, unless the address is a backend's."""
+    if backend := TAKEN_FROM.get():
+        return access_for(backend.settings, role_arn)
     try:
         region = clients_for(bucket).session.region_name
     except UserError as error:

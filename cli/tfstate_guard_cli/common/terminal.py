@@ -117,12 +117,15 @@ class JsonStream:
 
 @contextmanager
 def ending_like_ctrl_c() -> Iterator[None]:
-    """SIGTERM would otherwise skip every `finally`."""
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """SIGTERM, or a terminal that closes, would otherwise skip every `finally`."""
+    endings = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
+    heard = (number for number in endings if signal.getsignal(number) != signal.SIG_IGN)  # As by nohup.
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in heard}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import typer
 
-from tfstate_guard.alerts.advice import advise, both_ways, for_a_bare_hold, for_all_holds
+from tfstate_guard.alerts.advice import FIX, advise, both_ways, first_steps, for_a_bare_hold, for_all_holds
 from tfstate_guard.alerts.alert import Fields, as_alert
 from tfstate_guard.alerts.text import steps_under
 from tfstate_guard.errors import UserError
@@ -77,11 +77,9 @@ def _open_incidents(opened: list[Incident]) -> Iterator[str]:
         what = f"{incident.verdict}, {done(incident)} (incident {incident.id})"
         yield f"{incident.severity.upper()}  {when(incident.time)}  {where}: {what}"
         yield f"  {incident.reason}"
-        steps = advise(incident)
-        if steps[0] not in (ways := both_ways(steps)):
-            yield f"  {steps[0].command}"
-        for way in ways:
-            yield from (f"  # {way.purpose}", f"  {way.command}")
+        for each in first_steps(steps := advise(incident)):
+            yield from [f"  # {each.purpose}"] if each in both_ways(steps) or each.command == FIX else ()
+            yield f"  {each.command}"
         yield ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
-from tfstate_guard.aws import denial, error_code
+from tfstate_guard.aws import Clients, denial, error_code
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -13,9 +13,11 @@ from tfstate_guard.table import NO_TABLE, Table
 from tfstate_guard_cli.common.connect import look_for_guard
 
 
-def open_for_writing(bucket: str, lock_tables: Sequence[str]) -> tuple[GuardedBucket, list[str]]:
+def open_for_writing(
+    bucket: str, lock_tables: Sequence[str], aws: Clients | None = None
+) -> tuple[GuardedBucket, list[str]]:
     """It comes with what a person should know before writing with no guard."""
-    guard, denied = look_for_guard(bucket)
+    guard, denied = look_for_guard(bucket, aws)
     for table in lock_tables:
         _check_table(guard, table)
     guard.policy = replace(

@@ -46,7 +46,7 @@ def _plan_errored(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
     source = bucket.read(source_key, version)
     if cause := why_no_state(source):
         raise UserError(f"The errored.tfstate of {address} is no state to restore: {cause}.")
-    _look_at_locks(guard, plan)
+    look_at_locks(guard, plan)
     now = _read_head(guard, plan, source)
     if (change := Change(now.content, source.content)).other_lineage and plan.head.time <= version.time:
         raise UserError(
@@ -75,7 +75,7 @@ def _plan_key(guard: GuardedBucket, request: Request, meter: Meter) -> Plan:
             f"{address} doesn't exist." + (" For all keys under it, end it with /." if below else "")
         )
     plan = Plan(key, head)
-    _look_at_locks(guard, plan)
+    look_at_locks(guard, plan)
     if wanted := request.address.version:
         plan.source = next((version for version in bucket.versions(key) if version.id == wanted), None)
         if plan.source is None:
@@ -163,7 +163,7 @@ def _plan_one_of_many(guard: GuardedBucket, key: str, at: datetime, *, deleted: 
         return plan
     plan.source, source = then, bucket.read(key, then)
     if not (cause := why_no_state(source)):
-        _look_at_locks(guard, plan)
+        look_at_locks(guard, plan)
         plan_whole(bucket, plan, source, _read_head(guard, plan, source))
     elif isinstance(source.content, Unreadable) and then != head:
         plan.leave(f"The version of that time can't be read: {cause}.", "failed")
@@ -180,7 +180,7 @@ def _was_meant(guard: GuardedBucket, key: str, delete: Version) -> bool:
     return not any(incident.open for incident in guard.ledger.incidents.of(key))
 
 
-def _look_at_locks(guard: GuardedBucket, plan: Plan) -> None:
+def look_at_locks(guard: GuardedBucket, plan: Plan) -> None:
     seen = guard.locks(plan.key).look()
     if foreign := seen.foreign:
         address, lock = Address(guard.bucket.name, plan.key), foreign.brief()

@@ -38,7 +38,7 @@ def outcome_lines(bucket: str, plans: Sequence[Plan]) -> list[str]:
         lines.append(", ".join(f"{number} {outcome}" for outcome, number in sorted(tally.items())) + ".")
     if any(plan.written for plan in plans):
         lines.append("Check it with `terraform plan`.")
-    return lines + [line for plan in plans if plan.set_aside for line in _how_to_destroy(plan.set_aside)]
+    return lines + [line for plan in plans for line in how_to_destroy(plan.set_aside)]
 
 
 def as_data(plan: Plan) -> dict[str, object]:
@@ -106,14 +106,14 @@ def _plan(bucket: str, plan: Plan) -> Iterator[str]:
     yield from (f"  Warning: {warning}" for warning in plan.warnings)
 
 
-def _how_to_destroy(aside: SetAside) -> Iterator[str]:
+def how_to_destroy(aside: SetAside | None) -> Iterator[str]:
     """With an S3 backend, Terraform ignores `-state`, and would destroy what the real state tracks."""
-    if not aside.written:
+    if not (aside and aside.written):
         return
     file, flag = aside.to.file, f" -state={shlex.quote(aside.to.file.name)}"
     yield f"The {aside.to.which} are in {file}, which can hold secrets. Once the plan is clean, destroy them:"
     yield "  1. Keep that file in a folder of its own. NEVER run this in your configuration's folder."
-    yield "  2. Add a .tf file with your provider blocks, and no backend or resource."
+    yield "  2. Add a .tf file with your provider and encryption blocks, and no backend or resource."
     yield f"  3. There, run: terraform init && terraform destroy{flag * (file.name != 'terraform.tfstate')}"
     yield "If the state gets them back first, by `undo` or `restore`, delete the file and destroy nothing."
 

@@ -62,9 +62,9 @@ def _may_have_landed(bucket: Bucket, plan: Plan, incident: str) -> bool:
 
 def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: str) -> None:
     # Slow, so before the lease starts to run out.
-    top_serial = _top_serial(guard.bucket, plan.key, plan.head if plan.source_key else source)
+    highest = top_serial(guard.bucket, plan.key, plan.head if plan.source_key else source)
     with lease(guard, plan.key) as writer:
-        writer.record.saw_serial(top_serial)
+        writer.record.saw_serial(highest)
         written = manual.restore(writer, incident, source, plan.head, plan.merged, source_key=plan.source_key)
     plan.outcome, plan.written, plan.digest, plan.hold = "restored", written.version, written.digest, None
     if written.by_hand:
@@ -77,7 +77,7 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
             plan.aftermath.append(f"The ledger has no record of this restore: {error}")
 
 
-def _top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
+def top_serial(bucket: Bucket, key: str, source: Version) -> int | None:
     """A ledger knows only the versions that its guard has judged."""
     if source == NOTHING.version:
         return None

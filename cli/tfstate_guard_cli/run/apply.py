@@ -1,7 +1,7 @@
 """One apply: plan, check, ask, apply. Whatever goes wrong on the guard's side, Terraform's side goes on."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -49,22 +49,30 @@ class Apply:
             too_old = "This Terraform is older than 0.15.3, and has no `apply -json`."
             self._go_on(_UNGUARDED, f"tfstate-guard doesn't know the flag {flag}." if flag else too_old)
             return None
-        terraform.save_piped_variables()
+        terraform.take_variables()
         # Terraform keeps its lock from the plan to the apply. Here, a run that is queued can come between.
         while (status := self._plan_and_apply()) and self._overtaken:
             self._overtaken, self._replans = False, self._replans - 1
             warn("Another run changed the state before this one could apply. Planning again.")
+        if status and not self._began:
+            self._point_to_fix()
         return status
+
+    def _point_to_fix(self) -> None:
+        with suppress(Exception):  # Terraform's own error has been shown, and this only adds to it.
+            to = self._connecting.result()
+            if any(each.open and each.held for each in to.guard.ledger.incidents.of(to.key)):
+                warn(f"The guard holds {to.backend.address}. To put it right, run here: tfstate-guard fix")
 
     def _plan_and_apply(self) -> int:
         arguments, terraform = self._arguments, self._terraform
-        connecting = in_background(self._connect)
+        self._connecting = in_background(self._connect)
         if (planned := terraform.plan()) not in (0, _HAS_CHANGES):
             return planned
         if self._processes.interrupted:
             raise Interrupted
         self._shown = in_background(terraform.plan_as_json)
-        guarding = self._checked(connecting)
+        guarding = self._checked()
         asks = planned == _HAS_CHANGES and not arguments.is_on("auto-approve")
         if asks and not self._display.approved(self._backend.workspace):
             return FAILED
@@ -78,17 +86,17 @@ class Apply:
 
         return Connection(self._backend, self._choices.role_arn)
 
-    def _checked(self, connecting: "Future[Connection]") -> "Guarding | None":
+    def _checked(self) -> "Guarding | None":
         arguments, choices, guarding = self._arguments, self._choices, None
         refreshed = bool(arguments.plan_file) or arguments.is_on("refresh", True)
         with self._failing(_UNGUARDED):
-            if not (to := connecting.result()).guard.settings.excludes(to.key):
+            if not (to := self._connecting.result()).guard.settings.excludes(to.key):
                 from tfstate_guard_cli.run.guarding import Guarding
 
-                guarding = Guarding(to, self._shown, refreshed=refreshed)
+                guarding = Guarding(to, self._terraform, self._shown, refreshed=refreshed)
         if guarding and refreshed and not choices.accept_deleted:
             with self._failing("The refresh is not checked."):
-                guarding.check_refresh(self._terraform.plan_file, self._terraform.decrypted_state)
+                guarding.check_refresh()
         if guarding and not choices.accept_duplicates:
             with self._failing("The plan is not checked for duplicates."):
                 guarding.check_creates()

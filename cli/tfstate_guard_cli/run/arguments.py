@@ -107,8 +107,3 @@ def read_arguments(command: Sequence[str]) -> Arguments | None:
     if found.plan_file:
         return found if found.plan_file.is_file() and not (files[1:] or found.destroy) else None
     return None if found.is_on("json") and not found.is_on("auto-approve") else found
-
-
-def environment_for_steps() -> dict[str, str]:
-    """The flags that it held are on the command line now. Those for `plan` were never an apply's."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(_EXTRA_ARGUMENTS)}

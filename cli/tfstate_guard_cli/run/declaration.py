@@ -43,7 +43,9 @@ def read_beside(state: Content, shown: bytes | None, *, refreshed: bool) -> Read
 class Declaration:
     """While it names its journal, the guard waits for the rest."""
 
-    def __init__(self, declarations: Declarations, blank: DeclaredPlan) -> None:
+    def __init__(self, declarations: Declarations, blank: DeclaredPlan, sealed: int | None = None) -> None:
+        """`sealed` is the number of objects in a state that is encrypted. Only counts are then stored."""
+        self._sealed = sealed
         self._declarations, self._blank, self._parts = declarations, blank, list[DeclaredPlan]()
 
     def begin(self) -> None:
@@ -61,6 +63,12 @@ class Declaration:
     def _store(self, changes: list[PlannedChange], ended: int | None, *, complete: bool) -> None:
         if not self._parts:
             return
+        if self._sealed is not None:
+            removes = sum(change.action in ("delete", "forget") for change in changes)
+            self._parts, changes = (
+                [replace(self._parts[0], counts=(removes, max(self._sealed - removes, 0)))],
+                [],
+            )
         contents = in_parts(changes)
         self._parts[:0] = (replace(self._parts[0], id=uuid.uuid4().hex) for _ in contents[len(self._parts) :])
         for part in self._parts:

@@ -40,7 +40,9 @@ class Recording:
             lock_table=settings.get("dynamodb_table") if locks else None,
         )
         [blank] = as_declared(terms, to.key, self._state, [], journal.id)
-        self._declaration = Declaration(to.guard.ledger.declarations, blank)
+        self._declaration = Declaration(
+            to.guard.ledger.declarations, blank, len(self._state.objects) if guarding.encrypted else None
+        )
         self._writer, self._opened = JournalWriter(to.guard, journal), threading.Event()
         self._learning = in_background(lambda: self._writer.attempt(lambda: self._learn(own_plan)))
 

@@ -2,8 +2,20 @@
 
 from tfstate_guard.incident import VALUE_KINDS, Incident
 from tfstate_guard.problems.lost_objects import LostObjects
-from tfstate_guard.problems.problem import ACCIDENT, DESTROYS, MEANT, Problem, Step, Steps, problems_in, step
+from tfstate_guard.problems.problem import (
+    ACCIDENT,
+    DESTROYS,
+    MEANT,
+    Problem,
+    Step,
+    Steps,
+    is_fixable,
+    problems_in,
+    step,
+)
 from tfstate_guard.text import command_line, common_folder, printable
+
+FIX = command_line("fix")
 
 
 def advise(incident: Incident) -> list[Step]:
@@ -19,6 +31,11 @@ def advise(incident: Incident) -> list[Step]:
         steps.append(step(f"If it was meant, or is dealt with, close the incident. {left}", resolve, MEANT))
     if incident.verdict == "forgotten":  # Someone asked for it, so its reversal is not what to try first.
         steps.sort(key=lambda each: each.way != MEANT)
+    unexplained = incident.counts.unexplained and not incident.wrote
+    if is_fixable(incident) and (incident.needs_a_person or unexplained):
+        where = f"In the folder whose backend has the key {incident.key}"
+        purpose = f"{where}, this asks the providers, and shows its plan first. The rest need no folder"
+        steps.insert(0, Step(purpose, FIX))
     return steps
 
 
@@ -29,8 +46,9 @@ def both_ways(steps: list[Step]) -> list[Step]:
 
 
 def first_steps(steps: list[Step]) -> list[Step]:
-    """What is shown before all else: the recommended one, and both ways."""
-    return list(dict.fromkeys([*steps[:1], *both_ways(steps)]))
+    """What is shown before all else: `fix`, the best of the others, and both ways."""
+    best = 2 if steps and steps[0].command == FIX else 1
+    return list(dict.fromkeys([*steps[:best], *both_ways(steps)]))
 
 
 def ways_out_of_holds(place: str) -> list[Step]:
@@ -68,6 +86,7 @@ def hold_reason(incident: Incident, *, restored: bool) -> str:
         accident = f"run: {' && '.join(command_line(*words) for words in LostObjects(incident).put_back())}"
     return printable(
         f"tfstate-guard {did} (alert {incident.id}, for the write at {incident.time}). {incident.reason} "
+        f"In this folder, `{FIX}` decides by your configuration. Or decide yourself. "
         f"If that was an accident, {accident} -- If it was meant{risk}, run: {meant}"
     )
 

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.ledger.declarations import Allowance, DeclaredPlan, PlannedChanges
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Departure, Status
 from tfstate_guard.state.address import within
-from tfstate_guard.state.model import State
+from tfstate_guard.state.model import Encrypted, State
 from tfstate_guard.state.snapshot import Version
 
 
@@ -18,7 +19,7 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
     allowances = [each for each in declared if isinstance(each, Allowance) and each.in_force(time)]
     plans = []
     # A plan explains only what Terraform could have done with it.
-    if isinstance(old, State) and not found.change.out_of_sequence:
+    if isinstance(old, State | Encrypted) and not found.change.out_of_sequence:
         plans = [each for each in declared if isinstance(each, DeclaredPlan) and each.lineage == old.lineage]
     origins, began = _origins(found, sources) if plans else (set(), found.first)
     plans = [plan for plan in plans if plan.start <= time and began.time <= plan.end]
@@ -40,11 +41,18 @@ def with_declarations(found: Assessment, sources: Sources) -> Assessment:
     # Only the run that starts from the plan's own version is held to it. Later work was never declared.
     own = next((plan for plan in plans if plan.complete and plan.version in origins), None)
     found = found.with_departures(map(heard, found.change.departed)).with_evidence(
-        allowed=any(not allowance.addresses for allowance in allowances),
+        allowed=any(not allowance.addresses for allowance in allowances)
+        or any(_explains_the_size(plan, found.change) for plan in plans),
         planned=own is not None,
         apply_running=any(plan.journal and plan.version in origins for plan in plans),
     )
     return replace(found, declared_by=own.who) if own else found
+
+
+def _explains_the_size(plan: DeclaredPlan, change: Change) -> bool:
+    """An encrypted state shows only that it has shrunk, or is empty."""
+    removes, leaves = plan.counts or (0, 0)
+    return change.encrypted and removes > 0 and not (change.emptied and leaves)
 
 
 def _origins(found: Assessment, sources: Sources) -> tuple[set[str], Version]:

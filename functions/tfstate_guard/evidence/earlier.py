@@ -35,7 +35,7 @@ def with_earlier_versions(found: Assessment, reader: KeyReader) -> Assessment:
 def since_last_state(reader: KeyReader, run: Run) -> Run | None:
     """The first remote objects after a delete, as a change to the state that was deleted."""
     before, lineage = run.before, run.after.lineage
-    begins = before is not NOTHING and (_is_lost(before) or _just_begun(before, lineage))
+    begins = before is not NOTHING and (_is_lost(before) or just_begun(before, lineage))
     if not (begins and any(o.remote for o in run.after.objects)) or run.after.by_guard(before.version):
         return None
     versions = reader.versions(before=run.first)
@@ -47,7 +47,7 @@ def since_last_state(reader: KeyReader, run: Run) -> Run | None:
             rebuilt = Run(earlier)
             rebuilt.add(run.after, lost_at=following)
             return rebuilt
-        if not (lost := lost or _is_lost(earlier)) and not _just_begun(earlier, lineage):
+        if not (lost := lost or _is_lost(earlier)) and not just_begun(earlier, lineage):
             break
         following = earlier.version
     return None
@@ -57,7 +57,7 @@ def _is_lost(snapshot: Snapshot) -> bool:
     return isinstance(snapshot.content, Absent | NotAState)
 
 
-def _just_begun(snapshot: Snapshot, lineage: str | None) -> bool:
+def just_begun(snapshot: Snapshot, lineage: str | None) -> bool:
     """A new state's first snapshots can be empty, or hold only a password."""
     state = snapshot.content
     young = isinstance(state, State) and state.lineage == lineage and state.serial < _FIRST_SERIALS

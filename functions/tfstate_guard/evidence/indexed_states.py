@@ -13,7 +13,7 @@ from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.cache import Cache
 from tfstate_guard.evidence.other_states import Head, OtherState, OtherStates, Search
 from tfstate_guard.ledger import Ledger
-from tfstate_guard.ledger.entries import LINEAGE, identifier_term, terms_to_seek
+from tfstate_guard.ledger.entries import LINEAGE, address_term, identifier_term, terms_to_seek
 from tfstate_guard.ledger.lease import is_indexed
 from tfstate_guard.ledger.objects import Tracking
 from tfstate_guard.parallel import in_order
@@ -50,6 +50,12 @@ class IndexedStates(OtherStates):
             return bool(self._hits(Search(key, [found], None, 0, 0), terms))
         return True
 
+    def with_addresses(self, search: Search) -> Iterator[OtherState]:
+        sought = {o.slot: o for o in search.objects}
+        for state in super()._states(search):
+            if any(o.slot in sought and _could_be_a_twin(sought[o.slot], o) for o in state.objects):
+                yield state
+
     def _progress(self, search: Search) -> _Progress:
         progress = self._searches.put(
             (search.key, search.at, search.lineage, search.common_since), _Progress()
@@ -74,7 +80,7 @@ class IndexedStates(OtherStates):
     def _candidates(self, search: Search) -> tuple[list[Head], bool]:
         terms = defaultdict[str, list[StateObject]](list)
         for found in _sample([o for o in search.objects if o.remote], _MOST_TERMS):
-            for term in terms_to_seek(found):
+            for term in [address_term(found.address)] if search.by_address else terms_to_seek(found):
                 terms[term].append(found)
         with ignoring(*DENIED):
             if search.trusting and (unseen := self._ledger.backlog.keys()) is not None:
@@ -124,10 +130,16 @@ def _sample(items: list[T], most: int) -> list[T]:
     return items[:: math.ceil(len(items) / most) or 1]
 
 
+def _could_be_a_twin(one: StateObject, other: StateObject) -> bool:
+    return one.id != other.id and not place_of(one).conflicts_with(place_of(other))
+
+
 def _could_be(tracking: Tracking, sought: list[StateObject], search: Search) -> bool:
     if tracking.left or tracking.entry.type == LINEAGE:
         return not tracking.left and tracking.entry.id == search.lineage
     there, is_new = tracking.entry.as_object(), tracking.time >= search.common_since
+    if search.by_address:
+        return any(o.slot == there.slot and _could_be_a_twin(o, there) for o in sought)
     return any(
         (o.family == there.family or may_be_retyped(o, there))
         and not place_of(o).conflicts_with(place_of(there))

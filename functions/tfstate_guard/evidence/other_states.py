@@ -51,6 +51,7 @@ class Search(Struct, frozen=True):
     all_or_none: bool = False  # It makes no difference if only some of them are found.
     origin: Content | None = None  # A version that had them. With it, they are found under new types too.
     trusting: bool = False  # It may miss a state that has gained them since it was last indexed.
+    by_address: bool = False  # It seeks other objects at their addresses.
 
 
 class Unfinished(TimeoutError):
@@ -105,6 +106,10 @@ class OtherStates:
         if not sharing_ids(objects, self.read(head).objects):
             return []
         return list(retyped(objects, origin, self._bucket.read(*head).content).surely)
+
+    def with_addresses(self, search: Search) -> Iterator[OtherState]:
+        """Those that have other objects at some of the addresses. Without an index, that would read all."""
+        return iter(())
 
     def may_track(self, key: str, found: StateObject) -> bool:
         """A cheap first question. It is wrong only about a state that the index hasn't seen yet."""

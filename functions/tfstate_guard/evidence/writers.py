@@ -13,8 +13,11 @@ from tfstate_guard.state.model import State
 def with_locks(found: Assessment, sources: Sources) -> Assessment:
     after, state = found.after.version, found.after.content
     lock_file = bool(sources.locks.files_covering(after))
-    alive = [d.object for d in found.change.departed if d.status is Status.ALIVE and not d.object.deposed]
-    needed = depended_on(alive, state) if alive and lock_file and isinstance(state, State) else frozenset()
+    may_exist = (d.object for d in found.change.departed if d.status in (Status.ALIVE, Status.UNKNOWN))
+    current = [o for o in may_exist if not o.deposed]
+    needed = (
+        depended_on(current, state) if current and lock_file and isinstance(state, State) else frozenset()
+    )
     return with_earlier_versions(found, sources.reader).with_evidence(
         operations=frozenset(lock.operation for lock in sources.locks.covering(after)),
         lock_file=lock_file,

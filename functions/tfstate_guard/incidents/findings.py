@@ -22,8 +22,9 @@ def findings(
     """`latest` is the newest state, which an apply may have rebuilt since the loss."""
     for concern in found.concerns:
         target = concern.target and concern.target.knowing(secrets)
-        names = (target.shown_id, concern.path, target.address) if target else (None, concern.path)
-        yield Finding(concern.kind, clipped(concern.address), *map(clipped, names))
+        id, address = (target.shown_id, target.address) if target else (None, None)
+        names = clipped(concern.address), clipped(id), clipped(concern.path), clipped(address)
+        yield Finding(concern.kind, *names, tracked_by=concern.tracked_by)
     yield from _untracked(found, read, put_back, latest, secrets)
     for lost in () if found.evidence.allowed or found.evidence.rebuilt else found.change.values:
         yield Finding(lost.kind, clipped(lost.address), path=clipped(lost.path))

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
-from tfstate_guard.ledger.journals import Journals
+from tfstate_guard.ledger.journals import Journal, Journals
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.settings import DAY, PIPELINE_PARTITIONS
 from tfstate_guard.state.model import StateObject
@@ -50,6 +50,8 @@ class DeclaredPlan(Declaration, frozen=True, tag="expect"):
     complete: bool = True  # Set on the last part, so that half a plan never makes a loss certain.
     # Of the apply, while that runs. It then stores the plan again, without the deletes that it didn't finish.
     journal: str | None = None
+    # For an encrypted state, in the place of `objects`: how many it removes, and how many it leaves.
+    counts: tuple[int, int] | None = None
 
 
 class Allowance(Declaration, frozen=True, tag="allow"):
@@ -100,8 +102,18 @@ class Declarations:
 
     def of(self, key: str, since: int) -> list[Declaration]:
         """Those that bear on a key, and had not ended by `since`."""
-        found = (declared for _, declared in self._stored([*self._partitions(key), _PREFIXES], since))
-        return [self._as_it_stands(declared) for declared in found if key.startswith(declared.key)]
+
+        def read() -> list[Declaration]:
+            stored = self._stored([*self._partitions(key), _PREFIXES], since)
+            return [declared for _, declared in stored if key.startswith(declared.key)]
+
+        found = read()
+        ids = dict.fromkeys(each.journal for each in found if isinstance(each, DeclaredPlan) and each.journal)
+        journals = {id: self._journals.get(key, id) for id in ids}
+        # A run stores its plan for good before it ends its journal, and both may have come since.
+        if any(journal and journal.outcome for journal in journals.values()):
+            found = read()
+        return [_as_it_stands(declared, journals) for declared in found]
 
     def withdraw(self, key: str, now: int, *, prefix: bool, dry_run: bool) -> list[Declaration]:
         """Ends those that were made for just this key or prefix, and returns them."""
@@ -122,12 +134,13 @@ class Declarations:
                     if declared.end >= since:  # It can end before its sort key says.
                         yield item, declared
 
-    def _as_it_stands(self, declared: Declaration) -> Declaration:
-        """A dead run can't say what it finished. So all that it planned passes, and proves no loss."""
-        if not (isinstance(declared, DeclaredPlan) and declared.journal):
-            return declared
-        journal = self._journals.get(declared.key, declared.journal)
-        if journal and journal.is_running(time.time()):
-            return declared
-        end = (journal.heartbeat if journal else declared.start) + _AFTER_A_DEATH_SECONDS
-        return replace(declared, journal=None, complete=False, end=min(declared.end, end))
+
+def _as_it_stands(declared: Declaration, journals: dict[str, Journal | None]) -> Declaration:
+    """A dead run can't say what it finished. So all that it planned passes, and proves no loss."""
+    if not (isinstance(declared, DeclaredPlan) and declared.journal and declared.journal in journals):
+        return declared
+    journal = journals[declared.journal]
+    if journal and journal.is_running(time.time()):
+        return declared
+    end = (journal.heartbeat if journal else declared.start) + _AFTER_A_DEATH_SECONDS
+    return replace(declared, journal=None, complete=False, end=min(declared.end, end))

@@ -15,7 +15,7 @@ from tfstate_guard.problems.problem import (
 
 class Duplicates(Problem):
     findings, order, before_release = ("duplicate",), 10, True
-    found_as = "Addresses that a duplicate took"
+    found_as, fixable = "Addresses that a duplicate took", True
 
     def summary(self) -> str:
         return "Duplicates built" if self.incident.is_rebuild else ""

@@ -34,6 +34,7 @@ _MOST_READ = 10
 
 class Erased(LostObjects):
     rules, headline, own_advice = ("erased",), "Current version erased", True
+    in_a_version = False
 
     def commands(self) -> Steps:
         incident = self.incident

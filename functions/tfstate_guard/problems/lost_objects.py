@@ -17,6 +17,7 @@ from tfstate_guard.problems.problem import (
     step,
 )
 from tfstate_guard.problems.whereabouts import TRACKED_AGAIN, whereabouts
+from tfstate_guard.rules.change import Change
 from tfstate_guard.state.model import Encrypted, State
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.values import secrets_differ
@@ -36,6 +37,7 @@ _FATES = {
 
 class LostObjects(Problem):
     findings, order, found_as = ("orphan",), 20, "Orphans, left in no state"
+    fixable = True
 
     @classmethod
     def is_in(cls, incident: Incident) -> bool:
@@ -106,6 +108,8 @@ class LostObjects(Problem):
             yield ["restore", incident.address, f"--version={version or incident.versions.before}", *which]
 
     def why_over(self, now: Now) -> str | None:
+        if self._is_torn_down(now):
+            return "The emptied state was then deleted, as after a real destroy."
         if isinstance(now.before.content, Encrypted):
             return "An earlier version is back." if self._is_back(now) else None
         if (objects := whereabouts(now)) is None:
@@ -114,6 +118,14 @@ class LostObjects(Problem):
         taken_along = objects not in ("", TRACKED_AGAIN) and not now.head.objects
         secrets = "" if taken_along else self._why_secrets_are_back(now)
         return None if secrets is None else f"{objects} {secrets}".strip()
+
+    def _is_torn_down(self, now: Now) -> bool:
+        if not (self.incident.may_be_a_destroy and now.head.version.deleted):
+            return False
+        emptied = Change(now.before.content, now.after.content)
+        return (
+            emptied.emptied and not emptied.out_of_sequence and all(v.deleted for v in now.since_the_loss())
+        )
 
     def _is_back(self, now: Now) -> bool:
         later = now.since_the_loss()

@@ -20,6 +20,7 @@ from tfstate_guard.text import value_line
 
 class LostValues(Problem):
     findings, order, found_as = VALUE_KINDS, 60, "Lost values"
+    fixable = True
 
     @property
     def unsure(self) -> bool:  # type: ignore[override]

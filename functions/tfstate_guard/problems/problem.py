@@ -33,6 +33,8 @@ class Problem:
     order = 100  # In an alert. The dearest to check come first, and are checked last.
     headline, found_as = "", ""  # Of its alert; of the list of its findings, if that differs.
     own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
+    fixable = False  # `fix` puts it right.
+    in_a_version = True  # Some version of the key has its objects.
     before_release = False  # Its commands come before the one that ends a hold.
     unsure = False  # A person should look at the change before running any of them.
     # How its objects are spoken of, where that differs from objects that a write removed.
@@ -74,6 +76,11 @@ class Problem:
 def problems_in(incident: Incident) -> list[Problem]:
     by_rule = [kind for kind in KINDS if incident.rule in kind.rules]
     return [kind(incident) for kind in by_rule or (k for k in KINDS if not k.rules and k.is_in(incident))]
+
+
+def is_fixable(incident: Incident) -> bool:
+    """Whether `fix` has anything to do about it."""
+    return not (incident.corrects or incident.by_hand) and any(p.fixable for p in problems_in(incident))
 
 
 def main_problem(incident: Incident) -> Problem:

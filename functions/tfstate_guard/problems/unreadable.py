@@ -5,7 +5,7 @@ from tfstate_guard.problems.lost_objects import LostObjects
 
 
 class Unreadable(LostObjects):
-    rules = ("unreadable",)
+    rules, fixable = ("unreadable",), False
 
     @classmethod
     def is_denial(cls, incident: Incident) -> bool:

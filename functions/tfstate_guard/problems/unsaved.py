@@ -22,6 +22,7 @@ _MOST_MARKS_READ = 10
 class Unsaved(Problem):
     rules, headline, own_advice = ("unsaved",), "Created but not saved", True
     verb, all_imports = "not saved", "show --out"
+    fixable, in_a_version = True, False
     meanings: ClassVar = {
         "alive": "Terraform reported it created",
         "unknown": "Terraform had begun to create it",

@@ -130,7 +130,7 @@ def restore(
     if seen.digests:
         note_digest(writer, head)  # For the record, since this write covers that up.
     snapshot = writer.bucket.read(source_key, source) if source_key else writer.read(source)
-    if kind == "manual" and not snapshot.is_state:
+    if kind == "manual" and not (snapshot.is_state or merged):
         raise CannotRestore("that version can no longer be read")
     new = prepare(writer, kind, snapshot, merged, head, source_key)
     try:

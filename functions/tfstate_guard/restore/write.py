@@ -22,6 +22,7 @@ from tfstate_guard.ledger.keys import KeyReader, KeyWriter, Pending
 from tfstate_guard.ledger.lease import RetryLater
 from tfstate_guard.restore.hold import give_up
 from tfstate_guard.rules.plan import PastRestore
+from tfstate_guard.state.header import glimpse
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import State
 from tfstate_guard.state.rewrite import rewritten
@@ -91,6 +92,8 @@ def prepare(
             merged or source.content.data, serial, had_entry=had_entry, entry=entry, bucket=bucket
         )
         return Prepared(kind, version, like.version, own, data, serial, entry)
+    if merged:  # It has its serial, since it is encrypted or the first.
+        return Prepared(kind, version, like.version, own, [merged], glimpse(merged).serial)
     if version.deleted:
         return Prepared(kind, version, version, own)
     return Prepared(

@@ -28,6 +28,7 @@ class Concern(Struct, frozen=True):
     address: str
     path: str | None = None
     target: StateObject | None = None
+    tracked_by: str | None = None  # The key that has the target, if that is another.
 
 
 class Coverage(Struct, frozen=True):

@@ -61,3 +61,8 @@ def as_hcl(with_json_strings: str) -> str:
     """A string must not turn into a template."""
     hcl = re.sub(r"\\.", lambda escape: _JSON_ONLY_ESCAPES.get(escape[0], escape[0]), with_json_strings)
     return hcl.replace("${", "$${").replace("%{", "%%{")
+
+
+def provider_name(address: str) -> str:
+    """As a configuration names it: `kubernetes.west`, after any module."""
+    return re.sub(r'provider\["[^"]*?([^"/]*)"\]', r"\1", address)

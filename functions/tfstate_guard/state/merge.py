@@ -55,8 +55,9 @@ def merge(
 class Draft:
     """A state of format 4 being changed. `remove` and `overwrite` take objects that it began with."""
 
-    def __init__(self, state: State) -> None:
-        self._fields, resources = _open(state)
+    def __init__(self, state: State, **fields: object) -> None:
+        own, resources = _open(state)
+        self._fields = own | fields
         self.outputs, self._new_numbers = outputs_of(state), count(-1, -1)
         self._blocks = [(resource, dict(enumerate(_instances(resource)))) for resource in resources]
         managed = (instances for resource, instances in self._blocks if _field(resource, "mode") == "managed")
@@ -70,14 +71,18 @@ class Draft:
             emptied.add(id(instances))
         self._blocks = [block for block in self._blocks if block[1] or id(block[1]) not in emptied]
 
-    def add(self, source: State, objects: Iterable[StateObject]) -> None:
+    def add(self, source: State, objects: Iterable[StateObject], deposed: str | None = None) -> None:
+        """With a `deposed` key, they stand beside whatever has their address."""
         by_name = {_name(resource): instances for resource, instances in self._blocks}
         positions, numbers = {o.position for o in objects}, self._new_numbers
         for position, (resource, instance) in enumerate(_managed(_open(source)[1])):
             if position in positions:
                 if (name := _name(resource)) not in by_name:
                     self._blocks.append((resource, by_name.setdefault(name, {})))
-                by_name[name][next(numbers)] = instance
+                fields = (
+                    msgspec.json.decode(instance, type=Fields) | {"deposed": deposed} if deposed else None
+                )
+                by_name[name][next(numbers)] = Raw(msgspec.json.encode(fields)) if fields else instance
 
     def overwrite(self, source: State, pairs: Iterable[Pair]) -> None:
         """Each pair has an object of the source, and the one that is to get its values."""

@@ -77,6 +77,9 @@ class Plan(Struct):
     planned_values: Values | None = None
     resource_drift: list[ResourceChange] = []
     resource_changes: list[ResourceChange] | None = None
+    output_changes: dict[str, Change] = {}
+    variables: Raw = NULL
+    configuration: Raw = NULL
     # Of the files that are taken for a plan.
     lineage: Raw = NULL
     encrypted_data: Raw = NULL

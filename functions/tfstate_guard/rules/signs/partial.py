@@ -23,9 +23,9 @@ def refresh(c: Change, e: Evidence) -> Signs:
 @sign_of_accident("depended-on", strength=50, recheck="first")
 def depended_on(c: Change, e: Evidence) -> Signs:
     """Under a lock file's apply, a survivor's `dependencies` still name a living object's vacant address."""
-    if e.lock_file and e.only_under("Apply") and any(d.object.address in e.depended_on for d in c.alive):
-        needed = some_of(sorted(e.depended_on))
-        yield Sign(f"{untracked(c)} Others in the state still depend on {needed}.", c.unexplained)
+    needed = sorted(e.depended_on & {d.object.address for d in c.alive})
+    if needed and e.lock_file and e.only_under("Apply"):
+        yield Sign(f"{untracked(c)} Others in the state still depend on {some_of(needed)}.", c.unexplained)
 
 
 @sign_of_accident("deposed", strength=30, recheck="first", never_meant=True)

@@ -1,0 +1,59 @@
+"""What only the user knows. With `--yes`, or with nobody there, nothing is guessed."""
+
+import sys
+from collections import defaultdict
+
+import typer
+
+from tfstate_guard.rules.departure import Status
+from tfstate_guard.text import some_of
+from tfstate_guard_cli.common.terminal import Manner, as_text
+from tfstate_guard_cli.fix.decide import Fate
+from tfstate_guard_cli.fix.suspects import Case, Suspect
+
+
+def settle_doubts(fates: dict[Suspect, Fate], manner: Manner) -> None:
+    """Asks once for each reason, and gives the suspects the answer."""
+    groups = defaultdict[str, list[Suspect]](list)
+    for each, fate in fates.items():
+        if fate is Fate.UNDECIDED and each.answer.wanted and not each.tracked_by:
+            groups[each.answer.why].append(each)
+    for why, suspects in groups.items():
+        if (exists := _whether_they_exist([each.object.label for each in suspects], why, manner)) is not None:
+            for each in suspects:
+                # While the provider looks in the wrong place, only the hold keeps an apply from them.
+                if not (exists and each.tracked and each.answer.not_found):
+                    each.answer = each.answer._replace(status=Status.ALIVE if exists else Status.GONE)
+
+
+def unknown_creates(why_by_address: dict[str, str], manner: Manner) -> dict[str, list[str]]:
+    """By reason, those that may exist, though `fix` can't put them in."""
+    groups = defaultdict[str, list[str]](list)
+    for address, why in why_by_address.items():
+        groups[why].append(address)
+    return {why: them for why, them in groups.items() if _whether_they_exist(them, why, manner) is not False}
+
+
+def raced_values(case: Case, manner: Manner) -> dict[str, list[str]]:
+    """Keeps in the case only the values that are to go back. Returns those that are still in doubt."""
+    why, doubtful = "Two runs may have raced, so either's values may be right.", list[str]()
+    for lost in [each for each in case.values if each.raced]:
+        addresses = list(dict.fromkeys(value.address for value in lost.values))
+        right = _ask(f"Values differ in {some_of(addresses)}. {why}", "Are the earlier ones right?", manner)
+        doubtful += addresses if right is None else []
+        if not right:
+            case.values.remove(lost)
+    return {why: doubtful} if doubtful else {}
+
+
+def _whether_they_exist(addresses: list[str], why: str, manner: Manner) -> bool | None:
+    return _ask(f"Can't tell what became of {some_of(addresses)}. {why}", "Do they still exist?", manner)
+
+
+def _ask(cause: str, question: str, manner: Manner) -> bool | None:
+    if manner.yes or manner.dry_run:
+        return None
+    typer.echo(as_text([cause, f"{question} [y/n, or Enter if you don't know]: "]), nl=False, err=True)
+    answer = sys.stdin.readline().strip().lower()
+    typer.echo(err=True, nl=not sys.stdin.isatty())
+    return {"y": True, "yes": True, "n": False, "no": False}.get(answer)
