@@ -67,8 +67,8 @@ def main() -> int:
         settings = box.deployment.settings
         for number in range(ROUNDS):
             for way in sorted(WAYS, reverse=bool(number % 2)):
-                seconds[way].append(_Stack(Path(top, f"{way}-{number}"), settings.bucket).timed(WAYS[way]))
-        lag = _Stack(Path(top, "lag"), settings.bucket).lag(
+                seconds[way].append(Stack(Path(top, f"{way}-{number}"), settings.bucket).timed(WAYS[way]))
+        lag = Stack(Path(top, "lag"), settings.bucket).lag(
             Ledger(Table(box.aws("dynamodb"), settings.ledger_table))
         )
     plain, guarded = (statistics.median(seconds[way]) for way in WAYS)
@@ -78,14 +78,14 @@ def main() -> int:
     return verdict(met, f"at most {TARGET} times, and {MOST_LAG_SECONDS} s")
 
 
-class _Stack:
-    def __init__(self, folder: Path, bucket: str) -> None:
+class Stack:
+    def __init__(self, folder: Path, bucket: str, text: str = STACK) -> None:
         self._folder = folder
         folder.mkdir()
         flags = dict.fromkeys(["use_lockfile", "use_path_style", "skip_metadata_api_check"], True)
         backend = {"s3": {"bucket": bucket, "key": folder.name, **flags}}
         (folder / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": backend}}))
-        (folder / "main.tf").write_text(STACK)
+        (folder / "main.tf").write_text(text)
         mirror = f'provider_installation {{\n  filesystem_mirror {{ path = "{TOOLS / "plugins"}" }}\n}}\n'
         (folder / "cli.tfrc").write_text(mirror)
         self._environment = os.environ | {
@@ -97,14 +97,14 @@ class _Stack:
             "CHECKPOINT_DISABLE": "1",
             "HTTP_PROXY": os.environ["AWS_ENDPOINT_URL"],  # So that the provider looks up no host name.
         }
-        self._run(["terraform", "init"])
+        self.run(["terraform", "init"])
 
-    def _run(self, command: list[str]) -> bytes:
+    def run(self, command: list[str]) -> bytes:
         return subprocess.check_output(command, cwd=self._folder, env=self._environment)
 
     def timed(self, commands: list[list[str]]) -> float:
         began = time.perf_counter()
-        printed = [self._run(command) for command in commands]
+        printed = [self.run(command) for command in commands]
         if f"{OBJECTS} added".encode() not in printed[-1]:
             sys.exit("The apply did not create them all.")
         return time.perf_counter() - began
@@ -112,7 +112,7 @@ class _Stack:
     def lag(self, ledger: Ledger) -> float:
         """From Terraform's own time for a create, to the first look at the ledger that finds its id."""
         with ThreadPoolExecutor() as pool:
-            applying, seen = pool.submit(self._run, [*WAYS["guarded"][0], "-json"]), dict[str, float]()
+            applying, seen = pool.submit(self.run, [*WAYS["guarded"][0], "-json"]), dict[str, float]()
             journal, last_look = None, False
             while not last_look:
                 last_look = applying.done()

@@ -236,3 +236,22 @@ def test_a_failed_upload_is_no_state_and_no_neighbour(world):
     for command in (["status"], ["find", "a"], ["audit"], ["backtest"]):
         assert ERRORED_SUFFIX not in json.dumps(data(command[0], f"s3://{world.bucket}", *command[1:]))
     assert "has no errored.tfstate" in refusal("restore", f"{key.address}2", "--errored")
+
+
+def test_a_run_that_ends_between_two_reads_is_not_taken_for_a_dead_one(world):
+    key, apply = locked(world)
+    deletes = [PlannedChange("delete", f"{VM}.vm0", VM, "vm-0")]
+    plan = DeclaredPlan(
+        key=key.name, version=key.written[0], lineage=LINEAGE, objects=deletes, journal="run", **span()
+    )
+    world.deployment.ledger.declarations.add(plan)
+    key.save(state(OLD[1:], 6))
+    key.unlock()
+
+    def end_without_that_delete():
+        world.deployment.ledger.declarations.add(replace(plan, objects=[], journal=None))
+        apply.beat(outcome="saved")
+
+    world.before("Query", end_without_that_delete, when=lambda params: "journal#run" in str(params))
+
+    assert [(alert["rule"], alert["action"]) for alert in key.look()] == [("undeclared", "repaired")]

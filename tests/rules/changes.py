@@ -61,6 +61,14 @@ def in_format_3(what):
     return replace(what, old=replace(what.old, format=3), new=replace(what.new, format=3))
 
 
+def of_one_provider(what, *, spared=0):
+    """Those that were removed have a provider configuration of their own, with so many that stayed."""
+    own = {d.object for d in what.departed} | set(what.new.objects[:spared])
+    other = {o: replace(o, provider='provider["x/y/aws"].other') if o in own else o for o in what.old.objects}
+    departed = [departure(other[d.object], d.status) for d in what.departed]
+    return replace(what, old=replace(what.old, objects=list(other.values())), departed=departed)
+
+
 def sealed(size, serial=6, lineage="a"):
     return Encrypted(lineage, serial, size)
 
@@ -70,7 +78,7 @@ NOTHING, RESTORE, HOLD, REPAIR = set(), {"restore"}, {"restore", "hold"}, {"rest
 PLANNED, UNHELD = {"planned": True}, REPAIR - {"hold"}
 APPLY, REFRESH = ({"operations": {f"OperationType{run}"}, "lock_file": True} for run in ("Apply", "Refresh"))
 RESTORING = {"settings": KeySettings(partial_loss="restore")}
-NEEDED = {"depended_on": {"aws_vpc.alive0"}}
+NEEDED, MAYBE_NEEDED = ({"depended_on": {f"aws_vpc.{status}0"}} for status in ("alive", "unknown"))
 
 CASES = {
     "the guard's own write": (change(alive=3), {"by_guard": True}, "unguarded", None, NOTHING),
@@ -200,6 +208,49 @@ CASES = {
         APPLY | NEEDED | {"lock_file": False},
         "orphans",
         "warning",
+        NOTHING,
+    ),
+    "an unknown object is still depended on": (
+        change(unknown=1, stay=1),
+        APPLY | MAYBE_NEEDED,
+        "unverified-dependency",
+        "warning",
+        NOTHING,
+    ),
+    "that, under a table's lock": (
+        change(unknown=1, stay=1),
+        APPLY | MAYBE_NEEDED | {"lock_file": False},
+        "doubt",
+        "info",
+        NOTHING,
+    ),
+    "all three of a provider": (
+        of_one_provider(change(unknown=3, stay=2)),
+        {},
+        "provider-wipe",
+        "warning",
+        NOTHING,
+    ),
+    "both of a provider": (of_one_provider(change(unknown=2, stay=2)), {}, "doubt", "info", NOTHING),
+    "three of a provider's four": (
+        of_one_provider(change(unknown=3, stay=2), spared=1),
+        {},
+        "doubt",
+        "info",
+        NOTHING,
+    ),
+    "all of a provider, bit by bit": (
+        of_one_provider(change(unknown=3, stay=2)),
+        {"sudden": False},
+        "doubt",
+        "info",
+        NOTHING,
+    ),
+    "all of a provider, declared": (
+        of_one_provider(change(declared=3, stay=2)),
+        PLANNED,
+        "declared",
+        None,
         NOTHING,
     ),
     "a deposed object": (deposing(change(alive=1, stay=1)), {}, "deposed", "critical", UNHELD),

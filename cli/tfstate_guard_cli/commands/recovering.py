@@ -116,7 +116,7 @@ def restore(
     command.restore(request, lock_table or [], manner)
 
 
-def release(state: KeyOrPrefix, lock_table: LockTables = None, *, manner: Manner) -> None:
+def release(state: KeyOrPrefix = None, lock_table: LockTables = None, *, manner: Manner) -> None:
     """End the guard's hold on a state, and keep the restore.
 
     It first names what came back. The next apply destroys any of it that has no block in the configuration.
