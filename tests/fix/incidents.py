@@ -1,6 +1,8 @@
 """Each kind of incident, done to a stack that has been applied."""
 
 import json
+import os
+import time
 
 from tests.fix.stacks import SEED
 from tests.support.cli import data
@@ -74,3 +76,11 @@ def assert_it_is_over(configuration):
     world.later(2)
     assert configuration.key.look() == []
     assert (configuration.key.holds(), data("status", f"s3://{world.bucket}")["open"]) == ([], [])
+
+
+def leave_errored(configuration):
+    """As if the latest upload had never come."""
+    key, s3 = configuration.key, configuration.world.aws("s3")
+    (file := configuration.folder / "errored.tfstate").write_bytes(key.head())
+    s3.delete_object(**key.where, VersionId=s3.head_object(**key.where)["VersionId"])
+    os.utime(file, (time.time() + 5,) * 2)

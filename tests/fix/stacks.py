@@ -37,7 +37,7 @@ class OnPostgres:
     kind = "postgresql_role"
 
     def __init__(self, right, other):
-        self._server, self.wrong = right, f"-var=port={other.port}"
+        self.server, self.other, self.wrong = right, other, f"-var=port={other.port}"
         for server in (right, other):
             for role in server.sql("select rolname from pg_roles where rolname like 'app%'"):
                 server.sql(f"drop role {role}")
@@ -46,7 +46,7 @@ class OnPostgres:
         return (
             (BESIDE % ("postgresql", "hashicorp/postgresql"))
             + f"""
-variable "port" {{ default = {self._server.port} }}
+variable "port" {{ default = {self.server.port} }}
 
 provider "postgresql" {{
   host     = "{HOST}"
@@ -63,7 +63,7 @@ resource "{self.kind}" "app" {{
         )
 
     def living(self):
-        return set(self._server.sql("select oid from pg_roles where rolname like 'app%'"))
+        return set(self.server.sql("select oid from pg_roles where rolname like 'app%'"))
 
 
 class OnKubernetes:

@@ -158,7 +158,7 @@ def test_an_interrupt_removes_the_private_copy(applied, number):
         command, cwd=configuration.folder, env=configuration.environment, **pipes
     ) as process:
         (private,) = until(configuration.private_files)
-        until((private / "copy/tfplan").exists)
+        until((private / "copy/states/default/terraform.tfstate").exists)
         assert private.stat().st_mode & 0o077 == 0
         process.send_signal(number)
         assert process.wait(60) != 0

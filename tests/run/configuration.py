@@ -118,7 +118,9 @@ class Configuration:
             **options,
         )
         assert not self.private_files()
-        assert not leaks(done.stdout + done.stderr + json.dumps(self.world.ledger()))
+        tables = self.world.aws("dynamodb").list_tables()["TableNames"]
+        stored = self.world.ledger() if self.world.settings.ledger_table in tables else []
+        assert not leaks(done.stdout + done.stderr + json.dumps(stored))
         return done
 
     def follow(self, command, **options):

@@ -11,7 +11,7 @@ from tfstate_guard.alerts.advice import advise, first_steps
 from tfstate_guard.alerts.text import steps_under
 from tfstate_guard.backend.lock import as_lock
 from tfstate_guard.errors import UserError
-from tfstate_guard.incident import alert_id
+from tfstate_guard.incident import Incident, alert_id
 from tfstate_guard.problems.problem import is_fixable, main_problem, problems_in
 from tfstate_guard.queries.open_incidents import is_open
 from tfstate_guard.restore import manual
@@ -32,7 +32,7 @@ from tfstate_guard_cli.fix.check import Check, check
 from tfstate_guard_cli.fix.checkout import open_checkout
 from tfstate_guard_cli.fix.decide import Fate, Result, fates_of, result_of
 from tfstate_guard_cli.fix.evidence import ask_about, ask_aws, look_elsewhere, require_a_fit
-from tfstate_guard_cli.fix.questions import raced_values, settle_doubts, unknown_creates
+from tfstate_guard_cli.fix.questions import raced_values, settle_doubts, swaps, unknown_creates
 from tfstate_guard_cli.fix.show import check_lines, objects_as_data, plan_lines, why_undecided
 from tfstate_guard_cli.fix.suspects import Case, add_tracked, investigate
 from tfstate_guard_cli.fix.unsaved import add_creates, with_failed_upload
@@ -92,12 +92,13 @@ class _Fix:
         result = self._decide(case, answers, homes, creates)
         lines = [str(self._address), *plan_lines(result, self._plan, self._doubts)]
         lines += ["  Puts in place the state that Terraform could not upload."] * case.not_uploaded
-        if self._doubts and (self._hold or not result.state):
+        # A hold or a corrupt state stops every apply, and a part of a fix would let one start.
+        if self._doubts and (self._hold or case.corrupt or not result.state):
             stays = "The hold stays. " * bool(self._hold)
             return self._report(result, None, [*lines, f"Nothing was changed. {stays}{self._how_to_go_on()}"])
         if result.state or self._hold or self._incidents:
             lines += ["  Ends the guard's hold."] * bool(self._hold)
-            lines += [f"  Ends the incident {each.id}." for each in self._incidents if not self._doubts]
+            lines += [f"  Ends the incident {each.id}." for each in self._to_end()]
             lines += ["No version is erased, and `tfstate-guard undo` takes this back."] * bool(result.state)
             self._manner.confirm(lines)
             lines = []
@@ -106,8 +107,9 @@ class _Fix:
         lines += self._write(case, result)
         with Meter("Planning"):
             found = check(self._program, result, case.base.secrets)
-        if not self._doubts:
-            self._end_incidents()
+        self._ended = [each.id for each in self._to_end()]
+        if self._ended:
+            end_decided(self._guard, self._plan.key, lambda each: each.id in self._ended, _ENDING)
         return self._report(
             result, found, [*lines, *check_lines(found), *how_to_destroy(self._plan.set_aside)]
         )
@@ -115,14 +117,14 @@ class _Fix:
     def _case(self) -> Case | None:
         bucket, key = self._bucket, self._plan.key
         case = investigate(bucket, key, self._head, self._incidents)
+        case = with_failed_upload(case, bucket, self._copy, self._plan, self._program.folder, self._incidents)
+        if case and case.not_uploaded:  # What was lost before that apply is missing from its state too.
+            investigate(bucket, key, self._head, self._incidents, case)
         if case and self._hold:
             add_tracked(case, self._head, at_risk(bucket, key, self._hold, self._head, self._head).objects)
-        case = with_failed_upload(case, bucket, self._copy, self._plan, self._program.folder, self._incidents)
         if case is None and not all(main_problem(each).in_a_version for each in self._incidents):
             case = Case(self._head, self._copy.first_state(), self._head)
-        self._copy.encrypted = (
-            bool(case and case.latest.version in bucket.was_encrypted) or self._copy.encrypted
-        )
+        self._copy.encrypted |= bool(bucket.was_encrypted)
         return case
 
     def _decide(
@@ -134,7 +136,11 @@ class _Fix:
         ]
         decide = partial(fates_of, case, held=bool(self._hold), duplicated=duplicated)
         settle_doubts(decide(), self._manner)
+        accidents = [each for each in self._incidents if each.verdict != "forgotten"]
+        lost = {departed.address for each in accidents for departed in each.departed}
+        lost |= {finding.address for each in accidents for finding in each.found("duplicate")}
         self._doubts = unknown_creates(creates, self._manner) | raced_values(case, self._manner)
+        self._doubts |= swaps(case, decide(), lost, self._manner)
         serial = max(
             top_serial(self._guard.bucket, self._plan.key, self._head.version) or 0, case.base.serial
         )
@@ -170,13 +176,15 @@ class _Fix:
         done += ["Ended the hold."] * bool(self._hold)
         return [*done, *plan.aftermath, *filter(None, [written and written.by_hand])]
 
-    def _end_incidents(self) -> None:
+    def _to_end(self) -> list[Incident]:
         """One with another problem too is left to the guard, which sees when that is over."""
-        self._ended = [each.id for each in self._incidents if all(p.fixable for p in problems_in(each))]
-        end_decided(self._guard, self._plan.key, lambda each: each.id in self._ended, _ENDING)
+        return [
+            each for each in self._incidents if not self._doubts and all(p.fixable for p in problems_in(each))
+        ]
 
     def _report(self, result: Result, found: Check | None, lines: list[str]) -> bool:
-        for incident in self._others:
+        mixed = [each for each in self._incidents if found and not (self._doubts or each.id in self._ended)]
+        for incident in (*self._others, *mixed):
             lines += [
                 "",
                 *steps_under(
@@ -198,7 +206,9 @@ class _Fix:
             "set_aside_file": plan.set_aside and str(plan.set_aside.to.file),
             "undecided": [{"addresses": them, "why": why} for why, them in self._doubts.items()],
             "ended": self._ended,
-            "still_open": [each.id for each in self._others],
+            "still_open": [
+                each.id for each in (*self._others, *self._incidents) if each.id not in self._ended
+            ],
             "plan": found,
         }
         self._manner.report(data, *lines)

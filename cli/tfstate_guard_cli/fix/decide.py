@@ -12,7 +12,7 @@ from msgspec import Raw
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.merge import Draft, blank
-from tfstate_guard.state.model import Absent, State, StateObject
+from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.sensitive import leaves
 from tfstate_guard.state.values import OUTPUT, attributes_of, differing, output_value, outputs_of, staying
@@ -57,7 +57,7 @@ def fates_of(case: Case, *, held: bool, duplicated: set[str]) -> dict[Suspect, F
             counts = each.fresh or (fate is Fate.BACK and each.object.remote)
         if counts and (each.tracked or each.object.slot not in claimed):
             fates[each] = fate
-            claimed |= set() if each.tracked else {each.object.slot}
+            claimed |= set() if each.tracked or fate is Fate.GONE else {each.object.slot}
     fates |= dict.fromkeys(_destroyed_along(fates), Fate.GONE)
     displaced = {each.rival for each, fate in fates.items() if fate is Fate.BACK}
     return {each: fate for each, fate in fates.items() if not (each.tracked and each.object in displaced)}
@@ -82,7 +82,7 @@ def _destroyed_along(fates: dict[Suspect, Fate]) -> Iterator[Suspect]:
     for each, fate in fates.items():
         beside[each.since.version] |= {fate} if each.object.remote else set()
     state_only = (
-        each for each, fate in fates.items() if not each.object.remote and fate in (Fate.BACK, Fate.STAYS)
+        s for s, fate in fates.items() if fate is Fate.BACK and not s.object.remote and s.since.is_state
     )
     return (each for each in state_only if beside[each.since.version] == {Fate.GONE})
 
@@ -110,8 +110,7 @@ def result_of(
     earlier = _outputs_to_take(case, back, result.displaced)
     result.outputs += [name for name in earlier if name in outputs and name not in result.outputs]
     draft.outputs |= {name: output for name, output in earlier.items() if name in outputs}
-    unusable = not isinstance(case.head.content, State | Absent)
-    if back or leaving or result.overwritten or result.outputs or case.not_uploaded or unusable:
+    if back or leaving or result.overwritten or result.outputs or case.not_uploaded or case.corrupt:
         result.state = draft.encode()
     replaced = {s.rival for s in back if s.unsaved and s.rival and answers.by_slot[s.rival.slot].not_found}
     if aside := [o for o in result.displaced if o not in homes and o not in replaced]:

@@ -17,7 +17,7 @@ from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.providers.asking import Answer, Answers, ask
 from tfstate_guard_cli.common.providers.in_aws import statuses_in_aws
 from tfstate_guard_cli.common.providers.private_copy import PrivateCopy
-from tfstate_guard_cli.fix.suspects import Case
+from tfstate_guard_cli.fix.suspects import Case, Suspect
 from tfstate_guard_cli.restore.selection import PATIENCE_SECONDS, as_mergeable
 
 _IN_THE_WRONG_PLACE = (
@@ -30,17 +30,16 @@ def ask_about(case: Case, copy: PrivateCopy) -> Answers:
     """Of two objects with one address, the earlier is asked about as a deposed one."""
     draft, slots = Draft(case.base), {each: each.object.slot for each in case.suspects}
     draft.outputs = case.outputs | draft.outputs
-    missing = (each for each in case.suspects if not each.tracked)
+    missing, first = [each for each in case.suspects if not each.tracked], dict[object, Suspect]()
+    behind = {s for s in missing if s.rival or first.setdefault(s.object.slot, s) is not s}
     for number, (_, run) in enumerate(groupby(missing, lambda each: id(each.source))):
         group, key = list(run), f"{0xFFFFFFFF - number:08x}"
-        draft.add(group[0].state, (each.object for each in group if not each.rival))
-        draft.add(group[0].state, (each.object for each in group if each.rival), deposed=key)
-        slots |= {each: (each.object.address, key) for each in group if each.rival}
+        draft.add(group[0].state, (each.object for each in group if each not in behind))
+        draft.add(group[0].state, (each.object for each in group if each in behind), deposed=key)
+        slots |= {each: (each.object.address, key) for each in group if each in behind}
     answers = ask(copy, as_mergeable(Snapshot(NOTHING.version, read_state(draft.encode())), "their union"))
     for each, slot in slots.items():
-        each.answer = answers.by_slot[slot]
-        if each.rival:
-            each.answer = each.answer._replace(wanted=answers.by_slot[each.rival.slot].wanted)
+        each.answer = answers.by_slot[slot]._replace(wanted=answers.by_slot[each.object.slot].wanted)
     return answers
 
 

@@ -46,6 +46,28 @@ def raced_values(case: Case, manner: Manner) -> dict[str, list[str]]:
     return {why: doubtful} if doubtful else {}
 
 
+def swaps(case: Case, fates: dict[Suspect, Fate], lost: set[str], manner: Manner) -> dict[str, list[str]]:
+    """Keeps in the case only the originals that are to displace another object. Returns those in doubt.
+
+    `lost` has the addresses that an open incident names. With no such sign, the swap may have been meant.
+    """
+    unnamed = [
+        s for s, fate in fates.items() if s.rival and fate is Fate.BACK and s.object.address not in lost
+    ]
+    dropped = {each for each in unnamed if not each.recent}
+    unsure = [each for each in unnamed if each.recent and each.source.lineage == case.base.lineage]
+    why = "An earlier object at that address still exists, and may have been swapped out on purpose."
+    addresses, right = [each.object.label for each in unsure], None
+    if unsure:
+        right = _ask(
+            f"Another object is now at {some_of(addresses)}. {why}", "Are the earlier ones right?", manner
+        )
+        dropped |= set() if right else set(unsure)
+    slots = {each.object.slot for each in dropped}
+    case.suspects = [each for each in case.suspects if not (each.rival and each.object.slot in slots)]
+    return {why: addresses} if unsure and right is None else {}
+
+
 def _whether_they_exist(addresses: list[str], why: str, manner: Manner) -> bool | None:
     return _ask(f"Can't tell what became of {some_of(addresses)}. {why}", "Do they still exist?", manner)
 

@@ -1,5 +1,6 @@
 """What may have gone wrong with a state, by its latest versions and its open incidents."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,13 +11,14 @@ from msgspec import Raw
 
 from tfstate_guard.errors import UserError
 from tfstate_guard.incident import Incident
+from tfstate_guard.problems.problem import main_problem
 from tfstate_guard.restore.at_risk import among
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import diff, diff_states, lacking
 from tfstate_guard.state.merge import blank, mergeable, tracked_as
-from tfstate_guard.state.model import State, StateObject
+from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.state.values import LostValue, lost_values, outputs_of, still_lost
 from tfstate_guard_cli.common.providers.asking import Answer
@@ -44,6 +46,10 @@ class Suspect:
     tracked_by: str | None = None  # Another key.
 
     @property
+    def recent(self) -> bool:
+        return self.since.version.time >= time.time() - _FRESH_SECONDS
+
+    @property
     def state(self) -> State:
         return as_mergeable(self.source, f"version {self.source.version.id}")
 
@@ -65,6 +71,10 @@ class Case:
     outputs: dict[str, Raw] = field(default_factory=dict)  # Those that left with objects.
     not_uploaded: bool = False  # The base is a state that Terraform couldn't upload.
 
+    @property
+    def corrupt(self) -> bool:
+        return not isinstance(self.head.content, State | Absent)
+
     def add_missing(
         self,
         source: Snapshot,
@@ -78,7 +88,6 @@ class Case:
         known = [each.object for each in self.suspects]
         missing = diff(lacking(objects, source.content, self.base), known).departed
         slots, twins = {o.slot: o for o in self.base.objects}, tracked_as(missing, self.base.objects)
-        claimed = {each.object.slot for each in self.suspects if not each.tracked} - slots.keys()
         self.suspects += (
             Suspect(
                 o.knowing(self.base.secrets),
@@ -89,69 +98,91 @@ class Case:
                 rival=slots.get(o.slot),
             )
             for o in missing
-            if o not in twins and o.slot not in claimed
+            if o not in twins
         )
 
 
-def investigate(bucket: DecryptingBucket, key: str, head: Snapshot, incidents: list[Incident]) -> Case | None:
-    """None if the key has never had a state."""
-    if head.opaque:
-        raise bucket.failure or UserError(
-            f"The current version can't be read: {getattr(head.content, 'cause', '')}."
-        )
-    needed = {
-        id for each in incidents for id in (each.versions.before, *(d.version for d in each.departed)) if id
-    }
-    case, later, found_one = None, head, False
-    since = min(
-        [time.time() - _FRESH_SECONDS, *(datetime.fromisoformat(i.time).timestamp() - 1 for i in incidents)]
-    )
-    for snapshot, following in _own_versions(bucket, key, head, needed):
-        if not mergeable(state := snapshot.content):
-            continue
+def investigate(
+    bucket: DecryptingBucket, key: str, head: Snapshot, incidents: list[Incident], case: Case | None = None
+) -> Case | None:
+    """None if the key has never had a state. A `case` that is given brings its own base."""
+    opened = min((datetime.fromisoformat(each.time).timestamp() - 1 for each in incidents), default=math.inf)
+    since = min(time.time() - _FRESH_SECONDS, opened)
+    later, found_one, worked_on = head, False, False
+    for snapshot, following in _own_states(bucket, key, head, incidents):
+        state = as_mergeable(snapshot, f"version {snapshot.version.id}")
         case = case or Case(head, state if snapshot is head else blank(state, outputs={}), snapshot)
         if snapshot is not head:
-            fresh = not found_one or following.version.time >= since
-            found_one |= _compare(case, snapshot, later, following, fresh=fresh)
+            before, when = len(case.suspects) + len(case.values), following.version.time
+            _add_losses(case, snapshot, later, following, fresh=not found_one or when >= since)
+            brought = _brought(snapshot, later, following)
+            # Once an ordinary run has accepted them, they are as tracked as any other.
+            if brought and (when >= opened or (when >= since and not worked_on)):
+                add_tracked(case, later, brought)
+            worked_on |= brought is None and not later.metadata.mark
+            found_one |= len(case.suspects) + len(case.values) > before
         later = snapshot
-    if case is None and head.is_state:
-        as_mergeable(head, "the current version")
     return case
 
 
-def _own_versions(
-    bucket: DecryptingBucket, key: str, head: Snapshot, needed: set[str]
+def _own_states(
+    bucket: DecryptingBucket, key: str, head: Snapshot, incidents: list[Incident]
 ) -> Iterator[tuple[Snapshot, Snapshot]]:
-    """Newest first, each with the one after it. Another lineage that a restore replaced is left out."""
-    following, restored = head, None
+    """Newest first, each with the version after it. Another lineage that a restore replaced is left out."""
+    stored = (each for each in incidents if main_problem(each).in_a_version)
+    needed = {
+        id for each in stored for id in (each.versions.before, *(d.version for d in each.departed)) if id
+    }
+    following, restored, seen_objects = head, None, False
     for number, version in enumerate(islice(bucket.versions(key), _MOST_VERSIONS)):
         if not needed and number >= (_RECENT_ENCRYPTED if bucket.was_encrypted else _RECENT):
             return
-        needed.discard(version.id)
         snapshot = head if version == head.version else bucket.read(key, version)
+        # Passing over such a version would take a loss for none.
+        counts = version.id in needed or not seen_objects
+        if snapshot.opaque and counts:
+            cause = bucket.failure or f"{getattr(snapshot.content, 'cause', '')}."
+            raise UserError(f"Version {version.id} can't be read, so nothing was changed: {cause}")
+        if snapshot.is_state and counts and not mergeable(snapshot.content):
+            raise UserError(
+                f"Version {version.id} is from before Terraform 0.12. Use `tfstate-guard restore`."
+            )
+        needed.discard(version.id)
         if restored in (None, snapshot.lineage):
-            yield snapshot, following
-            mark = snapshot.metadata.mark
+            if mergeable(snapshot.content):
+                yield snapshot, following
+            mark, seen_objects = snapshot.metadata.mark, seen_objects or bool(snapshot.objects)
             restored = snapshot.lineage if mark and mark.puts_back else None
         following = snapshot
+    if needed:
+        raise UserError(
+            f"Version {min(needed)}, which had what an open incident lost, is no longer in the bucket, or "
+            "is too far back. Nothing was changed. `tfstate-guard status` gives the other ways to end it."
+        )
 
 
-def _compare(case: Case, old: Snapshot, new: Snapshot, following: Snapshot, *, fresh: bool) -> bool:
-    """`new` is the next state, and `following` the next version. Returns whether anything is suspect."""
-    before, step = len(case.suspects) + len(case.values), diff_states(old.content, new.content)
+def _add_losses(case: Case, old: Snapshot, new: Snapshot, following: Snapshot, *, fresh: bool) -> None:
+    """`new` is the next state, and `following` the next version."""
+    step = diff_states(old.content, new.content)
     case.add_missing(old, following, step.departed, fresh=fresh)
     if not (fresh and isinstance(state := old.content, State)):
-        return False
-    mark = new.metadata.mark
+        return
     if step.departed or not following.is_state:
         case.outputs = outputs_of(state) | case.outputs
-    if mark.may_hold if mark else Change(old.content, new.content).out_of_sequence or not following.is_state:
-        # A restore over a deleted or a corrupt version brought back all that it has.
-        add_tracked(case, new, step.arrived if following.is_state or not mark else new.objects)
-    values = [] if mark else still_lost(lost_values(state, new.content, step), state, new.content, case.base)
-    if values:
+    lost = [] if new.metadata.mark else lost_values(state, new.content, step)
+    if values := lost and still_lost(lost, state, new.content, case.base):
         case.values.append(LostValues(values, state, new.by_terraform and new.serial == old.serial))
-    return len(case.suspects) + len(case.values) > before
+
+
+def _brought(old: Snapshot, new: Snapshot, following: Snapshot) -> list[StateObject] | None:
+    """What a restore or an overwrite added. None if the write was neither."""
+    mark = new.metadata.mark
+    if not (
+        mark.may_hold if mark else Change(old.content, new.content).out_of_sequence or not following.is_state
+    ):
+        return None
+    # A restore over a deleted or a corrupt version brought back all that it has.
+    return diff_states(old.content, new.content).arrived if following.is_state or not mark else new.objects
 
 
 def add_tracked(case: Case, since: Snapshot, objects: list[StateObject]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from tfstate_guard.errors import UserError
@@ -33,14 +32,19 @@ def with_failed_upload(
     """From the folder's errored.tfstate, or from the copy that `run` has kept in the bucket."""
     kept = bucket.current(plan.key + ERRORED_SUFFIX)
     is_open = any(incident.versions.errored == kept.version.id for incident in incidents)
-    candidates = [kept]
-    with suppress(FileNotFoundError, UserError):
-        data = (file := folder / "errored.tfstate").read_bytes()
-        is_encrypted = isinstance(content := read_state(data), Encrypted)
-        # The file doesn't name its workspace, so only a lineage shows that it is this key's.
-        if case:
-            version = Version(file.name, int(file.stat().st_mtime), "")
-            candidates.append(Snapshot(version, copy.decrypt(data) if is_encrypted else content))
+    candidates, file = [kept], folder / "errored.tfstate"
+    # The file doesn't name its workspace, so only a lineage shows that it is this key's.
+    if case and file.is_file():
+        content = read_state(data := file.read_bytes())
+        version = Version(file.name, int(file.stat().st_mtime), "")
+        candidates.append(
+            Snapshot(version, copy.decrypt(data) if isinstance(content, Encrypted) else content)
+        )
+    elif file.is_file() and not kept.is_state:
+        raise UserError(
+            f"This folder has an errored.tfstate, and {plan.key} has no state to match it with. If it is "
+            "this workspace's, run `terraform state push errored.tfstate`. If not, move it away."
+        )
     for failed in candidates:
         if not mergeable(state := failed.content) or (case and state.lineage != case.base.lineage):
             continue
@@ -48,7 +52,7 @@ def with_failed_upload(
             case, plan.source_key = Case(NOTHING, state, failed, not_uploaded=True), plan.key + ERRORED_SUFFIX
         elif state.serial > case.base.serial and failed.version.time >= case.head.version.time:
             case = Case(case.head, state, case.latest, not_uploaded=True)
-        elif failed is kept and is_open:
+        elif failed is not kept or is_open:
             case.add_missing(failed, case.head, state.objects, unsaved=True)
     return case
 

@@ -78,10 +78,10 @@ class Guarding:
         )
         bucket = DecryptingBucket(Bucket(to.access.state("s3"), to.backend.address.bucket), copy)
         try:
-            gone = stop_if_it_exists(bucket, copy, self.state, removals, set(creates))
+            asked = stop_if_it_exists(bucket, copy, self.state, removals, set(creates))
         except ClientError as error:
             warn(f"The provider can't be asked about what left the state, since {denial(error)}.")
-            gone = set()
+            asked = set()
         for source, addresses in unsure.items():
-            if addresses := [address for address in addresses if address not in gone]:
+            if addresses := [address for address in addresses if address not in asked]:
                 warn(f"The plan creates {some_of(addresses)}, which may still exist, says {source}.")

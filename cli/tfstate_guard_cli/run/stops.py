@@ -1,7 +1,7 @@
 """The two plans that do harm: one made in the wrong place, and one that builds again what was lost."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,14 +27,13 @@ from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.text import command_line, counted, iso_time, some_of
 from tfstate_guard_cli.common.plans import matching
 from tfstate_guard_cli.common.plans.planned import PlanView
-from tfstate_guard_cli.common.providers.asking import ask
+from tfstate_guard_cli.common.providers.asking import NEARLY_ALL, ask
 from tfstate_guard_cli.common.providers.decrypting import DecryptingBucket
 from tfstate_guard_cli.common.providers.in_aws import statuses_in_aws
 from tfstate_guard_cli.common.providers.private_copy import PrivateCopy
 from tfstate_guard_cli.common.terminal import warn
 from tfstate_guard_cli.run.process import Stop
 
-_NEARLY_ALL = 4 / 5  # In the wrong account, a bucket or a type with nothing to read still seems to be there.
 _RECENT_DAYS = 7
 
 
@@ -62,7 +61,7 @@ def _nearly_all(deleted: list[StateObject], state: State) -> Iterator[tuple[list
     """For each provider configuration of which that is true, its deleted objects and how many it has."""
     totals = Counter(o.provider for o in state.objects if o.remote)
     for provider, total in totals.items():
-        if len(own := [o for o in deleted if o.remote and o.provider == provider]) >= total * _NEARLY_ALL:
+        if len(own := [o for o in deleted if o.remote and o.provider == provider]) >= total * NEARLY_ALL:
             yield own, total
 
 
@@ -119,7 +118,7 @@ def stop_if_lost_is_created(
 def stop_if_it_exists(
     bucket: DecryptingBucket, copy: PrivateCopy, head: Snapshot, removals: list[Incident], creates: set[str]
 ) -> set[str]:
-    """Asks the providers about what left unexplained, if the plan creates it. Returns what they find gone."""
+    """Asks the providers about what left unexplained, if the plan creates it. Returns those addresses."""
     draft, asked = Draft(head.content) if mergeable(head.content) else None, set[str]()
     taken = {o.address for o in head.objects}
     for incident in reversed(removals):
@@ -147,7 +146,12 @@ def stop_if_it_exists(
             "That would build duplicates, or fail. To track them again, run here: tfstate-guard fix",
             f"If new ones are what you want, {_going_on('accept-duplicates')}",
         )
-    return {address for address in asked if answers[address, None].not_found}
+    doubts = defaultdict[str, list[str]](list)
+    for address in sorted(each for each in asked if answers[each, None].status is Status.UNKNOWN):
+        doubts[answers[address, None].why].append(address)
+    for why, addresses in doubts.items():
+        warn(f"The plan creates {some_of(addresses)}, which left the state and may still exist. {why}")
+    return asked
 
 
 def losses_of(guard: GuardedBucket, key: str, head: Snapshot) -> tuple[list[Loss], list[Incident]]:

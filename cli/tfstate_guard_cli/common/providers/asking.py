@@ -15,6 +15,7 @@ from tfstate_guard_cli.common.plans.planned import Planned, view_of
 from tfstate_guard_cli.common.providers.places import where_it_asks
 from tfstate_guard_cli.common.providers.private_copy import Error, PrivateCopy
 
+NEARLY_ALL = 4 / 5  # In the wrong account, a bucket or a type with nothing to read still seems to be there.
 _NOT_CONFIGURED = "Provider configuration not present"
 
 
@@ -58,7 +59,7 @@ def ask(copy: PrivateCopy, state: State) -> Answers:
         for o in state.objects
     }
     outputs = {name for name, change in intent.output_changes.items() if change.actions != ["delete"]}
-    return Answers(answers | _where_none_was_found(state, answers, intent, copy), outputs)
+    return Answers(answers | _where_few_were_found(state, answers, intent, copy), outputs)
 
 
 def _by_slot(plan: Plan) -> dict[tuple[str, str | None], Planned]:
@@ -96,7 +97,7 @@ def error_in_words(error: Error, secrets: Secrets) -> str:
     return "Its error shows a secret. `terraform plan` prints it." if secrets.shown_by(text) else text
 
 
-def _where_none_was_found(
+def _where_few_were_found(
     state: State, answers: dict[tuple[str, str | None], Answer], plan: Plan, copy: PrivateCopy
 ) -> dict[tuple[str, str | None], Answer]:
     """The wrong account or cluster looks the same, so that proves nothing."""
@@ -105,10 +106,12 @@ def _where_none_was_found(
     for found in (o for o in state.objects if o.remote):
         groups[found.provider or provider_of(found)].append(found)
     for provider, objects in groups.items():
-        if not any(answers[o.slot].status is Status.ALIVE for o in objects):
-            name = provider_name(provider)
+        alive = sum(answers[o.slot].status is Status.ALIVE for o in objects)
+        configured = [answers[o.slot].not_found for o in objects if answers[o.slot].wanted and not o.deposed]
+        if not alive or (sum(configured) > 1 and sum(configured) >= len(configured) * NEARLY_ALL):
+            name, finds = provider_name(provider), f"only {alive}" if alive else "none"
             why = (
-                f"The provider {name} finds none of its objects, which is also how the wrong account or "
+                f"The provider {name} finds {finds} of its objects, which is also how the wrong account or "
                 f"cluster looks. It asked {where_it_asks(name, plan, copy.environment, state.secrets)}."
             )
             gone = (o.slot for o in objects if answers[o.slot].not_found)

@@ -39,7 +39,7 @@ class Error(NamedTuple):
 
 
 class PrivateCopy:
-    """It makes nothing until it is used. If it is `encrypted`, no plaintext reaches the disk."""
+    """It makes nothing until it is used. If it is `encrypted`, its state is stored so."""
 
     def __init__(self, program: Program, workspace: str, private: Path, values: Raw = NULL) -> None:
         """`values` are a plan's variables."""
@@ -120,12 +120,13 @@ class PrivateCopy:
     def plan(self, state: bytes, *flags: str) -> tuple[Plan | None, list[Error]]:
         """A plan that fails can still leave a part of its result."""
         self.as_stored(state)
-        (file := self._top / "tfplan").unlink(missing_ok=True)
+        file = self._top / "tfplan"
         errors = errors_in(read_only_plan(self._program, f"-out={file}", *flags))
         shown = (
             file.exists()
             and self._program.run("show", "-json", *self._original.for_reading, str(file)).stdout
         )
+        file.unlink(missing_ok=True)  # It has the state, and is encrypted only if the configuration says so.
         return msgspec.json.decode(shown, type=Plan) if shown else None, errors
 
     def _pull(self, program: Program) -> Content:
