@@ -48,6 +48,7 @@ def a_stale_copy(configuration, stack):
 def a_foreign_state(configuration, stack):
     def foreign(state):
         (seed,) = (each for each in state["resources"] if each["type"] == "terraform_data")
+        seed["instances"][0]["attributes"]["id"] = "7d1f0c52-93be-4a6e-8b20-5c4e1f9a3d67"
         state.update(lineage="another", resources=[seed | {"name": "theirs"}], outputs={})
 
     configuration.key.run(edited(configuration, foreign))

@@ -85,6 +85,7 @@ def test_duplicates_are_set_aside_and_can_be_destroyed(world, applied, on_aws):
     said = json.loads(configuration.fix("--yes", "--json").stdout)
 
     assert_it_is_over(configuration)
+    assert {each["fate"] for each in said["objects"]} == {"put-back"}
     assert json.loads(configuration.key.head())["outputs"] == outputs
     aside = (configuration.folder / said["set_aside_file"]).parent
     (aside / "main.tf").write_text(on_aws.text().partition('resource "')[0])

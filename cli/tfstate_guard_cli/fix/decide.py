@@ -59,8 +59,7 @@ def fates_of(case: Case, *, held: bool, duplicated: set[str]) -> dict[Suspect, F
             fates[each] = fate
             claimed |= set() if each.tracked or fate is Fate.GONE else {each.object.slot}
     fates |= dict.fromkeys(_destroyed_along(fates), Fate.GONE)
-    displaced = {each.rival for each, fate in fates.items() if fate is Fate.BACK}
-    return {each: fate for each, fate in fates.items() if not (each.tracked and each.object in displaced)}
+    return fates
 
 
 def _fate(suspect: Suspect, *, held: bool) -> Fate:
@@ -98,6 +97,8 @@ def result_of(
     back += (regenerated := list(_regenerated(case, back)))
     result.fates |= dict.fromkeys(regenerated, Fate.BACK)
     result.displaced = [each.rival for each in back if each.rival]
+    displaced = set(result.displaced)
+    result.fates = {s: fate for s, fate in result.fates.items() if not (s.tracked and s.object in displaced)}
     leaving = {s.object for s in result.of(Fate.FORGOTTEN, Fate.GONE, Fate.ELSEWHERE) if s.tracked}
     # After an overwrite or a fresh start, the state gets its own lineage back with its objects.
     lineage = next((each.source.lineage for each in back), None) or case.base.lineage

@@ -169,7 +169,7 @@ def _add_losses(case: Case, old: Snapshot, new: Snapshot, following: Snapshot, *
         return
     if step.departed or not following.is_state:
         case.outputs = outputs_of(state) | case.outputs
-    lost = [] if new.metadata.mark else lost_values(state, new.content, step)
+    lost = [] if new.metadata.mark or new.lineage != old.lineage else lost_values(state, new.content, step)
     if values := lost and still_lost(lost, state, new.content, case.base):
         case.values.append(LostValues(values, state, new.by_terraform and new.serial == old.serial))
 
