@@ -75,6 +75,26 @@ def test_a_second_environment_is_quiet(world, original, second):
     assert key.look() == []
 
 
+@pytest.mark.parametrize(
+    ("name", "warns"), [("main", False), ("main-2", False), ("web", False), ("billing-web", True)]
+)
+def test_a_name_that_any_environment_could_have_shows_nothing(world, name, warns):
+    def unnamed(number):
+        *network, group = stack(number, "main")
+        group["instance"]["attributes"] |= {"name": name, "name_prefix": ""}
+        for each in network:
+            del each["instance"]["attributes"]["tags"]
+        return [*network, group]
+
+    world.tracking(unnamed(1), "app/terraform.tfstate")
+    world.sweep()
+    second = world.key("staging/terraform.tfstate")
+
+    second.run(state(unnamed(2), 1, FOREIGN))
+
+    assert bool(second.look()) is warns
+
+
 def test_an_ordinary_write_looks_for_no_twin(world, original):
     world.calls.clear()
 

@@ -13,13 +13,16 @@ from tfstate_guard.state.values import attributes_of
 
 _NAMES = ("name", "identifier", "cluster_identifier", "bucket", "function_name", "alias")
 _TELLING_TAG = re.compile(r"name|.*(env|environment|stage|workspace)", re.IGNORECASE)
+_WORD, _COMMON_WORDS = re.compile(r"[a-z][a-z0-9]*"), ("default", "main", "terraform", "tf")
 _SHORTEST_SUFFIX, _MOST_SOUGHT = 4, 3
 
 
 def named_in(state: State) -> list[StateObject]:
     """A few of its AWS objects whose name is not their id, so that AWS lets it be used twice."""
     names = _names(state)
-    return [o for o in state.objects if names.get(o) and o.id not in names[o].values()][:_MOST_SOUGHT]
+    return [
+        o for o in state.objects if _tells_the_stack(o, names.get(o, {})) and o.id not in names[o].values()
+    ][:_MOST_SOUGHT]
 
 
 def twins(old: Content, new: State) -> list[Pair]:
@@ -39,10 +42,19 @@ def twins(old: Content, new: State) -> list[Pair]:
     if any(one.conflicts_with(other) for one, other in together):
         return []
     named_here = (
-        now_named[now] and one == other and all(one)
+        _tells_the_stack(now, now_named[now]) and one == other and all(one)
         for (_, now), (one, other) in zip(doubled, together, strict=True)
     )
     return doubled if any(named_here) else []
+
+
+def _tells_the_stack(found: StateObject, names: dict[str, str]) -> bool:
+    """Each environment's VPC can have an `aws_security_group.web` that is called web."""
+    plain = {*_WORD.findall(found.address.lower()), *_COMMON_WORDS}
+    given = (set(_WORD.findall(name.lower())) for name in names.values())
+    # Such a name need only be unique within its VPC, so it is often no more than a purpose.
+    fewest = 2 if found.type == "aws_security_group" else 1
+    return any(len(words) >= fewest and words - plain for words in given)
 
 
 def _names(state: State) -> dict[StateObject, dict[str, str]]:
