@@ -131,7 +131,8 @@ def _declared_stands(schedule, is_all):
     for alert in schedule.promises.alerts():
         if alert["severity"] in LOUD and alert["rule"] not in _JOURNAL_RULES:
             doubted = {each["id"] for each in alert["departed"] if each["status"] != "declared"}
-            if is_all or (doubted | {each["id"] for each in alert["findings"]}) & schedule.truth.declared:
+            named = {each["address"].rpartition(".")[2] for each in alert["findings"]}
+            if is_all or (doubted | named) & schedule.truth.declared:
                 yield "warned of a declared removal"
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.simulation.schedule import play as play_seed
 from tests.simulation.stage import Schedule
 from tests.simulation.states import KEY, roles_in
 
@@ -106,3 +107,12 @@ def test_a_restored_destroy_is_taken_back_under_the_hold_of_an_earlier_loss(lock
     assert not roles_in(cloud.head(KEY))
     assert [alert["rule"] for alert in schedule.promises.open_incidents()] == ["orphans"]
     assert bool(schedule.promises.holds()) == ("held" in actions)
+
+
+def test_a_hold_for_several_losses_of_one_second_ends_when_all_prove_destroyed():
+    """Only a seed orders their ids so, that the later one is stored first."""
+    _, schedule, broken = play_seed(11413)
+
+    times = [alert["time"] for alert in schedule.promises.alerts() if alert["action"] == "held"]
+    assert len(set(times)) < len(times)
+    assert (broken, schedule.promises.holds()) == ([], [])

@@ -5,7 +5,8 @@ AWS can show deleted things for longer than the recheck waits, and a split can e
 
 import time
 from collections import defaultdict
-from itertools import pairwise
+from datetime import datetime
+from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
 
@@ -59,6 +60,7 @@ def check_hold(
     retractions = [each for each in incidents if each.corrects and each.held]
     retracted = {id for each in retractions for id in (each.id, each.corrects)}
     held = [i for i in incidents if i.action != "none" and i.id not in retracted and i.is_held_by(seen.hold)]
+    held = _oldest_first(writer, held)
     wrote = [each for each in held if each.wrote]
     untouched = any(each.versions.restored == head.id for each in (*wrote, *retractions))
     last = (wrote[-1:] if untouched else []) if wrote else held
@@ -79,6 +81,15 @@ def check_hold(
     if answered:
         writer.record.hold_checked = int(time.time())
     return False
+
+
+def _oldest_first(writer: KeyWriter, incidents: list[Incident]) -> list[Incident]:
+    """Those of one second are stored in no order, so their versions must tell."""
+    if len({each.time for each in incidents}) == len(incidents):
+        return incidents
+    began = min(datetime.fromisoformat(each.time).timestamp() for each in incidents)
+    places = {v.id: -n for n, v in enumerate(takewhile(lambda v: v.time >= began, writer.versions()))}
+    return sorted(incidents, key=lambda each: (each.time, places.get(str(each.versions.after), 0)))
 
 
 def _rests_on_a_probe(incident: Incident) -> bool:
