@@ -107,7 +107,7 @@ def test_the_keyboard_copies_a_command_as_it_is(made, tab):
     tab.open(made.url)
     tab.fill("#filter", "google_project.NEEDLE")
     assert keys(tab) == [KEY]
-    for _ in range(5):  # The choice of states, two links, the card's key, and its button.
+    for _ in range(6):  # The choice of states, two links, the card's key, the button of `fix`, and the next.
         tab.press("Tab")
     tab.press("Enter")
     tab.until("document.activeElement.textContent === 'Copied'")

@@ -153,7 +153,7 @@ def test_an_interrupt_removes_the_private_copy(applied, number):
     configuration = applied(things("a", "b"))
     drop(configuration, "a")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command = ["tfstate-guard", "fix"]
+    command = ["env", "--default-signal", "tfstate-guard", "fix"]  # A background job would ignore Ctrl-C.
     with subprocess.Popen(
         command, cwd=configuration.folder, env=configuration.environment, **pipes
     ) as process:
