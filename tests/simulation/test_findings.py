@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.simulation.schedule import play as play_seed
 from tests.simulation.stage import Schedule
 from tests.simulation.states import KEY, roles_in
 
@@ -109,10 +108,19 @@ def test_a_restored_destroy_is_taken_back_under_the_hold_of_an_earlier_loss(lock
     assert bool(schedule.promises.holds()) == ("held" in actions)
 
 
-def test_a_hold_for_several_losses_of_one_second_ends_when_all_prove_destroyed():
-    """Only a seed orders their ids so, that the later one is stored first."""
-    _, schedule, broken = play_seed(11413)
+@pytest.mark.parametrize("adds", range(4))
+def test_a_hold_for_several_losses_of_one_second_ends_when_all_prove_destroyed(adds):
+    """The number of earlier versions changes the incidents' ids, and so the order in which they are stored."""
+    schedule = Schedule(0, "file", partial_loss="hold")
+    cloud = schedule.cloud
+    cloud.lag = 30
 
-    times = [alert["time"] for alert in schedule.promises.alerts() if alert["action"] == "held"]
-    assert len(set(times)) < len(times)
-    assert (broken, schedule.promises.holds()) == ([], [])
+    def destroy_two_with_no_lock():
+        cloud.now = int(cloud.now) + 2
+        for serial, name in enumerate(sorted(cloud.roles)[:2], 6 + adds + 1):
+            cloud.delete_role(name)
+            schedule.terraform.save(sorted(cloud.roles), serial, destroyed={name})
+
+    actions = [action for _, action in play(schedule, *["add"] * adds, 60, destroy_two_with_no_lock, 200)]
+    assert len({alert["time"] for alert in schedule.promises.alerts()}) == 1
+    assert (actions, schedule.promises.holds()) == (["held", "held", "released"], [])
