@@ -110,7 +110,7 @@ def test_a_restored_destroy_is_taken_back_under_the_hold_of_an_earlier_loss(lock
 
 @pytest.mark.parametrize("adds", range(4))
 def test_a_hold_for_several_losses_of_one_second_ends_when_all_prove_destroyed(adds):
-    """The number of earlier versions changes the incidents' ids, and so the order in which they are stored."""
+    """The number of earlier versions changes the incidents' ids, and so their stored order."""
     schedule = Schedule(0, "file", partial_loss="hold")
     cloud = schedule.cloud
     cloud.lag = 30
