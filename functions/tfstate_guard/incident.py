@@ -6,6 +6,7 @@ them, and never rename one.
 
 import hashlib
 from collections.abc import Iterable
+from datetime import datetime
 from typing import TypeVar
 
 import msgspec
@@ -191,6 +192,11 @@ class Incident(Struct, frozen=True, kw_only=True):
     def lost_only_the_living(self) -> bool:
         """Beside living orphans, what could not be checked was most likely destroyed as planned."""
         return bool(self.counts.alive) and self.rule in ("orphans", "refresh", "deposed")
+
+    @property
+    def timestamp(self) -> int:
+        """Its time, as a version has it."""
+        return int(datetime.fromisoformat(self.time).timestamp())
 
     @property
     def may_be_a_destroy(self) -> bool:

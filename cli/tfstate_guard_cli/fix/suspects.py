@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import islice
 
 from msgspec import Raw
@@ -16,7 +15,7 @@ from tfstate_guard.restore.at_risk import among
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.settings import DAY
-from tfstate_guard.state.diff import diff, diff_states, lacking
+from tfstate_guard.state.diff import Diff, diff, diff_states, lacking
 from tfstate_guard.state.merge import blank, mergeable, tracked_as
 from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot
@@ -106,7 +105,7 @@ def investigate(
     bucket: DecryptingBucket, key: str, head: Snapshot, incidents: list[Incident], case: Case | None = None
 ) -> Case | None:
     """None if the key has never had a state. A `case` that is given brings its own base."""
-    opened = min((datetime.fromisoformat(each.time).timestamp() - 1 for each in incidents), default=math.inf)
+    opened = min((each.timestamp - 1 for each in incidents), default=math.inf)
     since = min(time.time() - _FRESH_SECONDS, opened)
     later, found_one, worked_on = head, False, False
     for snapshot, following in _own_states(bucket, key, head, incidents):
@@ -114,8 +113,9 @@ def investigate(
         case = case or Case(head, state if snapshot is head else blank(state, outputs={}), snapshot)
         if snapshot is not head:
             before, when = len(case.suspects) + len(case.values), following.version.time
-            _add_losses(case, snapshot, later, following, fresh=not found_one or when >= since)
-            brought = _brought(snapshot, later, following)
+            step = diff_states(state, later.content)
+            _add_losses(case, snapshot, later, following, step, fresh=not found_one or when >= since)
+            brought = _brought(snapshot, later, following, step)
             # Once an ordinary run has accepted them, they are as tracked as any other.
             if brought and (when >= opened or (when >= since and not worked_on)):
                 add_tracked(case, later, brought)
@@ -161,9 +161,10 @@ def _own_states(
         )
 
 
-def _add_losses(case: Case, old: Snapshot, new: Snapshot, following: Snapshot, *, fresh: bool) -> None:
+def _add_losses(
+    case: Case, old: Snapshot, new: Snapshot, following: Snapshot, step: Diff, *, fresh: bool
+) -> None:
     """`new` is the next state, and `following` the next version."""
-    step = diff_states(old.content, new.content)
     case.add_missing(old, following, step.departed, fresh=fresh)
     if not (fresh and isinstance(state := old.content, State)):
         return
@@ -174,7 +175,7 @@ def _add_losses(case: Case, old: Snapshot, new: Snapshot, following: Snapshot, *
         case.values.append(LostValues(values, state, new.by_terraform and new.serial == old.serial))
 
 
-def _brought(old: Snapshot, new: Snapshot, following: Snapshot) -> list[StateObject] | None:
+def _brought(old: Snapshot, new: Snapshot, following: Snapshot, step: Diff) -> list[StateObject] | None:
     """What a restore or an overwrite added. None if the write was neither."""
     mark = new.metadata.mark
     if not (
@@ -182,7 +183,7 @@ def _brought(old: Snapshot, new: Snapshot, following: Snapshot) -> list[StateObj
     ):
         return None
     # A restore over a deleted or a corrupt version brought back all that it has.
-    return diff_states(old.content, new.content).arrived if following.is_state or not mark else new.objects
+    return step.arrived if following.is_state or not mark else new.objects
 
 
 def add_tracked(case: Case, since: Snapshot, objects: list[StateObject]) -> None:

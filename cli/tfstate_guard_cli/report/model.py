@@ -1,6 +1,5 @@
 """What the page shows."""
 
-from datetime import datetime
 from typing import NamedTuple
 
 from tfstate_guard.alerts.text import headline
@@ -32,7 +31,7 @@ class Shown(NamedTuple):
 
     @property
     def time(self) -> int:
-        return int(datetime.fromisoformat(self.facts.time).timestamp())
+        return self.facts.timestamp
 
     @property
     def title(self) -> str:

@@ -5,7 +5,6 @@ AWS can show deleted things for longer than the recheck waits, and a split can e
 
 import time
 from collections import defaultdict
-from datetime import datetime
 from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
@@ -87,7 +86,7 @@ def _oldest_first(writer: KeyWriter, incidents: list[Incident]) -> list[Incident
     """Those of one second are stored in no order, so their versions must tell."""
     if len({each.time for each in incidents}) == len(incidents):
         return incidents
-    began = min(datetime.fromisoformat(each.time).timestamp() for each in incidents)
+    began = min(each.timestamp for each in incidents)
     places = {v.id: -n for n, v in enumerate(takewhile(lambda v: v.time >= began, writer.versions()))}
     return sorted(incidents, key=lambda each: (each.time, places.get(str(each.versions.after), 0)))
 

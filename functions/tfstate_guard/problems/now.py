@@ -1,7 +1,6 @@
 """How things stand for one incident: its key's versions as far as they are still there, and its locks."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import cached_property
 from itertools import takewhile
 
@@ -33,7 +32,7 @@ class Now:
     ) -> None:
         self.incident, self.sources, self.bucket = incident, sources, sources.reader.bucket
         self.ledger, self.lock_tables, self._locks = ledger, lock_tables, locks
-        self.time = int(datetime.fromisoformat(incident.time).timestamp())  # The incident's.
+        self.time = incident.timestamp  # The incident's.
         self._before_id = None if incident.versions.erased else incident.versions.before
         self._snapshots, self._sources = dict[str, Snapshot](), dict[StateObject, Snapshot]()
 
