@@ -177,6 +177,11 @@ class Incident(Struct, frozen=True, kw_only=True):
         return self.verdict in ("ok", "destroyed", "moved")
 
     @property
+    def is_a_loss(self) -> bool:
+        """On evidence, and not only for want of it."""
+        return self.verdict in ("lost", "corrupt", "orphaned") or self.rule == "obstructed-delete"
+
+    @property
     def is_rebuild(self) -> bool:
         return self.rule == "rebuilt"
 

@@ -22,7 +22,7 @@ from tfstate_guard.settings import DAY, DRILL_PREFIX, Settings
 from tfstate_guard.table import Item, throttled
 from tfstate_guard.text import json_text, printable
 
-# People get alerts on so many keys, for each severity, and the rest in summaries.
+# People get alerts on so many keys, of each kind, and the rest in summaries.
 _KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 180
 _PATIENCE_SECONDS = 600
 
@@ -138,7 +138,9 @@ class Delivery:
         # One KMS key can lock the guard out of many states, which are then written one by one.
         if Unreadable.is_denial(alert) and not self._bursts.take_turn("denied", alert.key, 1, DAY):
             return False
-        return self._bursts.take_turn(alert.severity, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
+        # Losses have turns of their own, which no reminder, follow-up or routine warning can use up.
+        kind = f"{alert.severity} loss" if alert.event == "alert" and alert.is_a_loss else alert.severity
+        return self._bursts.take_turn(kind, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
 
     def _publish(self, topic: str, title: str, message: str, filters: dict[str, str]) -> bool:
         if topic in self._unreachable:

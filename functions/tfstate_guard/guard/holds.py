@@ -62,6 +62,8 @@ def check_hold(
     held = _oldest_first(writer, held)
     wrote = [each for each in held if each.wrote]
     untouched = any(each.versions.restored == head.id for each in (*wrote, *retractions))
+    if wrote and not untouched and _left_again(writer, seen, head, wrote):
+        wrote = []  # Only the hold is left to take back.
     last = (wrote[-1:] if untouched else []) if wrote else held
     answered = True
     if last and seen.hold:
@@ -74,12 +76,23 @@ def check_hold(
             earlier = [each for each in held if each not in suspects]
             needed = any(run.verdict.write or _drops_again(run, earlier) for run in runs)
             if not needed and (gone or _moved(guard, runs)):
-                _take_back(guard, writer, seen, head, last[0], runs, gone=gone, stays=bool(earlier))
+                _take_back(
+                    guard, writer, seen, head, last[0], runs, gone=gone, undo=bool(wrote), stays=bool(earlier)
+                )
                 return True
             answered &= not any(run.change.unknown_for(Why.THROTTLED) for run in runs)
     if answered:
         writer.record.hold_checked = int(time.time())
     return False
+
+
+def _left_again(writer: KeyWriter, seen: CurrentLocks, head: Version, wrote: list[Incident]) -> bool:
+    """Whether runs with `-lock=false` have since removed all that the guard put back."""
+    if not (seen.hold and is_due(seen.hold, writer.record)):
+        return False
+    now, back = writer.read(head), {d.slot for each in wrote for d in each.departed}
+    cut = any(len(each.departed) < each.counts.departed for each in wrote)
+    return not (now.opaque or any(o.remote and (cut or o.slot in back) for o in now.objects))
 
 
 def _oldest_first(writer: KeyWriter, incidents: list[Incident]) -> list[Incident]:
@@ -112,18 +125,19 @@ def _take_back(
     runs: list[Assessment],
     *,
     gone: bool,
+    undo: bool,
     stays: bool,
 ) -> None:
     """The hold `stays` if an earlier loss needs it."""
     clearest = max(runs, key=lambda run: run.change.count(Status.GONE if gone else Status.MOVED))
     correction = build_correction(writer, clearest, incident, moved=not gone)
-    if seen.hold and not (incident.wrote or seen.entry):
+    if seen.hold and not (undo or seen.entry):
         correction = replace(correction, action="released")
         report(guard.ledger.incidents, correction)  # First, since only the lock brings a retry back here.
         writer.locks.free(seen.hold)
     elif writer.bucket.versioned(writer.key):
         now, entry = writer.read(head), seen.entry if stays else None
-        kind, source = (RETRACTED if stays else "undo", runs[-1].after) if incident.wrote else (RELEASED, now)
+        kind, source = (RETRACTED if stays else "undo", runs[-1].after) if undo else (RELEASED, now)
         new = prepare(writer, kind, source, None, now, entry=entry, keep_digest=bool(seen.in_doubt))
         pending = take_locks(writer, correction.id, head, new.metadata, None)
         pending.keep_lock &= stays

@@ -60,7 +60,7 @@ def judge(
     """Returns whether it wrote a version."""
     incidents, wrote = guard.ledger.incidents, False
     if not (unseen := lock_out_of_sight(writer.record, seen, unchecked.head)):
-        track_table_locks(writer.record, seen, unchecked.head)
+        track_table_locks(writer.record, seen, unchecked.versions)
     sources = guard.sources(writer, unchecked.versions[0].time)
     assessments = _in_time(sources, unchecked, seconds_left)
     if foreign := seen.foreign or unseen:
