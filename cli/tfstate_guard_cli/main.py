@@ -1,17 +1,21 @@
 """The `tfstate-guard` command."""
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import Signature, signature
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tfstate_guard_cli.commands import checking, declaring, deploying, inspecting, recovering, running, trying
 from tfstate_guard_cli.commands.flags import AsJson, DryRun, Yes
+from tfstate_guard_cli.common.address import from_link
 from tfstate_guard_cli.common.backend import TAKEN_FROM
 from tfstate_guard_cli.common.terminal import Manner, clear_errors
+from tfstate_guard_cli.overview import overview
+
+_ADDRESSES = ("state", "states", "where", "bucket", "old", "new", "words")  # The parameters' names.
 
 
 def _with_manner(command: Callable[..., None]) -> Callable[..., None]:
@@ -30,8 +34,26 @@ def _with_manner(command: Callable[..., None]) -> Callable[..., None]:
     return wraps(command)(with_flags)
 
 
+def _taking_links(command: Callable[..., None]) -> Callable[..., None]:
+    """Wherever a command takes an address, a link from the S3 console will do."""
+
+    @wraps(command)
+    def with_addresses(**given: Any) -> None:
+        for name in given.keys() & _ADDRESSES:
+            typed = given[name]
+            given[name] = [*map(from_link, typed)] if isinstance(typed, list) else typed and from_link(typed)
+        command(**given)
+
+    return with_addresses
+
+
+class _Commands(TyperGroup):
+    def format_help(self, _: Any, formatter: Any) -> None:
+        formatter.write(overview())
+
+
 app = typer.Typer(
-    help="Restores a lost Terraform or OpenTofu state in S3, and leaves a real destroy alone.",
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They can print local variables, and so a state's secrets.
@@ -46,7 +68,7 @@ for command in (
     *(recovering.fix, recovering.restore, recovering.release, recovering.undo, inspecting.resolve),
     *(declaring.expect, declaring.allow, declaring.withdraw, declaring.audit, declaring.probes),
 ):
-    app.command()(clear_errors()(_with_manner(command)))
+    app.command()(clear_errors()(_taking_links(_with_manner(command))))
 app.command(context_settings=running.UP_TO_THE_PROGRAM)(clear_errors()(running.run))
 
 
@@ -63,12 +85,3 @@ def _own_flags(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     TAKEN_FROM.set(None)
-
-
-def as_terraform() -> None:
-    """For tools that take the path of one binary. The flags then come from the environment."""
-    app(["run", "--", "terraform", *sys.argv[1:]])
-
-
-def as_tofu() -> None:
-    app(["run", "--", "tofu", *sys.argv[1:]])

@@ -18,7 +18,7 @@ from tfstate_guard.aws import Clients
 
 SERVICE_VARIABLE, SECRET_VARIABLE = "TFSTATE_GUARD_CHAT", "TFSTATE_GUARD_WEBHOOK_SECRET"
 _TIMEOUT_SECONDS = 15
-_STEPS = ("Next:", "Other ways:")
+_STEPS = ("What to run:", "Other commands:")
 _CUT = "  (cut to fit)"
 _WEBHOOK = re.compile(r"(https://|http://(localhost|127\.0\.0\.1)[:/])[!-~]+")
 

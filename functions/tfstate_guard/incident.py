@@ -228,6 +228,13 @@ class Incident(Struct, frozen=True, kw_only=True):
         return self.action in ("restored", "repaired")
 
     @property
+    def is_written_since(self) -> bool:
+        """By anyone but the guard, whose hold can be a version too."""
+        versions, is_only_held = self.versions, self.held and self.action == "held"
+        is_later = versions.latest not in (None, versions.before) and bool(versions.before or versions.after)
+        return is_later and not is_only_held
+
+    @property
     def needs_a_person(self) -> bool:
         """When it is raised. What the guard has put right in full never does."""
         settled = self.wrote and not (self.held or self.findings)

@@ -1,5 +1,6 @@
 """Wording shared by alerts and the CLI."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
@@ -65,3 +66,17 @@ def common_folder(keys: Iterable[str]) -> str:
 
 def value_line(kind: str, address: str, path: str | None) -> str:
     return f"{kind:<8}  {address}" + (f" at {path}" if path else "")
+
+
+def when(time: str | float) -> str:
+    """In UTC, for people."""
+    return (time if isinstance(time, str) else iso_time(time)).replace("T", " ").removesuffix("Z")
+
+
+def them(number: int) -> str:
+    return "it" if number == 1 else "them"
+
+
+def naturally(text: str) -> list[str]:
+    """A key that sorts `web[2]` before `web[10]`."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]

@@ -3,7 +3,7 @@ import sqlite3
 import msgspec
 import pytest
 
-from tests.support.cli import downloads, erase_guard, refusal, run, watching
+from tests.support.cli import downloads, erase_guard, redeploy, refusal, run, watching
 from tests.support.commands import backtest, outcomes
 from tests.support.world import FOREIGN, LINEAGE, SECRET, password, state, thing, unprobeable
 from tfstate_guard.queries.replay import listing
@@ -197,3 +197,12 @@ def test_it_keeps_nothing_from_inside_a_state_on_disk(world, monkeypatch, tmp_pa
     kept = file.read_bytes()
     assert b"wiped" in kept
     assert not [text for text in (SECRET, LINEAGE, "aws_iam_role") if text.encode() in kept]
+
+
+def test_a_prefix_that_is_excluded_says_so_and_one_with_no_state_does_not_suggest_itself(world):
+    holding(world, "scratch/app", unprobeable(1))
+    world.key("plans/app.zip").copy_over(b"PK")
+    redeploy(world, exclude=("scratch/*",))
+    assert "`exclude` covers every state under" in refusal("backtest", f"s3://{world.bucket}/scratch/")
+    assert refusal("backtest", f"s3://{world.bucket}/plans/").endswith("plans/ is a state.")
+    assert refusal("backtest", f"s3://{world.bucket}/plan/").endswith(f"mean s3://{world.bucket}/plans/?")

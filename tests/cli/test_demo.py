@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import pytest
 
+from tests.e2e.programs import TOOLS
 from tfstate_guard_cli.sandbox.demo.outcome import Outcome, faults
-from tfstate_guard_cli.sandbox.demo.show import excerpt
 from tfstate_guard_cli.sandbox.demo.stories import STORIES
 
 WIPE, DESTROY = STORIES[3:5]
 
 
-def python(code):
+def python(code, path=""):
     """The sandbox takes over its process's moto and environment, so it gets one of its own."""
-    environment = {**os.environ, "COLUMNS": "200"}
+    environment = {**os.environ, "COLUMNS": "200", "PATH": path}
     return subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=300
     )
@@ -31,25 +31,21 @@ def test_the_six_stories_end_well():
     assert verdicts == ["lost", "lost", "lost", "lost", "destroyed", "forgotten"]
     for shown in (
         "300 objects -> 0 objects -> 300 objects",
-        "(deposed 64285bc8)",
+        "A deposed object is the old half",
         "tfstate-guard release",
         "6 of 6",
     ):
         assert shown in result.stdout
-    text = "\n".join(line.strip() for line in result.stdout.splitlines())
-    blocks = re.findall(r"configuration:\nimport \{\nto = (\w+)\..*\nid = .*\n\}\n", text)
-    assert blocks == ["aws_iam_role"]
-    assert len(re.search(r"By type:\n((?:\w+: 100 left .*\n)+)", text)[1].splitlines()) == 3
+    assert "the demo ends by running" in result.stdout
 
 
-def test_an_excerpt_keeps_the_order_and_cuts_only_lists():
-    prose = ["Why.", *(f"Note {n}." for n in range(6))]
-    departed, types = (["9 left.", *"abcdefghi"], ["By type:", *"vwxyz"])
-    departed, types = ([heading, *(f"  {line}" for line in lines)] for heading, *lines in (departed, types))
-    imports = ["Add:", *["import {", "  to = a.b", '  id = "c"', "  # It used the provider aws.d.", "}"] * 2]
-    paragraphs = [["Subject"], prose, departed, types, imports, ["Next:", "  run"], ["Alert: 1"]]
-    shown = excerpt("\n\n".join(map("\n".join, paragraphs))).splitlines()
-    assert shown == [*prose, *departed[:4], "  ...", *types[:4], "  ...", *imports]
+@pytest.mark.e2e
+@pytest.mark.release
+def test_with_terraform_it_ends_with_fix():
+    result = python("from tfstate_guard_cli.main import app; app(['demo'])", path=str(TOOLS / "bin"))
+    ending = " ".join(result.stdout.partition("6 of 6")[2].split())
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    assert re.search(r"fix --yes .* \+ terraform_data.database .* The plan is clean", ending)
 
 
 def test_a_guard_that_only_alerts_fails_the_demo():

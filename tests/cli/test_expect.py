@@ -4,7 +4,7 @@ from email.utils import formatdate
 import pytest
 from botocore.httpsession import URLLib3Session
 
-from tests.support.cli import cli
+from tests.support.cli import cli, refusal
 from tests.support.plans import address, expect, plan_for
 from tests.support.world import SECRET, encrypted, password, state, thing, unprobeable
 from tfstate_guard_cli.common.plans import plan_file
@@ -202,3 +202,21 @@ def test_a_misspelt_key_is_no_first_apply(world):
     key = world.tracking(things := unprobeable(2))
     refusal = expect(key.address.replace("prod", "prd"), plan_for(things), status=2).stderr
     assert f"Did you mean {key.address}?" in refusal
+
+
+@pytest.mark.parametrize("part", ["name", "id"])
+@pytest.mark.parametrize("code_page", ["cp437", "cp850", "cp1252", "ascii"])
+def test_a_plan_that_powershell_garbled_is_called_so(world, tmp_path, code_page, part):
+    things = [
+        thing(
+            "google_project", "büro" if part == "name" else "web", {"id": "büro" if part == "id" else "web"}
+        )
+    ]
+    key, text = world.tracking(things), json.dumps(plan_for(things), ensure_ascii=False)
+    garbled = text.encode().decode(code_page, "replace").replace("\ufffd", "?")
+    (file := tmp_path / "plan.json").write_text(garbled, "utf-16")
+    assert "when PowerShell redirects" in refusal("expect", key.address, file)
+    file.write_text(text.replace("ü", "ö"), "utf-16")
+    assert "is for another state" in refusal("expect", key.address, file)
+    file.write_text(text, "utf-16")
+    assert cli("expect", key.address, file).exit_code == 0

@@ -187,3 +187,24 @@ def test_but_not_where_a_lock_names_the_writer_nor_from_the_event_of_another_ver
     other.delete()
     invoke(event_for(key), earlier)
     assert [alert["request"] for alert in world.alerts()] == [None, None]
+
+
+def test_routine_warnings_do_not_crowd_out_a_real_loss_of_the_same_severity(world):
+    inbox, keys = world.inbox(), many(world, 5)
+    for n, key in enumerate(keys):  # Nothing shows that these were no destroys.
+        key.run(state([], 6, f"lineage-{n}"))
+        assert [alert["severity"] for alert in key.look()] == ["warning"]
+    assert len(world.drain(inbox)) == 4
+    _, loss, *_ = orphaned(world)
+    [mail] = world.drain(inbox)
+    assert (loss["severity"], "Objects orphaned" in mail["Subject"]) == ("warning", True)
+
+
+def test_nor_do_reminders(world):
+    keys = many(world, 5)
+    delete_all(keys[:4])
+    world.later(25 * 3600)
+    inbox = world.inbox()
+    assert [alert["event"] for alert in world.sweep()] == ["reminder"] * 4
+    delete_all(keys[4:])
+    assert "Lost state restored" in world.drain(inbox)[-1]["Subject"]

@@ -238,3 +238,29 @@ def test_its_own_failure_blocks_only_a_strict_run(new_configuration, cause):
     assert cause in warnings
     assert all(line.startswith("warning: ") for line in warnings.splitlines())
     assert configuration.plans_no_changes()
+
+
+LONG_ERROR = """
+resource "terraform_data" "a" {
+  input = "x"
+  lifecycle {
+    postcondition {
+      condition     = self.output == "y"
+      error_message = "${join(" ", [for n in range(40) : "word-${n}"])}.\\n\\n  A quote that ${join("", [
+        for n in range(12) : "goes on "
+      ])}and on."
+    }
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [pytest.param("-no-color", marks=release), ""])
+def test_an_error_keeps_the_programs_frame_and_wrapping(new_configuration, program, flags):
+    configuration = new_configuration(LONG_ERROR, program)
+    configuration.environment["TF_CLI_ARGS"] = flags
+    errors = []
+    for way in (configuration.plain, configuration.run):
+        errors.append(re.sub(r"\x1b\[[\d;]*m", "", way("apply", "-auto-approve", status=1).stderr))
+        configuration.plain("state", "rm", "terraform_data.a")
+    assert (errors[1], "│ word-0" in errors[0]) == (errors[0], not flags)

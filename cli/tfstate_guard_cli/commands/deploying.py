@@ -57,7 +57,7 @@ def deploy(
 
 
 def remove(bucket: BucketAddress, *, manner: Manner) -> None:
-    """Take the guard off a bucket. The states and the ledger stay.
+    """Take the guard off a bucket. The states and the guard's table stay.
 
     \b
     tfstate-guard remove s3://acme-state

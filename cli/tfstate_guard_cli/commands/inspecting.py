@@ -139,7 +139,7 @@ def show(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Explain the evidence behind an incident.
+    """Tell what happened in an incident, with all its objects and what to run.
 
     \b
     tfstate-guard show 9f2c41d07be3a655

@@ -15,7 +15,7 @@ def diff(
     new: Annotated[str, typer.Argument(help="The same, for the later state.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show which objects departed, arrived and moved between two states.
+    """Show which objects were removed, added and moved between two states.
 
     \b
     tfstate-guard diff terraform.tfstate.backup terraform.tfstate
@@ -42,7 +42,7 @@ def sandbox(
 
 
 def demo() -> None:
-    """Play six stories through the sandbox. Needs no AWS account."""
+    """Play six stories on a local imitation of AWS. If terraform is on the PATH, it ends with `fix`."""
     with _needing_moto():
         from tfstate_guard_cli.sandbox.demo.command import play
 

@@ -1,11 +1,16 @@
 """`s3://BUCKET/KEY`, as people type it."""
 
+import re
 from typing import NamedTuple
+from urllib.parse import parse_qs, unquote, unquote_plus
 
 from tfstate_guard.errors import UserError
 
 SCHEME = "s3://"
 _VERSION = "?versionId="
+_CONSOLE = r"https://[\w.-]*console\.(?:aws\.amazon\.com|amazonaws[\w.-]+)/s3/(?:object|buckets)/"
+_IN_S3 = r"s3[\w.-]*\.amazonaws\.com(?:\.cn)?"
+_REST = r"/?([^?#]*)\??([^#]*).*"
 
 
 class Address(NamedTuple):
@@ -15,6 +20,18 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"{SCHEME}{self.bucket}/{self.key}" + (f"{_VERSION}{self.version}" if self.version else "")
+
+
+def from_link(text: str) -> str:
+    """The address in a link to the S3 console, or in an object's URL. Any other text stays as it is."""
+    if found := re.fullmatch(rf"{_CONSOLE}([\w.-]+){_REST}", text):
+        bucket, path, query = found[1], unquote(found[2]), parse_qs(found[3])
+        key = query.get("prefix", [path])[0]
+    elif found := re.fullmatch(rf"https://(?:([\w.-]+)\.{_IN_S3}|{_IN_S3}/([\w.-]+))(?![^/?]){_REST}", text):
+        bucket, key, query = found[1] or found[2], unquote_plus(found[3]), parse_qs(found[4])
+    else:
+        return text
+    return str(Address(bucket, key, query.get("versionId", [None])[0])) if key else SCHEME + bucket
 
 
 def parse_address(text: str) -> Address:

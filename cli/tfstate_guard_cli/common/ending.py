@@ -25,4 +25,4 @@ def end_decided(guard: GuardedBucket, key: str, wanted: Callable[[Incident], boo
         if guard.deployed:
             end_incidents(guard, [i for i in guard.ledger.incidents.of(key) if i.open and wanted(i)], why)
     except AWS_ERRORS as error:
-        warn(f"The incident of {key} may stay open, since the ledger answered {cause(error)}.")
+        warn(f"The incident of {key} may stay open, since the guard's table answered {cause(error)}.")

@@ -19,6 +19,7 @@ from tfstate_guard_cli.common.connect import NoGuard
 from tfstate_guard_cli.common.credentials import Access, access_for
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.pipeline import access_to, as_declared, current_state, guard_of
+from tfstate_guard_cli.common.plans.garbling import is_garbled
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import read_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
@@ -107,6 +108,11 @@ def _matched(address: Address, view: PlanView, state: State) -> Outlook:
     try:
         return foresee(view, state)
     except Mismatch as mismatch:
+        if is_garbled(view, state):
+            raise UserError(
+                "The plan's non-ASCII text is garbled, as happens when PowerShell redirects or pipes it. "
+                'Save it with `cmd /c "terraform show -json tfplan > plan.json"`, and give that file.'
+            ) from None
         refresh = " If only a refresh changed it, run `terraform apply -refresh-only` first."
         raise UserError(
             f"The plan is for another state, or for another serial than {state.serial} of {address}: "

@@ -38,7 +38,7 @@ def guard(facts: BucketFacts) -> Iterator[Finding]:
         facts.aws("dynamodb").describe_table(TableName=settings.ledger_table)
         return
     again = "Apply the module again. If the table was deleted, -replace its aws_lambda_invocation.ledger."
-    detail = f"Its ledger, the table {settings.ledger_table}, doesn't exist, so it guards nothing."
+    detail = f"Its table {settings.ledger_table} doesn't exist, so it guards nothing."
     yield Finding("problem", detail, again if facts.by_terraform else _put_back(facts))
 
 

@@ -10,14 +10,13 @@ from tfstate_guard.queries.sought import Query
 from tfstate_guard.queries.tracking import Sighting, who_tracks
 from tfstate_guard.queries.twice import Shared, tracked_twice
 from tfstate_guard.state.address import without_keys
-from tfstate_guard.text import counted, iso_time, some_of
+from tfstate_guard.text import counted, iso_time, some_of, when
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import require_a_past
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant
 from tfstate_guard_cli.common.terminal import print_json, say
-from tfstate_guard_cli.common.wording import when
 
 _UNSEEN = ("sensitive ids (give the address)", "other buckets")
 _UNSEEN_WITH_GUARD = ("encrypted, unreadable and excluded states", "runs still under way", *_UNSEEN)

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tfstate_guard.problems.lost_objects import FATES, tally
 from tfstate_guard.queries.replay.keys import Replayed, replay
 from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, notable
-from tfstate_guard.text import counted
+from tfstate_guard.text import counted, when
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.config import read_policy
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import JsonStream, say
-from tfstate_guard_cli.common.wording import tally, when
 
 _SETTINGS = {"file": "the file's settings", "guard": "its guard's settings", "default": "default settings"}
 
@@ -63,7 +63,7 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
                     else:
                         say(result.key, *(line for finding in shown for line in _lines(finding)), "")
     if not summary.states and address.key:
-        raise no_state_under(guard.bucket, address.key)
+        raise no_state_under(guard.bucket, address.key, guard.policy)
     if as_json:
         return stream.end(summary=summary, denied=denied)
     return say(
@@ -79,9 +79,10 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
 
 def _lines(finding: BacktestFinding) -> list[str]:
     incident = finding.incident
-    details = [incident.reason, tally(incident), *incident.notes, *finding.caveats]
+    counts = tally({status: incident.counts.of(status) for status in FATES})
+    details = [*finding.account.happened, counts and f"Of what was removed: {counts}."]
     return [
         f"  {when(incident.time)}  {incident.verdict} ({incident.severity}, {incident.id}): "
         f"would have {finding.deed}",
-        *(f"      {line}" for line in details if line),
+        *(f"      {line}" for line in (*details, *incident.notes, *finding.caveats) if line),
     ]

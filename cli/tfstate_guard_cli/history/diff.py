@@ -110,7 +110,7 @@ def _for_people(before: Snapshot, after: Snapshot, changes: Diff, values: list[L
         *(f"  > {was.address} -> {_named(now)}" for was, now in changes.moved),
         *(f"  ~ {value_line(lost.kind, lost.address, lost.path)}" for lost in values),
     ]
-    total = f"{len(changes.departed)} departed, {len(changes.arrived)} arrived, {len(changes.moved)} moved."
+    total = f"{len(changes.departed)} removed, {len(changes.arrived)} added, {len(changes.moved)} moved."
     total += f" {counted(len(values), 'value')} lost." if values else ""
     return [*lines, "", *listed, "", total] if listed else [*lines, "", total]
 

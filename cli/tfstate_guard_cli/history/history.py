@@ -11,14 +11,13 @@ from tfstate_guard.queries.timeline import Row, rows_of
 from tfstate_guard.queries.would_have import CAVEAT
 from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.state.snapshot import RELEASED, Version
-from tfstate_guard.text import command_line, counted, some_of
+from tfstate_guard.text import command_line, counted, some_of, when
 from tfstate_guard_cli.common.address import Address, parse_key
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.resource_addresses import as_meant, resolve
 from tfstate_guard_cli.common.terminal import JsonStream, print_json, say
-from tfstate_guard_cli.common.wording import when
 
 _HEADINGS = ("TIME (UTC)", "VERSION", "SERIAL", "LINEAGE", "OBJECTS", "CHANGE", "VERDICT", "WRITTEN BY")
 _GUARD_WRITES = {

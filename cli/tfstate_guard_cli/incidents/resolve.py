@@ -5,13 +5,12 @@ from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.queries.open_incidents import open_incidents
-from tfstate_guard.text import command_line, counted, some_of
+from tfstate_guard.text import command_line, counted, some_of, when
 from tfstate_guard_cli.common.address import Address, is_prefix, parse_prefix
 from tfstate_guard_cli.common.connect import connect
 from tfstate_guard_cli.common.ending import end_incidents
 from tfstate_guard_cli.common.near_keys import hint_for_key
 from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, warn
-from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 
 _LONGEST_NOTE = 1000

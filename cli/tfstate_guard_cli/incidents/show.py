@@ -1,29 +1,27 @@
 """`tfstate-guard show`."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from tfstate_guard.alerts import text
+from tfstate_guard.alerts.account import account_of
 from tfstate_guard.alerts.alert import as_alert
+from tfstate_guard.alerts.text import body
 from tfstate_guard.aws import Clients
 from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import up_to_date
-from tfstate_guard.incident import VALUE_KINDS, Incident, alert_id
-from tfstate_guard.problems.problem import main_problem
+from tfstate_guard.incident import Incident, alert_id
 from tfstate_guard.queries.open_incidents import is_open
 from tfstate_guard.queries.past import KeyHistory
-from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, finding_for
+from tfstate_guard.queries.would_have import BacktestFinding, finding_for
 from tfstate_guard.settings import parameter_name
-from tfstate_guard.text import counted, value_line
+from tfstate_guard.text import counted
 from tfstate_guard_cli.common.address import parse_prefix
 from tfstate_guard_cli.common.connect import AsCaller, fitting_settings, open_bucket
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import print_json, print_result, say, warn, writing_new
-from tfstate_guard_cli.common.wording import FATES, fates, tally, when
 from tfstate_guard_cli.incidents.incident_ids import id_start, refuse_several
 
 
@@ -104,55 +102,12 @@ def _show_record(guard: GuardedBucket, incident: Incident, *, as_json: bool) -> 
         return print_json(
             {"recorded": True, "open": still_open, "alert": as_alert(incident) | {"open": still_open}}
         )
-    standing = "It is still open." if still_open else "It is closed, so the steps above may no longer apply."
-    if ended := incident.ended:
-        note = f" Note: {ended.note}" if ended.note else ""
-        standing += f" It was ended by {ended.by} at {when(ended.time)} UTC. {ended.why}{note}"
-    standing += _if_terraform_names_it(incident.bucket) if incident.held and not still_open else ""
-    body = text.body(incident)
-    addresses = [o.address for o in incident.departed] + [f.address for f in incident.found(*VALUE_KINDS)]
-    cut_short = any(address not in body for address in addresses)
-    return say(
-        *body.split("\n"), *_evidence(incident, listing=cut_short), f"The guard recorded this. {standing}"
-    )
+    held = [_if_terraform_names_it(incident.bucket).lstrip()] if incident.held and not still_open else []
+    account = account_of(incident, is_over=not still_open)
+    return say(*body(incident, account._replace(stands=[*account.stands, *held])).splitlines())
 
 
 def _show_finding(finding: BacktestFinding, *, as_json: bool) -> None:
-    incident = finding.incident
     if as_json:
         return print_json({"recorded": False, "open": False, **finding.as_fields()})
-    return say(
-        f"{incident.verdict.capitalize()} ({incident.severity}): {incident.address}",
-        f"Version {incident.versions.after}, written at {when(incident.time)} UTC "
-        f"after {incident.versions.before}.",
-        "",
-        incident.reason,
-        f"The guard would have {finding.deed}.",
-        *incident.notes,
-        "",
-        *_evidence(incident, listing=True),
-        f"No guard recorded this: it was worked out now. {CAVEAT}",
-        *finding.caveats,
-    )
-
-
-def _evidence(incident: Incident, *, listing: bool) -> Iterator[str]:
-    if incident.sign.when:
-        yield from (f"The rule {incident.rule}: {incident.sign.when}", "")
-    if listing and (values := incident.found(*VALUE_KINDS)):
-        yield from ("Lost values:", *(f"  {value_line(f.kind, f.address, f.path)}" for f in values), "")
-    if not incident.counts.departed:
-        return
-    yield f"Evidence: {tally(incident)}"
-    meanings = FATES | main_problem(incident).meanings
-    for fate, count in fates(incident).items():
-        yield f"  {fate}: {meanings[fate]}"
-        if not listing:
-            continue
-        listed = [departed for departed in incident.departed if departed.status == fate]
-        for each in listed:
-            home = f"  in {each.tracked_by}" if each.tracked_by else ""
-            yield f"    {each.label}  {each.id or ''}{home}"
-        if count > len(listed):
-            yield f"    and {counted(count - len(listed), 'more object')}, which `tfstate-guard diff` lists"
-    yield ""
+    return say(*body(finding.incident, finding.account).splitlines())

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 import typer
 
-from tfstate_guard.alerts.advice import FIX, advise, both_ways, first_steps, for_a_bare_hold, for_all_holds
+from tfstate_guard.alerts.account import account_of
+from tfstate_guard.alerts.advice import for_a_bare_hold, for_all_holds
 from tfstate_guard.alerts.alert import Fields, as_alert
-from tfstate_guard.alerts.text import steps_under
+from tfstate_guard.alerts.text import steps_under, told
 from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.queries.standing import Standing, survey
-from tfstate_guard.text import counted, printable
+from tfstate_guard.text import counted, printable, when
 from tfstate_guard_cli.common.address import Address, parse_prefix
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import print_json, say, warn
-from tfstate_guard_cli.common.wording import done, locked_by, when
+from tfstate_guard_cli.common.wording import locked_by
 
 
 def status(text: str, *, check: bool, as_json: bool) -> None:
@@ -44,7 +45,7 @@ def status(text: str, *, check: bool, as_json: bool) -> None:
 def _all_holds(address: Address, states: list[Standing], opened: list[Incident]) -> Iterator[str]:
     held = [state.key for state in states if state.hold]
     for key in sorted(set(held) - {incident.key for incident in opened if incident.held}):
-        heading = f"HELD  {key}: no open incident explains this hold."
+        heading = f"HELD  The guard holds {key}, though no incident is open for it."
         yield from (*steps_under(heading, [for_a_bare_hold(address.bucket, key)]), "")
     if steps := for_all_holds(address.bucket, address.key, held, opened):
         yield from (*steps_under(f"For all {len(held)} holds at once:", steps), "")
@@ -73,14 +74,11 @@ def _note(state: Standing) -> str:
 
 def _open_incidents(opened: list[Incident]) -> Iterator[str]:
     for incident in opened:
-        where = incident.bucket if incident.about_bucket else incident.key
-        what = f"{incident.verdict}, {done(incident)} (incident {incident.id})"
-        yield f"{incident.severity.upper()}  {when(incident.time)}  {where}: {what}"
-        yield f"  {incident.reason}"
-        for each in first_steps(steps := advise(incident)):
-            yield from [f"  # {each.purpose}"] if each in both_ways(steps) or each.command == FIX else ()
-            yield f"  {each.command}"
-        yield ""
+        account = account_of(incident)
+        yield f"{incident.severity.upper()}  {account.headline}: {incident.address}"
+        for heading, *lines in told(account):
+            yield from (f"  {heading}", *(f"    {line.lstrip()}" for line in lines))
+        yield from (f"    # For the objects and more commands, run: tfstate-guard show {incident.id}", "")
 
 
 def _summary(guard: GuardedBucket, address: Address, states: list[Standing], opened: list[Incident]) -> str:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from tfstate_guard.queries.replay.keys import Point
 from tfstate_guard.settings import DAY
-from tfstate_guard_cli.common.wording import when
+from tfstate_guard.text import when
 from tfstate_guard_cli.report.markup import Html, tag
 from tfstate_guard_cli.report.model import UNCOUNTED, Shown, Story
 
 _TICKS = 4
 # As percentages of the chart's width.
 _LABEL_WIDTHS = {"narrow": 48, "wide": 20}  # Of a restore's, by the screen.
-_BAND_LABEL_WIDTH, _THINNEST_BAND = 25, 0.5
+_BAND_LABEL_WIDTH, _NUMBER_WIDTH, _THINNEST_BAND = 25, 12, 0.5
 
 
 class _Scale(NamedTuple):
@@ -51,9 +51,9 @@ def chart(story: Story, now: int) -> Html:
             "a",
             _mark(story, incident, scale, 6),
             href=f"#{incident.anchor}",
-            aria_label=f"{when(incident.facts.time)}: {incident.title}",
+            aria_label=f"{number}. {incident.title}, at {when(incident.facts.time)}",
         )
-        for incident in story.incidents
+        for number, incident in enumerate(story.incidents, 1)
     )
     counts = [count for point in story.points if (count := _count(point)) is not None]
     return tag(
@@ -64,6 +64,7 @@ def chart(story: Story, now: int) -> Html:
         _steps(story, scale),
         _restores(story, scale),
         marks,
+        _numbers(story, scale),
         class_="chart",
         role="group",
         aria_label=f"Objects over time: at most {max(counts)}" if counts else "No version can be counted",
@@ -131,12 +132,33 @@ def _triangle(x: float, size: int) -> Html:
     return tag("svg", tag("path", d=f"M{-size} 0H{size}L0 {-size * 1.7:.0f}Z", class_="restore"), x=f"{x}%")
 
 
-def _mark(story: Story, incident: Shown, scale: _Scale, radius: float) -> Html:
-    """Where the count is unknown, it is hollow and at half height."""
+def _count_at(story: Story, incident: Shown) -> int | None:
     points, after = story.points[::-1], incident.facts.versions.after
     point = next((p for p in points if p.version.id == after), None)
     point = point or next((p for p in points if p.time <= incident.time), None)
-    objects = point.objects if point else None
+    return point.objects if point else None
+
+
+def _numbers(story: Story, scale: _Scale) -> Iterator[Html]:
+    """Those of the incidents below the chart. Dots that crowd share one label."""
+    crowds = list[list[tuple[int, Shown]]]()
+    for number, incident in enumerate(story.incidents, 1):
+        if not crowds or scale.x(incident.time) - scale.x(crowds[-1][0][1].time) > _NUMBER_WIDTH:
+            crowds.append([])
+        crowds[-1].append((number, incident))
+    for (first, incident), *others in crowds:
+        objects, x = _count_at(story, incident), scale.x(incident.time)
+        y, label = (
+            50 if objects is None else scale.y(objects),
+            f"{first}-{others[-1][0]}" if others else first,
+        )
+        place = {"x": f"{x}%", "y": f"{y}%", "dx": -8, "dy": 18 if y < 25 else -8}
+        yield tag("text", str(label), **place, text_anchor="end", class_="number", aria_hidden="true")
+
+
+def _mark(story: Story, incident: Shown, scale: _Scale, radius: float) -> Html:
+    """Where the count is unknown, it is hollow and at half height."""
+    objects = _count_at(story, incident)
     return tag(
         "circle",
         cx=f"{scale.x(incident.time)}%",

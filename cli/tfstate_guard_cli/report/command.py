@@ -27,7 +27,7 @@ def report(text: str, output: Path, config: Path | None, *, as_json: bool) -> No
     with Meter("Listing") as meter:
         found = gather(guard, as_deployed, address, meter)
     if address.key and not found.stories:
-        raise no_state_under(guard.bucket, address.key)
+        raise no_state_under(guard.bucket, address.key, guard.policy)
     with _draft_of(output) as draft:
         draft.write_bytes(render(found, int(time.time())).encode())
         draft.replace(output)

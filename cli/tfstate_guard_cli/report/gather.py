@@ -40,7 +40,7 @@ def gather(guard: GuardedBucket, as_deployed: GuardedBucket, address: Address, m
         restores = list(restores_in(past.points, incidents))
         # A restore by hand leaves a record too, which is no incident.
         incidents = [each for each in incidents if not each.facts.by_hand]
-        return Story(now, past.points, incidents, restores, past.tracked, past.denial)
+        return Story(now, past.points, incidents, restores, past.tracked, past.removed, past.denial)
 
     places = {key: place for place, key in enumerate(open_by_key)}
 

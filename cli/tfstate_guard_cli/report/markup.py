@@ -1,5 +1,6 @@
 """HTML in which a plain string can only be text."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
@@ -29,3 +30,10 @@ def _text(text: str) -> str:
 def lines(texts: Iterable[str]) -> Html:
     """The only way to a line break, which in a plain string is shown escaped."""
     return Html("\n".join(map(_text, texts)))
+
+
+def prose(text: str) -> list[str]:
+    """With what stands in backticks as code."""
+    return [
+        tag("code", part) if number % 2 else part for number, part in enumerate(re.split("`([^`]+)`", text))
+    ]

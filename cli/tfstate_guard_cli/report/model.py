@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfstate_guard.alerts.text import headline
+from tfstate_guard.alerts.account import Account, account_of, headline
 from tfstate_guard.incident import Incident, alert_id
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.queries.replay.keys import Point
@@ -35,9 +35,11 @@ class Shown(NamedTuple):
 
     @property
     def title(self) -> str:
-        if finding := self.worked_out:
-            return f"{self.facts.verdict.capitalize()}: a guard would have {finding.deed}"
-        return headline(self.facts)
+        return self.worked_out.headline if self.worked_out else headline(self.facts)
+
+    @property
+    def account(self) -> Account:
+        return self.worked_out.account if self.worked_out else account_of(self.facts, is_over=not self.open)
 
     @property
     def anchor(self) -> str:
@@ -68,6 +70,7 @@ class Story(NamedTuple):
     incidents: list[Shown]
     restores: list[Restore]
     tracked: list[Entry]
+    removed: list[Entry]
     denial: str | None
 
     @property

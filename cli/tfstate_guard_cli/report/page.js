@@ -3,75 +3,79 @@ const MOST_MATCHES = 3;
 const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => Array.from(within.querySelectorAll(selector));
 const [filter, view] = [byId("filter"), byId("view")];
-const bucket = `s3://${document.querySelector("main").dataset.bucket}/`;
+const bucket = `${document.querySelector("main").dataset.bucket}/`;
+const ROWS = ".card, .entry";
 
-function described(element) {
-  const key = element.dataset.key;
-  const names = [key ?? "", ...all("code", element).map((code) => code.textContent)];
-  return { element, key, names: names.join("\n").toLowerCase() };
-}
-
-const cards = all(".card").map(described);
-const states = all(".entry").map((element) => {
-  const state = described(element);
-  const own = cards.filter((card) => card.key === state.key);
-  const tracked = element.querySelector(".tracked").textContent;
+const cards = new Map(all(".card[data-key]").map((card) => [card.dataset.key, card]));
+const states = all(".entry").map((row) => {
+  const key = row.dataset.key;
+  const reasons = row.querySelector(".reasons").textContent;
+  const rows = cards.has(key) ? [cards.get(key), row] : [row];
   return {
-    ...state,
-    tracked,
-    names: [state.names, ...own.map((card) => card.names), tracked.toLowerCase()].join("\n"),
-    views: { "": true, open: own.length > 0, incidents: own.length > 0 || !!element.querySelector("article") },
+    key,
+    rows,
+    reasons,
+    boxes: rows.map((each) => each.querySelector(".matches")),
+    text: `${key}\n${reasons}`.toLowerCase(),
+    views: { "": true, open: cards.has(key), incidents: cards.has(key) || !!row.querySelector("article") },
   };
 });
 
 // An address is taken whole, since a key can hold spaces. Anything else is words that must all occur.
 function query() {
   const text = filter.value.trim().replace(/^(["'`])(.*)\1$/, "$2");
-  if (!text.startsWith("s3://")) {
-    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
-    return { words, fits: ({ names }) => words.every((word) => names.includes(word)) };
-  }
-  const address = text.replace(/\?versionId=.*$/, "");
-  return { words: [], fits: ({ key }) => (bucket + (key ?? "")).startsWith(address) };
+  const address = text.replace(/^s3:\/\//, "").replace(/\?versionId=.*$/, "");
+  const isAddress = ({ key }) => (bucket + key).startsWith(address);
+  if (text.startsWith("s3://")) return { words: [], fits: isAddress };
+  // An S3 object's id starts with its bucket too, and a key can.
+  if (address.startsWith(bucket) && states.some(isAddress)) return { words: [], fits: isAddress };
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  return { words, fits: (state) => words.every((word) => state.text.includes(word)) };
 }
 
-function showMatches(state, words) {
+// The lines with the most of the words come first, and each word is shown at least once.
+function whyItMatched(state, words) {
   const sought = words.filter((word) => !state.key.toLowerCase().includes(word));
-  const fits = (line) => sought.every((word) => line.toLowerCase().includes(word));
-  const found = sought.length ? state.tracked.split("\n").filter(fits) : [];
+  if (!sought.length) return "";
+  const has = (line, word) => line.toLowerCase().includes(word);
+  const lines = state.reasons.split("\n");
+  const found = lines.filter((line) => sought.every((word) => has(line, word)));
+  if (!found.length) return [...new Set(sought.map((word) => lines.find((line) => has(line, word))))].join("\n");
   const more = found.length > MOST_MATCHES ? [`and ${found.length - MOST_MATCHES} more`] : [];
-  const box = state.element.querySelector(".matches");
-  box.textContent = [...found.slice(0, MOST_MATCHES).map((line) => `tracks ${line}`), ...more].join("\n");
-  box.hidden = !found.length;
+  return [...found.slice(0, MOST_MATCHES), ...more].join("\n");
 }
 
 function narrow() {
   const { words, fits } = query();
-  const shown = new Set();
+  let shown = 0;
   for (const state of states) {
-    state.element.hidden = !(state.views[view.value] && fits(state));
-    if (!state.element.hidden) {
-      shown.add(state.key);
-      showMatches(state, words);
-    }
+    const isShown = state.views[view.value] && fits(state);
+    const why = isShown ? whyItMatched(state, words) : "";
+    shown += isShown;
+    for (const row of state.rows) row.hidden = !isShown;
+    for (const box of state.boxes) Object.assign(box, { textContent: why, hidden: !why });
   }
-  // A notice about the whole bucket concerns every state.
-  for (const card of cards) card.element.hidden = card.key !== undefined && !shown.has(card.key);
-  const leftOut = cards.filter((card) => card.element.hidden).length;
-  if (cards.length) {
-    byId("left-out").textContent = `The filter hides ${leftOut} of ${cards.length}.`;
+  // A notice about the whole bucket concerns every state, so it always stays.
+  const leftOut = [...cards.values()].filter((card) => card.hidden).length;
+  if (byId("left-out")) {
+    byId("left-out").textContent = `The filter hides ${leftOut} of ${all(".card").length}.`;
     byId("left-out").hidden = !leftOut;
   }
   // It would also release those that are hidden.
   if (byId("all-holds")) byId("all-holds").hidden = leftOut > 0;
-  byId("shown").textContent = `${shown.size} of ${states.length}`;
-  byId("none").hidden = shown.size > 0;
+  byId("shown").textContent = `${shown} of ${states.length}`;
+  byId("none").hidden = shown > 0;
 }
+
+// The address names the row that was opened last and is still in view, or a place inside it.
+let opened = [];
+const linked = () => byId(location.hash.slice(1));
 
 function writeAddress() {
   const url = new URL(location.href);
   url.search = new URLSearchParams(Object.entries({ filter: filter.value, show: view.value }).filter(([, v]) => v));
-  url.hash = "";
+  const row = opened.findLast((each) => each.open && !each.hidden);
+  if (!row?.contains(linked())) url.hash = row?.id ?? "";
   history.replaceState(null, "", url);
 }
 
@@ -81,26 +85,35 @@ function readAddress() {
   view.value = given.get("show") ?? "";
   if (view.selectedIndex < 0) view.value = "";
   narrow();
-  const entry = byId(location.hash.slice(1))?.closest(".entry");
-  if (entry) entry.open = true;
+  const row = linked()?.closest(ROWS);
+  if (!row) return;
+  opened = [...opened.filter((each) => each !== row), row];
+  row.open = true;
+  linked().scrollIntoView();
 }
 
 async function copy(button) {
-  const text = button.previousElementSibling;
+  const [text, label] = [button.previousElementSibling, button.firstElementChild];
   try {
     await navigator.clipboard.writeText(text.textContent);
-    button.textContent = "Copied";
+    label.textContent = "Copied";
   } catch {
     // A page that is served over plain HTTP has no clipboard.
     getSelection().selectAllChildren(text);
-    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    label.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   }
-  setTimeout(() => (button.textContent = "Copy"), 2000);
+  setTimeout(() => (label.textContent = "Copy"), 2000);
 }
 
 for (const button of all(".step button")) {
   button.hidden = false;
   button.addEventListener("click", () => copy(button));
+}
+for (const row of all(ROWS)) {
+  row.addEventListener("toggle", () => {
+    opened = [...opened.filter((each) => each !== row), ...(row.open ? [row] : [])];
+    writeAddress();
+  });
 }
 byId("search").hidden = false;
 byId("search").addEventListener("input", () => {

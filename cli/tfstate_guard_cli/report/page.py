@@ -5,9 +5,9 @@ import hashlib
 from importlib.resources import files
 
 from tfstate_guard.queries.would_have import CAVEAT
-from tfstate_guard_cli.common.wording import when
+from tfstate_guard.text import when
 from tfstate_guard_cli.report.cards import open_cards
-from tfstate_guard_cli.report.markup import Html, tag
+from tfstate_guard_cli.report.markup import Html, prose, tag
 from tfstate_guard_cli.report.model import Report
 from tfstate_guard_cli.report.rows import headings, row
 
@@ -15,16 +15,17 @@ OPENING = (
     '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="tfstate-guard">'
 )
 _TERMS = {
-    "Held": "The guard has the state's lock, so no run can start until a person decides.",
-    "Open": "It still needed a person when this page was made. tfstate-guard status tells how it is now.",
+    "Held": "The guard keeps Terraform from planning or applying, until a person decides what is right.",
+    "Open": "It still needed a person when this page was made. `tfstate-guard status` tells how it is now.",
     "Recorded": "A deployed guard found it at the time. What the guard let pass is not judged again.",
     "Worked out now": (
         f"No guard's verdict on that version is known. {CAVEAT} So a loss whose objects have since been "
         "destroyed reads as a destroy, and a name that was used again reads as alive."
     ),
     "Charts": (
-        "A dot is an incident, and is hollow if the count is unknown. A triangle is a restore. A shaded band "
-        "is a time with no count. Times are UTC."
+        "A dot is an incident, and its number leads to the account below the chart. It is hollow "
+        "if the count "
+        "is unknown. A triangle is a restore. A shaded band is a time with no count. Times are UTC."
     ),
 }
 _VIEWS = {"": "All states", "open": "Held or open", "incidents": "With incidents"}
@@ -43,7 +44,9 @@ def render(report: Report, now: int) -> str:
         tag("title", f"{address} · tfstate-guard"),
         tag("style", Html(style)),
     ]
-    terms = (part for term, meaning in _TERMS.items() for part in (tag("dt", term), tag("dd", meaning)))
+    terms = (
+        part for term, meaning in _TERMS.items() for part in (tag("dt", term), tag("dd", prose(meaning)))
+    )
     body = tag(
         "body",
         tag("header", tag("p", f"tfstate-guard report · {when(now)} UTC"), tag("h1", address)),
@@ -89,11 +92,11 @@ def _totals(report: Report) -> Html:
 
 def _search() -> Html:
     """The script shows it. The address bar is its only memory, so the browser must not fill it in."""
-    prompt = "Filter by key, s3:// address, object or id"
+    prompt = "Key, object, ARN, writer, held…"
     views = (tag("option", name, value=view) for view, name in _VIEWS.items())
     return tag(
         "div",
-        tag("input", type="search", id="filter", placeholder=prompt, aria_label=prompt, autocomplete="off"),
+        tag("input", type="search", id="filter", placeholder=prompt, aria_label="Filter", autocomplete="off"),
         tag("select", views, id="view", aria_label="Which states", autocomplete="off"),
         tag("output", id="shown"),
         tag("a", "States", href="#states"),
@@ -107,7 +110,9 @@ def _search() -> Html:
 def _open(report: Report) -> Html:
     cards = list(open_cards(report))
     calm = (
-        "Nothing is held or open." if report.guarded else "No guard watches this bucket, so none is recorded."
+        "Nothing is held or open."
+        if report.guarded
+        else "No guard watches this bucket, so no incident is on record."
     )
     notice = tag("p", id="left-out", hidden=True) if cards else tag("p", calm, class_="aside")
     return tag("section", tag("h2", "Holds and open incidents"), cards, notice, id="open")

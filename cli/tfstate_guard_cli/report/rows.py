@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from tfstate_guard.text import counted, iso_time
-from tfstate_guard_cli.common.wording import locked_by, when
+from tfstate_guard.text import counted, iso_time, when
+from tfstate_guard_cli.common.wording import locked_by
 from tfstate_guard_cli.report.cards import history_card, pill
 from tfstate_guard_cli.report.chart import chart, sparkline
+from tfstate_guard_cli.report.index import reasons
 from tfstate_guard_cli.report.markup import Html, lines, tag
 from tfstate_guard_cli.report.model import UNCOUNTED, Story, state_anchor
 
@@ -28,17 +29,13 @@ def row(story: Story, start: int, now: int) -> Html:
         tag("span", class_="matches", hidden=True),
         class_="row",
     )
-    tracked = (
-        "  ".join(dict.fromkeys(filter(None, [each.as_object().label, each.id, each.arn])))
-        for each in story.tracked
-    )
     inside = tag(
         "div",
         chart(story, now) if story.points else None,
         tag("ul", _legend(story), class_="legend"),
         tag("p", " ".join(_facts(story)), class_="aside"),
-        map(history_card, story.incidents[::-1]),
-        tag("div", lines(tracked), class_="tracked", hidden=True),
+        (history_card(*numbered) for numbered in reversed([*enumerate(story.incidents, 1)])),
+        tag("div", lines(reasons(story)), class_="reasons", hidden=True),
         class_="inside",
     )
     return tag("details", summary, inside, id=state_anchor(story.key), class_="entry", data_key=story.key)

@@ -13,12 +13,11 @@ from tfstate_guard.parallel import in_order
 from tfstate_guard.queries.standing import standings
 from tfstate_guard.restore import manual
 from tfstate_guard.settings import DAY
-from tfstate_guard.text import counted, iso_time
+from tfstate_guard.text import counted, iso_time, when
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.near_keys import require_a_past
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import DRY_RUN, Manner, warn
-from tfstate_guard_cli.common.wording import when
 from tfstate_guard_cli.restore.decisions import Decision, enact, plan_release, risk_fields, undoable
 
 _NOT_RESTORED = ": NOT restored. What left it stays untracked, so release it only if that was meant."

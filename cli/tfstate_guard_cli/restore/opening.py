@@ -24,10 +24,10 @@ def open_for_writing(
         guard.policy, lock_tables=tuple(dict.fromkeys([*guard.policy.lock_tables, *lock_tables]))
     )
     alone = (
-        f"Can't look for a guard: {denial(denied)}. Going on without its ledger. "
-        "If there is one, it takes a delete by `undo` for a loss."
+        f"Can't look for a guard: {denial(denied)}. Going on without the guard's table. "
+        "If there is a guard, it takes a delete by `undo` for a loss."
         if denied
-        else "This account has no guard for the bucket, so there is no ledger."
+        else "This account has no guard for the bucket, so nothing is recorded."
     )
     unseen = "If a state's backend uses it, a run that holds its lock goes unseen."
     notes = [f"{reason} {unseen}" for reason in in_words(guard.lock_tables.refusing())]

@@ -74,7 +74,7 @@ def _write_state(guard: GuardedBucket, plan: Plan, source: Version, incident: st
             record = _incident(guard, plan, incident, source, written.version)
             guard.ledger.incidents.record(record, as_alert(record), tell=False)
         except AWS_ERRORS as error:
-            plan.aftermath.append(f"The ledger has no record of this restore: {error}")
+            plan.aftermath.append(f"The guard's table has no record of this restore: {error}")
 
 
 def top_serial(bucket: Bucket, key: str, source: Version) -> int | None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +10,7 @@ import typer
 
 from tfstate_guard_cli.common.backend import DEFAULT_WORKSPACE
 from tfstate_guard_cli.run.arguments import Arguments
+from tfstate_guard_cli.run.diagnostics import laid_out
 from tfstate_guard_cli.run.messages import ERRORED, PLANNED, Message
 from tfstate_guard_cli.run.outputs import output_lines
 
@@ -86,10 +86,8 @@ class Display:
             self._warnings[summary] += 1
             if self._warnings[summary] > 1:
                 return
-        heading = f"\n{'Error' if error else 'Warning'}: {summary}"
-        self._print(heading, error=error, bold=True, fg="red" if error else "yellow")
-        if error or not self._arguments.is_on("compact-warnings"):
-            self._print("\n".join(["", *_source(diagnostic), diagnostic.get("detail", "")]), error=error)
+        brief = not error and self._arguments.is_on("compact-warnings")
+        self._print(laid_out(diagnostic, colour=self._colour, brief=brief), error=error)
 
     def _print(self, text: str, *, error: bool = False, end: str = "\n", **style: Any) -> None:
         """In UTF-8, and in colour even through a pipe, as Terraform does."""
@@ -102,17 +100,3 @@ def dumped_state(message: Message) -> bytes:
     """It comes as text, or as JSON."""
     state = msgspec.json.decode(message.state)
     return state.encode() if isinstance(state, str) else bytes(message.state)
-
-
-def _source(diagnostic: dict[str, Any]) -> Iterator[str]:
-    place, snippet = diagnostic.get("range"), diagnostic.get("snippet") or {}
-    if address := diagnostic.get("address"):
-        yield f"  with {address},"
-    if place:
-        context = f", in {snippet['context']}" if snippet.get("context") else ""
-        yield f"  on {place['filename']} line {place['start']['line']}{context}:"
-    for number, code in enumerate(snippet.get("code", "").splitlines(), snippet.get("start_line", 1)):
-        yield f"{number:4}: {code}"
-    yield from (f"    | {value['traversal']} {value['statement']}" for value in snippet.get("values") or ())
-    if address or place:
-        yield ""

@@ -13,17 +13,8 @@ def exports(endpoint: str) -> str:
     return "\n".join([unset, *(f"export {name}={value}" for name, value in variables.items())])
 
 
-def instructions(endpoint: str) -> str:
-    """Each block has fake credentials of its own, in case it is used in a shell without the exports."""
+def backend_block(endpoint: str) -> str:
     return f"""\
-The sandbox is at {endpoint}. It keeps nothing once it ends.
-
-# 1. In a new shell:
-
-{exports(endpoint)}
-
-# 2. In main.tf of a new folder, with any resources:
-
 terraform {{
   backend "s3" {{
     bucket       = "{BUCKET}"
@@ -43,7 +34,21 @@ terraform {{
     }}
   }}
 }}
+"""
 
+
+def instructions(endpoint: str) -> str:
+    """Each block has fake credentials of its own, in case it is used in a shell without the exports."""
+    return f"""\
+The sandbox is at {endpoint}. It keeps nothing once it ends.
+
+# 1. In a new shell:
+
+{exports(endpoint)}
+
+# 2. In main.tf of a new folder, with any resources:
+
+{backend_block(endpoint)}
 provider "aws" {{
   region                  = "{REGION}"
   access_key              = "test"

@@ -16,6 +16,7 @@ from tfstate_guard.problems.problem import (
 from tfstate_guard.text import command_line, common_folder, printable
 
 FIX = command_line("fix")
+_STAYS_OUT = "Whatever was removed then stays out of the state"
 
 
 def advise(incident: Incident) -> list[Step]:
@@ -26,15 +27,23 @@ def advise(incident: Incident) -> list[Step]:
     else:
         steps = [*_after_a_job(incident), *_for_an_accident(incident, problems), *_if_meant(incident)]
     if incident.needs_a_person and not (incident.held or incident.about_bucket):
-        left = "What left the state stays untracked" if incident.counts.unexplained else "It changes no state"
+        left = _STAYS_OUT if incident.counts.unexplained else "That changes no state"
         resolve = ["resolve", f"s3://{incident.bucket}", incident.id, "--note=meant"]
-        steps.append(step(f"If it was meant, or is dealt with, close the incident. {left}", resolve, MEANT))
+        steps.append(
+            step(
+                f"If the change was meant, or you have dealt with it, close the incident. {left}",
+                resolve,
+                MEANT,
+            )
+        )
     if incident.verdict == "forgotten":  # Someone asked for it, so its reversal is not what to try first.
         steps.sort(key=lambda each: each.way != MEANT)
     unexplained = incident.counts.unexplained and not incident.wrote
     if is_fixable(incident) and (incident.needs_a_person or unexplained):
-        where = f"In the folder whose backend has the key {incident.key}"
-        purpose = f"{where}, this asks the providers, and shows its plan first. The rest need no folder"
+        purpose = (
+            f"Run this in the folder of the configuration that uses {incident.key}. It finds out what is "
+            "right, and asks before it writes. If you don't have that folder, use a command below instead"
+        )
         steps.insert(0, Step(purpose, FIX))
     return steps
 
@@ -53,8 +62,8 @@ def first_steps(steps: list[Step]) -> list[Step]:
 
 def ways_out_of_holds(place: str) -> list[Step]:
     """For all the restores that are held there."""
-    keep = f"If they were accidents, fix the cause, then end the holds. {DESTROYS.format('came')}"
-    undo = "If they were meant, undo them. What came back leaves the states again, and runs on untracked"
+    keep = f"If they were accidents, fix their cause, and then end the holds. {DESTROYS.format('came')}"
+    undo = "If the changes were meant, undo the restores. That changes only the states, and destroys nothing"
     return [step(keep, ["release", place]), step(undo, ["undo", place, "--held"])]
 
 
@@ -69,25 +78,23 @@ def for_all_holds(bucket: str, prefix: str, held: list[str], opened: list[Incide
 
 def for_a_bare_hold(bucket: str, key: str) -> Step:
     """A hold can outlast its incident or its guard, and a copy of a held state has the entry too."""
-    purpose = "End the hold. It first names what an apply may destroy, and how to keep that out of the state"
+    purpose = "End the hold. This first lists the objects that an apply could then destroy, and asks"
     return step(purpose, ["release", f"s3://{bucket}/{key}"])
 
 
 def hold_reason(incident: Incident, *, restored: bool) -> str:
     """For the lock's `Info`, which Terraform prints. It gives both ways out."""
-    did, risk, meant = "holds this state", "", command_line("release", incident.address)
+    release, undo = (command_line(verb, incident.address) for verb in ("release", "undo"))
     if restored:
-        did, accident = "restored this state and holds it", f"fix the cause and run: {meant}"
-        risk, meant = (
-            ", an apply can now destroy what was forgotten. To prevent that",
-            command_line("undo", incident.address),
-        )
+        did, accident = "restored this state and holds it", release
+        meant = f", an apply could now destroy what you meant to forget. To prevent that, run: {undo}"
     else:
-        accident = f"run: {' && '.join(command_line(*words) for words in LostObjects(incident).put_back())}"
+        did, meant = "holds this state", f", run: {release}"
+        accident = " && ".join(command_line(*words) for words in LostObjects(incident).put_back())
     return printable(
         f"tfstate-guard {did} (alert {incident.id}, for the write at {incident.time}). {incident.reason} "
-        f"In this folder, `{FIX}` decides by your configuration. Or decide yourself. "
-        f"If that was an accident, {accident} -- If it was meant{risk}, run: {meant}"
+        f"To put it right, run `{FIX}` in this folder. Or decide yourself. "
+        f"If it was an accident, run: {accident} -- If the change was meant{meant}"
     )
 
 
@@ -101,7 +108,10 @@ def _after_a_job(incident: Incident) -> Steps:
 def _for_an_accident(incident: Incident, problems: list[Problem]) -> list[Step]:
     fixes = [each for problem in problems if problem.before_release for each in problem.commands()]
     if incident.wrote and incident.held:
-        purpose = f"If it was an accident, fix the cause, then end the hold. {DESTROYS.format('came')}"
+        purpose = (
+            "If it was an accident, fix its cause, and then end the hold. That keeps what the "
+            "guard put back. " + DESTROYS.format("came")
+        )
         fixes.append(step(purpose, ["release", incident.address], ACCIDENT))
     fixes += (each for problem in problems if not problem.before_release for each in problem.commands())
     look = _look(incident)
@@ -125,7 +135,7 @@ def _look_first(incident: Incident, problems: list[Problem]) -> bool:
 def _look(incident: Incident) -> Step:
     versions = incident.versions
     if not (incident.counts.departed or incident.counts.arrived or incident.found(*VALUE_KINDS)):
-        return step("See the latest versions", ["history", incident.address])
+        return step("See who wrote the latest versions", ["history", incident.address])
     ids = (versions.before, versions.latest or versions.after)
     return step("See what changed", ["diff", *(f"{incident.address}?versionId={each}" for each in ids)])
 
@@ -135,13 +145,16 @@ def _if_meant(incident: Incident) -> Steps:
     if incident.wrote:
         guess = incident.sign.is_a_guess(alive=counts.alive, unchecked=counts.unknown + counts.kept)
         purpose = (
-            f"If it was meant{', or was a real destroy' if guess else ''}, undo what the guard did. "
-            "What came back leaves the state again, and stays as it is in the cloud"
+            f"If the change was meant{', or was a real destroy' if guess else ''}, undo what the guard did. "
+            "That changes only the state, and destroys nothing"
         )
         yield step(purpose, ["undo", incident.address], MEANT)
     elif not incident.corrects:
         if incident.held:
-            purpose = "If it was meant, end the hold. What left the state stays untracked"
+            purpose = f"If the change was meant, end the hold. {_STAYS_OUT}"
             yield step(purpose, ["release", incident.address], MEANT)
         if counts.alive:
-            yield step("List all that this key has left behind", ["audit", incident.address])
+            yield step(
+                "List everything that this state once tracked and that still exists",
+                ["audit", incident.address],
+            )

@@ -15,6 +15,7 @@ class Alert(Incident, frozen=True, kw_only=True):
     """One that waits in the outbox."""
 
     event: str = "alert"  # Or "reminder", or "ended".
+    did: str | None = None  # A reminder's own action is "none". This is that of its alert.
 
 
 def as_alert(incident: Incident) -> Fields:
@@ -34,7 +35,7 @@ def without_advice(incident: Incident) -> Fields:
 
 def reminder(incident: Incident) -> Fields:
     """Like a follow-up, it has the incident's id, and nothing that reads as a new restore."""
-    return as_alert(incident) | {"event": "reminder", "action": "none"}
+    return as_alert(incident) | {"event": "reminder", "action": "none", "did": incident.action}
 
 
 def follow_up(incident: Incident, ending: Ending) -> Fields:
@@ -54,6 +55,8 @@ def follow_up(incident: Incident, ending: Ending) -> Fields:
 
 def read_alert(text: str) -> Alert:
     alert = msgspec.json.decode(text, type=Alert)
-    if alert.event == "reminder" and alert.versions.restored:  # Its commands depend on what the guard did.
+    if alert.did:
+        return replace(alert, action=alert.did)
+    if alert.event == "reminder" and alert.versions.restored:  # As earlier releases stored one.
         return replace(alert, action="repaired" if alert.counts.put_back else "restored")
     return alert

@@ -8,9 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tfstate_guard.alerts.account import OTHER_COMMANDS, TO_RUN, headline
 from tfstate_guard.alerts.advice import ways_out_of_holds
 from tfstate_guard.alerts.alert import Alert
-from tfstate_guard.alerts.text import as_message, fitted_subject, headline, steps_under
+from tfstate_guard.alerts.text import as_message, fitted_subject, steps_under
 from tfstate_guard.problems.problem import Step, step
 from tfstate_guard.rules.rule import SEVERITIES
 from tfstate_guard.text import common_folder, counted, in_parts, printable
@@ -96,8 +97,8 @@ def _body(alerts: list[Alert], scopes: Scopes) -> str:
             "Many keys were hit at once, so their alerts come together.",
             *(f"  {n} x {k}" for k, n in kinds.items()),
         ],
-        steps_under("Next:", first),
-        steps_under("Other ways:", [each for way in others for each in way]),
+        steps_under(f"{TO_RUN}:", first),
+        steps_under(f"{OTHER_COMMANDS}:", [each for way in others for each in way]),
         [_line(alert) for alert in alerts],
     )
 
@@ -120,8 +121,10 @@ def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
         )
     followed = _grouped((scopes[alert.key], alert.key) for alert in alerts)
     starts = [[f"{bucket}/{max(common_folder(keys), scope, key=len)}"] for scope, keys in followed.items()]
-    yield way("See all that is open, each with its command", "status", starts) or way(
-        "See an incident and its commands, by its id in the list", "show", [[bucket, alerts[0].id]]
+    yield way("See every open incident, with what to run for it", "status", starts) or way(
+        "See one incident and its commands. The list below has the ids of the others",
+        "show",
+        [[bucket, alerts[0].id]],
     )
     # Where nothing was restored, `release` is the answer only if the change was meant.
     if (held := [alert for alert in alerts if alert.held]) and all(alert.versions.restored for alert in held):
@@ -136,7 +139,11 @@ def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
 def _one_way(steps: Sequence[Step]) -> list[Step]:
     """One that would take too many commands is empty."""
     first, *more = steps
-    return [first, *(Step("And here", each.command) for each in more)] if len(steps) <= _MOST_PLACES else []
+    return (
+        [first, *(Step("Then do the same here", each.command) for each in more)]
+        if len(steps) <= _MOST_PLACES
+        else []
+    )
 
 
 def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, set[str]]:

@@ -1,22 +1,14 @@
-"""The alert for someone woken at 3 a.m.: what happened, what to run, and then the lists."""
+"""An incident's account as plain text, for someone woken at 3 a.m. The commands come before the lists."""
 
-from tfstate_guard.alerts.advice import advise, both_ways, first_steps
-from tfstate_guard.alerts.alert import Alert
+from tfstate_guard.alerts.account import OTHER_COMMANDS, TO_RUN, Account, account_of, headline
 from tfstate_guard.incident import Incident
-from tfstate_guard.problems.problem import ACCIDENT, LISTED, Step, main_problem, problems_in
-from tfstate_guard.text import counted, printable
+from tfstate_guard.problems.problem import LISTED, Listing, Step, main_problem
+from tfstate_guard.text import printable
 
-_SUBJECT_LIMIT = 99
-_HEADLINES = {
-    "ok": "State replaced",
-    "unverified": "Unverified change",
-    "corrupt": "Corrupt state",
-    "destroyed": "Destroyed",
-    "moved": "Moved",
-    "forgotten": "Objects forgotten",
-    "lost": "Lost state",
-    "orphaned": "Objects orphaned",
-}
+_SUBJECT_LIMIT, _LONGEST_LINE = 99, 300
+BY_IMPORT = "You can also import the untracked objects. Add these blocks to the configuration, and apply"
+
+Paragraphs = list[list[str]]
 
 
 def subject(incident: Incident) -> str:
@@ -31,63 +23,41 @@ def fitted_subject(what: str, place: str) -> str:
     return lead + (where if len(where) <= room else "..." + where[3 - room :])
 
 
-def body(incident: Incident) -> str:
-    steps = advise(incident)
-    first = first_steps(steps)
-    # It opens no incident, so there is none to close.
-    nothing_to_run = not both_ways(steps) and any(step.way == ACCIDENT for step in steps)
+def body(incident: Incident, account: Account | None = None) -> str:
+    """A message has room for only the start of each list. With an `account` from `show`, they are whole."""
+    most, account = None if account else LISTED, account or account_of(incident)
     return as_message(
-        [f"{headline(incident)}: {incident.address}"],
-        [incident.reason, _what_the_guard_did(incident), *incident.notes],
-        steps_under("Next:", first) + ["  # If it was meant, there is nothing to run"] * nothing_to_run,
-        *(paragraph for problem in problems_in(incident) for paragraph in problem.details()),
-        steps_under("Other ways:", [step for step in steps if step not in first]),
+        [f"{account.headline}: {incident.address}"],
+        *told(account),
+        *(_listed(listing, most) for listing in account.listings),
+        steps_under(f"{OTHER_COMMANDS}:", account.other_steps),
         _imports(incident),
         _particulars(incident),
     )
+
+
+def told(account: Account) -> Paragraphs:
+    """The account without its lists."""
+    prose = [[f"{heading}:", *sentences] for heading, sentences in account.parts.items()]
+    commands = steps_under(f"{TO_RUN}:", account.steps) or [f"{TO_RUN}:"]
+    last = [f"  # {account.otherwise}" if account.steps else account.otherwise] if account.otherwise else []
+    return [*prose, commands + last]
 
 
 def as_message(*paragraphs: list[str]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"
 
 
-def headline(incident: Incident) -> str:
-    if isinstance(incident, Alert) and incident.event != "alert":
-        return (
-            "Ended"
-            if incident.event == "ended"
-            else f"Still {'held' if incident.held else 'open'} after a day"
-        )
-    verdict = _HEADLINES[incident.verdict]
-    if incident.corrects:
-        return f"{verdict} after all" if incident.held else f"{verdict} after all, and unlocked"
-    if incident.by_hand:
-        return "Restored by hand"
-    if incident.wrote:
-        return f"{verdict} {incident.action}{' and held' if incident.held else ''}"
-    summaries = filter(None, (problem.summary() for problem in problems_in(incident)))
-    return next(summaries, f"{verdict}, state held" if incident.action == "held" else verdict)
-
-
-def _what_the_guard_did(incident: Incident) -> str:
-    held = " It holds the state, so no run can start until a person decides." if incident.held else ""
-    if isinstance(incident, Alert) and incident.event == "reminder":
-        return f"This is the one reminder of an alert that nobody has settled.{held}"
-    if incident.corrects and incident.held:
-        return "The guard made Terraform's own version the current one again. An earlier alert's hold stays."
-    if incident.corrects:
-        undid = "made Terraform's own version the current one again, and " * (incident.action == "undone")
-        return f"The guard {undid}ended its hold. There is nothing to do."
-    if incident.action == "repaired":
-        put_back = counted(incident.counts.put_back, "object")
-        return f"The guard put {put_back} back, and kept the rest of the change.{held}"
+def steps_under(heading: str, steps: list[Step]) -> list[str]:
     return (
-        f"The guard {'restored the previous version' if incident.wrote else 'left the state as it is'}.{held}"
+        [heading, *(line for why, run, _ in steps for line in (f"  # {why}.", f"  {run}"))] if steps else []
     )
 
 
-def steps_under(heading: str, steps: list[Step]) -> list[str]:
-    return [heading, *(line for why, run, _ in steps for line in (f"  # {why}", f"  {run}"))] if steps else []
+def _listed(listing: Listing, most: int | None) -> list[str]:
+    lines = [f"  {printable(line)[: most and _LONGEST_LINE]}" for line in listing.lines[:most]]
+    more = listing.total - len(lines)
+    return [f"{listing.title}:", *lines, *([f"  and {more} more"] if more else [])]
 
 
 def _imports(incident: Incident) -> list[str]:
@@ -95,19 +65,11 @@ def _imports(incident: Incident) -> list[str]:
     lines = [line for block in blocks[:LISTED] for line in block.split("\n")]
     command = main_problem(incident).all_imports
     more = [f"# `tfstate-guard {command}` gives the rest."] if blocks[LISTED:] else []
-    return (
-        ["Or, to track an orphan by import, add its block to the configuration:", *lines, *more]
-        if lines
-        else []
-    )
+    return [f"{BY_IMPORT}:", *lines, *more] if lines else []
 
 
 def _particulars(incident: Incident) -> list[str]:
-    writer = incident.writer and f"{incident.writer.who} ({incident.writer.operation})"
     particulars = {
-        "Written at": incident.time,
-        "Written by": writer,
-        "Requested by": incident.request and incident.request.in_words(),
         "Previous version": incident.versions.before,
         "New version": incident.versions.after,
         "Erased version": incident.versions.erased,

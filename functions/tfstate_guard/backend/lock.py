@@ -1,6 +1,7 @@
 """The JSON that Terraform keeps in a lock file, or in a lock table's `Info`."""
 
 import re
+import shlex
 import time
 import uuid
 from datetime import datetime
@@ -46,6 +47,10 @@ class Lock(Struct, frozen=True, rename="pascal", omit_defaults=True):
         """OpenTofu's `force-unlock` encodes a table's lock again, and frees it only if the text is equal."""
         fields = {field.encode_name: getattr(self, field.name) for field in msgspec.structs.fields(self)}
         return json_text(fields).translate(_GO_ESCAPES)
+
+    @property
+    def force_unlock(self) -> str:
+        return shlex.join(["terraform", "force-unlock", self.brief().id])
 
     def brief(self) -> "Lock":
         """What may be stored or shown: its writer chose how long each field is."""

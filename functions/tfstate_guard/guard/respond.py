@@ -74,7 +74,7 @@ class Response:
                 raise
             if finish_pending(writer):
                 return True
-            tried = "restore it" if plan.write else "hold it"
+            tried = "restore the state" if plan.write else "hold the state"
             refusal = f"The guard tried to {tried}, but {denial(error)}."
 
         found, record, incident = self._found, writer.record, None

@@ -60,7 +60,7 @@ def weigh(guard: GuardedBucket, error: Exception, key: str, *, tell: bool = True
 def _obstacle(error: Exception) -> str | None:
     """It names no key, since every team gets the notice."""
     if isinstance(error, DamagedRecord):
-        return "A key's record in the ledger is damaged."
+        return "A key's record in the guard's table is damaged."
     # A lock that the guard can't free stops Terraform, and has an alert of its own.
     if isinstance(error, ClientError) and refused_for_good(error) and not isinstance(error, StillLocked):
         return f"{denial(error)}."

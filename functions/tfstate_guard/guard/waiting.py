@@ -69,8 +69,8 @@ def report_if_stuck(
         if found.verdict.write or (overdue and found.verdict.severity in LOUD):
             incident, lock = build_incident(reader, found, Plan()), lock.brief()
             incident = incident.with_note(
-                f"The lock {lock.id} is still taken by {lock.who or 'someone'}, and the guard never breaks a "
-                "lock. If that run is dead, free it with `terraform force-unlock`, and the guard will go on.",
+                f"The lock {lock.id} is still taken by {lock.who or 'someone'}. If that run is dead, free it "
+                f"with `{lock.force_unlock}`, and the guard will go on.",
                 id=alert_id(incident.id, "blocked"),
                 action="blocked",
             )

@@ -21,7 +21,7 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.state import hold_entry
-from tfstate_guard.state.model import secrets_of
+from tfstate_guard.state.model import StateObject, secrets_of
 from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.snapshot import Snapshot
 from tfstate_guard.text import clipped, counted, iso_time, some_of
@@ -29,11 +29,11 @@ from tfstate_guard.text import clipped, counted, iso_time, some_of
 _TYPES_BYTES, _MOST_DROPPED = 15_000, 10
 _URGENCY = ("alive", "unknown", "state-only", "kept", "moved", "declared", "gone")
 _WHY = {
-    Why.NO_PROBE: "with no probe",
-    Why.NO_ACCOUNT: "in an account that the state doesn't show, or the guard may not ask",
-    Why.DENIED: "because AWS denied the probe",
-    Why.THROTTLED: "because the probe was throttled or timed out, every time",
-    Why.UNCLEAR: "because AWS's answer was unclear",
+    Why.NO_PROBE: "it has no way to ask AWS about such objects",
+    Why.NO_ACCOUNT: "the state doesn't show the account, or the guard may not ask there",
+    Why.DENIED: "AWS denied the request",
+    Why.THROTTLED: "AWS throttled every request, or timed out",
+    Why.UNCLEAR: "AWS's answer was unclear",
 }
 
 
@@ -42,7 +42,7 @@ def build_incident(
 ) -> Incident:
     """Its action is "none" until the plan has been carried out. `latest` is a state that came since."""
     verdict, change, after, skipped = found.verdict, found.change, found.after.version, plan.skipped
-    put_back = {departure.object for departure in plan.put_back}
+    put_back = _put_back(found, plan)
     by_urgency = sorted(change.departed, key=lambda departure: _URGENCY.index(departure.status))
     # A whole restore leaves nothing to find.
     newest = plan.into or latest or found.after
@@ -64,7 +64,8 @@ def build_incident(
             departed=len(change.departed),
             arrived=len(change.arrived),
             checked=found.coverage.checked,
-            put_back=len(put_back),
+            # A corrupt version shows no object as removed, and yet all come back.
+            put_back=len(put_back or (found.before.objects if plan.write == "restore" else ())),
             **{status.name.lower(): number for status, number in change.tally.items()},
         ),
         by_type=dict(fitting(_TYPES_BYTES, _by_type(by_urgency).items())),
@@ -81,9 +82,15 @@ def build_incident(
 
 def build_correction(reader: KeyReader, found: Assessment, earlier: Incident, *, moved: bool) -> Incident:
     """It must reach those who got the earlier one, so it is as severe."""
-    reason = f"What AWS still showed for the alert {earlier.id} is now gone: it was destroyed."
+    reason = (
+        f"The alert {earlier.id} was a false alarm. Its objects were really destroyed, and AWS was slow "
+        "to show that."
+    )
     if moved:
-        reason = f"Another state now tracks what left this one in the alert {earlier.id}: it was moved."
+        reason = (
+            f"The alert {earlier.id} was a false alarm. Its objects were moved, and another state "
+            "tracks them."
+        )
     return replace(
         build_incident(reader, found, Plan()),
         id=alert_id(earlier.id, "corrected"),
@@ -94,6 +101,13 @@ def build_correction(reader: KeyReader, found: Assessment, earlier: Incident, *,
         severity=earlier.severity,
         versions=Versions(earlier.versions.before, earlier.versions.after),
     )
+
+
+def _put_back(found: Assessment, plan: Plan) -> set[StateObject]:
+    if plan.write != "restore":
+        return {departure.object for departure in plan.put_back}
+    since = found.change.since_last_good
+    return {d.object for d in since if not d.created_during_run or d.last_seen == found.last_good}
 
 
 def _shown(departure: Departure, put_back: bool, secrets: Secrets) -> Departed:
@@ -119,40 +133,48 @@ def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
         and (verdict.may_be_meant or (plan.hold and verdict.rule.overwrite))
     ):
         yield (
-            "If these objects were forgotten on purpose, by a `removed` block, `state rm` or starting over, "
-            "run `undo`. Otherwise an apply will DESTROY them once their configuration is gone."
+            "Someone may have meant to forget these objects, with a `removed` block, `state rm` or by "
+            "starting over. If so, take the restore back, or else an apply will DESTROY them."
         )
     if plan.entry_since is not None:
         yield (
-            f"The hold is the entry {hold_entry.ADDRESS} in the state. While it is there, Terraform fails "
-            'with "Provider configuration not present".'
+            "The guard found no lock to take, so it held the state by adding the entry "
+            f"{hold_entry.ADDRESS}. "
+            'That makes Terraform fail with "Provider configuration not present".'
         )
     if plan.write == "restore" and (dropped := [o for o in change.arrived if o.remote]):
         names = [
             " ".join(filter(None, [o.address, o.knowing(secrets).shown_id])) for o in dropped[:_MOST_DROPPED]
         ]
         yield (
-            f"The restore took {counted(len(dropped), 'object')} of the other lineage out of this state. "
-            "Unless another state tracks them, they run on untracked, and `undo` tracks them again: "
-            f"{', '.join(names)}{', and more, which `diff` lists' if dropped[_MOST_DROPPED:] else ''}."
+            f"The guard's restore dropped {counted(len(dropped), 'object')} that only the new version had: "
+            f"{', '.join(names)}{', and more, which `diff` lists' if dropped[_MOST_DROPPED:] else ''}. "
+            "They usually belong to another state. If they don't, they now run on untracked."
         )
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."
     if coverage.skipped:
-        yield f"The guard checked a sample of {coverage.checked}, and left out {coverage.skipped}."
+        yield (
+            f"The guard asked AWS about a sample of {coverage.checked} objects, and left out "
+            f"{coverage.skipped}."
+        )
     if coverage.missing_roles:
         yield f"The probe role is missing, or doesn't trust the guard: {some_of(coverage.missing_roles)}."
     if coverage.unlisted_accounts:
         accounts = some_of(coverage.unlisted_accounts)
-        yield f"To verify objects in {accounts}, add that to the setting `accounts`."
+        yield f"To let the guard check objects in the account {accounts}, add it to the setting `accounts`."
     keys = {found.evidence.renamed_to, *(departure.tracked_by for departure in found.change.departed)}
     if tracked_by := sorted(filter(None, keys)):
-        yield f"Now tracked by: {some_of(tracked_by)}."
+        yield f"The objects that were moved are now tracked by {some_of(tracked_by)}."
     if found.lineage_of:
-        yield f"That lineage belongs to: {some_of(found.lineage_of)}. Check the backend's `key` where it ran."
+        yield (
+            f"The state that overwrote this one belongs to {some_of(found.lineage_of)}. Check the "
+            "backend's `key` in that configuration."
+        )
     if not coverage.read_all_states and not (plan.skipped and found.evidence.unread_states):
         yield "The guard had time to look for these objects in only some of the bucket's states."
     if plan.skipped:
         yield plan.skipped.text
-    if causes := [f"{n} {words}" for why, words in _WHY.items() if (n := found.change.unknown_for(why))]:
-        yield f"Unknown: {'; '.join(causes)}."
+    for why, words in _WHY.items():
+        if number := change.unknown_for(why):
+            yield f"The guard could not check {counted(number, 'object')}, because {words}."

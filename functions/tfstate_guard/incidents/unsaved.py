@@ -1,6 +1,5 @@
 """The incident for an apply that created objects, and then died or could not upload its state."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
@@ -93,12 +92,16 @@ def _not_saved(
 
 
 def _reason(journal: Journal, tally: Counter[str], lock: Lock | None) -> str:
-    cause = "An apply has fallen silent." if lock else "An apply died before it saved the state."
+    cause = (
+        "An apply stopped reporting, and has not saved the state."
+        if lock
+        else "An apply died before it saved the state."
+    )
     words = ["Terraform could not upload the state after an apply." if journal.outcome == ERRORED else cause]
     if created := tally["alive"] + tally["state-only"]:
-        words.append(f"It created {counted(created, 'object')} that the state doesn't track.")
+        words.append(f"It created {counted(created, 'object')} that the state didn't track.")
     if in_flight := tally["unknown"]:
-        words.append(f"It was creating {counted(in_flight, 'object')}, which may exist.")
+        words.append(f"It had begun to create {counted(in_flight, 'object')}, which may exist.")
     return " ".join(words)
 
 
@@ -106,8 +109,7 @@ def _notes(
     incident: Incident, journal: Journal, head: Snapshot, deleted: set[str], lock: Lock | None
 ) -> Iterator[str]:
     if lock:
-        unlock = shlex.join(["terraform", "force-unlock", lock.brief().id])
-        yield f"Its lock is still taken. If it is dead: {unlock}"
+        yield f"The apply still has its lock. If you are sure that it is dead, first run: {lock.force_unlock}"
     if journal.outcome == ERRORED and journal.errored_version:
         yield "The bucket has a copy of errored.tfstate. First fix what refused the upload."
         return
@@ -117,9 +119,14 @@ def _notes(
             "still there, the best way is to run there: terraform state push errored.tfstate"
         )
     if not isinstance(head.content, State | Absent):
-        yield "The guard can't see into the state, so it may have some of these. Their import does no harm."
+        yield (
+            "The guard can't see into the state, so that may have some of these. Importing them does no harm."
+        )
     if incident.counts.unknown:
-        yield "Look for what was in flight. Import or delete any that exists, or an apply makes another."
+        yield (
+            "Look for each object that Terraform had only begun to create. If it exists, import it or "
+            "delete it, or else an apply creates a second one."
+        )
     taken = {found.address for found in head.objects}
     if stale := [f.address for f in incident.findings if f.address in taken & deleted]:
         yield (

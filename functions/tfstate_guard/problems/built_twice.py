@@ -8,7 +8,7 @@ from tfstate_guard.evidence.other_states import Search, Unfinished
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.probes.twins import named_in, twins
 from tfstate_guard.problems.now import Now
-from tfstate_guard.problems.problem import ACCIDENT, Paragraphs, Problem, Steps, listed, step
+from tfstate_guard.problems.problem import ACCIDENT, Listings, Problem, Steps, listed, step
 from tfstate_guard.rules.assessment import Assessment, Concern
 from tfstate_guard.state.model import Absent, State
 from tfstate_guard.state.snapshot import Snapshot
@@ -19,7 +19,6 @@ _SECONDS, _MOST_READ, _FEWEST = 5, 50, 2
 
 class BuiltTwice(Problem):
     findings, order, headline = ("twin",), 45, "Stack built twice"
-    found_as = "Built a second time"
 
     @classmethod
     def notice(cls, found: Assessment, sources: Sources) -> Assessment:
@@ -40,8 +39,8 @@ class BuiltTwice(Problem):
                 # Of the two, the later one is the copy.
                 if len(pairs) >= _FEWEST and reader.bucket.version_at(other.key, after.version.time):
                     return found.with_warning(
-                        f"This new state has built {counted(len(pairs), 'object')} again that {other.key} "
-                        "tracks, at the same addresses, with the same names, in the same account and region. "
+                        f"An apply on this new state built copies of {counted(len(pairs), 'object')} that "
+                        f"{other.key} tracks. They have the same addresses, names, account and region. "
                         "Check whether the backend's `key` was meant to change.",
                         (Concern("twin", was.address, None, was, other.key) for was, _ in pairs),
                     )
@@ -50,15 +49,18 @@ class BuiltTwice(Problem):
     def summary(self) -> str:
         return self.headline
 
-    def details(self) -> Paragraphs:
+    def standing(self) -> str:
+        return "Both sets of objects exist, and each state tracks its own."
+
+    def details(self) -> Listings:
         lines = [f"{f.address}  {f.id or ''}".rstrip() for f in self.found]
-        yield listed(f"The originals, in {self.found[0].tracked_by}:", lines)
+        yield listed(f"The originals, which {self.found[0].tracked_by} tracks", lines)
 
     def commands(self) -> Steps:
         original = f"s3://{self.incident.bucket}/{self.found[0].tracked_by}"
         purpose = (
-            "If the key changed by mistake, see what the two states share, and `terraform state rm` that "
-            "from the new one. Then destroy the new one, and set the key back"
+            "If the key changed by mistake, compare the two states. Remove any object that both track from "
+            "the new one, with `terraform state rm`. Then destroy the new stack, and set the key back"
         )
         yield step(purpose, ["diff", original, self.incident.address], ACCIDENT)
 

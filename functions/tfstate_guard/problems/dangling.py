@@ -2,7 +2,7 @@
 
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.problems.now import Now
-from tfstate_guard.problems.problem import Paragraphs, Problem, listed
+from tfstate_guard.problems.problem import Listings, Problem, listed
 from tfstate_guard.rules.assessment import Assessment, Concern
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff_states
@@ -13,7 +13,6 @@ from tfstate_guard.text import counted
 
 class Dangling(Problem):
     findings, order, headline = ("dangling",), 50, "Dangling reference"
-    found_as = "References to what was destroyed"
 
     @classmethod
     def notice(cls, found: Assessment, sources: Sources) -> Assessment:
@@ -29,12 +28,17 @@ class Dangling(Problem):
             doubtful = {target.object for target, status in answers if status is not Status.GONE}
             references = [reference for reference in references if reference.target not in doubtful]
         concerns = [Concern("dangling", holder.address, path, target) for holder, path, target in references]
-        sentence = f"What was destroyed is still named in {counted(len(concerns), 'attribute')}."
+        sentence = (
+            f"Other objects still referred to a destroyed one, in {counted(len(concerns), 'attribute')}."
+        )
         return found.with_warning(sentence, concerns) if concerns else found
 
-    def details(self) -> Paragraphs:
-        lines = [f"{f.address} at {f.path}: {f.target} ({f.id})" for f in self.found]
-        yield listed("These still name what was destroyed:", lines)
+    def standing(self) -> str:
+        return "The references stay broken until you correct those attributes and apply."
+
+    def details(self) -> Listings:
+        lines = [f"{f.address} at {f.path} names {f.target} ({f.id})" for f in self.found]
+        yield listed("References to destroyed objects", lines)
 
     def why_over(self, now: Now) -> str | None:
         before, state, targets = now.before.content, now.head.content, {f.target for f in self.found}

@@ -4,33 +4,40 @@ from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import (
     ACCIDENT,
     COMES_BACK,
-    Paragraphs,
+    Listings,
     Problem,
     Steps,
     listed,
     only_flags,
     step,
 )
+from tfstate_guard.text import counted
 
 
 class Duplicates(Problem):
     findings, order, before_release = ("duplicate",), 10, True
-    found_as, fixable = "Addresses that a duplicate took", True
+    fixable = True
 
     def summary(self) -> str:
         return "Duplicates built" if self.incident.is_rebuild else ""
 
-    def details(self) -> Paragraphs:
+    def standing(self) -> str:
+        return f"For {counted(len(self.found), 'object')}, the state tracks a duplicate and not the original."
+
+    def details(self) -> Listings:
         lines = [f"{f.address}  {f.id or '?'} -> {f.duplicate_id or '?'}" for f in self.found]
-        yield listed("Other objects have taken these addresses (original -> duplicate):", lines)
+        yield listed("Addresses that a duplicate took, each as original -> duplicate", lines)
 
     def commands(self) -> Steps:
         if self.incident.may_bring_foreign_objects:
             return
         both = [*self.incident.go_back, *self._which()]
-        purpose = f"Keep the originals, and set the duplicates aside to destroy. {COMES_BACK}"
+        purpose = (
+            "To keep the originals, track them again and move the duplicates to a state file of their own, "
+            f"from which you can destroy them. {COMES_BACK}"
+        )
         yield step(purpose, [*both, "--duplicates=duplicates/terraform.tfstate"], ACCIDENT)
-        purpose = "Or keep the new objects, and set the originals aside"
+        purpose = "To keep the new objects instead, write the originals to a state file of their own"
         yield step(purpose, [*both, "--originals=originals/terraform.tfstate"], ACCIDENT)
 
     def _which(self) -> list[str]:

@@ -34,7 +34,7 @@ _MOST_READ = 10
 
 class Erased(LostObjects):
     rules, headline, own_advice = ("erased",), "Current version erased", True
-    in_a_version = False
+    in_a_version, dated = False, "The guard noticed that at"
 
     def commands(self) -> Steps:
         incident = self.incident
@@ -42,9 +42,11 @@ class Erased(LostObjects):
             purpose = f"If it was an accident, go back to the newest version with objects. {COMES_BACK}"
             yield step(purpose, incident.go_back, ACCIDENT)
         if incident.versions.after:
-            yield step("See what is left", ["history", incident.address])
+            yield step("See which versions are left", ["history", incident.address])
         else:
-            yield step("See all that it tracked", ["show", f"s3://{incident.bucket}", incident.id])
+            yield step(
+                "See all that the erased version tracked", ["show", f"s3://{incident.bucket}", incident.id]
+            )
 
 
 def erasure(
@@ -64,8 +66,8 @@ def erasure(
     # Erasing a bad write is a way to roll it back.
     harmless = known and change.arrived and not untracked
     remote, blocks = [o for o in untracked if o.remote], ImportBlocks(head.objects)
-    now = "No older version is left" if left is NOTHING else "An older one has taken its place"
-    lost = f" The state no longer tracks {counted(len(untracked), 'object')}." if untracked else ""
+    now = "No older version was left" if left is NOTHING else "An older version took its place"
+    lost = f" That took {counted(len(untracked), 'object')} out of the state." if untracked else ""
     return Incident(
         id=alert_id(writer.bucket.name, writer.key, erased.id, "erased"),
         time=iso_time(time.time()),
@@ -73,7 +75,7 @@ def erasure(
         key=writer.key,
         verdict="unverified" if harmless else "lost",
         rule=Erased.rules[0],
-        reason=f"The current version was erased by its id, and can't be restored. {now}.{lost}",
+        reason=f"Someone deleted the current version for good, so it can't be restored. {now}.{lost}",
         severity="warning" if harmless else "critical",
         notes=[] if known else ["The guard has no full record of what the erased version tracked."],
         counts=Counts(

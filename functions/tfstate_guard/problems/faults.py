@@ -27,7 +27,7 @@ ADMIT_TO_TABLE = (
 class Notice(Problem):
     """About a condition that lasts, and not about one write."""
 
-    own_advice, reason = True, ""
+    own_advice, reason, dated = True, "", "The guard noticed that at"
 
     @classmethod
     def raised(cls, id: str, bucket: str, key: str, **fields: Any) -> Incident:
@@ -36,9 +36,15 @@ class Notice(Problem):
             id=id, time=iso_time(time.time()), bucket=bucket, key=key, rule=cls.rules[0], **fields
         )
 
+    def standing(self) -> str:
+        return "This lasts until someone puts it right."
+
     def commands(self) -> Steps:
         if self.incident.about_bucket:
-            yield step("Check the guard", ["doctor", f"s3://{self.incident.bucket}"])
+            yield step(
+                "Check the guard, and see how to fix what is wrong",
+                ["doctor", f"s3://{self.incident.bucket}"],
+            )
 
 
 class Fault(Notice):

@@ -5,6 +5,7 @@ from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import ACCIDENT, COMES_BACK, Problem, Steps, step
 from tfstate_guard.problems.whereabouts import TRACKED_AGAIN
 from tfstate_guard.state.diff import lacking
+from tfstate_guard.text import some_of
 
 
 class MoveToIdleState(Problem):
@@ -14,9 +15,15 @@ class MoveToIdleState(Problem):
     def is_in(cls, incident: Incident) -> bool:
         return incident.verdict == "moved" and incident.severity != "info"
 
+    def standing(self) -> str:
+        keys = some_of(self.incident.other_keys(moved=True))
+        return f"The objects that were moved are now tracked by {keys}, and not by this state."
+
     def commands(self) -> Steps:
         if not (self.incident.counts.arrived or self.incident.counts.gone):
-            purpose = f"If the other state is only a leftover, go back. {COMES_BACK}"
+            purpose = (
+                f"If nobody uses the other state any more, go back to the previous version. {COMES_BACK}"
+            )
             yield step(purpose, self.incident.go_back, ACCIDENT)
 
     def why_over(self, now: Now) -> str | None:

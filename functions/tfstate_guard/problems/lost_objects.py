@@ -10,7 +10,7 @@ from tfstate_guard.problems.problem import (
     LISTED,
     LONGEST_ADDRESS_LIST,
     MOST_RESTORES,
-    Paragraphs,
+    Listings,
     Problem,
     Step,
     listed,
@@ -21,23 +21,24 @@ from tfstate_guard.rules.change import Change
 from tfstate_guard.state.model import Encrypted, State
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.values import secrets_differ
+from tfstate_guard.text import counted, them
 
 VALUES_BACK = "Its values are back."
 _MOST_MARKS_READ = 20
-_FATES = {
-    "gone": ("is gone", "are gone"),
-    "alive": ("still exists", "still exist"),
-    "unknown": ("could not be checked",) * 2,
-    "moved": ("is in another state", "are in another state"),
-    "declared": ("was declared", "were declared"),
-    "kept": ("is left in place by design", "are left in place by design"),
-    "state-only": ("lived only in the state",) * 2,
+# Each status: the heading of its list, and its name in a tally.
+FATES = {
+    "alive": ("Removed from the state, though AWS still had them", "still in AWS"),
+    "unknown": ("Removed from the state, and the guard could not check whether they exist", "not checked"),
+    "state-only": ("Removed from the state, and they existed nowhere else", "only in the state"),
+    "kept": ("Removed from the state, and of a kind that a destroy leaves in place", "left in place"),
+    "moved": ("Moved to another state", "moved"),
+    "declared": ("Removed from the state, as was declared beforehand", "declared"),
+    "gone": ("Removed from the state, and gone from AWS", "gone"),
 }
 
 
 class LostObjects(Problem):
-    findings, order, found_as = ("orphan",), 20, "Orphans, left in no state"
-    fixable = True
+    findings, order, fixable = ("orphan",), 20, True
 
     @classmethod
     def is_in(cls, incident: Incident) -> bool:
@@ -50,16 +51,31 @@ class LostObjects(Problem):
         by_verdict = {"lost": "Lost state NOT restored", "corrupt": "Corrupt state NOT restored"}
         return self.headline or by_verdict.get(self.incident.verdict, "")
 
-    def details(self) -> Paragraphs:
+    def standing(self) -> str:
+        incident, counts = self.incident, self.incident.counts
+        if incident.action == "restored" or incident.is_explained:
+            return ""
+        if incident.verdict == "corrupt":
+            return "Terraform can't use the state until a good version is back."
+        if not counts.departed and incident.verdict == "lost":
+            return "The previous version has not been put back."
+        if not counts.departed:
+            return "The guard can't tell whether the state still tracks all its objects."
+        if (left := counts.unexplained - counts.put_back - len(self._duplicated())) <= 0:
+            return ""
+        return (
+            f"The state lacks {counted(left, 'object')} that it had before. If the configuration still has "
+            f"{them(left)}, an apply will try to create {them(left)} again."
+        )
+
+    def details(self) -> Listings:
         incident, counts = self.incident, self.incident.counts
         places = {(f.address, f.id): " ".join(filter(None, (f.account, f.region))) for f in incident.findings}
-        lines = [_line(d, places.get((d.address, d.id))) for d in incident.departed[:LISTED]]
-        tally = _tally({"departed": counts.departed} | {status: counts.of(status) for status in _FATES})
-        yield listed(
-            f"{tally}.{f' {counts.arrived} arrived.' * bool(counts.arrived)}", lines, counts.departed
-        )
+        for status, (heading, _) in FATES.items():
+            lines = [_line(d, places.get((d.address, d.id))) for d in incident.departed if d.status == status]
+            yield listed(heading, lines, counts.of(status))
         if counts.departed > LISTED:  # A short list shows the types by itself.
-            yield listed("By type:", [f"{kind}: {_tally(n)}" for kind, n in incident.by_type.items()])
+            yield listed("Their types", [f"{kind}: {tally(n)}" for kind, n in incident.by_type.items()])
 
     def commands(self) -> Iterable[Step]:
         incident, counts = self.incident, self.incident.counts
@@ -71,8 +87,12 @@ class LostObjects(Problem):
         if left <= 0 or settled or self._sets_duplicates_aside():
             return []
         first, *more = self.put_back()
-        purpose = f"If it was an accident, put {'the rest' if incident.wrote else 'them'} back. {COMES_BACK}"
-        later = (step("And those that only a later snapshot had", words) for words in more)
+        which = "the rest" if incident.wrote else "what was removed"
+        purpose = f"If it was an accident, put {which} back into the state. {COMES_BACK}"
+        later = (
+            step("Then put back the objects that only a later snapshot of that run had", words)
+            for words in more
+        )
         return [step(purpose, first, ACCIDENT), *later]
 
     def goes_back_whole(self) -> bool:
@@ -151,13 +171,15 @@ class LostObjects(Problem):
         return None if differ else VALUES_BACK
 
 
-def _tally(counts: dict[str, int]) -> str:
-    fates = [f"{n} {words[n != 1]}" for status, words in _FATES.items() if (n := counts.get(status))]
-    return ", ".join([f"{counts['departed']} left the state", *fates])
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{n} {words}" for status, (_, words) in FATES.items() if (n := counts.get(status)))
 
 
 def _line(departed: Departed, place: str | None) -> str:
-    status = "put back" if departed.put_back else departed.status
-    name = departed.label
-    where = [place and f"in {place}", departed.tracked_by and f"tracked by {departed.tracked_by}"]
-    return "  ".join(filter(None, [f"{status:<10}", name, departed.id, *where]))
+    remarks = [
+        place and f"in {place}",
+        departed.tracked_by and f"tracked by {departed.tracked_by}",
+        "put back" if departed.put_back else None,
+    ]
+    said = ", ".join(filter(None, remarks))
+    return "  ".join(filter(None, [departed.label, departed.id, said and f"({said})"]))

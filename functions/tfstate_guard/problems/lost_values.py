@@ -6,7 +6,7 @@ from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import (
     ACCIDENT,
     MOST_RESTORES,
-    Paragraphs,
+    Listings,
     Problem,
     Steps,
     listed,
@@ -19,8 +19,7 @@ from tfstate_guard.text import value_line
 
 
 class LostValues(Problem):
-    findings, order, found_as = VALUE_KINDS, 60, "Lost values"
-    fixable = True
+    findings, order, fixable = VALUE_KINDS, 60, True
 
     @property
     def unsure(self) -> bool:  # type: ignore[override]
@@ -35,8 +34,11 @@ class LostValues(Problem):
     def summary(self) -> str:
         return "Values lost" if self._is_all or self.incident.is_explained else ""
 
-    def details(self) -> Paragraphs:
-        yield listed("Lost values:", [value_line(f.kind, f.address, f.path) for f in self.found])
+    def standing(self) -> str:
+        return "The earlier values are not in the state, but the previous version still has them."
+
+    def details(self) -> Listings:
+        yield listed("Lost values", [value_line(f.kind, f.address, f.path) for f in self.found])
 
     def commands(self) -> Steps:
         incident = self.incident
@@ -49,7 +51,11 @@ class LostValues(Problem):
             return
         overwrite = ["--overwrite"] if incident.found("emptied", "reverted") else []
         for number, only in enumerate(lines[:MOST_RESTORES]):
-            yield step("And these" if number else purpose, [*incident.go_back, *only, *overwrite], ACCIDENT)
+            yield step(
+                "Then put these back too" if number else purpose,
+                [*incident.go_back, *only, *overwrite],
+                ACCIDENT,
+            )
 
     def why_over(self, now: Now) -> str | None:
         good, state = now.before.content, now.head.content

@@ -14,8 +14,9 @@ GONE_AFTER_SECONDS = 3600
 class Obstructed(Notice):
     rules, headline = ("obstructed",), "The guard is obstructed"
     reason = (
-        "The guard can't do a part of its work, so a loss there can go unseen. It goes on with the rest, and "
-        "tries again in each sweep. Its log names any keys that this affects."
+        "AWS denies the guard a part of its work, so a loss could go unseen. The guard goes on "
+        "with the rest, "
+        "and tries again every 15 minutes. Its log names any keys that this affects."
     )
 
     @staticmethod
@@ -31,9 +32,12 @@ class Obstructed(Notice):
 class ObstructedDelete(Notice):
     rules, headline = ("obstructed-delete",), "Deleted state NOT restored"
     reason = (
-        "This state was deleted, and a denial keeps the guard from judging or restoring it. It tries again "
-        "in each sweep. Don't apply until it has, or until you have restored the state yourself."
+        "This state was deleted, and AWS denies the guard a call that it needs to restore it. The guard "
+        "tries again every 15 minutes."
     )
+
+    def standing(self) -> str:
+        return "The state is still deleted, so don't apply: that would build everything a second time."
 
     def commands(self) -> Steps:
         restore = ["restore", self.incident.address, "--last-good"]

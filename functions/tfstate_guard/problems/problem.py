@@ -7,13 +7,14 @@ from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.now import Now
 from tfstate_guard.rules.assessment import Assessment
-from tfstate_guard.text import command_line, in_parts
+from tfstate_guard.text import command_line, in_parts, naturally
 
 ACCIDENT, MEANT = "accident", "meant"
-DESTROYS = "The next apply DESTROYS whatever {} back and has no block in the configuration"
+DESTROYS = (
+    "Take care: if an object that {} back is no longer in the configuration, the next apply DESTROYS it"
+)
 COMES_BACK = DESTROYS.format("comes")
 LONGEST_ADDRESS_LIST, MOST_RESTORES, LISTED = 2000, 3, 25
-_LONGEST_LINE = 300
 
 
 class Step(NamedTuple):
@@ -22,8 +23,18 @@ class Step(NamedTuple):
     way: str | None = None  # It is for an ACCIDENT, or for a change that was MEANT.
 
 
+class Listing(NamedTuple):
+    heading: str
+    lines: list[str]
+    total: int  # More than the lines, if the incident had no room for all.
+
+    @property
+    def title(self) -> str:
+        return f"{self.heading} ({self.total})"
+
+
 Steps = Iterator[Step]
-Paragraphs = Iterable[list[str]]
+Listings = Iterable[Listing]
 KINDS: list[type["Problem"]] = []
 
 
@@ -31,15 +42,14 @@ class Problem:
     rules: ClassVar[tuple[str, ...]] = ()  # An incident of one of these has this problem, and no other.
     findings: ClassVar[tuple[str, ...]] = ()  # Any other incident has it if it has such a finding.
     order = 100  # In an alert. The dearest to check come first, and are checked last.
-    headline, found_as = "", ""  # Of its alert; of the list of its findings, if that differs.
+    headline = ""
+    dated = "The state was changed at"  # What the incident's time is the time of.
     own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
     fixable = False  # `fix` puts it right.
     in_a_version = True  # Some version of the key has its objects.
     before_release = False  # Its commands come before the one that ends a hold.
     unsure = False  # A person should look at the change before running any of them.
-    # How its objects are spoken of, where that differs from objects that a write removed.
-    verb, all_imports = "departed", "audit"
-    meanings: ClassVar[dict[str, str]] = {}
+    all_imports = "audit"  # The command that gives every import block.
 
     def __init_subclass__(cls) -> None:
         KINDS.append(cls)
@@ -61,7 +71,11 @@ class Problem:
         """The first that isn't empty heads the alert. Beside a loss, the loss does."""
         return self.headline if self.rules or self.incident.is_explained else ""
 
-    def details(self) -> Paragraphs:
+    def standing(self) -> str:
+        """How it has left things, for as long as nobody writes the state."""
+        return ""
+
+    def details(self) -> Listings:
         return ()
 
     def commands(self) -> Iterable[Step]:
@@ -96,8 +110,5 @@ def only_flags(addresses: Iterable[str]) -> list[list[str]]:
     return in_parts((f"--only={address}" for address in addresses), LONGEST_ADDRESS_LIST, len)
 
 
-def listed(heading: str, lines: list[str], total: int = 0) -> list[str]:
-    """`total` is given if the lines were cut already."""
-    total, lines = total or len(lines), lines[:LISTED]
-    more = [f"and {total - len(lines)} more"] if total > len(lines) else []
-    return [heading, *(f"  {line[:_LONGEST_LINE]}" for line in lines + more)] if total else []
+def listed(heading: str, lines: list[str], total: int = 0) -> Listing:
+    return Listing(heading, sorted(lines, key=naturally), total or len(lines))

@@ -18,13 +18,16 @@ class SharedDestroy(Problem):
         if not (keys := Counter(d.still_tracked_by for d in found.change.departed if d.still_tracked_by)):
             return found
         return found.with_warning(
-            f"The run destroyed {counted(keys.total(), 'object')} that {some_of(sorted(keys))} still "
-            f"{'track' if len(keys) > 1 else 'tracks'}. Run `terraform plan` there."
+            f"The run destroyed {counted(keys.total(), 'object')} that {some_of(sorted(keys))} also tracked."
         )
 
     @classmethod
     def is_in(cls, incident: Incident) -> bool:
         return bool(incident.other_keys(moved=False))
+
+    def standing(self) -> str:
+        keys = some_of(self.incident.other_keys(moved=False))
+        return f"The next `terraform plan` for {keys} will find those objects gone, and offer to create them."
 
     def why_over(self, now: Now) -> str | None:
         """Any run there finds the objects gone."""

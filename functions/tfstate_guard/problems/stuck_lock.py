@@ -18,7 +18,7 @@ class StuckLock(Notice):
         reason = (
             f"The lock {brief.id} has been taken for over an hour, with no new snapshot. If that run was "
             "killed, it may have created objects that no state tracks, or left an errored.tfstate where it "
-            "ran. Look there before you free the lock with `terraform force-unlock`."
+            f"ran. Look there before you free the lock with `{lock.force_unlock}`."
         )
         writer = Writer(brief.who, brief.operation)
         return cls.raised(_id(bucket, key, lock), bucket, key, reason=reason, writer=writer)
@@ -31,6 +31,9 @@ class StuckLock(Notice):
             "lock follows then."
         )
         return cls.raised(_id(bucket, key, stuck.lock), bucket, key, reason=reason, held=True)
+
+    def standing(self) -> str:
+        return "No other run can start until that lock is freed."
 
     def why_over(self, now: Now) -> str | None:
         incident, locks = self.incident, (now.locks.foreign, now.locks.hold)

@@ -1,14 +1,13 @@
 """An apply created objects, and then died or could not upload its state."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from msgspec.structs import replace
 
 from tfstate_guard.incident import Departed
 from tfstate_guard.probes.imports import import_id
 from tfstate_guard.problems.now import Now
-from tfstate_guard.problems.problem import Paragraphs, Problem, Steps, listed, step
+from tfstate_guard.problems.problem import Listings, Problem, Steps, listed, step
 from tfstate_guard.problems.whereabouts import tracked_elsewhere
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.import_blocks import ImportBlocks
@@ -21,28 +20,29 @@ _MOST_MARKS_READ = 10
 
 class Unsaved(Problem):
     rules, headline, own_advice = ("unsaved",), "Created but not saved", True
-    verb, all_imports = "not saved", "show --out"
+    all_imports, dated = "show --out", "The apply was last heard from at"
     fixable, in_a_version = True, False
-    meanings: ClassVar = {
-        "alive": "Terraform reported it created",
-        "unknown": "Terraform had begun to create it",
-    }
 
-    def details(self) -> Paragraphs:
-        lines = [
-            f"{'in flight' if d.status == 'unknown' else 'created':<10}  {d.address}  {d.id or ''}".rstrip()
-            for d in self.incident.departed
-        ]
-        yield listed("Not in the state:", lines, self.incident.counts.departed)
+    def standing(self) -> str:
+        return "The state lacks what that apply did, so another apply would do it a second time."
+
+    def details(self) -> Listings:
+        incident = self.incident
+        lines = [(d.status == "unknown", f"{d.address}  {d.id or ''}".rstrip()) for d in incident.departed]
+        created, begun = ([line for is_begun, line in lines if is_begun == each] for each in (False, True))
+        yield listed(
+            "Created, and not in the state", created, incident.counts.departed - incident.counts.unknown
+        )
+        yield listed("Terraform had begun to create these, so they may exist", begun, incident.counts.unknown)
 
     def commands(self) -> Steps:
         incident = self.incident
         show = ["show", f"s3://{incident.bucket}", incident.id]
         if any(finding.import_block for finding in incident.findings):
-            purpose = "In the configuration's folder, write the import blocks. Then run `terraform apply`"
+            purpose = "Write import blocks to a file, put that file beside the configuration, and apply"
             yield step(purpose, [*show, f"--out=imports-{incident.id[:8]}.tf"])
         elif not incident.versions.errored:
-            yield step("See what may exist", show)
+            yield step("List the objects that may exist", show)
 
     def why_over(self, now: Now) -> str | None:
         incident, head, created = self.incident, now.head, self.incident.departed
@@ -71,9 +71,9 @@ class FailedUpload(Unsaved):
     def commands(self) -> Steps:
         versions, errored = self.incident.versions, ["restore", self.incident.address, "--errored"]
         if versions.errored and versions.latest in (None, versions.before):
-            yield step("Put the state that Terraform couldn't upload in place", errored)
+            yield step("Make the state that Terraform couldn't upload the current one", errored)
         elif versions.errored:
-            yield step("Add what the state lacks, and keep later work", [*errored, "--missing"])
+            yield step("Add the objects that the state lacks, and keep later work", [*errored, "--missing"])
         yield from super().commands()
 
     def why_over(self, now: Now) -> str | None:

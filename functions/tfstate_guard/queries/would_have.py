@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tfstate_guard.alerts.account import Account, account_of
 from tfstate_guard.alerts.alert import Fields, without_advice
 from tfstate_guard.evidence.assess import plan_for
 from tfstate_guard.incident import Incident
@@ -23,6 +24,24 @@ class BacktestFinding(Struct, frozen=True):
     def as_fields(self) -> Fields:
         alert = without_advice(self.incident)
         return {"would": self.would, "would_hold": self.would_hold, "caveats": self.caveats, "alert": alert}
+
+    @property
+    def headline(self) -> str:
+        return f"{self.incident.verdict.capitalize()}: a guard would have {self.deed}"
+
+    @property
+    def account(self) -> Account:
+        told = account_of(self.incident)
+        return told._replace(
+            headline=self.headline,
+            did=[f"No guard judged this at the time. One would have {self.deed}.", *told.did[1:]],
+            stands=[f"No incident is on record, so this was worked out now. {CAVEAT}", *self.caveats],
+            steps=[],
+            otherwise=(
+                "To see whether it still matters, run `tfstate-guard fix` in the configuration's folder."
+            ),
+            other_steps=[],
+        )
 
     @property
     def deed(self) -> str:

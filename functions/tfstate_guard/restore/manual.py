@@ -152,7 +152,7 @@ def _finish(writer: KeyWriter) -> None:
     except AWS_ERRORS as error:
         digest = ""
         if pending and pending.md5 and pending.locking.tables:
-            digest = f"If it was, {how_to_set_digest(writer, pending.md5)}. "
+            digest = f"{how_to_set_digest(writer, pending.md5)} "
         raise CannotRestore(
             f"it stopped part-way, and may have been written ({error}). {digest}"
             "`tfstate-guard release` frees any lock that is left"

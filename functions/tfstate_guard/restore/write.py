@@ -164,7 +164,10 @@ def _as_done(incident: Incident, pending: Pending, written: Version, by_hand: st
 
 
 def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:
-    return f"set Digest to {md5} in the item {writer.locks.path}-md5, or Terraform will refuse the state"
+    return (
+        'If Terraform now says that "state data in S3 does not have the expected content", open the '
+        f"backend's DynamoDB table, and set Digest to {md5} in the item {writer.locks.path}-md5."
+    )
 
 
 def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
@@ -172,10 +175,8 @@ def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
         return None
     by_hand = how_to_set_digest(writer, pending.md5)
     if pending.unread:
-        return f"{' '.join(in_words(pending.unread))} If the backend uses such a table, {by_hand}."
-    if not pending.locking:
-        return f"This key shows no lock. If it uses a lock table in another account or region, {by_hand}."
-    return None
+        return f"{' '.join(in_words(pending.unread))} {by_hand}"
+    return None if pending.locking else by_hand  # Its table may be in another account or region.
 
 
 def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
@@ -207,5 +208,5 @@ def _correct_digest(writer: KeyWriter, pending: Pending, written: Version) -> st
         if not (pending.alert and refused_for_good(error)):
             raise
         by_hand = how_to_set_digest(writer, pending.md5)
-        return f"The state is back, but {denial(error)}. In the lock table, {by_hand}."
+        return f"The state is back, but {denial(error)}. {by_hand}"
     return digest_left_to_a_person(writer, pending)

@@ -30,17 +30,17 @@ def incomparable(c: Change, e: Evidence) -> Answer | None:
         return UNGUARDED, only_says("ok", None, "The guard wrote this version.")
     if not (isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE):
         no_state = isinstance(c.new, NotAState) and f"This object is no state: {c.new.cause}."
-        return UNGUARDED, only_says("ok", None, no_state or "There was no state before.")
+        return UNGUARDED, only_says("ok", None, no_state or "This key had no state before.")
     for which, content in (("new", c.new), ("previous", c.old)):
         if isinstance(content, Unreadable):
             reason = f"The guard can't read the {which} version: {content.cause}."
             return UNREADABLE, only_says("unverified", "warning" if e.looks_like_state else None, reason)
     if isinstance(c.new, NotAState) and not (c.encrypted and c.was_empty):
         may_start_over = c.loses_remote and not is_corrupt(c.new)  # It is blank, or `{}`.
-        reason = f"Terraform can't read the new version: {c.new.cause}."
+        reason = f"The state was overwritten by something that Terraform can't read: {c.new.cause}."
         return CORRUPT, Sign(reason, verdict="corrupt", hold=may_start_over)
     if e.rebuilt and not e.allowed and (duplicates := _duplicates(c)):
-        reason = "The state was lost, and an apply has started afresh. It built duplicates of {}."
+        reason = "The state was lost, and an apply then started afresh. It built duplicates of {}."
         return REBUILT, only_says("orphaned", "critical", reason.format(counted(duplicates, "object")))
     return None
 

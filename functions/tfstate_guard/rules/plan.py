@@ -70,12 +70,12 @@ class SkipReason(Struct, frozen=True):
 # The guard never fights.
 REPEATED_LOSS = (
     SkipReason(
-        "It was deleted again within an hour of a restore, so the delete stands.",
+        "The guard let the delete stand, because the state was deleted again within an hour of a restore.",
         lambda s: s.loss.after.version.deleted and any(past.deleted for past in s.restores),
         "warning",
     ),
     SkipReason(
-        "It was emptied again within an hour of a restore, so this stands.",
+        "The guard let this stand, because the state was emptied again within an hour of a restore.",
         lambda s: (rule := s.loss.verdict.rule).unsure and any(past.rule == rule.name for past in s.restores),
         "warning",
     ),
@@ -88,7 +88,7 @@ NEWER_WORK = {
     # A restore replaces every version since the loss, so none of them may hold anything of value.
     "restore": (
         SkipReason(
-            "The emptied state has since been deleted, which looks deliberate.",
+            "The guard saw that the emptied state has since been deleted, which looks deliberate.",
             lambda s: s.latest.version.deleted and s.loss.change.emptied,
             "warning",
         ),
@@ -100,7 +100,7 @@ NEWER_WORK = {
         ),
         # Judged late, a destroy and a new apply look like this: the names are in use again.
         SkipReason(
-            "A later version tracks these objects again, after an ordinary run.",
+            "The guard saw that a later version tracks these objects again, after an ordinary run.",
             lambda s: (
                 s.tracks_them_again
                 and follows(s.loss.before, s.loss.after)
@@ -108,19 +108,25 @@ NEWER_WORK = {
             ),
             "info",
         ),
-        SkipReason("A later version tracks these objects again.", lambda s: s.tracks_them_again, "warning"),
         SkipReason(
-            "A later version has gained remote objects, which a restore would orphan.",
+            "The guard saw that a later version tracks these objects again.",
+            lambda s: s.tracks_them_again,
+            "warning",
+        ),
+        SkipReason(
+            "The guard saw that a later version has gained objects, which a restore would leave untracked.",
             lambda s: any(o.remote for o in diff(s.loss.after.objects, s.latest.objects).arrived),
         ),
         SkipReason(
-            "More objects have left since, and a restore would bring those back too.", lambda s: s.lost_others
+            "The guard saw that more objects have been removed since, and a restore would bring "
+            "those back too.",
+            lambda s: s.lost_others,
         ),
     ),
     # A repair keeps them, so they may add whatever they like, and only add.
     "repair": (
         SkipReason(
-            "More has changed since, so the guard wrote nothing.",
+            "The guard saw that more has changed since, so putting objects back was not safe.",
             lambda s: (
                 not follows(s.previous, s.latest) or diff(s.previous.objects, s.latest.objects).departed
             ),
@@ -132,8 +138,8 @@ NOT_MERGEABLE = SkipReason(
     lambda s: not (mergeable(s.loss.before.content) and mergeable(s.latest.content)),
 )
 CANNOT_HOLD = SkipReason(
-    "They may have been forgotten on purpose, and the guard can't hold this key: it shows no lock, and its "
-    "state is encrypted or older than Terraform 0.12. So nothing was written.",
+    "The guard restores what someone may have meant to forget only if it can also stop the next apply. Here "
+    "it can't, because the backend uses no lock, and the state is encrypted or older than Terraform 0.12.",
     lambda s: s.loss.change.loses_remote or s.covers_a_forget,
 )
 NOT_ALLOWED = (

@@ -37,7 +37,9 @@ def judge(c: Change, e: Evidence) -> Verdict:
 
     sentences = [strongest.reason.strip()]
     if rule.is_a_guess(alive=len(c.alive), unchecked=c.count(Status.UNKNOWN, Status.KEPT) or c.encrypted):
-        sentences.append("They may really have been destroyed: that would look the same.")
+        sentences.append(
+            "The guard can't be sure of a loss, since really destroyed objects would look the same."
+        )
     # A restore brings values back, and a destroy or a move of everything takes its secrets along.
     at_stake = not (e.allowed or e.rebuilt or write == "restore" or c.wipe or rule is UNGUARDED)
     warnings = [each for each in (values_lost(c, e) if at_stake else "", *e.warnings) if each]

@@ -1,10 +1,9 @@
 """Sentences that several rules share, and what a verdict says of lost values."""
 
 from tfstate_guard.rules.change import Change, Evidence
-from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.model import Absent
 from tfstate_guard.state.values import OUTPUT
-from tfstate_guard.text import counted, some_of
+from tfstate_guard.text import counted, some_of, them
 
 
 def overwritten(c: Change) -> str:
@@ -14,17 +13,24 @@ def overwritten(c: Change) -> str:
     if c.new is Absent.ZERO_BYTES:
         return "The state was overwritten with zero bytes."
     if c.other_lineage:
-        return "A state of another lineage overwrote it."
-    what = "An empty state" if c.emptied else "A copy"
-    return f"{what} whose serial is not higher overwrote it." if c.stale else ""
+        return "The state was overwritten by a different one, which has another lineage."
+    what = "an empty one" if c.emptied else "what looks like an older copy"
+    return f"The state was overwritten by {what}: its serial was not higher." if c.stale else ""
+
+
+def removed(number: int) -> str:
+    return f"A write removed {counted(number, 'object')} from the state"
 
 
 def untracked(c: Change) -> str:
-    return f"The state no longer tracks {counted(c.count(Status.ALIVE), 'object')} that AWS still has."
+    return f"{removed(len(c.alive))}, although AWS still had {them(len(c.alive))}."
 
 
 def wiped(c: Change) -> str:
-    return "The state is now empty" if c.emptied else "The state now tracks no remote object"
+    """Objects that live only in the state may have stayed, and others may have been added."""
+    if c.emptied:
+        return f"A write emptied the state, removing {counted(len(c.departed), 'object')}"
+    return f"{removed(len(c.departed))}, which included all its real infrastructure"
 
 
 def secrets_dropped(c: Change, e: Evidence) -> list[str]:
@@ -38,18 +44,18 @@ def values_lost(c: Change, e: Evidence) -> str:
 
     sentences = []
     if emptied := named("emptied"):
-        sentences.append(f"A sensitive value is now empty in {some_of(emptied)}.")
+        sentences.append(f"A write emptied a sensitive value in {some_of(emptied)}.")
     if secrets := secrets_dropped(c, e):
         sentences.append(f"A write that Terraform didn't make dropped the secret of {some_of(secrets)}.")
     if sentences:
         sentences.append("The previous version may hold the only copy.")
     if outputs := [address.removeprefix(OUTPUT) for address in named("vanished")]:
         had = f"{counted(len(outputs), 'output')} that other states may read: {some_of(outputs)}"
-        sentences.append(f"The state now has no outputs. It had {had}.")
+        sentences.append(f"A write removed every output. The state had {had}.")
     if reverted := named("reverted"):
-        sentences.append(f"The serial is not higher, and values differ in {some_of(reverted)}.")
+        sentences.append(f"A version whose serial was not higher changed values in {some_of(reverted)}.")
         if e.matches:
-            sentences.append(f"It matches the earlier version {e.matches}.")
+            sentences.append(f"It matched the earlier version {e.matches}.")
         elif e.by_terraform and not c.departed:
             sentences.append("Two runs may have raced.")
     return " ".join(sentences)

@@ -9,6 +9,7 @@ from rich.console import Console
 from tfstate_guard.errors import UserError
 from tfstate_guard.settings import Mode
 from tfstate_guard_cli.sandbox.demo.backend import Backend
+from tfstate_guard_cli.sandbox.demo.finale import play_finale
 from tfstate_guard_cli.sandbox.demo.outcome import Json, Outcome, faults
 from tfstate_guard_cli.sandbox.demo.show import told
 from tfstate_guard_cli.sandbox.demo.stories import STORIES
@@ -26,16 +27,18 @@ def play(mode: Mode = "restore") -> bool:
     """Whether every outcome was right."""
     console = Console(highlight=False)
     console.print("Playing six stories through the real handler, on a local imitation of AWS.")
-    with console.status("The guard is at work"), running_sandbox(mode=mode) as sandbox:
-        outcomes = _outcomes(sandbox, console)
-    right = 0
-    for number, (story, outcome) in enumerate(zip(STORIES, outcomes, strict=True), start=1):
-        found = faults(story, outcome)
-        right += not found
-        console.print(told(number, story, outcome, found))
-    console.print(f"\n{right} of {len(STORIES)} outcomes are right.", style="bold")
-    console.print("To try your own terraform: tfstate-guard sandbox")
-    return right == len(STORIES)
+    with running_sandbox(mode=mode) as sandbox:
+        with console.status("The guard is at work"):
+            outcomes = _outcomes(sandbox, console)
+        right = 0
+        for number, (story, outcome) in enumerate(zip(STORIES, outcomes, strict=True), start=1):
+            found = faults(story, outcome)
+            right += not found
+            console.print(told(number, story, outcome, found))
+        console.print(f"\n{right} of {len(STORIES)} outcomes are right.", style="bold")
+        is_well = right == len(STORIES) and play_finale(console, sandbox.endpoint)
+    console.print("\nTo try your own terraform, run: tfstate-guard sandbox")
+    return is_well
 
 
 def _outcomes(sandbox: Sandbox, console: Console) -> list[Outcome]:

@@ -12,8 +12,7 @@ from tfstate_guard_cli.sandbox.demo.stories import Story
 from tfstate_guard_cli.sandbox.live import SEVERITY_STYLES
 from tfstate_guard_cli.sandbox.live import outcome as verdict_words
 
-_LISTED_OBJECTS = 4
-_WAYS_OUT = ("tfstate-guard release", "tfstate-guard undo")
+_WAYS = {"accident": "Or by hand, if it was an accident:", "meant": "Or by hand, if it was meant:"}
 
 
 def told(number: int, story: Story, outcome: Outcome, faults: list[str]) -> RenderableType:
@@ -26,8 +25,9 @@ def told(number: int, story: Story, outcome: Outcome, faults: list[str]) -> Rend
     table.add_row("state", Text(_course(outcome)))
     for text in outcome.texts:
         table.add_row("alert", Text.assemble((text["Subject"], "bold"), "\n", excerpt(text["Message"])))
-    if ways_out := [step for alert in outcome.alerts for step in alert["next"] if step.startswith(_WAYS_OUT)]:
-        table.add_row("next", Text("\n".join(ways_out)))
+    for alert in (alert for alert in outcome.alerts if alert["open"]):
+        ways = (f"# {_WAYS[name]}\n{way['command']}" for name, way in alert["ways"].items())
+        table.add_row("next", Text("\n".join([alert["next"][0], *ways])))
     table.add_row(
         "check", Text(f"WRONG: {'; '.join(faults)}", "bold red") if faults else Text("right", "green")
     )
@@ -45,13 +45,6 @@ def _size(data: bytes) -> str:
 
 
 def excerpt(alert: str) -> str:
-    """What happened, in the alert's order. Only lists are cut, and never to nothing."""
-    shown = []
-    for paragraph in alert.split("\n\n")[1:-1]:  # The first repeats the subject, and the last has ids.
-        heading, *lines = paragraph.splitlines()
-        if heading in ("Next:", "Other ways:"):
-            continue
-        if len(lines) > _LISTED_OBJECTS and all(line.startswith(" ") for line in lines):
-            lines[_LISTED_OBJECTS - 1 :] = ["  ..."]
-        shown += [heading, *lines]
-    return "\n".join(shown)
+    """What happened, what the guard did and how things stand, without their headings."""
+    paragraphs = [paragraph.splitlines() for paragraph in alert.split("\n\n")[1:4]]
+    return "\n".join(" ".join(sentences) for _, *sentences in paragraphs)

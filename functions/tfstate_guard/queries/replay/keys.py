@@ -19,7 +19,7 @@ from tfstate_guard.queries.replay.listing import VersionListing
 from tfstate_guard.queries.replay.past_states import PastStates
 from tfstate_guard.queries.replay.scratch import Scratch
 from tfstate_guard.queries.would_have import BacktestFinding, finding_for
-from tfstate_guard.state.model import Unreadable
+from tfstate_guard.state.model import Unreadable, secrets_of
 from tfstate_guard.state.snapshot import NOTHING, Mark, Snapshot, Version
 from tfstate_guard.state.summary import summary_of
 
@@ -43,6 +43,7 @@ class Replayed:
     points: list[Point] = field(default_factory=list)  # One for each version.
     findings: list[BacktestFinding] = field(default_factory=list)
     tracked: list[Entry] = field(default_factory=list)  # By its newest version, if asked for.
+    removed: list[Entry] = field(default_factory=list)  # By any version, and not known to be gone. Likewise.
     is_state: bool = False
     denial: str | None = None  # Why the caller could not read some versions.
 
@@ -109,6 +110,9 @@ class _Replay:
 
         with closing(ahead):
             for found in assess_history(sources, NOTHING, versions, read=read):
+                if self._with_tracked and (removed := found.change.unexplained):
+                    secrets = secrets_of(found.before.content, found.after.content)
+                    result.removed += (entry_of(each.object.knowing(secrets)) for each in removed)
                 # What the caller may not read says nothing of what the guard could.
                 unread = isinstance(found.change.old, Unreadable) or isinstance(found.change.new, Unreadable)
                 if not (unread and key in listing.denials) and (

@@ -18,9 +18,11 @@ def race(c: Change, e: Evidence) -> Signs:
     """The serial is not higher, and it has new work. It speaks for what only the overwritten run had."""
     lost = [departure for departure in c.unexplained if departure.object not in e.in_both_runs]
     if lost and c.stale and not c.replaced and has_new_work(c, e):
-        cause = "Two runs raced" if e.by_terraform else "Two runs raced, or an old copy came back"
+        cause = "Two runs wrote the state at the same time" + ", or an old copy came back" * (
+            not e.by_terraform
+        )
         lacks = counted(len(lost), "object")
-        yield Sign(f"{cause}: the last write has no higher serial, and lacks {lacks}.", lost)
+        yield Sign(f"{cause}. The later write lacked {lacks} that the earlier one had.", lost)
 
 
 @sign_of_accident("stale", strength=90, whole=True, overwrite=True)

@@ -18,7 +18,9 @@ def unverified_dependency(c: Change, e: Evidence) -> Signs:
     This only warns."""
     needed = sorted(e.depended_on & {d.object.address for d in c.departed if d.status is Status.UNKNOWN})
     if needed and e.lock_file and e.only_under("Apply"):
-        reason = f"An apply removed {some_of(needed)} from the state, which other objects still depend on."
+        reason = (
+            f"An apply removed {some_of(needed)} from the state, though other objects still depended on that."
+        )
         yield only_says("unverified", "warning", reason)
 
 
@@ -39,5 +41,7 @@ def provider_wipe(c: Change, e: Evidence) -> Signs:
     spared = {"", *(o.provider for o in rest)}
     for provider, number in sorted(Counter(o.provider for o in unknown if o.provider not in spared).items()):
         if number >= _FEWEST_OF_A_PROVIDER:
-            reason = f"All {number} objects of the provider {provider_name(provider)} left the state at once."
-            yield only_says("unverified", "warning", f"{reason} Check which account or host it points at.")
+            reason = f"One write removed all {number} objects of the provider {provider_name(provider)}."
+            yield only_says(
+                "unverified", "warning", f"{reason} A refresh against the wrong account or host does that."
+            )

@@ -4,6 +4,7 @@ from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.rule import Sign, Signs, sign_of_accident
 from tfstate_guard.rules.wording import untracked, wiped
+from tfstate_guard.text import them
 
 ALIVE, GONE, UNKNOWN, MOVED = Status.ALIVE, Status.GONE, Status.UNKNOWN, Status.MOVED
 _FEWEST_FOR_A_SHARE = 10
@@ -13,14 +14,17 @@ _FEWEST_FOR_A_SHARE = 10
 def wipe(c: Change, _: Evidence) -> Signs:
     """It is a wipe, nothing remote was added, and more are alive than gone, moved or declared."""
     if c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, Status.DECLARED):
-        yield Sign(f"{wiped(c)}, yet AWS shows that its objects were not destroyed.", c.unexplained)
+        yield Sign(f"{wiped(c)}. That was no destroy, since AWS still had {_those_alive(c)}.", c.unexplained)
 
 
 @sign_of_accident("refresh-wipe", strength=70, whole=True, recheck="under lock", unsure=True)
 def refresh_wipe(c: Change, e: Evidence) -> Signs:
     """The lock says `OperationTypeRefresh`, and it is a wipe that is not mostly gone."""
     if e.only_under("Refresh") and c.wipe and c.count(GONE) <= c.count(ALIVE, UNKNOWN):
-        reason = f"{wiped(c)} after `terraform refresh`, which destroys nothing. Check its credentials."
+        reason = (
+            f"{wiped(c)}. It came from `terraform refresh`, which destroys nothing, so that probably "
+            "ran against the wrong account, region or cluster."
+        )
         yield Sign(reason, c.unexplained)
 
 
@@ -32,7 +36,7 @@ def near_wipe(c: Change, _: Evidence) -> Signs:
     nearly_all = c.remote_before >= _FEWEST_FOR_A_SHARE and removed * 10 >= c.remote_before * 9
     unchecked = c.count(UNKNOWN) - c.unknown_for(Why.UNSAMPLED)
     if nearly_all and not c.remote_arrived and c.count(ALIVE) > unchecked:
-        yield Sign(f"The state is now nearly empty. {untracked(c)}", c.unexplained)
+        yield Sign(f"{untracked(c)} That left the state nearly empty.", c.unexplained)
 
 
 @sign_of_accident("unverified-wipe", strength=45, whole=True, recheck="under lock", unsure=True)
@@ -46,8 +50,14 @@ def unverified_wipe(c: Change, e: Evidence) -> Signs:
     large = lost >= e.settings.large_wipe and not c.unknown_for(Why.THROTTLED)
     unverified = (lost or c.count(Status.KEPT)) and not c.count(GONE) and c.count(MOVED) <= lost
     if c.wipe and e.sudden and unverified and not c.remote_arrived and (large or not e.by_terraform):
-        how = "at once, with no snapshot on the way" if large else "in a write that Terraform didn't make"
-        seen = (
-            f"AWS still has {alive} of them" if alive else "the guard could not verify that they still exist"
+        how = (
+            "A destroy of so many usually takes several writes"
+            if large
+            else "Terraform didn't make that write"
         )
-        yield Sign(f"{wiped(c)}. Its objects left {how}, and {seen}.", c.unexplained)
+        seen = f"AWS still had {_those_alive(c)}" if alive else "The guard could not check what still exists"
+        yield Sign(f"{wiped(c)}. {how}. {seen}.", c.unexplained)
+
+
+def _those_alive(c: Change) -> str:
+    return them(len(c.alive)) if len(c.alive) == len(c.departed) else f"{len(c.alive)} of them"
