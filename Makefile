@@ -9,7 +9,7 @@ E2E_PROGRAMS := terraform=1.15.5 opentofu=1.11.5 terraform-provider-aws=6.46.0 t
 # Real servers with their providers, for the release tests of `fix`.
 SERVERS := postgresql=18.6 terraform-provider-postgresql=1.26.0 kubernetes-server=1.34.3 etcd=3.4.16 \
 	terraform-provider-kubernetes=3.1.0
-BENCHMARKS ?= read_and_diff dangling restore_memory calls index mass_loss cold_start load backtest scaling run fix
+BENCHMARKS ?= read_and_diff dangling restore_memory calls index mass_loss cold_start load backtest scaling start run fix
 SCHEDULES ?= 100000
 CDK_CLI := aws-cdk@2.1149.0
 # A policy evaluator for the tests, with all that it depends on. It is under the AGPL, and never shipped.

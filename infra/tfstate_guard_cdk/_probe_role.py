@@ -13,7 +13,7 @@ from tfstate_guard_deploy.probe_template import probe_role
 
 
 class ProbeRole(Construct):
-    """A read-only role that only the guards in `guard_accounts` can assume. See docs/accounts.md."""
+    """A read-only role that only the guards in `guard_accounts` can assume. See docs/deploy.md."""
 
     role_arn: str
 

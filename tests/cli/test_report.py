@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.support.cli import HOSTILE, data, deny, erase_guard, refusal, run
-from tests.support.world import SECRET, encrypted, marks, password, state, thing, unprobeable
+from tests.support.world import SECRET, encrypted, generated, marks, password, state, thing, unprobeable
 
 
 class Page(HTMLParser):
@@ -226,3 +226,12 @@ def test_it_replaces_only_an_earlier_report(world, tmp_path):
     assert "No such file or directory" in refusal("report", bucket, "-o", tmp_path / "missing/r.html")
     assert other.read_text() == "{}"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["r.html", "terraform.tfstate"]
+
+
+def test_an_orphans_arn_can_be_searched_unless_the_write_that_lost_it_shows_it_to_be_secret(world, page_of):
+    arn = "arn:aws:sns:us-east-1:111122223333:"
+    topics = [thing("aws_sns_topic", id, {"id": id, "arn": arn + name}) for id, name in ("aa", ("b", SECRET))]
+    key = world.tracking(topics)
+    key.run(state([generated()], 6))
+    key.look()
+    assert page_of().says(f"lost aws_sns_topic.a  a  {arn}a")

@@ -77,7 +77,7 @@ class Tab:
         self._events.append(message := json.loads(text))
         return message
 
-    def open(self, url, width=1200, height=800):
+    def open(self, url, width=1280, height=800):
         self.call(
             "Emulation.setDeviceMetricsOverride",
             width=width,

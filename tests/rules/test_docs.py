@@ -1,4 +1,4 @@
-"""docs/verdicts.md shows the tables that the code runs. `python -m tests.rules.test_docs` prints them."""
+"""docs/how-it-decides.md shows the tables that the code runs. `python -m tests.rules.test_docs` prints them."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from tfstate_guard.rules.plan import SKIP_REASONS
 from tfstate_guard.rules.rule import OF_ACCIDENT
 from tfstate_guard.rules.verdict import RULES, judge
 
-PAGE = (Path(__file__).parents[2] / "docs" / "verdicts.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "how-it-decides.md").read_text()
 
 
 def table(headings, rows):

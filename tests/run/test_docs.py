@@ -1,4 +1,4 @@
-"""The examples of docs/running.md, as printed."""
+"""The examples of docs/pipelines.md, as printed."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from tests.run.configuration import environment_in, execute
 
 pytestmark = [pytest.mark.e2e, pytest.mark.release]
 
-DOCS = (Path(__file__).parents[2] / "docs/running.md").read_text(encoding="utf-8")
+DOCS = (Path(__file__).parents[2] / "docs/pipelines.md").read_text(encoding="utf-8")
 UNIT = """
 variable "upstream" { default = "none" }
 

@@ -1,6 +1,6 @@
 """Every outcome that the simulation lets pass although it breaks a promise.
 
-Each name is that of a row under "Where they end" in docs/reliability.md, which says why the bucket can't show
+Each name is that of a row under "Where they end" in docs/testing.md, which says why the bucket can't show
 the case. Each function says whether its excuse applies, and `Excuses.used` has the names of those that did.
 """
 

@@ -34,7 +34,7 @@ class Team:
         self.target = self.keys.pop()
 
     def do(self, move):
-        # Each role moves once: see "Other limits" in docs/reliability.md.
+        # Each role moves once: see "Other limits" in docs/testing.md.
         source, target = self.keys.pop(), self.target
         if move == "rename":
             target = self._unique("state") + ".tfstate"

@@ -1,4 +1,4 @@
-"""The promises of docs/reliability.md, checked at each write and at the end of a schedule."""
+"""The promises of docs/testing.md, checked at each write and at the end of a schedule."""
 
 import json
 from collections import defaultdict

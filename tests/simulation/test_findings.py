@@ -1,9 +1,14 @@
 """Histories in which the soak once found the guard at fault. Each is played without a seed's luck."""
 
+from contextlib import suppress
+from functools import partial
+
 import pytest
 
 from tests.simulation.stage import Schedule
 from tests.simulation.states import KEY, roles_in
+from tfstate_guard.guard.reconcile import reconcile
+from tfstate_guard.ledger.lease import RetryLater
 
 
 def play(schedule, *steps):
@@ -124,3 +129,49 @@ def test_a_hold_for_several_losses_of_one_second_ends_when_all_prove_destroyed(a
     actions = [action for _, action in play(schedule, *["add"] * adds, 60, destroy_two_with_no_lock, 200)]
     assert len({alert["time"] for alert in schedule.promises.alerts()}) == 1
     assert (actions, schedule.promises.holds()) == (["held", "held", "released"], [])
+
+
+@pytest.mark.parametrize(
+    ("seen_first", "outcome"), [(True, ("refresh", "repaired")), (False, ("orphans", "none"))]
+)
+def test_a_digest_tells_whose_write_it_is_when_a_tables_lock_changes_hands(seen_first, outcome):
+    """If the refresh's lock is first seen beside the new digest, the apply may have written that version."""
+    schedule = Schedule(0, "table")
+    cloud, terraform, scheduler = schedule.cloud, schedule.terraform, schedule.scheduler
+
+    def guard_checks():
+        with suppress(RetryLater):
+            reconcile(schedule.deployment(), KEY, lambda: 180)
+
+    def both_in_one_second():
+        cloud.events_from = cloud.now + 3600
+        terraform.lock("apply", "OperationTypeApply")
+        terraform.save([*sorted(cloud.roles), terraform.create()], 7, lock_id="apply")
+        guard_checks()
+        cloud.now, scheduler.in_pool = int(cloud.now) + 5, True  # The clock stands still.
+        terraform.unlock()
+        terraform.lock("refresh", "OperationTypeRefresh")
+        if seen_first:
+            guard_checks()
+        terraform.save(sorted(cloud.roles)[1:], 8, what="refresh", lock_id="refresh")
+        guard_checks()
+        scheduler.in_pool, cloud.events_from = False, 0
+        terraform.unlock()
+
+    assert play(schedule, 60, both_in_one_second) == [outcome]
+
+
+@pytest.mark.parametrize("written_past", ["destroy", "add"])
+def test_a_hold_ends_if_runs_past_it_have_removed_all_that_proves_destroyed(written_past):
+    schedule = Schedule(0, "file", partial_loss="restore")
+    schedule.cloud.lag = 600
+    schedule.terraform.do = partial(schedule.terraform.do, lock=False)
+
+    def past_the_hold():
+        assert schedule.promises.holds()
+        living = sorted(schedule.cloud.roles)
+        kept = living if written_past == "destroy" else [*roles_in(schedule.cloud.head(KEY))]
+        schedule.terraform.save([*kept, schedule.terraform.create()], 20, destroyed={"role1"})
+
+    play(schedule, 60, "replace", 40, past_the_hold)
+    assert bool(schedule.promises.holds()) == (written_past == "add")

@@ -34,7 +34,7 @@ def test_no_schedule_breaks_a_promise():
 
 
 def test_the_docs_list_exactly_the_excuses():
-    page = (Path(__file__).parents[2] / "docs" / "reliability.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
     section = page.partition("## Where they end")[2].partition("\n## ")[0]
     assert sorted(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)[1:]) == sorted(NAMES)
 

@@ -67,7 +67,7 @@ def rule(name: str, when: str, **traits: Any) -> Rule:
 
 
 def sign_of_accident(name: str, **traits: Any) -> Callable[[Test], Test]:
-    """For a function in `signs/`. Its docstring is its row in docs/verdicts.md."""
+    """For a function in `signs/`. Its docstring is its row in docs/how-it-decides.md."""
     return lambda test: OF_ACCIDENT.setdefault(rule(name, test.__doc__ or "", **traits), test)
 
 

@@ -1,4 +1,4 @@
-"""The four questions, and the last of them: what follows? docs/verdicts.md has the same rules."""
+"""The four questions, and the last of them: what follows? docs/how-it-decides.md has the same rules."""
 
 from msgspec import Struct
 
