@@ -1,4 +1,4 @@
-"""Every `tfstate-guard` command in the docs, run as printed but for its bucket, ids and versions."""
+"""Every `tfstate-guard` command in the docs, run as printed but for its bucket, ids, versions and hosts."""
 
 import re
 import shlex
@@ -14,6 +14,7 @@ from tfstate_guard_cli.main import app
 
 # These never end, take minutes or need a stack. tests/cli and tests/e2e run them to the end.
 ONLY_PARSED = re.compile(r"tfstate-guard (demo|sandbox|remove|doctor .*--drill)")
+PAGER = "https://127.0.0.1/sns"
 NEEDS_TOOLS = re.compile(r"tfstate-guard (fix|run|expect|module)\b")
 
 
@@ -23,7 +24,7 @@ def printed():
         blocks = "".join(re.findall(r"```(?:sh|console)\n(.*?)```", text, re.DOTALL))
         yield from re.findall(r"^(?:\$ )?((?:.* \| )?tfstate-guard .*?)(?: +#.*)?$", blocks, re.MULTILINE)
         yield from re.findall(r"^    (tfstate-guard .*)", text, re.MULTILINE)
-        inline = re.findall(r"`(tfstate-guard \S+ [^`]*)`", text)
+        inline = re.findall(r"`(tfstate-guard [a-z-]+ [^`;]*)[`;]", text)
         yield from (each for each in inline if not re.search(r"BUCKET|-- (terraform|tofu)$", each))
 
 
@@ -81,12 +82,19 @@ def set_the_scene(world, line, folder):
         key.run(prod(None, "", 6))
     if "--only aws_vpc" in line:
         world.configure(mode="alert")
-    if "unsubscribe" in line:
-        run("subscribe", f"s3://{world.bucket}", line.split()[-1], "--yes")
     (folder / "terraform.tfstate").write_bytes(prod(role))
     (folder / "guard.toml").write_text('partial_loss = "hold"')
     alert = next(iter(key.look()), {"id": ""})
-    return {"acme-state": world.bucket, "9f2c41d07be3a655": alert["id"], "3HL4kqtJ": key.written[0]}
+    if "unsubscribe" in line:
+        run("subscribe", f"s3://{world.bucket}", PAGER, "--yes")
+    return {
+        "acme-state": world.bucket,
+        "9f2c41d07be3a655": alert["id"],
+        "3HL4kqtJ": key.written[0],
+        "app/terraform.tfstate": key.name,
+        "$STATE": key.address,
+        "https://pager.example.com/sns": PAGER,
+    }
 
 
 def as_typed(line, stand_ins):

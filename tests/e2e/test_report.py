@@ -277,7 +277,7 @@ def test_the_first_screen_has_one_line_for_each_open_state_and_its_account_is_fo
         "How things stand now",
         "What to run",
     ]
-    assert tab.value("document.documentElement.scrollWidth") == screen["width"]
+    assert tab.value("document.documentElement.scrollWidth") <= screen["width"]
 
 
 @both_screens

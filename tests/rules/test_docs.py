@@ -1,4 +1,4 @@
-"""docs/how-it-decides.md shows the tables that the code runs. `python -m tests.rules.test_docs` prints them."""
+"""The docs have the tables that the code runs. `python -m tests.rules.test_docs` prints them."""
 
 import re
 from pathlib import Path

@@ -1,7 +1,6 @@
 """Histories in which the soak once found the guard at fault. Each is played without a seed's luck."""
 
 from contextlib import suppress
-from functools import partial
 
 import pytest
 
@@ -165,7 +164,6 @@ def test_a_digest_tells_whose_write_it_is_when_a_tables_lock_changes_hands(seen_
 def test_a_hold_ends_if_runs_past_it_have_removed_all_that_proves_destroyed(written_past):
     schedule = Schedule(0, "file", partial_loss="restore")
     schedule.cloud.lag = 600
-    schedule.terraform.do = partial(schedule.terraform.do, lock=False)
 
     def past_the_hold():
         assert schedule.promises.holds()

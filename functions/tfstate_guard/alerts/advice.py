@@ -39,7 +39,9 @@ def advise(incident: Incident) -> list[Step]:
     if incident.verdict == "forgotten":  # Someone asked for it, so its reversal is not what to try first.
         steps.sort(key=lambda each: each.way != MEANT)
     unexplained = incident.counts.unexplained and not incident.wrote
-    if is_fixable(incident) and (incident.needs_a_person or unexplained):
+    # Beside a real destroy, a dangling reference is for a person to correct.
+    has_a_loss = not incident.is_explained or incident.counts.unexplained or incident.found(*VALUE_KINDS)
+    if is_fixable(incident) and has_a_loss and (incident.needs_a_person or unexplained):
         purpose = (
             f"Run this in the folder of the configuration that uses {incident.key}. It finds out what is "
             "right, and asks before it writes. If you don't have that folder, use a command below instead"

@@ -43,7 +43,7 @@ class Problem:
     findings: ClassVar[tuple[str, ...]] = ()  # Any other incident has it if it has such a finding.
     order = 100  # In an alert. The dearest to check come first, and are checked last.
     headline = ""
-    dated = "The state was changed at"  # What the incident's time is the time of.
+    dated = "The change was made at"  # What the incident's time is the time of.
     own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
     fixable = False  # `fix` puts it right.
     in_a_version = True  # Some version of the key has its objects.
