@@ -56,7 +56,7 @@ def test_the_mail_is_as_stored(world, name):
 
 def test_every_rule_and_every_problem_has_a_snapshot():
     stored = "".join((SNAPSHOTS / f"{name}.txt").read_text(encoding="utf-8") for name in KINDS)
-    rules = {*RULES, *(rule for problem in PROBLEMS for rule in problem.rules)} - {"unguarded", "declared"}
+    rules = {*RULES, *(rule for problem in PROBLEMS for rule in problem.rules)} - {"declared"}
     assert set(re.findall(r"by the rule (\S+)", stored)) == rules
     assert [each.headline for each in PROBLEMS if each.headline and f"] {each.headline}:" not in stored] == []
 

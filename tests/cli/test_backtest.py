@@ -71,7 +71,9 @@ def test_it_agrees_with_the_guard_that_saw_each_write_as_it_came(world):
     findings = backtest(world, "--all")["findings"]
 
     def essence(alert):
-        return [alert[field] for field in ("verdict", "rule", "severity", "counts", "departed")]
+        """A backtest puts nothing back."""
+        counted = [each | {"put_back": 0} for each in (alert["counts"], *alert["departed"])]
+        return [*(alert[field] for field in ("verdict", "rule", "severity")), counted]
 
     assert {
         f["alert"]["id"]: [f["would"] == "restore", f["would_hold"], *essence(f["alert"])] for f in findings

@@ -89,7 +89,7 @@ def test_for_people():
         "  + aws_iam_role.app  app",
         "  > aws_subnet.a -> module.net.aws_subnet.a  subnet-1",
         "",
-        "2 departed, 1 arrived, 1 moved.",
+        "2 removed, 1 added, 1 moved.",
     ]
 
 

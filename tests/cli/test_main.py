@@ -44,7 +44,7 @@ def started(entry, *words):
         )
         for each in ("pass", code)
     )
-    ours, usual = ({line.split()[-1] for line in each.stderr.splitlines()} for each in (done, bare))
+    ours, usual = (set(re.findall(r"\| +([\w.]+)$", each.stderr, re.M)) for each in (done, bare))
     return done, {name.partition(".")[0] for name in ours - usual}
 
 

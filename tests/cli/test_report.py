@@ -23,6 +23,10 @@ class Page(HTMLParser):
         """The attributes of each tag of this class."""
         return [tag for _, tag in self.tags if name in tag.get("class", "").split()]
 
+    def open_incidents(self):
+        articles = (tag for name, tag in self.tags if name == "article" and "past" not in tag["class"])
+        return [tag["id"].removeprefix("incident-") for tag in articles if "id" in tag]
+
     def says(self, words):
         return words in "".join(self.text)
 
@@ -56,9 +60,10 @@ def test_it_shows_recorded_and_worked_out_incidents_and_no_value(world, tmp_path
     page = Page(path)
     assert SECRET not in path.read_text("utf-8")
     titles = "Lost state restored and held", "Lost: a guard would have restored the state and held it"
-    assert {*titles, "random_string.db", "vm-1", *alert["next"]} <= set(page.text)
+    listed = "random_string.db  (put back)", "google_compute_instance.vm1  vm-1"
+    assert {*titles, *listed, *alert["next"]} <= set(page.text)
     assert [entry["data-key"] for entry in page.having("entry")] == [key.name, "unseen", "calm"]
-    assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}"]
+    assert page.open_incidents() == [alert["id"]]
 
 
 def test_what_the_guard_let_pass_is_not_judged_again(world, page_of, monkeypatch):
@@ -103,18 +108,20 @@ def test_an_erased_key_and_the_buckets_own_fault_are_in_view(world, page_of):
     world.sweep()
     opened, page = data("status", f"s3://{world.bucket}")["open"][::-1], page_of()
     assert [alert["rule"] for alert in opened] == ["erased", "no-events"]
-    assert [card["id"] for card in page.having("card")] == [f"incident-{alert['id']}" for alert in opened]
-    assert {"absent", "The whole bucket", "vm-1", *opened[1]["next"]} <= set(page.text)
+    assert page.open_incidents() == [alert["id"] for alert in opened]
+    assert {"absent", "The whole bucket", "google_compute_instance.vm1  vm-1", *opened[1]["next"]} <= set(
+        page.text
+    )
 
 
 def test_an_incident_that_is_over_says_how_it_ended(world, page_of):
     key = world.tracking(roles := world.roles("a", "b", "c"))
     key.run(state(roles[:2], 6))
     [alert] = key.look()
-    assert page_of().says("Orphans, left in no state (1)")
+    assert page_of().says("though AWS still had them (1)")
     run("resolve", f"s3://{world.bucket}", alert["id"], "--note", HOSTILE, typing="y\n")
     page = page_of()
-    assert (page.having("card"), page.says(f"Note: {HOSTILE}")) == ([], True)
+    assert (page.having("card"), page.says(f"The note says: {HOSTILE}")) == ([], True)
 
 
 def test_a_restore_by_hand_names_who_did_it_and_is_no_incident(world, page_of):
@@ -157,9 +164,9 @@ def test_of_a_tracked_object_only_identifiers_that_may_be_shown_are_there(world,
         ]
     )
     [tracked] = (text for text in page_of().text if "aws_sns_topic" in text)
-    assert re.findall(r"^\S+", tracked, re.M) == [
-        "aws_sns_topic.plain",
+    assert re.findall(r"^tracks (\S+)", tracked, re.M) == [
         "aws_sns_topic.arn",
+        "aws_sns_topic.plain",
         "google_project.id",
         "random_string.db",
     ]
@@ -210,7 +217,7 @@ def test_keys_and_addresses_stay_text(world, tmp_path):
     key.delete()
     run("report", key.address, "-o", tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
-    assert page.text.count(hostile) == 2  # The key and the id.
+    assert (hostile in page.text, page.says(f"]  {hostile}")) == (True, True)  # The key and the id.
     names = [name for name, _ in page.tags]
     assert ("img" not in names, names.count("script")) == (True, 1)
     assert not any(name == "src" or name.startswith("on") for _, tag in page.tags for name in tag)

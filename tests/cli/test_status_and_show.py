@@ -36,12 +36,12 @@ def test_status_lists_states_holds_and_the_locks_of_others(world):
     text = run("status", f"s3://{world.bucket}").stdout
     assert f"dev/{HOSTILE}" in text
     assert text.endswith("3 states, 1 held, 2 locked by others, 1 open incident.\n")
-    title, reason, _, command = text.splitlines()[:4]
-    assert (alert["id"] in title, reason.strip(), command.strip()) == (
-        True,
+    title, _, reason = text.splitlines()[:3]
+    assert (title, reason.strip()) == (
+        f"CRITICAL  Lost state restored and held: {held.address}",
         alert["reason"],
-        alert["next"][0],
     )
+    assert f"tfstate-guard show {alert['id']}" in text
     erase_guard(world)
     assert "1 held, 2 locked by others. No guard watches" in run("status", f"s3://{world.bucket}").stdout
 
@@ -52,7 +52,7 @@ def test_a_hold_is_open_until_it_is_released(world):
     assert data("show", alert["id"])["open"] is True
     run("release", key.address, "--yes")
     assert open_ids(world) == []
-    assert "It is closed" in run("show", alert["id"]).stdout
+    assert "The incident is closed" in run("show", alert["id"]).stdout
 
 
 def test_a_warning_is_open_until_its_objects_are_back_even_if_the_key_is_deleted(world):
@@ -114,8 +114,8 @@ def test_show_finds_an_incident_however_it_is_named(world):
     ):
         assert data("show", *words) == {"recorded": True, "open": True, "alert": alert}
     text = run("show", alert["id"]).stdout
-    assert "The rule wipe:" in text
-    assert "1 alive, 1 state-only" in text
+    assert "by the rule wipe" in text
+    assert "they existed nowhere else (1):" in text
     assert all(command in text for command in alert["next"])
 
 

@@ -100,7 +100,7 @@ def test_two_runs_race(world, locking):
     [alert] = key.look()
 
     assert (outcome(alert), alert["findings"]) == (("race", "repaired", True), [])
-    assert alert["reason"].startswith("Two runs raced")
+    assert alert["reason"].startswith("Two runs wrote the state at the same time.")
     assert key.ids() == ["base", "mine", "theirs", "web-2"]
     follow(alert, status=0)
     assert (key.holds(), key.look()) == ([], [])

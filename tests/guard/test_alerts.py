@@ -34,9 +34,11 @@ def test_people_read_what_happened_what_the_guard_did_and_what_to_run(world):
         "key": key.name,
     }
     for words in (
-        "4 left the state, 1 is gone, 2 still exist, 1 lived only in the state.",
+        "though AWS still had them (2):",
+        "and they existed nowhere else (1):",
+        "and gone from AWS (1):\n  aws_iam_role.gone  gone\n",
         "aws_iam_role.alive (deposed 5c1e77a0)  also",
-        "ci@runner (OperationTypeApply)",
+        "ci@runner had run `apply` or `destroy`",
         *alert["next"],
     ):
         assert words in mail["Message"]
@@ -65,7 +67,7 @@ def test_the_fix_comes_before_the_lists(world):
     key = world.tracking(roles)
     key.run(state(roles[:1], 6))
     [alert], [mail] = key.look(), world.drain(inbox)
-    parts = alert["reason"], explicit(alert)[0], "7 left the state", explicit(alert)[1], "import {"
+    parts = alert["reason"], explicit(alert)[0], "still had them (7):", explicit(alert)[1], "import {"
     places = [mail["Message"].index(part) for part in parts]
     assert places == sorted(places)
     assert explicit(alert)[0].startswith("tfstate-guard restore ")

@@ -183,7 +183,7 @@ def test_a_kept_alert_that_is_damaged_stays_in_the_outbox(world):
 
 @pytest.mark.parametrize(
     ("verb", "words", "objects"),
-    [("release", "accident.*next apply DESTROYS", 1), ("undo", "meant.*runs on untracked", 0)],
+    [("release", "accident.*next apply DESTROYS", 1), ("undo", "meant.*destroys nothing", 0)],
 )
 def test_both_ways_out_of_the_holds_work_and_touch_no_other_teams(world, verb, words, objects):
     inbox = follower(world, "team-a")
@@ -192,7 +192,7 @@ def test_both_ways_out_of_the_holds_work_and_touch_no_other_teams(world, verb, w
     summarize(world)
     [mail] = world.drain(inbox)
     assert ("team-b" in json.dumps(mail), "other/" in json.dumps(mail)) == (False, False)
-    assert re.search(f"# If they were .*{words}.*\n  tfstate-guard {verb} ", mail["Message"])
+    assert re.search(f"# If the.*{words}.*\n  tfstate-guard {verb} ", mail["Message"])
 
     for command in commands([mail], "status", verb):
         assert "team-b" not in run(*command, typing="y\n").output

@@ -85,7 +85,7 @@ def test_a_destroy_of_10000_objects_is_judged_on_a_sample(world):
     assert 0 < sum(name not in OWN_CALLS for name, _ in world.calls) <= 100
     assert (alert["verdict"], alert["severity"], alert["counts"]["departed"]) == ("destroyed", "info", 10_000)
     assert all(counts["gone"] for counts in alert["by_type"].values())
-    assert f"checked a sample of {alert['counts']['checked']}," in alert["notes"][0]
+    assert f"a sample of {alert['counts']['checked']} objects," in alert["notes"][0]
 
 
 def test_leftovers_are_counted_by_type_and_named(world):
@@ -97,5 +97,5 @@ def test_leftovers_are_counted_by_type_and_named(world):
     [alert], [mail] = key.look(), world.drain(inbox)
 
     assert alert["by_type"] == {"aws_iam_role": {"departed": 30, "alive": 2, "gone": 28}}
-    assert "aws_iam_role: 30 left the state, 28 are gone, 2 still exist" in mail["Message"]
+    assert "aws_iam_role: 2 still in AWS, 28 gone" in mail["Message"]
     assert 'import {\n  to = aws_iam_role.r1\n  id = "r1"\n}' in mail["Message"]

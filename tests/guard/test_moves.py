@@ -49,7 +49,9 @@ def test_a_renamed_key_stays_renamed(world, data):
     alerts = old.look()
 
     assert old.head() is None
-    assert all(alert["severity"] == "info" and "Now tracked by: new." in alert["notes"] for alert in alerts)
+    assert all(
+        alert["severity"] == "info" and "now tracked by new." in str(alert["notes"]) for alert in alerts
+    )
 
 
 def test_a_renamed_key_that_has_been_applied_since(world):

@@ -96,7 +96,7 @@ def test_a_foreign_lineage_is_traced_to_its_key(world):
     key = world.tracking(unprobeable(2))
     key.copy_over(theirs)
     [alert] = key.look()
-    assert (alert["action"], "belongs to: staging." in " ".join(alert["notes"])) == ("restored", True)
+    assert (alert["action"], "belongs to staging." in " ".join(alert["notes"])) == ("restored", True)
 
     key.copy_over(state(unprobeable(2, "far"), 3, "a stranger"))
     assert "belongs" not in str(key.look()[0]["notes"])

@@ -24,7 +24,7 @@ def new_kind():
             return found.with_warning("It should not stay.", concerns) if concerns else found
 
         def details(self):
-            yield listed("These are temporary:", [finding.address for finding in self.found])
+            yield listed("These are temporary", [finding.address for finding in self.found])
 
         def commands(self):
             yield step("See who added it", ["find", self.incident.address, self.found[0].address])
@@ -42,11 +42,14 @@ def test_it_is_alerted_listed_and_ended_with_no_other_change(world, new_kind, tm
 
     [alert], [mail] = key.look(), world.drain(inbox)
 
-    assert ("Temporary object" in mail["Subject"], "These are temporary:" in mail["Message"]) == (True, True)
+    assert ("Temporary object" in mail["Subject"], "These are temporary (1):" in mail["Message"]) == (
+        True,
+        True,
+    )
     assert f"tfstate-guard find {key.address} google_compute_instance.tmp" in alert["next"]
     assert [each["id"] for each in data("status", key.address)["open"]] == [alert["id"]]
     run("report", key.address, "--output", page := tmp_path / "report.html")
-    assert "Temporary object (1)" in page.read_text()
+    assert "These are temporary (1)" in page.read_text()
     key.run(state([*stays, vm("kept", "t-1")], 7))
     assert (key.look(), [ending["reason"] for ending in world.endings()]) == ([], ["It was renamed."])
 

@@ -52,7 +52,7 @@ def test_a_target_of_another_rule_hides_no_orphan(world):
         "123456789012",
         "us-east-1",
     )
-    assert "nightly-a  in 123456789012 us-east-1" in world.drain(inbox)[0]["Message"]
+    assert "nightly-a  (in 123456789012 us-east-1)" in world.drain(inbox)[0]["Message"]
 
 
 def test_a_target_in_another_state_makes_no_wipe_a_move(world):

@@ -63,8 +63,8 @@ def test_lasting_throttling_is_no_ground_for_a_restore(world, monkeypatch, code,
     [alert] = key.look()
 
     assert (alert["action"], {d["why"] for d in alert["departed"]}) == (action, {why, "no-probe"})
-    [note] = (note for note in alert["notes"] if note.startswith("Unknown"))
-    assert ("1 with no probe" in note, why in note) == (True, True)
+    no_probe, failed = (note for note in alert["notes"] if "could not check" in note)
+    assert ("1 object, because it has no way" in no_probe, why in failed) == (True, True)
 
 
 @pytest.mark.parametrize("loss", ["a delete", "a later delete"])

@@ -48,9 +48,9 @@ def test_every_view_has_both_commands_with_what_follows(world, tmp_path, how, se
 
     run("report", f"s3://{world.bucket}", "--output", tmp_path / "report.html")
     views = {
-        "mail": world.drain(inbox)[0]["Message"].partition("Other ways:")[0],
+        "mail": world.drain(inbox)[0]["Message"].partition("Other commands:")[0],
         "status": run("status", key.address).stdout,
-        "show": run("show", f"s3://{world.bucket}", key.alert["id"]).stdout.partition("Other ways:")[0],
+        "show": run("show", f"s3://{world.bucket}", key.alert["id"]).stdout.partition("Other commands:")[0],
         "report": html.unescape((tmp_path / "report.html").read_text().partition("other command")[0]),
     }
     for name, view in views.items():
@@ -199,7 +199,7 @@ def test_a_guess_names_a_real_destroy_as_a_cause(world, count, action):
     key = world.tracking(unprobeable(count))
     key.run(state([], 6))
     [alert] = key.look()
-    assert (alert["action"], "may really have been destroyed" in alert["reason"]) == (action, True)
+    assert (alert["action"], "destroyed objects would look the same" in alert["reason"]) == (action, True)
     assert ("real destroy" in alert["ways"]["meant"]["advice"]) == (action == "restored")
 
 

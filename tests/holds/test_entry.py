@@ -160,7 +160,10 @@ def test_terraforms_error_leads_on_where_the_incident_is_closed_or_gone(world, h
     copy.copy_over(held.head())
     run("release", held.address, "--yes") if guarded else erase_guard(world)
     said = cli("show", f"s3://{world.bucket}", held.alert["id"]).output
-    assert f"tfstate-guard release {copy.address}" in run(*said.split()[-2:]).stdout
+    assert (
+        f"tfstate-guard release {copy.address}"
+        in run(*said.partition("hold, run: tfstate-guard ")[2].split()[:2]).stdout
+    )
 
 
 @pytest.mark.parametrize("destroyed", [True, False])
@@ -250,7 +253,7 @@ def test_where_no_hold_is_possible_no_forget_is_undone(world, good, locking, los
     [alert] = key.look()
     assert (alert["action"], alert["held"], alert["severity"]) == (*outcome, "critical")
     if alert["action"] == "none":
-        assert (key.guard_writes(), "can't hold this key" in " ".join(alert["notes"])) == ([], True)
+        assert (key.guard_writes(), "stop the next apply" in " ".join(alert["notes"])) == ([], True)
         assert "DESTROYED" in cli(*explicit(alert)[0].split()[1:]).stderr
         assert json.loads(key.head())["lineage"] == LINEAGE
 

@@ -160,16 +160,35 @@ def test_a_digest_tells_whose_write_it_is_when_a_tables_lock_changes_hands(seen_
     assert play(schedule, 60, both_in_one_second) == [outcome]
 
 
-@pytest.mark.parametrize("written_past", ["destroy", "add"])
-def test_a_hold_ends_if_runs_past_it_have_removed_all_that_proves_destroyed(written_past):
+@pytest.mark.parametrize("keeps_it", [True, False])
+@pytest.mark.parametrize("run", ["replace", "drop"])
+def test_a_hold_that_was_written_past_ends_only_if_its_object_proves_destroyed(run, keeps_it):
     schedule = Schedule(0, "file", partial_loss="restore")
     schedule.cloud.lag = 600
 
     def past_the_hold():
         assert schedule.promises.holds()
-        living = sorted(schedule.cloud.roles)
-        kept = living if written_past == "destroy" else [*roles_in(schedule.cloud.head(KEY))]
-        schedule.terraform.save([*kept, schedule.terraform.create()], 20, destroyed={"role1"})
+        kept = roles_in(schedule.cloud.head(KEY)) - ({"role1"} if not keeps_it else set())
+        destroyed = {"role1"} - schedule.cloud.roles
+        schedule.terraform.save([*sorted(kept), schedule.terraform.create()], 20, destroyed=destroyed)
 
-    play(schedule, 60, "replace", 40, past_the_hold)
-    assert bool(schedule.promises.holds()) == (written_past == "add")
+    play(schedule, 60, run, 40, past_the_hold)
+    assert bool(schedule.promises.holds()) == (run == "drop")
+
+
+@pytest.mark.parametrize("loss", ["delete", "zero bytes"])
+def test_a_state_that_comes_and_goes_just_before_a_restore_is_judged_too(loss):
+    schedule = Schedule(0, "none")
+    scheduler, checks = schedule.scheduler, schedule.scheduler.before_call
+    runs = ["push another lineage", loss]
+
+    def before_call(actor, operation, params):
+        if runs and operation == "put_object" and "Metadata" in params:
+            scheduler.in_pool = True
+            assert all(schedule.terraform.do(runs.pop(0), lock=False) for _ in range(2))
+            scheduler.in_pool = False
+        return checks(actor, operation, params)
+
+    scheduler.before_call = before_call
+    assert play(schedule, 60, loss, 60) == [("replaced", "restored"), ("replaced", "none")]
+    assert roles_in(schedule.cloud.head(KEY)) == {"role1", "role2", "role4"}

@@ -139,7 +139,7 @@ class Delivery:
         if Unreadable.is_denial(alert) and not self._bursts.take_turn("denied", alert.key, 1, DAY):
             return False
         # Losses have turns of their own, which no reminder, follow-up or routine warning can use up.
-        kind = f"{alert.severity} loss" if alert.event == "alert" and alert.is_a_loss else alert.severity
+        kind = alert.severity if alert.event == "alert" and alert.is_a_loss else f"routine {alert.severity}"
         return self._bursts.take_turn(kind, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
 
     def _publish(self, topic: str, title: str, message: str, filters: dict[str, str]) -> bool:

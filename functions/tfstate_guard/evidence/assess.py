@@ -105,7 +105,7 @@ def _at_hand(reader: KeyReader, run: Run, was_state: bool, last_departure: int |
     before, after, times = run.before, run.after, run.remote_departure_times
     earlier = times[-2] if len(times) > 1 else last_departure
     evidence = Evidence(
-        by_guard=after.by_guard(before.version),
+        by_guard=after.by_guard(before.version) or after.version.id == reader.record.own_write,
         by_terraform=after.by_terraform,
         looks_like_state=was_state
         or ".tfstate" in reader.key

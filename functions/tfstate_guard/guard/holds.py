@@ -62,22 +62,24 @@ def check_hold(
     held = _oldest_first(writer, held)
     wrote = [each for each in held if each.wrote]
     untouched = any(each.versions.restored == head.id for each in (*wrote, *retractions))
-    if wrote and not untouched and _left_again(writer, seen, head, wrote):
-        wrote = []  # Only the hold is left to take back.
-    last = (wrote[-1:] if untouched else []) if wrote else held
-    answered = True
+    undo, answered = bool(wrote) and untouched, True
+    last = wrote[-1:] if undo else held
     if last and seen.hold:
         # A later loss may have been restored under the same hold, and can prove wrong by itself.
-        for suspects in [held, last] if wrote and held[1:] else [held]:
+        for suspects in [held, last] if undo and held[1:] else [held]:
             may_be_gone = is_due(seen.hold, writer.record) and all(map(_rests_on_a_probe, suspects))
             worth_it = may_be_gone or may_have_moved(guard, suspects[0])
             runs = _judged_again(guard, writer, suspects[0]) if worth_it else []
             gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in suspects)
             earlier = [each for each in held if each not in suspects]
             needed = any(run.verdict.write or _drops_again(run, earlier) for run in runs)
-            if not needed and (gone or _moved(guard, runs)):
+            if (
+                not needed
+                and (gone or _moved(guard, runs))
+                and (undo or not _stay(writer, head, wrote, runs))
+            ):
                 _take_back(
-                    guard, writer, seen, head, last[0], runs, gone=gone, undo=bool(wrote), stays=bool(earlier)
+                    guard, writer, seen, head, last[0], runs, gone=gone, undo=undo, stays=bool(earlier)
                 )
                 return True
             answered &= not any(run.change.unknown_for(Why.THROTTLED) for run in runs)
@@ -86,13 +88,14 @@ def check_hold(
     return False
 
 
-def _left_again(writer: KeyWriter, seen: CurrentLocks, head: Version, wrote: list[Incident]) -> bool:
-    """Whether runs with `-lock=false` have since removed all that the guard put back."""
-    if not (seen.hold and is_due(seen.hold, writer.record)):
+def _stay(writer: KeyWriter, head: Version, wrote: list[Incident], runs: list[Assessment]) -> bool:
+    """Whether runs that wrote past the hold have kept a put-back object that may still exist."""
+    if not wrote:
         return False
     now, back = writer.read(head), {d.slot for each in wrote for d in each.departed}
+    gone = {d.object.slot for run in runs for d in run.change.departed if d.status is Status.GONE}
     cut = any(len(each.departed) < each.counts.departed for each in wrote)
-    return not (now.opaque or any(o.remote and (cut or o.slot in back) for o in now.objects))
+    return now.opaque or any(o.remote and (cut or o.slot in back) and o.slot not in gone for o in now.objects)
 
 
 def _oldest_first(writer: KeyWriter, incidents: list[Incident]) -> list[Incident]:

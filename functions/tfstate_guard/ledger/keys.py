@@ -56,6 +56,7 @@ class KeyRecord(Struct, kw_only=True):
     locking: LockKinds = LockKinds()
     held: LockKinds = LockKinds()  # The locks that the guard last took.
     hold_checked: int = 0  # When a hold last checked itself, and got all its answers.
+    own_write: str | None = None  # A version of the guard's that doesn't follow the one which its mark names.
     digest_left_behind: bool = False  # When last compared with a version of Terraform's own.
     table_spans: list[Span] = []
     restores: list[PastRestore] = []  # Those of the last hour.

@@ -4,8 +4,9 @@ Whatever stops it, `finish_pending` ends it: finished if the put took effect, el
 """
 
 import hashlib
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 
 from botocore.exceptions import ClientError
 from msgspec import Struct
@@ -124,9 +125,15 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     record = writer.record
     if (pending := record.pending) is None:
         return None
-    if (written := _find_written(writer, pending)) is None:
+    versions = pairwise(chain(writer.versions(), [NOTHING.version]))
+    if (found := _find_written(writer, pending, versions)) is None:
         give_up(writer, pending)
         return None
+    written, before = found
+    # S3's condition can't tell the judged version from an equal one, so others can have come in between.
+    earlier = chain([before], (version for _, version in versions))
+    between = takewhile(lambda v: v.id != pending.over.id and v.time >= pending.over.time, earlier)
+    has_skipped = any(v.etag not in (None, pending.over.etag, written.etag) for v in between)
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
     if not pending.keep_lock and (pending.locking or pending.was_held):
         writer.locks.free(pending.lock, pending.locking.tables)
@@ -141,6 +148,8 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     # A release settles no version that is still unjudged.
     if kind != RELEASED or record.cursor == pending.over:
         record.cursor, record.was_state, record.gone = written, not written.deleted, {}
+        if has_skipped:
+            record.cursor, record.own_write = pending.over, written.id
     record.pending, had = None, writer.indexed.summary
     if (
         had
@@ -179,17 +188,20 @@ def digest_left_to_a_person(writer: KeyWriter, pending: Pending) -> str | None:
     return None if pending.locking else by_hand  # Its table may be in another account or region.
 
 
-def _find_written(writer: KeyWriter, pending: Pending) -> Version | None:
+def _find_written(
+    writer: KeyWriter, pending: Pending, versions: Iterator[tuple[Version, Version]]
+) -> tuple[Version, Version] | None:
+    """With the version before it."""
     if pending.mark.kind == "hold":
         return None
-    for version, predecessor in pairwise(chain(writer.versions(), [NOTHING.version])):
+    for version, predecessor in versions:
         if version.id == pending.over.id or version.time < pending.over.time - CLOCK_SLACK_SECONDS:
             break
         if pending.md5 is None:  # A delete marker can carry no mark.
             if version.deleted and predecessor.id == pending.over.id:
-                return version
+                return version, predecessor
         elif writer.metadata(version).mark == pending.mark:
-            return version
+            return version, predecessor
     return None
 
 
