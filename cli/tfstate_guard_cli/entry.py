@@ -33,7 +33,7 @@ def _start(words: list[str]) -> None:
         usual = signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which is inherited.
         try:
             os.execvp(command[0], command)  # noqa: S606
-        except OSError:  # `run` says why.
+        except (OSError, ValueError):  # `run` says why.
             signal.signal(signal.SIGPIPE, usual)
     from tfstate_guard_cli.main import app
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.rules.assessment import Writer
 from tfstate_guard.rules.departure import Why
+from tfstate_guard.rules.plan import NEWER_WORK
 from tfstate_guard.rules.rule import Rule, Severity
 from tfstate_guard.rules.verdict import RULES
 from tfstate_guard.state.model import Addressed, StateObject
@@ -25,6 +26,8 @@ VALUE_KINDS = ("emptied", "vanished", "reverted")
 BY_HAND = "manual"  # The rule of the record that `restore` leaves.
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 DEPARTED_BYTES, FINDINGS_BYTES = 100_000, 50_000
+
+_LATER_WORK = {reason.text for reasons in NEWER_WORK.values() for reason in reasons}
 
 T = TypeVar("T")
 
@@ -177,11 +180,6 @@ class Incident(Struct, frozen=True, kw_only=True):
         return self.verdict in ("ok", "destroyed", "moved")
 
     @property
-    def is_a_loss(self) -> bool:
-        """On evidence, and not only for want of it."""
-        return self.verdict in ("lost", "corrupt", "orphaned") or self.rule == "obstructed-delete"
-
-    @property
     def is_rebuild(self) -> bool:
         return self.rule == "rebuilt"
 
@@ -227,12 +225,12 @@ class Incident(Struct, frozen=True, kw_only=True):
     def wrote(self) -> bool:
         return self.action in ("restored", "repaired")
 
-    @property
-    def is_written_since(self) -> bool:
-        """By anyone but the guard, whose hold can be a version too."""
+    def is_written_since(self, current: str | None) -> bool:
+        """By anyone but the guard, whose hold can be a version too. `current` is None if it is unknown."""
         versions, is_only_held = self.versions, self.held and self.action == "held"
-        is_later = versions.latest not in (None, versions.before) and bool(versions.before or versions.after)
-        return is_later and not is_only_held
+        known = {versions.after or versions.before, versions.restored} - {None}
+        is_later = bool(known) and (current or versions.latest) not in (None, *known)
+        return (is_later and not is_only_held) or not _LATER_WORK.isdisjoint(self.notes)
 
     @property
     def needs_a_person(self) -> bool:

@@ -125,3 +125,29 @@ def test_the_json_counts_what_came_back(world, name, put_back):
     assert [each.get("put_back", False) for each in alert["departed"]] == [bool(put_back)] * len(
         alert["departed"]
     )
+
+
+def test_a_restore_that_needed_nobody_offers_its_undo_only_while_it_is_the_current_version(world):
+    alert = KINDS["corrupt"](world)
+    assert "tfstate-guard undo" in run("show", alert["id"]).stdout
+    world.key().run(state(unprobeable(1), 9))
+    assert "What to run:\nThere is nothing to run." in run("show", alert["id"]).stdout
+
+
+def test_no_mail_calls_a_state_unusable_that_a_later_version_has_put_right(world):
+    inbox, key = world.inbox(), world.tracking(roles := world.roles("app"))
+    key.copy_over(b"{")
+    key.run(state(roles, 6))
+    key.look()
+    [mail] = world.drain(inbox)
+    assert ("can't use the state" in mail["Message"], "written again since" in mail["Message"]) == (
+        False,
+        True,
+    )
+
+
+def test_a_restore_that_has_been_deleted_again_is_not_said_to_be_there(world):
+    alert = wiped(world)
+    world.key().delete()
+    for words in (["show", alert["id"]], ["status", f"s3://{world.bucket}"]):
+        assert "written again since" in run(*words).stdout

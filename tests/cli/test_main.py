@@ -75,6 +75,7 @@ def test_a_command_that_is_only_passed_on_loads_nothing_whatever_flags_run_has(t
     [
         (["run", "--strikt", "--", "sh"], "No such option"),
         (["run", "--", "no-such", "plan"], "no program no-such"),
+        (["run", "--", "", "plan"], "no program"),
     ],
 )
 def test_a_mistake_under_run_is_still_explained(words, said):

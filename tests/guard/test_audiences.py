@@ -41,7 +41,7 @@ def burst(world, keys, severities=("critical",), **fields):
     ledger, alerts = world.deployment.ledger, {}
     for severity in severities:
         for n in range(4):
-            ledger.bursts.take_turn(severity, f"earlier{n}", 4, 900)
+            ledger.bursts.take_turn(severity + " wipe" * (severity != "critical"), f"earlier{n}", 4, 900)
         for key in keys:
             alert = Alert(
                 id=alert_id(key, severity),

@@ -174,6 +174,9 @@ def test_a_hold_that_was_written_past_ends_only_if_its_object_proves_destroyed(r
 
     play(schedule, 60, run, 40, past_the_hold)
     assert bool(schedule.promises.holds()) == (run == "drop")
+    assert ("Check that run's log" in schedule.promises.alerts()[-1]["reason"]) == (
+        run == "replace" and keeps_it
+    )
 
 
 @pytest.mark.parametrize("loss", ["delete", "zero bytes"])
@@ -192,3 +195,18 @@ def test_a_state_that_comes_and_goes_just_before_a_restore_is_judged_too(loss):
     scheduler.before_call = before_call
     assert play(schedule, 60, loss, 60) == [("replaced", "restored"), ("replaced", "none")]
     assert roles_in(schedule.cloud.head(KEY)) == {"role1", "role2", "role4"}
+
+
+@pytest.mark.parametrize(("operation", "is_held"), [("state-rm", False), ("OperationTypeApply", True)])
+def test_a_state_rm_that_only_a_tables_lock_showed_keeps_no_hold_on_a_destroy(operation, is_held):
+    schedule = Schedule(0, "table", partial_loss="hold")
+    schedule.cloud.lag, terraform = 600, schedule.terraform
+
+    def destroy_one_and_remove_another():
+        unseen(schedule, "replace")()
+        schedule.cloud.now += 5
+        terraform.lock("second", operation)
+        terraform.save(sorted(schedule.cloud.roles)[1:], 8, what="state rm", lock_id="second")
+
+    play(schedule, 60, destroy_one_and_remove_another, 20, terraform.unlock)
+    assert bool(schedule.promises.holds()) == is_held

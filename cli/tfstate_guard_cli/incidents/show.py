@@ -103,7 +103,8 @@ def _show_record(guard: GuardedBucket, incident: Incident, *, as_json: bool) -> 
             {"recorded": True, "open": still_open, "alert": as_alert(incident) | {"open": still_open}}
         )
     held = [_if_terraform_names_it(incident.bucket).lstrip()] if incident.held and not still_open else []
-    account = account_of(incident, is_over=not still_open)
+    head = None if incident.about_bucket else guard.bucket.head(incident.key)
+    account = account_of(incident, is_over=not still_open, current=head.id if head else None)
     return say(*body(incident, account._replace(stands=[*account.stands, *held])).splitlines())
 
 

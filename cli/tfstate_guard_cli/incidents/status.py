@@ -36,7 +36,7 @@ def status(text: str, *, check: bool, as_json: bool) -> None:
         brief: Fields = {"departed": [], "findings": []}  # They can be large, and `show` has them.
         print_json({**where, "states": states, "open": [as_alert(incident) | brief for incident in by_key]})
     else:
-        lines = *_open_incidents(opened), *_all_holds(address, states, opened), *_table(states)
+        lines = *_open_incidents(opened, states), *_all_holds(address, states, opened), *_table(states)
         say(*lines, _summary(guard, address, states, opened))
     if check and (opened or any(state.hold for state in states)):
         raise typer.Exit(1)
@@ -72,9 +72,10 @@ def _note(state: Standing) -> str:
     return "; ".join(note for note in notes if isinstance(note, str))
 
 
-def _open_incidents(opened: list[Incident]) -> Iterator[str]:
+def _open_incidents(opened: list[Incident], states: list[Standing]) -> Iterator[str]:
+    versions = {state.key: state.version for state in states}
     for incident in opened:
-        account = account_of(incident)
+        account = account_of(incident, current=versions.get(incident.key))
         yield f"{incident.severity.upper()}  {account.headline}: {incident.address}"
         for heading, *lines in told(account):
             yield from (f"  {heading}", *(f"    {line.lstrip()}" for line in lines))

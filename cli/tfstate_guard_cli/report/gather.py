@@ -26,7 +26,9 @@ def gather(guard: GuardedBucket, as_deployed: GuardedBucket, address: Address, m
     records = _Records(as_deployed)
     recorded = {key: records.of(key) for key in pasts}
     states, alerts = survey(as_deployed, address.key, meter, warn)
-    standings, opened = {state.key: state for state in states}, [Shown(facts, True) for facts in alerts]
+    standings = {state.key: state for state in states}
+    current = {key: past.points[-1].version.id for key, past in pasts.items() if past.points}
+    opened = [Shown(facts, True, current=current.get(facts.key)) for facts in alerts]
     open_by_key = defaultdict[str, list[Shown]](list)
     for incident in opened:
         if not incident.facts.about_bucket:
@@ -39,7 +41,7 @@ def gather(guard: GuardedBucket, as_deployed: GuardedBucket, address: Address, m
         now = standings.get(key) or _last_seen(key, past.points[-1])
         restores = list(restores_in(past.points, incidents))
         # A restore by hand leaves a record too, which is no incident.
-        incidents = [each for each in incidents if not each.facts.by_hand]
+        incidents = [each._replace(current=current.get(key)) for each in incidents if not each.facts.by_hand]
         return Story(now, past.points, incidents, restores, past.tracked, past.removed, past.denial)
 
     places = {key: place for place, key in enumerate(open_by_key)}

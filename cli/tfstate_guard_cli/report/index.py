@@ -27,7 +27,7 @@ def _of_incident(incident: Shown, arns: dict[tuple[str, str], str | None]) -> It
     for each in facts.departed:
         arn = arns.get((each.address, each.id or ""))
         name = _named(Entry(each.type, each.address, each.deposed, each.id, arn))
-        yield f"{'dropped' if facts.is_explained else 'lost'} {name} on {day}"
+        yield f"{'dropped' if each.status in ('gone', 'moved', 'declared') else 'lost'} {name} on {day}"
     listed = {each.address for each in facts.departed}
     for found in facts.findings:
         if found.address not in listed:

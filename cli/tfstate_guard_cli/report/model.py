@@ -28,6 +28,7 @@ class Shown(NamedTuple):
     facts: Incident
     open: bool = False  # As `status` has it, which can be ahead of the guard's record.
     worked_out: BacktestFinding | None = None  # None if a guard recorded it.
+    current: str | None = None  # The version that its key has now.
 
     @property
     def time(self) -> int:
@@ -39,7 +40,9 @@ class Shown(NamedTuple):
 
     @property
     def account(self) -> Account:
-        return self.worked_out.account if self.worked_out else account_of(self.facts, is_over=not self.open)
+        if self.worked_out:
+            return self.worked_out.account
+        return account_of(self.facts, is_over=not self.open, current=self.current)
 
     @property
     def anchor(self) -> str:

@@ -6,6 +6,7 @@ from tfstate_guard.alerts.advice import advise, both_ways, first_steps
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.backend.lock import command
 from tfstate_guard.incident import Incident
+from tfstate_guard.problems.faults import Notice
 from tfstate_guard.problems.problem import ACCIDENT, Listing, Step, main_problem, problems_in
 from tfstate_guard.text import counted, when
 
@@ -35,20 +36,25 @@ class Account(NamedTuple):
     otherwise: str  # For a case that none of them is for.
     other_steps: list[Step]
     listings: list[Listing]
+    is_past: bool  # Its notes may no longer apply.
 
     @property
     def parts(self) -> dict[str, list[str]]:
         """All that comes before the commands, by its heading."""
         told = {"What happened": self.happened, "What the guard did": self.did}
-        return (
-            told | {"How things stand now": self.stands} | ({"Also note": self.notes} if self.notes else {})
-        )
+        notes = {"Notes from that time" if self.is_past else "Also note": self.notes} if self.notes else {}
+        return told | {"How things stand now": self.stands} | notes
 
 
-def account_of(incident: Incident, *, is_over: bool = False) -> Account:
-    """`is_over` is for an incident whose end the guard may have yet to record."""
-    closed = bool(incident.ended) or (is_over and incident.open)
-    steps = [] if closed else advise(incident)
+def account_of(incident: Incident, *, is_over: bool = False, current: str | None = None) -> Account:
+    """A later reader knows the key's `current` version, and can be ahead of the guard about its end."""
+    closed, is_written = (
+        bool(incident.ended) or (is_over and incident.open),
+        incident.is_written_since(current),
+    )
+    # An old `undo` would take back whichever restore is the latest now.
+    is_past = closed or (is_over and is_written)
+    steps = [] if is_past else advise(incident)
     first = first_steps(steps)
     # Notes are stored as mere sentences, so their subject must tell where they belong.
     of_the_guard = [note for note in incident.notes if note.startswith("The guard")]
@@ -56,12 +62,13 @@ def account_of(incident: Incident, *, is_over: bool = False) -> Account:
         headline=headline(incident),
         happened=_what_happened(incident),
         did=[_what_the_guard_did(incident), *of_the_guard],
-        stands=_how_it_ended(incident) if closed else _how_things_stand(incident),
-        notes=[note for note in incident.notes if not (closed or note in of_the_guard)],
+        stands=_how_it_ended(incident) if closed else _how_things_stand(incident, is_written=is_written),
+        notes=[note for note in incident.notes if note not in of_the_guard],
         steps=first,
         otherwise=_otherwise(steps),
         other_steps=[step for step in steps if step not in first],
         listings=[each for problem in problems_in(incident) for each in problem.details() if each.total],
+        is_past=is_past,
     )
 
 
@@ -112,20 +119,24 @@ def _what_the_guard_did(incident: Incident) -> str:
     return {
         "repaired": f"The guard put {objects} back into the state, and kept the rest of the change.",
         "held": "The guard held the state, and changed none of its objects.",
-        "blocked": "The guard has done nothing yet, because it never breaks another's lock.",
+        "blocked": "The guard did nothing, because a run still had the lock, and it never breaks one.",
     }.get(incident.action, f"The guard did nothing to {'any' if incident.about_bucket else 'the'} state.")
 
 
-def _how_things_stand(incident: Incident) -> list[str]:
+def _how_things_stand(incident: Incident, *, is_written: bool) -> list[str]:
     if not incident.needs_a_person:
-        held = ["The guard still holds the state, for an earlier alert."] * incident.held
-        return [*held, "No incident is open for this, because it needs no decision."]
-    if incident.is_written_since:
+        held = ["The guard kept its hold on the state, which was for an earlier alert."] * incident.held
+        return [
+            *held,
+            *["The state has been written again since then."] * is_written,
+            "No incident is open for this, because it needs no decision.",
+        ]
+    if is_written:
         sentences = ["The state has been written again since then, so parts of this may be out of date."]
     else:
         sentences = ["The state has what the guard put back."] * incident.wrote
         sentences += filter(None, (problem.standing() for problem in problems_in(incident)))
-    sentences += [_HELD] if incident.held else []
+    sentences += [_HELD] if incident.held and not isinstance(main_problem(incident), Notice) else []
     if isinstance(incident, Alert) and incident.event == "reminder":
         return [*sentences, f"The incident {incident.id} is still open, and this is its only reminder."]
     return [*sentences, f"The incident {incident.id} is open."]

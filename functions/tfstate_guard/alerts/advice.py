@@ -150,6 +150,7 @@ def _if_meant(incident: Incident) -> Steps:
             f"If the change was meant{', or was a real destroy' if guess else ''}, undo what the guard did. "
             "That changes only the state, and destroys nothing"
         )
+        purpose += f". {DESTROYS.format('comes')}" if incident.has_foreign_state else ""
         yield step(purpose, ["undo", incident.address], MEANT)
     elif not incident.corrects:
         if incident.held:

@@ -138,8 +138,10 @@ class Delivery:
         # One KMS key can lock the guard out of many states, which are then written one by one.
         if Unreadable.is_denial(alert) and not self._bursts.take_turn("denied", alert.key, 1, DAY):
             return False
-        # Losses have turns of their own, which no reminder, follow-up or routine warning can use up.
-        kind = alert.severity if alert.event == "alert" and alert.is_a_loss else f"routine {alert.severity}"
+        # Any warning may be a real loss, so each rule has turns that no other can use up.
+        is_news = alert.event == "alert" and not alert.corrects
+        kind = f"{alert.severity} {alert.rule if is_news else 'follow-up'}"
+        kind = alert.severity if is_news and alert.severity == "critical" else kind
         return self._bursts.take_turn(kind, alert.key, _KEYS_IN_FULL, _BURST_SECONDS)
 
     def _publish(self, topic: str, title: str, message: str, filters: dict[str, str]) -> bool:

@@ -64,15 +64,18 @@ def check_hold(
     untouched = any(each.versions.restored == head.id for each in (*wrote, *retractions))
     undo, answered = bool(wrote) and untouched, True
     last = wrote[-1:] if undo else held
+    # A table's lock leaves no trace, so only the incident still tells that a write was a `state rm`.
+    meant = {each.versions.after for each in incidents if each.verdict == "forgotten"}
     if last and seen.hold:
         # A later loss may have been restored under the same hold, and can prove wrong by itself.
         for suspects in [held, last] if undo and held[1:] else [held]:
             may_be_gone = is_due(seen.hold, writer.record) and all(map(_rests_on_a_probe, suspects))
             worth_it = may_be_gone or may_have_moved(guard, suspects[0])
             runs = _judged_again(guard, writer, suspects[0]) if worth_it else []
-            gone = may_be_gone and _destroyed(runs) and all(_disproved(each, runs) for each in suspects)
+            doubted = [run for run in runs if run.after.version.id not in meant]
+            gone = may_be_gone and _destroyed(doubted) and all(_disproved(each, runs) for each in suspects)
             earlier = [each for each in held if each not in suspects]
-            needed = any(run.verdict.write or _drops_again(run, earlier) for run in runs)
+            needed = any(run.verdict.write for run in doubted) or any(_drops_again(r, earlier) for r in runs)
             if (
                 not needed
                 and (gone or _moved(guard, runs))
@@ -133,7 +136,9 @@ def _take_back(
 ) -> None:
     """The hold `stays` if an earlier loss needs it."""
     clearest = max(runs, key=lambda run: run.change.count(Status.GONE if gone else Status.MOVED))
-    correction = build_correction(writer, clearest, incident, moved=not gone)
+    correction = build_correction(
+        writer, clearest, incident, moved=not gone, written_past=incident.wrote and not undo
+    )
     if seen.hold and not (undo or seen.entry):
         correction = replace(correction, action="released")
         report(guard.ledger.incidents, correction)  # First, since only the lock brings a retry back here.
@@ -154,7 +159,7 @@ def _judged_again(guard: GuardedBucket, writer: KeyWriter, first: Incident) -> l
     since = list[Version]()
     for version, previous in pairwise(writer.versions()):
         mark = writer.metadata(version).mark
-        if not (mark and mark.over == previous.id):
+        if not (mark and (mark.over == previous.id or version.id == writer.record.own_write)):
             since.append(version)
         elif not mark.may_hold:
             return []  # A person has decided something meanwhile.

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from itertools import islice
 
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import Span
@@ -43,13 +42,14 @@ def lock_out_of_sight(record: KeyRecord, seen: CurrentLocks, head: Version) -> L
 def track_table_locks(record: KeyRecord, seen: CurrentLocks, unchecked: list[Version]) -> None:
     """Every write brings a check, so a lock that has gone covers all up to now, or to the next lock."""
     taken = [lock.brief() for lock in seen.tables.values() if not lock.ours]
-    ends = [int(time.time()), *filter(None, (lock.taken_at for lock in taken))]
-    if taken:  # A run writes its digest before it unlocks, so a later version is the next run's.
-        digested = (v for v in reversed(unchecked) if str(v.etag).strip('"') in seen.digests.values())
-        ends += (version.time for version in islice(digested, 1))
+    end = min([int(time.time()), *filter(None, (lock.taken_at for lock in taken))])
+    # A run writes its digest before it unlocks. If that is of an earlier second, this one is the next run's.
+    digested = [v.time for v in unchecked if str(v.etag).strip('"') in seen.digests.values()]
+    if taken and digested and max(digested) < end:
+        end -= 1
     for span in record.table_spans:
         if span.end is None and span.lock not in taken:
-            span.end = min(ends)
+            span.end = end
     for lock in taken:
         if all(span.lock != lock for span in record.table_spans):
             record.table_spans.append(Span(lock, lock.taken_at or unchecked[-1].time))

@@ -80,7 +80,9 @@ def build_incident(
     )
 
 
-def build_correction(reader: KeyReader, found: Assessment, earlier: Incident, *, moved: bool) -> Incident:
+def build_correction(
+    reader: KeyReader, found: Assessment, earlier: Incident, *, moved: bool, written_past: bool
+) -> Incident:
     """It must reach those who got the earlier one, so it is as severe."""
     reason = (
         f"The alert {earlier.id} was a false alarm. Its objects were really destroyed, and AWS was slow "
@@ -90,6 +92,12 @@ def build_correction(reader: KeyReader, found: Assessment, earlier: Incident, *,
         reason = (
             f"The alert {earlier.id} was a false alarm. Its objects were moved, and another state "
             "tracks them."
+        )
+    elif written_past:
+        reason = (
+            f"The objects of the alert {earlier.id} are now gone from AWS. Either AWS was slow to show a "
+            "destroy, or a run that wrote past the hold with `-lock=false` destroyed them. Check "
+            "that run's log."
         )
     return replace(
         build_incident(reader, found, Plan()),

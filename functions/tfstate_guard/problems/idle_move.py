@@ -5,7 +5,6 @@ from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import ACCIDENT, COMES_BACK, Problem, Steps, step
 from tfstate_guard.problems.whereabouts import TRACKED_AGAIN
 from tfstate_guard.state.diff import lacking
-from tfstate_guard.text import some_of
 
 
 class MoveToIdleState(Problem):
@@ -16,8 +15,7 @@ class MoveToIdleState(Problem):
         return incident.verdict == "moved" and incident.severity != "info"
 
     def standing(self) -> str:
-        keys = some_of(self.incident.other_keys(moved=True))
-        return f"The objects that were moved are now tracked by {keys}, and not by this state."
+        return "Only the other state tracks those objects."
 
     def commands(self) -> Steps:
         if not (self.incident.counts.arrived or self.incident.counts.gone):

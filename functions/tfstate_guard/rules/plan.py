@@ -158,7 +158,7 @@ NOT_ALLOWED = (
         lambda s: s.loss.verdict.write and s.loss.evidence.unread_states and not s.loss.after.version.deleted,
     ),
     SkipReason(
-        "Versioning is off, so a write could erase a version.",
+        "The guard writes nothing while versioning is off, since that could erase a version.",
         lambda s: (s.loss.verdict.write or not s.circumstances.has_lock) and not s.circumstances.versioned,
     ),
 )

@@ -3,7 +3,7 @@
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.state.model import Absent
 from tfstate_guard.state.values import OUTPUT
-from tfstate_guard.text import counted, some_of
+from tfstate_guard.text import counted, some_of, them
 
 
 def overwritten(c: Change) -> str:
@@ -23,7 +23,7 @@ def removed(number: int) -> str:
 
 
 def untracked(c: Change) -> str:
-    return f"{removed(len(c.alive))} that AWS still had."
+    return f"{removed(len(c.alive))}, although AWS still had {them(len(c.alive))}."
 
 
 def wiped(c: Change) -> str:

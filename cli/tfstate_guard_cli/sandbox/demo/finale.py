@@ -47,7 +47,7 @@ def play_finale(console: Console, endpoint: str) -> bool:
     with tempfile.TemporaryDirectory(prefix="tfstate-guard-") as folder:
         Path(folder, "main.tf").write_text(backend_block(endpoint) + _RESOURCES, encoding="utf-8")
         if not (run(terraform, "init") and run(terraform, "apply", "-auto-approve")):
-            console.print("This part is left out, since it needs Terraform or OpenTofu 1.10 or later.")
+            console.print("That failed, so this part is left out. It needs version 1.10 or later.")
             return True
         forget = "state", "rm", "terraform_data.database"
         return run(terraform, *forget, shown=" ".join([name, *forget])) and run(

@@ -10,7 +10,7 @@ from tfstate_guard.text import counted, some_of, them
 def undeclared(c: Change, e: Evidence) -> Signs:
     """A plan was declared for this run. It speaks for what is neither in that plan, gone nor moved."""
     if e.planned and (lost := [departure for departure in c.unexplained if departure.planned is None]):
-        yield Sign(f"{removed(len(lost))} that the declared plan said would stay.", lost)
+        yield Sign(f"{removed(len(lost))}, and the declared plan does not explain that.", lost)
 
 
 @sign_of_accident("refresh", strength=55, recheck="first")

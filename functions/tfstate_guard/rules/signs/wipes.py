@@ -14,7 +14,10 @@ _FEWEST_FOR_A_SHARE = 10
 def wipe(c: Change, _: Evidence) -> Signs:
     """It is a wipe, nothing remote was added, and more are alive than gone, moved or declared."""
     if c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, Status.DECLARED):
-        yield Sign(f"{wiped(c)}. That was no destroy, since AWS still had {_those_alive(c)}.", c.unexplained)
+        yield Sign(
+            f"{wiped(c)}. That does not look like a destroy, since AWS still had {_those_alive(c)}.",
+            c.unexplained,
+        )
 
 
 @sign_of_accident("refresh-wipe", strength=70, whole=True, recheck="under lock", unsure=True)
