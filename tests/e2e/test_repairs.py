@@ -63,7 +63,7 @@ def test_racing_applies(guard, project):
 
     (alert,) = guard.finish_pending()
     assert (alert["rule"], alert["action"], alert["held"]) == ("race", "repaired", True)
-    assert "Two runs raced" in alert["reason"]
+    assert "Two runs wrote the state at the same time" in alert["reason"]
     follow(guard, alert)
     assert project.plans_no_changes()
     assert guard.finish_pending() == []

@@ -74,7 +74,7 @@ def test_a_delete_to_start_over_under_a_lock_file(world, with_a_vpc, program):
     assert (alert["action"], alert["held"], alert["open"]) == ("restored", True, True)
 
     error = refused(configuration, "apply", "-auto-approve")
-    configuration.follow(re.search(r"If it was meant.*?run: (tfstate-guard \S+ \S+)", error)[1])
+    configuration.follow(re.search(r"If the change was meant.*?run: (tfstate-guard \S+ \S+)", error)[1])
 
     assert_ends_well(world, configuration)
 

@@ -94,7 +94,7 @@ def test_a_killed_replacement_and_the_flag_that_goes_on(world, new_configuration
     configuration.force_unlock()
     (alert,) = world.serve(59)
 
-    (first,) = (found[1] for note in alert["notes"] if (found := re.search("first run: (.*)", note)))
+    (first,) = (found[1] for note in alert["notes"] if (found := re.search("so first run: (.*)", note)))
     configuration.follow(f"{first} -auto-approve")
     configuration.follow(explicit(alert)[0])
     assert "1 to import" in configuration.plain("plan").stdout

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import typer
 
+from tfstate_guard.alerts.account import headline
 from tfstate_guard.alerts.advice import advise, first_steps
 from tfstate_guard.alerts.text import steps_under
 from tfstate_guard.backend.lock import as_lock
@@ -16,7 +17,9 @@ from tfstate_guard.problems.problem import is_fixable, main_problem, problems_in
 from tfstate_guard.queries.open_incidents import is_open
 from tfstate_guard.restore import manual
 from tfstate_guard.restore.at_risk import at_risk
+from tfstate_guard.restore.write import WITH_A_TABLE
 from tfstate_guard.state.model import StateObject
+from tfstate_guard.text import when
 from tfstate_guard_cli.common.backend import Backend
 from tfstate_guard_cli.common.connect import lease
 from tfstate_guard_cli.common.credentials import Access, access_for
@@ -98,8 +101,13 @@ class _Fix:
             return self._report(result, None, [*lines, f"Nothing was changed. {stays}{self._how_to_go_on()}"])
         if result.state or self._hold or self._incidents:
             lines += ["  Ends the guard's hold."] * bool(self._hold)
-            lines += [f"  Ends the incident {each.id}." for each in self._to_end()]
-            lines += ["No version is erased, and `tfstate-guard undo` takes this back."] * bool(result.state)
+            lines += [
+                f"  Ends the incident {each.id}: {headline(each)}, {when(each.time)} UTC."
+                for each in self._to_end()
+            ]
+            lines += ["This changes only the state, and `tfstate-guard undo` takes it back."] * bool(
+                result.state
+            )
             self._manner.confirm(lines)
             lines = []
         if self._manner.dry_run:
@@ -107,6 +115,8 @@ class _Fix:
         lines += self._write(case, result)
         with Meter("Planning"):
             found = check(self._program, result, case.base.secrets)
+        if not found.error:  # Terraform has read the state, so its checksum is right.
+            lines = [line for line in lines if not line.startswith(WITH_A_TABLE)]
         self._ended = [each.id for each in self._to_end()]
         if self._ended:
             end_decided(self._guard, self._plan.key, lambda each: each.id in self._ended, _ENDING)

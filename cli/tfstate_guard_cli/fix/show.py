@@ -11,8 +11,8 @@ from tfstate_guard_cli.restore.plan import Plan
 _MOST_SHOWN = 30
 _HEADINGS = {
     Fate.BACK: "+ Puts back {}, which the configuration has:",
-    Fate.STAYS: "= Keeps {} that a restore or an overwrite brought, and the configuration has:",
-    Fate.FORGOTTEN: "- Leaves out {}, which the configuration no longer has. They run on UNTRACKED:",
+    Fate.STAYS: "= Keeps {}, which the state has again and the configuration has too:",
+    Fate.FORGOTTEN: "- Leaves out {} that the configuration no longer has. These still exist, UNTRACKED:",
     Fate.ELSEWHERE: "- Leaves out {} that another state tracks:",
     Fate.GONE: "- Leaves out {} that no longer exist:",
 }

@@ -94,7 +94,7 @@ def _article(incident: Shown, number: int | None = None) -> Html:
         *_steps(account.steps, about),
         *([tag("p", prose(account.otherwise))] * bool(account.otherwise)),
     ]
-    blocks = [line for f in facts.findings if f.import_block for line in f.import_block.split("\n")]
+    blocks = [line for f in facts.found("orphan") if f.import_block for line in f.import_block.split("\n")]
     imports = [_to_copy(BY_IMPORT, blocks, f"the import blocks for {about}")] if blocks else []
     return tag(
         "article",

@@ -105,9 +105,8 @@ class Merging:
         if changes:
             plan.merged = self._draft.encode()
         elif not plan.set_aside:
-            plan.leave(
-                "Nothing can go back." if plan.left_out else "The current version already tracks it all."
-            )
+            taken = "Nothing can go back. If duplicates have taken their addresses, add --duplicates FILE."
+            plan.leave(taken if plan.left_out else "The current version already tracks it all.")
 
     def _under_new_types(
         self, objects: list[StateObject], state: State

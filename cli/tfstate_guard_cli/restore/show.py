@@ -111,11 +111,18 @@ def how_to_destroy(aside: SetAside | None) -> Iterator[str]:
     if not (aside and aside.written):
         return
     file, flag = aside.to.file, f" -state={shlex.quote(aside.to.file.name)}"
-    yield f"The {aside.to.which} are in {file}, which can hold secrets. Once the plan is clean, destroy them:"
-    yield "  1. Keep that file in a folder of its own. NEVER run this in your configuration's folder."
-    yield "  2. Add a .tf file with your provider and encryption blocks, and no backend or resource."
-    yield f"  3. There, run: terraform init && terraform destroy{flag * (file.name != 'terraform.tfstate')}"
-    yield "If the state gets them back first, by `undo` or `restore`, delete the file and destroy nothing."
+    ids = some_of([each.id or each.label for each in aside.objects])
+    yield f"You are not done yet: the {aside.to.which} still exist, and only {file} tracks them."
+    yield "If `terraform plan` is clean for your configuration, destroy them:"
+    yield "  1. Go to a folder that has only that file. NEVER do this beside your configuration's files."
+    yield (
+        "  2. Copy in your required_providers, provider, variable and any encryption blocks, and "
+        "nothing else."
+    )
+    yield f"  3. Run: terraform init && terraform destroy{flag * (file.name != 'terraform.tfstate')}"
+    yield f"     Say yes only if it lists just these: {ids}"
+    yield "  4. Delete that folder, and don't commit it, since the file can hold secrets."
+    yield "If you run `undo` or `restore` first, your real state may track them again. Then destroy nothing."
 
 
 def _objects(sign: str, objects: Sequence[Listed], most: int = _MOST_SHOWN) -> Iterator[str]:

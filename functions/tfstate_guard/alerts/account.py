@@ -93,11 +93,10 @@ def headline(incident: Incident) -> str:
 def _what_happened(incident: Incident) -> list[str]:
     counts, writer, request = incident.counts, incident.writer, incident.request
     sentences = [incident.reason]
-    if counts.departed and counts.arrived and not incident.versions.erased:
-        sentences.append(
-            f"The new version also had {counted(counts.arrived, 'object')} that the old one lacked."
-        )
-    by = f", in a request by {request.in_words()}" if request else ""
+    added = counts.arrived - len(incident.found("duplicate"))
+    if counts.departed and added > 0 and not (incident.versions.erased or incident.is_rebuild):
+        sentences.append(f"The new version also had {counted(added, 'object')} that the old one lacked.")
+    by = f", and S3 names the requester as {request.in_words()}" if request else ""
     if writer:
         ran = command(writer.operation)
         ran = "`apply` or `destroy`" if ran == "apply" else f"`{ran}`"
@@ -132,10 +131,13 @@ def _how_things_stand(incident: Incident, *, is_written: bool) -> list[str]:
             "No incident is open for this, because it needs no decision.",
         ]
     if is_written:
-        sentences = ["The state has been written again since then, so parts of this may be out of date."]
+        sentences = ["The state has been written again since then, so it may have other objects by now."]
     else:
-        sentences = ["The state has what the guard put back."] * incident.wrote
+        back = "Some of what" if incident.found("orphan", "duplicate") else "What"
+        sentences = [f"{back} was lost is back in the state."] * incident.wrote
         sentences += filter(None, (problem.standing() for problem in problems_in(incident)))
+    if incident.counts.unexplained and not (incident.held or incident.wrote or incident.action == "blocked"):
+        sentences.append("Nothing stops an apply, so pause any pipeline that could run one.")
     sentences += [_HELD] if incident.held and not isinstance(main_problem(incident), Notice) else []
     if isinstance(incident, Alert) and incident.event == "reminder":
         return [*sentences, f"The incident {incident.id} is still open, and this is its only reminder."]

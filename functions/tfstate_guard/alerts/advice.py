@@ -16,7 +16,7 @@ from tfstate_guard.problems.problem import (
 from tfstate_guard.text import command_line, common_folder, printable
 
 FIX = command_line("fix")
-_STAYS_OUT = "Whatever was removed then stays out of the state"
+_STAYS_OUT = "Whatever was removed then stays untracked"
 
 
 def advise(incident: Incident) -> list[Step]:
@@ -43,8 +43,8 @@ def advise(incident: Incident) -> list[Step]:
     has_a_loss = not incident.is_explained or incident.counts.unexplained or incident.found(*VALUE_KINDS)
     if is_fixable(incident) and has_a_loss and (incident.needs_a_person or unexplained):
         purpose = (
-            f"Run this in the folder of the configuration that uses {incident.key}. It finds out what is "
-            "right, and asks before it writes. If you don't have that folder, use a command below instead"
+            f"Run this in the folder of the configuration that uses {incident.key}. It checks what still "
+            "exists, and asks before it writes. Without that folder, choose one of the commands below"
         )
         steps.insert(0, Step(purpose, FIX))
     return steps
@@ -64,7 +64,10 @@ def first_steps(steps: list[Step]) -> list[Step]:
 
 def ways_out_of_holds(place: str) -> list[Step]:
     """For all the restores that are held there."""
-    keep = f"If they were accidents, fix their cause, and then end the holds. {DESTROYS.format('came')}"
+    keep = (
+        "If they were accidents, stop whatever caused them, and then end the holds. "
+        f"{DESTROYS.format('came')}"
+    )
     undo = "If the changes were meant, undo the restores. That changes only the states, and destroys nothing"
     return [step(keep, ["release", place]), step(undo, ["undo", place, "--held"])]
 
@@ -111,7 +114,7 @@ def _for_an_accident(incident: Incident, problems: list[Problem]) -> list[Step]:
     fixes = [each for problem in problems if problem.before_release for each in problem.commands()]
     if incident.wrote and incident.held:
         purpose = (
-            "If it was an accident, fix its cause, and then end the hold. That keeps what the "
+            "If it was an accident, stop whatever caused it, and then end the hold. That keeps what the "
             "guard put back. " + DESTROYS.format("came")
         )
         fixes.append(step(purpose, ["release", incident.address], ACCIDENT))

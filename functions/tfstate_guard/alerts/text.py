@@ -6,7 +6,7 @@ from tfstate_guard.problems.problem import LISTED, Listing, Step, main_problem
 from tfstate_guard.text import printable
 
 _SUBJECT_LIMIT, _LONGEST_LINE = 99, 300
-BY_IMPORT = "You can also import the untracked objects. Add these blocks to the configuration, and apply"
+BY_IMPORT = "To import an untracked object that still has its resource block, add its block below, and apply"
 
 Paragraphs = list[list[str]]
 
@@ -61,7 +61,7 @@ def _listed(listing: Listing, most: int | None) -> list[str]:
 
 
 def _imports(incident: Incident) -> list[str]:
-    blocks = [finding.import_block for finding in incident.findings if finding.import_block]
+    blocks = [finding.import_block for finding in incident.found("orphan") if finding.import_block]
     lines = [line for block in blocks[:LISTED] for line in block.split("\n")]
     command = main_problem(incident).all_imports
     more = [f"# `tfstate-guard {command}` gives the rest."] if blocks[LISTED:] else []
@@ -71,11 +71,11 @@ def _imports(incident: Incident) -> list[str]:
 def _particulars(incident: Incident) -> list[str]:
     particulars = {
         "Previous version": incident.versions.before,
-        "New version": incident.versions.after,
+        "Changed version": incident.versions.after,
         "Erased version": incident.versions.erased,
         "Errored version": incident.versions.errored,
         "Latest version": incident.versions.latest,
         "Restored as": incident.versions.restored,
-        "Alert": f"{incident.id}, {incident.severity}, by the rule {incident.rule}",
+        "Incident": f"{incident.id}, {incident.severity}, by the rule {incident.rule}",
     }
     return [f"{name + ':':<18}{value}" for name, value in particulars.items() if value]

@@ -141,14 +141,15 @@ def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
         and (verdict.may_be_meant or (plan.hold and verdict.rule.overwrite))
     ):
         yield (
-            "Someone may have meant to forget these objects, with a `removed` block, `state rm` or by "
-            "starting over. If so, take the restore back, or else an apply will DESTROY them."
+            "If someone has also taken these objects out of the configuration on purpose, the next "
+            "apply would "
+            "DESTROY them. In that case, run `undo`. `fix` checks this for you."
         )
     if plan.entry_since is not None:
         yield (
             "The guard found no lock to take, so it held the state by adding the entry "
             f"{hold_entry.ADDRESS}. "
-            'That makes Terraform fail with "Provider configuration not present".'
+            'That makes Terraform fail with "Provider configuration not present". Do not add that provider.'
         )
     if plan.write == "restore" and (dropped := [o for o in change.arrived if o.remote]):
         names = [

@@ -22,7 +22,13 @@ class Duplicates(Problem):
         return "Duplicates built" if self.incident.is_rebuild else ""
 
     def standing(self) -> str:
-        return f"For {counted(len(self.found), 'object')}, the state tracks a duplicate and not the original."
+        doubled = (
+            f"For {counted(len(self.found), 'object')}, the state tracks a duplicate and not the original."
+        )
+        choice = (
+            "Decide which set has your data. `fix` keeps the originals, and `restore --originals` the others."
+        )
+        return doubled if self.incident.may_bring_foreign_objects else f"{doubled} {choice}"
 
     def details(self) -> Listings:
         lines = [f"{f.address}  {f.id or '?'} -> {f.duplicate_id or '?'}" for f in self.found]

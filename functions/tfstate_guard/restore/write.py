@@ -39,6 +39,7 @@ from tfstate_guard.state.snapshot import (
     VersionMetadata,
 )
 
+WITH_A_TABLE = "If your backend sets `dynamodb_table`"
 _ACTIONS = {"repair": "repaired", "undo": "undone", RETRACTED: "undone", HELD: "held", RELEASED: "released"}
 
 
@@ -174,8 +175,8 @@ def _as_done(incident: Incident, pending: Pending, written: Version, by_hand: st
 
 def how_to_set_digest(writer: KeyWriter, md5: str | None) -> str:
     return (
-        'If Terraform now says that "state data in S3 does not have the expected content", open the '
-        f"backend's DynamoDB table, and set Digest to {md5} in the item {writer.locks.path}-md5."
+        f'{WITH_A_TABLE}, Terraform may now say that "state data in S3 does not have the expected content". '
+        f"If it does, open that table, and set Digest to {md5} in the item {writer.locks.path}-md5."
     )
 
 

@@ -7,8 +7,9 @@ from tfstate_guard.text import counted
 
 DELIBERATE = rule(
     "deliberate",
-    """The lock says `state-rm`; or `state-push`, in the same lineage and with no wipe; or Terraform wrote it
-    as the next serial and kept the hold entry; or an earlier lineage returns that no restore replaced.""",
+    """The lock says `state rm`. Or it says `state push`, and the push keeps the lineage and is no wipe. Or
+    Terraform wrote past the hold's entry, which only a `state` command can. Or a lineage returns that this
+    key had before, and that no restore replaced.""",
 )
 
 

@@ -15,7 +15,10 @@ def overwritten(c: Change) -> str:
     if c.other_lineage:
         return "The state was overwritten by a different one, which has another lineage."
     what = "an empty one" if c.emptied else "what looks like an older copy"
-    return f"The state was overwritten by {what}: its serial was not higher." if c.stale else ""
+    if not (c.stale and c.states):
+        return ""
+    old, new = (state.serial for state in c.states)
+    return f"The state was overwritten by {what}, with the serial {new} after {old}."
 
 
 def removed(number: int) -> str:

@@ -15,7 +15,7 @@ def wipe(c: Change, _: Evidence) -> Signs:
     """It is a wipe, nothing remote was added, and more are alive than gone, moved or declared."""
     if c.wipe and not c.remote_arrived and c.count(ALIVE) > c.count(GONE, MOVED, Status.DECLARED):
         yield Sign(
-            f"{wiped(c)}. That does not look like a destroy, since AWS still had {_those_alive(c)}.",
+            f"{wiped(c)}. AWS still had {_those_alive(c)} afterwards, so this looks like an accident.",
             c.unexplained,
         )
 
@@ -44,9 +44,9 @@ def near_wipe(c: Change, _: Evidence) -> Signs:
 
 @sign_of_accident("unverified-wipe", strength=45, whole=True, recheck="under lock", unsure=True)
 def unverified_wipe(c: Change, e: Evidence) -> Signs:
-    """It is a sudden wipe, nothing remote was added, none is gone, and no more are moved than unknown or
-    alive. Either Terraform didn't write it, or `large_wipe` or more are unknown or alive, and none is unknown
-    for throttling."""
+    """It is a sudden wipe that added nothing remote. No object is known to be gone, and at most half have
+    moved. Either Terraform didn't write it, or it removed at least `large_wipe` objects and AWS throttled no
+    probe."""
     # One that is seen alive counts with the unknown ones: more proof of a loss must not weaken the answer.
     lost, alive = c.count(UNKNOWN, ALIVE), c.count(ALIVE)
     # Only what takes time to destroy would have brought snapshots.
