@@ -295,3 +295,16 @@ def test_its_provider_is_spelt_as_the_states_own_terraform_reads_it(version, pro
     plain = state([], 5).replace(b"1.15.5", version.encode())
     written = b"".join(rewritten(plain, 6, had_entry=False, entry=HoldEntry("a" * 16, 7), bucket="b"))
     assert json.loads(written)["resources"][0]["provider"].startswith(provider)
+
+
+def test_the_guards_own_lock_does_not_pass_for_the_backends_when_the_recheck_finds_more(world):
+    """The backend has stopped using its lock file, and one of the objects goes just before the recheck."""
+    roles = world.roles("a", "b", "c")
+    world.tracking(roles[:2])
+    key = world.key(locking="none")
+    key.run(state(roles, 6))
+    assert key.look() == []
+    key.run(state([], 7))
+    world.before("PutObject", lambda: world.destroy(roles[2:]), when=lambda p: p["Key"].endswith(".tflock"))
+    [alert] = key.look()
+    assert (key.ids(), alert["held"], key.holds()) == (["a", "b"], True, ["entry"])

@@ -35,7 +35,8 @@ def release(text: str, lock_tables: Sequence[str], manner: Manner) -> None:
     plan = [*notes, f"This ends the hold on {address}, and keeps the state as it is.", *decision.lines]
     if decision.lines and undoable(guard, address.key):
         instead = command_line("undo", str(address))
-        plan.append(f"If they were meant to leave the state, answer no, and run: {instead}")
+        plan.append(f"If the removal was meant, answer no, and run: {instead}")
+        plan.append("If you can't tell, keep the pipeline paused until someone has read `terraform plan`.")
     manner.confirm(plan)
     fields = risk_fields(decision.risk)
     if manner.dry_run:

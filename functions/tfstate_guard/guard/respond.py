@@ -178,10 +178,12 @@ class Response:
         if hold and not pending.locking:
             give_up(writer, pending)
             raise RetryLater("The lock that was to hold the state has just gone out of reach.")
-        if first.verdict.rule.recheck == "under lock":
-            plan = self._recheck(plan)
+        planned = plan
+        if first.verdict.rule.recheck == "under lock" and (plan := self._recheck(plan)).write:
+            # The guard's own lock now makes it look as if the backend used one.
+            plan = replace(plan, entry_since=planned.entry_since)
         same = self._found.verdict.rule == first.verdict.rule and self._found.last_good == new.source
-        if not (plan.write and same):
+        if not (plan.write and same and plan.hold == planned.hold):
             give_up(writer, pending)
             if plan.write:
                 raise RetryLater("The evidence is still changing.")

@@ -89,6 +89,8 @@ class LostObjects(Problem):
         first, *more = self.put_back()
         which = "the rest" if incident.wrote else "what was removed"
         purpose = f"If it was an accident, put {which} back into the state. {COMES_BACK}"
+        if sum(word.startswith("--only") for word in first) > 1:
+            purpose += ". Leave out the `--only` of any such object"
         later = (
             step("Then put back the objects that only a later snapshot of that run had", words)
             for words in more
