@@ -4,7 +4,7 @@ from functools import partial
 from random import Random
 
 from tests.simulation.actors import Queue, deployment, operate
-from tests.simulation.cloud import BUCKET, Cloud
+from tests.simulation.cloud import BUCKET, LEDGER, Cloud
 from tests.simulation.excuses import Excuses
 from tests.simulation.messages import broken_by_delivery
 from tests.simulation.outcomes import Outcome
@@ -15,7 +15,7 @@ from tests.simulation.states import KEY
 from tests.simulation.terraform import Terraform
 from tests.simulation.truth import Truth
 from tfstate_guard.guard.reconcile import reconcile
-from tfstate_guard.settings import SWEEP_MINUTES
+from tfstate_guard.settings import OUTBOX, SWEEP_MINUTES
 
 
 class Schedule:
@@ -39,7 +39,11 @@ class Schedule:
             for phase in (*phases, {"sweep": self.sweep}):
                 self._play(phase)
             # What that sweep found first, or AWS still showed then, is over only at the next.
-            if (self.cloud.lag and promises.open_incidents()) or any(self.outcome.unsettled()):
+            # So is a message that a stopped sender had claimed within the minute before it.
+            is_claimed = any(
+                pk == OUTBOX and "holder" in i for (pk, _), i in self.cloud.tables[LEDGER].items()
+            )
+            if (self.cloud.lag and promises.open_incidents()) or is_claimed or any(self.outcome.unsettled()):
                 self._play({"sweep": self._next_sweep})
             if self.cloud.topics_down:  # An SNS outage outlasts those sweeps, by when all else must be done.
                 promises.outage_ends()
