@@ -5,7 +5,7 @@ the case. Each function says whether its excuse applies, and `Excuses.used` has 
 """
 
 from tests.simulation.cloud import LEDGER
-from tests.simulation.states import DEPOSED, KEY, LOCK_FILE, LOCK_ITEM, ROLE, is_out_of_sequence, roles_in
+from tests.simulation.states import DEPOSED, KEY, LOCK_FILE, ROLE, is_out_of_sequence, roles_in
 
 NAMES = []
 _JOURNAL_DELAY_SECONDS = 15  # A pause of the journal's writer, and two slow calls.
@@ -98,11 +98,6 @@ class Excuses:
     @_excuse("A table's lock that no check saw")
     def unseen_table_lock(self, write):
         return write.lock_id and not self._shows_its_lock(write)
-
-    @_excuse("A run's lock in a table that never showed the key")
-    def first_sight_of_a_table(self, kinds_of_lock):
-        answers = (answer for _, _, operation, _, answer in self.trace if operation == "batch_get_item")
-        return kinds_of_lock == {"table"} and not any(LOCK_ITEM in str(answer) for answer in answers)
 
     @_excuse("A later snapshot with no lock file")
     def later_snapshot(self, write, plans_version):

@@ -85,9 +85,7 @@ class Promises:
                 self._check_an_apply()
             if target == KEY:
                 self.truth.operator_wrote() if actor == "operator" else self.truth.guard_wrote()
-                self._require(
-                    not foreign or self.excuses.first_sight_of_a_table(foreign), "wrote under another's lock"
-                )
+                self._require(not foreign, "wrote under another's lock")
                 if "Metadata" in params:
                     self._check_put(json.loads(params["Metadata"]["tfstate-guard"]), history, actor)
                 elif history[-1].data is not None:  # The undo of a restore after a deletion.
