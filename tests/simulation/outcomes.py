@@ -2,7 +2,15 @@
 
 from datetime import datetime
 
-from tests.simulation.states import ROLE, has_password, is_out_of_sequence, names_in, roles_in
+from tests.simulation.states import (
+    KEY,
+    ROLE,
+    entries_in,
+    has_password,
+    is_out_of_sequence,
+    names_in,
+    roles_in,
+)
 
 LOUD = ("warning", "critical")
 
@@ -57,9 +65,19 @@ class Outcome:
         restores = [
             (a, self._version(a, "after"), self._version(a, "restored"))
             for a in alerts
-            if a["action"] == "restored"
+            if a["action"] == "restored" and a["key"] == KEY
         ]
-        return not self.promises.holds() and self.excuses.other_lineage(lost, restores)
+        return self.excuses.other_lineage(lost, [each for each in restores if self._hold_has_ended(each[2])])
+
+    def _hold_has_ended(self, restored):
+        """Another loss may have brought a new one since."""
+        versions = self.cloud.objects[KEY]
+        since = [
+            bool(entries_in(v.data))
+            for v in versions[versions.index(restored) :]
+            if names_in(v.data) is not None
+        ]
+        return not self.promises.holds() or (since[0] and not all(since))
 
     def _untrue(self):
         for alert in self.promises.alerts():
