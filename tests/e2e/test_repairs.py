@@ -91,7 +91,7 @@ def test_a_deleted_state_that_an_apply_rebuilt(aws, guard, project, choice, asid
     assert project.plans_no_changes()
     assert (project.run("output", "-raw", "password") == password) == (aside == "duplicates")
 
-    [command] = re.findall(r"There, run: (.*)", told)
+    [command] = re.findall(r"3\. Run: (.*)", told)
     folder = guard.folder / aside
     (folder / "providers.tf").write_text('provider "aws" {\n  skip_metadata_api_check = true\n}\n')
     for step in command.split(" && "):

@@ -334,7 +334,7 @@ def test_dots_have_labels_that_lead_to_their_incidents(made, tab, screen):
 def test_code_is_marked_lists_are_sorted_and_each_copy_button_has_its_own_name(made, tab):
     tab.open(made.url)
     unfold_all(tab)
-    assert ("`" in tab.value("document.body.innerText"), "state rm" in tab.each("dd code")) == (False, True)
+    assert ("`" in tab.value("document.body.innerText"), "undo" in tab.each("dd code")) == (False, True)
     listed = tab.each(f"{card('teams/0.tfstate')} li", "e.innerText.split('  ')[1]")
     assert listed == [f"team0--{number}" for number in range(12)]
     nodes = tab.call("Accessibility.getFullAXTree")["nodes"]

@@ -36,7 +36,7 @@ def refused(configuration, *words):
 
 def offered(output, way):
     """The command under the line that starts so."""
-    return re.search(rf"# If it was {way}.*\n\s*(.+)", output)[1]
+    return re.search(rf"# If (?:it|the change) was {way}.*\n\s*(.+)", output)[1]
 
 
 def assert_ends_well(world, configuration):

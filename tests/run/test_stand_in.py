@@ -245,7 +245,7 @@ resource "terraform_data" "a" {
   input = "x"
   lifecycle {
     postcondition {
-      condition     = self.output == "y"
+      condition     = length(self.output) > 5
       error_message = "${join(" ", [for n in range(40) : "word-${n}"])}.\\n\\n  A quote that ${join("", [
         for n in range(12) : "goes on "
       ])}and on."
