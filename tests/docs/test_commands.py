@@ -36,7 +36,7 @@ def test_every_name_that_is_mentioned_is_a_command():
     assert (mentioned - set(get_command(app).commands), len(COMMANDS) > 40) == (set(), True)
 
 
-@pytest.mark.parametrize("line", filter(ONLY_PARSED.search, COMMANDS))
+@pytest.mark.parametrize("line", [*filter(ONLY_PARSED.search, COMMANDS)])
 def test_it_is_understood(line):
     name, *words = shlex.split(line)[1:]
     assert get_command(app).commands[name].make_context(name, words).args == []
@@ -125,7 +125,7 @@ def test_a_deployment_gets_as_far_as_its_question(aws, line):
 
 @pytest.mark.e2e
 @pytest.mark.release
-@pytest.mark.parametrize("line", filter(NEEDS_TOOLS.search, COMMANDS))
+@pytest.mark.parametrize("line", [*filter(NEEDS_TOOLS.search, COMMANDS)])
 def test_it_runs_in_a_configurations_folder(world, line, tmp_path):
     program = "tofu" if "tofu" in line else "terraform"
     configuration = Configuration(world, tmp_path, 'resource "terraform_data" "a" {}', program, {})

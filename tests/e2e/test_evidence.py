@@ -44,7 +44,7 @@ def test_a_declared_plan_passes_any_other_loss_is_repaired_and_audit_finds_what_
     assert (alert["verdict"], alert["held"]) == ("lost", True)
     assert [departed["address"] for departed in alert["departed"]] == ["terraform_data.token"]
     token.write_text(TOKEN)
-    assert "can now destroy" in project.run("plan", status=1)
+    assert "could now destroy" in project.run("plan", status=1)
     guard.cli("release", project.address, "--yes")
     assert project.plans_no_changes()
 

@@ -208,7 +208,7 @@ def test_terraform_from_a_wheel_with_its_own_state_in_the_bucket(aws, new_module
         assert guard.function.invoke({"task": "sweep"})["queued"]
         assert [alert for alert in guard.finish_pending() if alert["severity"] != "info"] == []
     assert not s3.list_objects_v2(Bucket=guard.bucket, Prefix="trial/b")["KeyCount"]
-    assert "The guard recorded this" in guard.cli("show", incident["id"])
+    assert "The guard restored the previous version" in guard.cli("show", incident["id"])
 
 
 def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_module_guard, tmp_path):
@@ -249,7 +249,7 @@ def test_the_first_modules_guard_upgrades_in_place_with_its_incidents(aws, new_m
         assert restored == ["during"]
         assert (held["id"] in guard.cli("status", address), wiped.locked()) == (True, True)
         for each in (incident, held):
-            assert "The guard recorded this" in guard.cli("show", address, each["id"])
+            assert "The guard restored the previous version" in guard.cli("show", address, each["id"])
         guard.cli("release", wiped.address, "--yes")
         assert (wiped.tracks(), wiped.locked()) == ("ab", False)
         guard.finish_pending()
