@@ -138,7 +138,7 @@ def test_a_refreshs_wipe_that_was_throttled_checks_itself(world, monkeypatch, de
     assert ([alert["action"] for alert in key.look()], not key.locks()) == (["undone"] * destroyed, destroyed)
 
 
-@pytest.mark.parametrize("doubt", ["one lives", "Throttling", "AccessDenied", "released", "a later write"])
+@pytest.mark.parametrize("doubt", ["one lives", "Throttling", "AccessDenied", "released"])
 def test_a_hold_stays_unless_all_are_shown_gone_and_nobody_has_acted(world, held, monkeypatch, doubt):
     def refuse():
         raise aws_error(doubt, "GetRole")
@@ -148,11 +148,18 @@ def test_a_hold_stays_unless_all_are_shown_gone_and_nobody_has_acted(world, held
         intercept(monkeypatch, "GetRole", refuse, when=lambda params: params["RoleName"] == "a")
     if doubt == "released":
         run("release", held.address, "--yes")
-    if doubt == "a later write":
-        held.save(state([*held.roles, *unprobeable(1)], 8))
     world.later(61)
     assert (held.look(), held.look(), len(held.guard_writes())) == ([], [], 1)
     assert bool(held.locks()) == (doubt != "released")
+
+
+@pytest.mark.parametrize("living", [0, 1])
+def test_a_later_write_is_never_taken_back_and_its_hold_ends_only_if_all_are_gone(world, held, living):
+    world.destroy(held.roles[living:])
+    held.save(later := state([*held.roles, *unprobeable(1)], 8))
+    world.later(61)
+    assert [alert["action"] for alert in held.look() + held.look()] == ["released"] * (not living)
+    assert (held.head(), len(held.guard_writes()), bool(held.locks())) == (later, 1, bool(living))
 
 
 @pytest.mark.parametrize(("choice", "action"), [("restore", "undone"), ("hold", "released")])

@@ -108,7 +108,7 @@ def test_no_restore_once_versioning_is_off(world):
     [alert] = key.look()
 
     assert (alert["action"], key.head()) == ("none", b"")
-    assert "Versioning is off" in alert["notes"][0]
+    assert "while versioning is off" in alert["notes"][0]
 
 
 @pytest.mark.parametrize(
