@@ -52,6 +52,7 @@ def account_of(incident: Incident, *, is_over: bool = False, current: str | None
         bool(incident.ended) or (is_over and incident.open),
         incident.is_written_since(current),
     )
+    is_written &= not isinstance(main_problem(incident), Notice)  # It is about no one write.
     # An old `undo` would take back whichever restore is the latest now.
     is_past = closed or (is_over and is_written)
     steps = [] if is_past else advise(incident)

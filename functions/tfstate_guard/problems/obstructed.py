@@ -37,7 +37,7 @@ class ObstructedDelete(Notice):
     )
 
     def standing(self) -> str:
-        return "The state is still deleted, so don't apply: that would build everything a second time."
+        return "Until the state is back, don't apply: that would build everything a second time."
 
     def commands(self) -> Steps:
         restore = ["restore", self.incident.address, "--last-good"]
