@@ -82,7 +82,7 @@ def test_a_person_who_may_not_delete_from_the_table_can_still_end_an_incident(si
     role = Role(PERSON, [{"Effect": "Allow", "Action": actions, "Resource": on} for on, actions in allowed])
 
     assert alert["id"] in site.types(role, "status", ADDRESS)
-    assert "still open" in site.types(role, "show", ADDRESS, alert["id"])
+    assert "is open." in site.types(role, "show", ADDRESS, alert["id"])
     site.types(role, "release", held.address)
     assert world.endings() == []
     world.sweep()

@@ -114,7 +114,7 @@ CASES = {
         DROP_HELD,
         [],
         {"has_lock": False, "versioned": False},
-        ("Versioning", "critical"),
+        ("versioning is off", "critical"),
     ),
     "a wipe with no lock": (WIPE, [], {"has_lock": False}, "restore, hold, entry"),
     "encrypted, with a lock": (SEALED, [], {}, "restore, hold"),
@@ -122,7 +122,7 @@ CASES = {
     "corrupt, with no lock": (CORRUPT, [NotAState("junk")], {"has_lock": False}, "restore"),
     "corrupt, then deleted": (CORRUPT, [Absent.DELETED, NotAState("junk")], {}, "restore, hold"),
     "unread states": (assessed(WIPE.change, unread_states=True), [], {}, ("may have moved", "critical")),
-    "versioning is off": (DELETE, [], {"versioned": False}, ("Versioning", "critical")),
+    "versioning is off": (DELETE, [], {"versioned": False}, ("versioning is off", "critical")),
     "a hold needs no versions": (DROP_HELD, [], {"versioned": False}, "hold"),
     "a destroy in alert mode": (with_settings(assessed(change(gone=2)), mode="alert"), [], {}, ""),
     "an ordinary write": (

@@ -162,24 +162,30 @@ EMPTY = state(serial=4)
 # Each with its two versions, and words of the reason that it must get.
 LARGE = {
     "nested": (lambda: (_with_text(b'{"attributes":' * 10**6 + b"1" + b"}" * 10**6), EMPTY), "too deeply"),
-    "a huge key": (lambda: (_of([instance(VPC, index_key="k" * 5 * 10**7)]), EMPTY), "1 departed"),
+    "a huge key": (lambda: (_of([instance(VPC, index_key="k" * 5 * 10**7)]), EMPTY), "removing 1 object"),
     "a huge module": (lambda: (_of([{"index_key": 0}] * MANY, module="m" * 10**6), EMPTY), "addresses"),
     "tiny objects": (lambda: (_with_text(b"{}," * 10**7 + b"{}"), EMPTY), "500,000 objects"),
     "200 MB of them": (lambda: (_with_text(b"{}," * 66 * 10**6 + b"{}"), EMPTY), "12,000,000 values"),
-    "one address": (lambda: (_of([instance(VPC)] * MANY), _of([instance("vpc-2")] * MANY)), "raced"),
-    "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "raced"),
-    "many fields called serial": (lambda: (_serials(), EMPTY), "6 departed"),
-    "every survivor dangles": (_referring, "50000 departed"),
+    "one address": (
+        lambda: (_of([instance(VPC)] * MANY), _of([instance("vpc-2")] * MANY)),
+        "at the same time",
+    ),
+    "one id in many accounts": (lambda: (_namesakes(0), _namesakes(MANY)), "at the same time"),
+    "many fields called serial": (lambda: (_serials(), EMPTY), "removing 6 objects"),
+    "every survivor dangles": (_referring, "removed 50000 objects"),
     "a password in every id": (
         lambda: _with_secrets("password-{:06}".format, "a/password-{:06}".format),
-        "left at once",
+        "usually takes several writes",
     ),
     "secrets that nearly match everywhere": (
         lambda: _with_secrets(lambda n: "a" * (n + 8) + "b", lambda n: "a" * 2000 + str(n), 500),
-        "left at once",
+        "usually takes several writes",
     ),
-    "very many secrets": (lambda: _marking([f"secret-{n}" for n in range(200_000)], 1), "1 departed"),
-    "one secret marked many times": (lambda: _marking(json.dumps([*range(10**5)]), MANY), "1 departed"),
+    "very many secrets": (lambda: _marking([f"secret-{n}" for n in range(200_000)], 1), "removing 1 object"),
+    "one secret marked many times": (
+        lambda: _marking(json.dumps([*range(10**5)]), MANY),
+        "removing 1 object",
+    ),
 }
 
 if __name__ == "__main__":
