@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tfstate_guard.alerts.account import what_happened
 from tfstate_guard.problems.lost_objects import FATES, tally
 from tfstate_guard.queries.replay.keys import Replayed, replay
 from tfstate_guard.queries.would_have import CAVEAT, BacktestFinding, notable
@@ -80,7 +81,7 @@ def backtest(text: str, config: Path | None, *, everything: bool, as_json: bool)
 def _lines(finding: BacktestFinding) -> list[str]:
     incident = finding.incident
     counts = tally({status: incident.counts.of(status) for status in FATES})
-    details = [*finding.account.happened, counts and f"Of what was removed: {counts}."]
+    details = [*what_happened(incident), counts and f"Of what was removed: {counts}."]
     return [
         f"  {when(incident.time)}  {incident.verdict} ({incident.severity}, {incident.id}): "
         f"would have {finding.deed}",

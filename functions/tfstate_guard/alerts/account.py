@@ -61,7 +61,7 @@ def account_of(incident: Incident, *, is_over: bool = False, current: str | None
     of_the_guard = [note for note in incident.notes if note.startswith("The guard")]
     return Account(
         headline=headline(incident),
-        happened=_what_happened(incident),
+        happened=what_happened(incident),
         did=[_what_the_guard_did(incident), *of_the_guard],
         stands=_how_it_ended(incident) if closed else _how_things_stand(incident, is_written=is_written),
         notes=[note for note in incident.notes if note not in of_the_guard],
@@ -91,7 +91,7 @@ def headline(incident: Incident) -> str:
     return next(summaries, f"{verdict}, state held" if incident.action == "held" else verdict)
 
 
-def _what_happened(incident: Incident) -> list[str]:
+def what_happened(incident: Incident) -> list[str]:
     counts, writer, request = incident.counts, incident.writer, incident.request
     sentences = [incident.reason]
     added = counts.arrived - len(incident.found("duplicate"))
