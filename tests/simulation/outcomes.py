@@ -92,6 +92,9 @@ class Outcome:
 
     def _held(self, opened):
         held = [(name, self._version(a, "after")) for a in opened if a["held"] for name in self.covered_by(a)]
+        written_back = (f for a in opened for f in a["findings"] if f["kind"] == "written-back")
+        if any(each["address"].removeprefix(f"{ROLE}.") in self.cloud.roles for each in written_back):
+            return
         if held and all(self.truth.left_by_a_destroy(*each) for each in held) and self.promises.holds():
             yield "still holds a destroy"
 

@@ -1,11 +1,13 @@
 """Histories in which the soak once found the guard at fault. Each is played without a seed's luck."""
 
+import json
 from contextlib import suppress
 
 import pytest
 
+from tests.simulation.cloud import LEDGER
 from tests.simulation.stage import Schedule
-from tests.simulation.states import KEY, roles_in
+from tests.simulation.states import KEY, entries_in, roles_in
 from tfstate_guard.guard.reconcile import reconcile
 from tfstate_guard.ledger.lease import RetryLater
 
@@ -182,17 +184,11 @@ def test_a_hold_that_was_written_past_ends_only_if_its_object_proves_destroyed(r
 @pytest.mark.parametrize("loss", ["delete", "zero bytes"])
 def test_a_state_that_comes_and_goes_just_before_a_restore_is_judged_too(loss):
     schedule = Schedule(0, "none")
-    scheduler, checks = schedule.scheduler, schedule.scheduler.before_call
-    runs = ["push another lineage", loss]
 
-    def before_call(actor, operation, params):
-        if runs and operation == "put_object" and "Metadata" in params:
-            scheduler.in_pool = True
-            assert all(schedule.terraform.do(runs.pop(0), lock=False) for _ in range(2))
-            scheduler.in_pool = False
-        return checks(actor, operation, params)
+    def come_and_go():
+        assert all(schedule.terraform.do(run, lock=False) for run in ("push another lineage", loss))
 
-    scheduler.before_call = before_call
+    before_the_restore(schedule, come_and_go)
     assert play(schedule, 60, loss, 60) == [("replaced", "restored"), ("replaced", "none")]
     assert roles_in(schedule.cloud.head(KEY)) == {"role1", "role2", "role4"}
 
@@ -210,3 +206,77 @@ def test_a_state_rm_that_only_a_tables_lock_showed_keeps_no_hold_on_a_destroy(op
 
     play(schedule, 60, destroy_one_and_remove_another, 20, terraform.unlock)
     assert bool(schedule.promises.holds()) == is_held
+
+
+@pytest.mark.parametrize("pause", [5, 3 * 3600])
+@pytest.mark.parametrize("destroyed", [True, False])
+def test_a_hold_checks_itself_a_minute_after_a_run_has_written_past_it(pause, destroyed):
+    schedule = Schedule(0, "table")
+    holds = []
+
+    def past_the_hold():
+        assert schedule.terraform.do("destroy" if destroyed else "add", lock=False)
+
+    def look():
+        holds.extend(schedule.promises.holds())
+
+    play(schedule, 60, "delete", 30, pause, check(schedule), 10, past_the_hold, 90, look)
+    assert bool(holds) != destroyed
+
+
+def before_the_restore(schedule, act):
+    """With the clock standing still, so that the guard can't look again."""
+    scheduler, checks, acts = schedule.scheduler, schedule.scheduler.before_call, [act]
+
+    def before_call(actor, operation, params):
+        if acts and operation == "put_object" and "Metadata" in params:
+            scheduler.in_pool = True
+            acts.pop()()
+            scheduler.in_pool = False
+        return checks(actor, operation, params)
+
+    scheduler.before_call = before_call
+
+
+def test_no_run_starts_during_a_restore_although_no_check_ever_saw_the_keys_table():
+    schedule, got_the_lock = Schedule(2, "table"), []
+    before_the_restore(
+        schedule, lambda: got_the_lock.append(schedule.terraform.lock("x", "OperationTypeApply"))
+    )
+
+    def delete_before_any_check():
+        assert not schedule.cloud.tables[LEDGER]
+        schedule.scheduler.in_pool = True
+        assert schedule.terraform.do("workspace delete -force")
+        schedule.scheduler.in_pool = False
+
+    assert play(schedule, delete_before_any_check) == [("replaced", "restored")]
+    assert (got_the_lock, schedule.promises.locks()) == ([False], {})
+    assert entries_in(schedule.cloud.head(KEY).data)  # That lock would only pretend to hold it.
+
+
+def test_a_key_that_was_seen_to_use_no_table_is_locked_in_none():
+    schedule, locks = Schedule(0, "none"), []
+    before_the_restore(schedule, lambda: locks.append(schedule.promises.locks()))
+    assert (play(schedule, 60, "delete"), locks) == ([("replaced", "restored")], [{}])
+
+
+@pytest.mark.parametrize("locking", ["file", "table"])
+@pytest.mark.parametrize("forget", ["start over by a delete", "start over with zero bytes", "removed all"])
+def test_what_a_run_writes_back_after_an_undo_is_held_and_named(locking, forget):
+    schedule = Schedule(0, locking)
+    terraform, read = schedule.terraform, {}
+
+    def begin_a_run_and_undo():
+        read.update(json.loads(schedule.cloud.head(KEY).data), at=terraform.configuration.versions())
+        schedule.decide("undo")
+
+    def end_the_run():
+        terraform.save(sorted(schedule.cloud.roles), read["serial"] + 1, read_at=read["at"])
+
+    def release():
+        assert schedule.promises.holds()
+        schedule.decide("release")  # It breaks a promise unless its prompt names them.
+
+    alerts = play(schedule, 60, forget, 30, begin_a_run_and_undo, end_the_run, 30, release)
+    assert (alerts[1:], schedule.promises.holds()) == ([("no-departure", "held")], [])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any
@@ -9,7 +10,14 @@ from typing import Any
 from botocore.exceptions import ClientError
 from msgspec import Struct
 
-from tfstate_guard.aws import CONFLICTS, conditionally, error_code, refused_for_good, unless_overtaken
+from tfstate_guard.aws import (
+    AWS_ERRORS,
+    CONFLICTS,
+    conditionally,
+    error_code,
+    refused_for_good,
+    unless_overtaken,
+)
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.encryption import Encryption, put_admitted
 from tfstate_guard.backend.lock import Lock, as_lock, parse_lock
@@ -143,9 +151,17 @@ class Locks:
         return {table: why for table, why in unread.items() if table in self._used}
 
     def take(
-        self, lock: Lock, locking: LockKinds, encryption: Encryption, others: Iterable[Encryption] = ()
+        self,
+        lock: Lock,
+        locking: LockKinds,
+        encryption: Encryption,
+        others: Iterable[Encryption] = (),
+        in_case: Sequence[str] = (),
     ) -> bool:
-        """In Terraform's order. Safe to repeat. After False, `free` what was taken."""
+        """In Terraform's order. Safe to repeat. After False, `free` what was taken.
+
+        The key may not use the tables that are locked only `in_case`, so they may refuse.
+        """
         info = lock.as_go_writes_it()
         if locking.file:
             put = partial(
@@ -159,10 +175,10 @@ class Locks:
             put_admitted(lambda headers: put(**headers), encryption, others)
             if self._read_file()[0] != lock:
                 return False
-        for table in locking.tables:
-            with unless_overtaken():
+        for table in (*locking.tables, *in_case):
+            with suppress(*AWS_ERRORS) if table in in_case else unless_overtaken():
                 Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
-        seen = self.look() if locking.tables else CurrentLocks()
+        seen = self.look() if locking.tables or in_case else CurrentLocks()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
 
     def free(self, lock: Lock, taken_in: Sequence[str] = ()) -> None:

@@ -70,7 +70,7 @@ def recheck(found: Assessment, sources: Sources) -> Assessment:
     wait = found.after.version.time + _EVENT_SECONDS + SECOND_LOOK_SECONDS - time.time()
     time.sleep(min(max(wait, 0), SECOND_LOOK_SECONDS))
     if found.evidence.warnings:
-        found = replace(found.with_evidence(warnings=()), concerns=[])
+        found = replace(found.with_evidence(warnings=(), needs_a_hold=False), concerns=[])
     again = probed_again(found, sources)
     if again.change.count(Status.GONE) > found.change.count(Status.GONE):
         again = with_shared_destroys(again, sources)

@@ -11,7 +11,7 @@ from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.settings import LOCK_SUFFIX
 from tfstate_guard.state.model import State
-from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata
+from tfstate_guard.state.snapshot import Snapshot, Version
 
 _MOST_READ = 10
 
@@ -63,7 +63,7 @@ def digest_is_left_behind(reader: KeyReader, last: Snapshot) -> bool:
 
 def note_digest(reader: KeyReader, last: Snapshot) -> None:
     """The guard writes a digest whether or not the table is in use. After that, only the record tells."""
-    is_new = last.by_terraform and not last.metadata.mark and reader.locks.compared != last.version
+    is_new = last.metadata.is_a_runs and reader.locks.compared != last.version
     if is_new and isinstance(last.content, State):
         digests, reader.locks.compared = reader.locks.look().digests.values(), last.version
         md5 = hashlib.md5(last.content.data, usedforsecurity=False).hexdigest()
@@ -82,10 +82,7 @@ def _uses_the_file(reader: KeyReader, before: Snapshot, *, remembered: bool) -> 
 
 
 def _last_by_terraform(reader: KeyReader, before: Snapshot) -> Version | None:
-    def is_its_own(metadata: VersionMetadata) -> bool:
-        return metadata.content_type == TERRAFORM_CONTENT_TYPE and metadata.mark is None
-
-    if is_its_own(before.metadata):
+    if before.metadata.is_a_runs:
         return before.version
     earlier = islice(reader.versions(before=before.version), _MOST_READ)
-    return next((v for v in earlier if is_its_own(reader.metadata(v))), None)
+    return next((v for v in earlier if reader.metadata(v).is_a_runs), None)

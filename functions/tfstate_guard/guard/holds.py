@@ -75,7 +75,8 @@ def check_hold(
             doubted = [run for run in runs if run.after.version.id not in meant]
             gone = may_be_gone and _destroyed(doubted) and all(_disproved(each, runs) for each in suspects)
             earlier = [each for each in held if each not in suspects]
-            needed = any(run.verdict.write for run in doubted) or any(_drops_again(r, earlier) for r in runs)
+            needed = any(run.verdict.write for run in doubted)
+            needed |= any(run.evidence.needs_a_hold or _drops_again(run, earlier) for run in runs)
             if (
                 not needed
                 and (gone or _moved(guard, runs))

@@ -66,7 +66,11 @@ def judge(
     if foreign := seen.foreign or unseen:
         report_if_stuck(writer, incidents, foreign, unchecked.head, assessments)
         raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
+    if seen.hold:  # A run that wrote past it may have destroyed what it was for.
+        writer.record.hold_checked = 0
+        check_later(guard, writer.key)
     for found in assessments:
+        writer.record.locks_known |= found.after.version == unchecked.head and found.after.metadata.is_a_runs
         if found.verdict.write or found.verdict.hold or found.verdict.severity in LOUD:
             _require_all_locks(guard, writer, seen, [found.before.version, *unchecked.versions])
         response = Response(writer, sources, found, unchecked.after(found.after.version))

@@ -32,12 +32,17 @@ class Pending(Struct, kw_only=True):
     locking: LockKinds
     was_held: bool  # The lock is an earlier hold, so it stays if nothing is written.
     keep_lock: bool
+    in_case: tuple[str, ...] = ()  # Tables that are locked too, since nothing shows which one the key uses.
     md5: str | None = None  # Of the bytes to write. None for a delete.
     serial: int | None = None
     alert: Incident | None = None  # To report once it is written.
     deleted: bool = False  # The loss was a delete.
     entry: HoldEntry | None = None  # In the bytes to write.
     unread: dict[str, str] = {}  # The tables that may have a digest which can't be corrected, and why.
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return *self.locking.tables, *self.in_case
 
 
 @dataclass
@@ -54,6 +59,7 @@ class KeyRecord(Struct, kw_only=True):
     top_serial: int | None = None
     last_departure: int | None = None
     locking: LockKinds = LockKinds()
+    locks_known: bool = False  # A check has seen a run's version as the current one, and so any digest.
     held: LockKinds = LockKinds()  # The locks that the guard last took.
     hold_checked: int = 0  # When a hold last checked itself, and got all its answers.
     own_write: str | None = None  # A version of the guard's that doesn't follow the one which its mark names.

@@ -1,21 +1,21 @@
-"""What a hold protects: the remote objects that the guard has put back under it.
+"""What a hold protects: the remote objects that the guard has put back under it, or a run after an undo.
 
 Someone may have meant to forget them, so whatever ends the hold names them first.
 """
 
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.incident import alert_id
-from tfstate_guard.rules.change import may_track_remote
+from tfstate_guard.rules.change import Change, may_track_remote
 from tfstate_guard.settings import DAY
 from tfstate_guard.state import hold_entry
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Absent, State, StateObject, Unreadable, is_corrupt
-from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version, VersionMetadata
 
 
 class AtRisk(NamedTuple):
@@ -38,6 +38,7 @@ def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result:
     for written, over in chain([(result, head)] if result.version != head.version else [], sources):
         objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
         unseen |= isinstance(written.content, Unreadable) or _is_sealed(written)
+    objects += diff(objects, _written_back_under(bucket, key, hold) if hold else []).arrived
     # The guard may yet restore a corrupt version, and with no hold.
     if isinstance(result.content, State | Absent):
         objects = among(objects, result)
@@ -51,6 +52,37 @@ def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot)
         if not (is_corrupt(over.content) or isinstance(over.content, Unreadable)):
             objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
     return [found for found in among(objects, into) if found.remote]
+
+
+def written_back(bucket: Bucket, key: str, undone: Snapshot, after: Snapshot) -> list[StateObject]:
+    """What an undo took out, if the next version has it again because its run had read the restore."""
+    is_unaware = not undone.is_state or Change(undone.content, after.content).out_of_sequence
+    if not (_may_be_an_undo(undone.version, undone.metadata) and is_unaware and after.metadata.is_a_runs):
+        return []
+    replaced = next(bucket.versions(key, undone.version), None)
+    if not (replaced and (undone.metadata.mark or bucket.metadata(key, replaced).mark)):
+        return []
+    restore = bucket.read(key, replaced)
+    taken_out = diff(restore.objects, undone.objects).departed if restore.lineage == after.lineage else []
+    return [found for found in among(taken_out, after) if found.remote]
+
+
+def _may_be_an_undo(version: Version, metadata: VersionMetadata) -> bool:
+    """A delete marker can carry no mark."""
+    return metadata.mark.kind == "undo" if metadata.mark else version.deleted and version != NOTHING.version
+
+
+def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> list[StateObject]:
+    """An undo ends any hold, so that write is the one that this hold names."""
+    long_before = (hold.taken_at or 0) - DAY
+    for version, previous in takewhile(
+        lambda pair: pair[0].time >= long_before, pairwise(bucket.versions(key))
+    ):
+        if alert_id(bucket.name, key, version.id) in hold.info:
+            if not _may_be_an_undo(previous, bucket.metadata(key, previous)):
+                break
+            return written_back(bucket, key, bucket.read(key, previous), bucket.read(key, version))
+    return []
 
 
 def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None:

@@ -36,19 +36,26 @@ def take_locks(
         unread=seen.in_doubt,
     )
     record.held = pending.locking
-    if pending.locking:
+    if not (pending.locking or pending.keep_lock or _shows_its_table(writer, head)):
+        pending.in_case = locks.known(locks.tables.names())
+    if pending.locking or pending.in_case:
         writer.save()
     others = writer.bucket.other_encryptions(writer.key, like)
-    taken = locks.take(pending.lock, pending.locking, like.encryption, others)
+    taken = locks.take(pending.lock, pending.locking, like.encryption, others, pending.in_case)
     if not taken or (writer.bucket.head(writer.key) or NOTHING.version) != head:
         give_up(writer, pending)
         raise RetryLater("A newer version arrived." if taken else _TOO_LATE)
     return pending
 
 
+def _shows_its_table(writer: KeyWriter, head: Version) -> bool:
+    """Only a digest does. `workspace delete` removes that with the state, perhaps before any check."""
+    return writer.record.locks_known or writer.metadata(head).is_a_runs
+
+
 def give_up(writer: KeyWriter, pending: Pending) -> None:
     if not pending.was_held:
-        writer.locks.free(pending.lock, pending.locking.tables)
+        writer.locks.free(pending.lock, pending.tables)
     writer.record.pending = None
 
 

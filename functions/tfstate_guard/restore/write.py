@@ -136,8 +136,8 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     between = takewhile(lambda v: v.id != pending.over.id and v.time >= pending.over.time, earlier)
     has_skipped = any(v.etag not in (None, pending.over.etag, written.etag) for v in between)
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
-    if not pending.keep_lock and (pending.locking or pending.was_held):
-        writer.locks.free(pending.lock, pending.locking.tables)
+    if not pending.keep_lock and (pending.locking or pending.in_case or pending.was_held):
+        writer.locks.free(pending.lock, pending.tables)
     if pending.alert and writer.incidents:
         pending.alert = incident = _as_done(pending.alert, pending, written, by_hand)
         report(writer.incidents, incident)

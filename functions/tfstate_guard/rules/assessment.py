@@ -68,9 +68,12 @@ class Assessment(Struct, frozen=True, kw_only=True, dict=True):
         evidence = replace(self.evidence, **facts)
         return self if evidence == self.evidence else replace(self, evidence=evidence)
 
-    def with_warning(self, sentence: str, concerns: Iterable[Concern] = ()) -> "Assessment":
+    def with_warning(
+        self, sentence: str, concerns: Iterable[Concern] = (), *, hold: bool = False
+    ) -> "Assessment":
         """The verdict gains the sentence, and is at least a warning."""
-        found = self.with_evidence(warnings=(*self.evidence.warnings, sentence))
+        warnings, hold = (*self.evidence.warnings, sentence), hold or self.evidence.needs_a_hold
+        found = self.with_evidence(warnings=warnings, needs_a_hold=hold)
         return replace(found, concerns=[*self.concerns, *concerns])
 
     def with_departures(self, updated: Iterable[Departure]) -> "Assessment":

@@ -35,6 +35,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     unread_states: bool = False  # They may have moved to a state that there was no time to read.
     sudden: bool = True  # No remote object departed in the ten minutes before.
     warnings: tuple[str, ...] = ()  # A sentence for each problem that was found beside any loss.
+    needs_a_hold: bool = False  # For one of those problems.
     settings: KeySettings = KeySettings()
 
     def only_under(self, operation: str) -> bool:
@@ -173,7 +174,6 @@ def follows(last: Snapshot, snapshot: Snapshot) -> bool:
     """Whether Terraform could have saved this as its next snapshot."""
     return (
         isinstance(snapshot.content, State)
-        and snapshot.by_terraform
-        and snapshot.metadata.mark is None
+        and snapshot.metadata.is_a_runs
         and not Change(last.content, snapshot.content, old_only_held=last.only_held).out_of_sequence
     )

@@ -28,7 +28,7 @@ REBUILT = rule(
 def incomparable(c: Change, e: Evidence) -> Answer | None:
     if e.by_guard:
         return UNGUARDED, only_says("ok", None, "The guard wrote this version.")
-    if not (isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE):
+    if not (isinstance(c.old, Unreadable) or surely_a_state(c.old) or c.new == TOO_LARGE or e.needs_a_hold):
         no_state = isinstance(c.new, NotAState) and f"This object is no state: {c.new.cause}."
         return UNGUARDED, only_says("ok", None, no_state or "This key had no state before.")
     for which, content in (("new", c.new), ("previous", c.old)):

@@ -32,7 +32,7 @@ def judge(c: Change, e: Evidence) -> Verdict:
     spoken_for = {id(departure) for _, sign in answers for departure in sign.objects}
     put_back = [departure for departure in c.departed if id(departure) in spoken_for]
     write = _write(c, [rule for rule, _ in answers], put_back)
-    hold = any(sign.hold for _, sign in answers) and (e.settings.hold or not write)
+    hold = (e.needs_a_hold or any(sign.hold for _, sign in answers)) and (e.settings.hold or not write)
     may_be_meant = any(sign.hold and not rule.never_meant for rule, sign in answers)
 
     sentences = [strongest.reason.strip()]

@@ -77,6 +77,11 @@ class VersionMetadata(Struct, frozen=True):
     def under_kms(self) -> bool:
         return str(self.encryption.get("ServerSideEncryption")).startswith("aws:kms")
 
+    @property
+    def is_a_runs(self) -> bool:
+        """The guard's own versions keep Terraform's content type."""
+        return self.content_type == TERRAFORM_CONTENT_TYPE and self.mark is None
+
 
 class Snapshot(Struct, frozen=True):
     version: Version
