@@ -23,7 +23,6 @@ from tfstate_guard.state.model import Addressed, StateObject
 from tfstate_guard.state.secrets import has_credentials
 
 VALUE_KINDS = ("emptied", "vanished", "reverted")
-WRITTEN_BACK = "written-back"
 BY_HAND = "manual"  # The rule of the record that `restore` leaves.
 # SNS takes 256 KiB. These leave room for the rest, even with a 1 KiB key escaped in every command.
 DEPARTED_BYTES, FINDINGS_BYTES = 100_000, 50_000

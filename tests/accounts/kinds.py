@@ -2,7 +2,7 @@
 
 from tests.support.cli import redeploy
 from tests.support.declared import expect
-from tests.support.incidents import held, orphaned
+from tests.support.incidents import held, orphaned, undone
 from tests.support.journals import CREATED, VM, Apply
 from tests.support.world import FOREIGN, at, encrypted, generated, password, state, thing, unprobeable
 from tfstate_guard.guard.sweep import sweep
@@ -329,6 +329,13 @@ def versioning_off(world):
 def events_off(world):
     world.aws("s3").put_bucket_notification_configuration(Bucket=world.bucket, NotificationConfiguration={})
     return world.sweep()[-1]
+
+
+@kind
+def written_back(world):
+    key, _, snapshot = undone(world)
+    key.save(snapshot)
+    return key.look()[-1]
 
 
 @kind

@@ -497,3 +497,17 @@ def test_a_digest_that_only_the_guard_has_kept_up_makes_no_hold(world, first):
     world.later(7200)
     key.delete()
     assert ([alert["held"] for alert in key.look()], key.holds()) == ([True], ["entry"])
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_key_that_was_deleted_before_any_check_is_restored_under_every_tables_lock(world, refused):
+    key, locked = world.key("a", "none"), []
+    key.run(state(unprobeable(2), 5))
+    key.delete()
+    if refused:
+        world.deny("PutItem", "AccessDeniedException", when=lambda p: p["TableName"] == world.lock_table)
+    world.before("PutObject", lambda: locked.extend(key.locks()))
+
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+
+    assert (locked, key.holds(), key.digest()) == (["table"] * (not refused), ["entry"], None)

@@ -1,5 +1,6 @@
 """Real terraform and tofu: however an object is forgotten, it ends alive and the plan ends clean."""
 
+import json
 import re
 
 import pytest
@@ -141,4 +142,24 @@ def test_workspace_delete_force(world, tmp_path, program):
     configuration.follow(alert["ways"]["meant"]["command"])
     configuration.plain("workspace", "select", "-or-create", "trial")
 
+    assert_ends_well(world, configuration)
+
+
+@SLOW
+@pytest.mark.parametrize(("text", "way_out"), [("", "fix"), (VPC, "fix"), (VPC, "release")])
+def test_what_a_run_writes_back_after_an_undo(world, with_a_vpc, text, way_out):
+    configuration = with_a_vpc("terraform")
+    configuration.key.delete()
+    (restore,) = configuration.key.look()
+    read = json.loads(configuration.key.head())
+    configuration.follow(restore["ways"]["meant"]["command"])
+    configuration.write(AWS + text)
+    world.later(2)
+    configuration.key.save(json.dumps(read | {"serial": read["serial"] + 1}, indent=2).encode())
+    (alert,) = configuration.key.look()
+    assert "wrote back 1 object" in refused(configuration, "apply", "-auto-approve")
+
+    configuration.follow(next(command for command in alert["next"] if way_out in command.split()))
+
+    assert (configuration.vpc in configuration.key.ids()) == bool(text)
     assert_ends_well(world, configuration)

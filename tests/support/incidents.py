@@ -1,5 +1,7 @@
 """Ways to open incidents."""
 
+import json
+
 from tests.support.cli import data
 from tests.support.world import state
 
@@ -21,6 +23,18 @@ def held(world, name="prod/terraform.tfstate", locking="file"):
     key.run(state([], 6))
     [alert] = key.look()
     return key, alert
+
+
+def undone(world, forget=lambda key: key.run(state([], 6)), locking="file"):
+    """The key, and the next snapshot of a run that read the restore before it was undone."""
+    roles = world.roles("app", "ci")
+    key = world.tracking(roles, locking=locking)
+    forget(key)
+    assert key.look()[0]["held"]
+    snapshot = state(roles, json.loads(key.head())["serial"] + 1)
+    data("undo", key.address, "--yes")
+    world.later(2)
+    return key, roles, snapshot
 
 
 def delete_all(keys):

@@ -1,6 +1,6 @@
 """What to run next: each problem's commands, and those that see, keep or take back what the guard did."""
 
-from tfstate_guard.incident import VALUE_KINDS, WRITTEN_BACK, Incident
+from tfstate_guard.incident import VALUE_KINDS, Incident
 from tfstate_guard.problems.lost_objects import LostObjects
 from tfstate_guard.problems.problem import (
     ACCIDENT,
@@ -9,6 +9,7 @@ from tfstate_guard.problems.problem import (
     Problem,
     Step,
     Steps,
+    brings_back,
     is_fixable,
     problems_in,
     step,
@@ -40,9 +41,9 @@ def advise(incident: Incident) -> list[Step]:
         steps.sort(key=lambda each: each.way != MEANT)
     unexplained = incident.counts.unexplained and not incident.wrote
     # Beside a real destroy, a dangling reference is for a person to correct.
-    is_wrong = not incident.is_explained or incident.counts.unexplained
-    is_wrong = is_wrong or incident.found(*VALUE_KINDS, WRITTEN_BACK)
-    if is_fixable(incident) and is_wrong and (incident.needs_a_person or unexplained):
+    has_a_loss = not incident.is_explained or incident.counts.unexplained or incident.found(*VALUE_KINDS)
+    is_for_fix = is_fixable(incident) and (has_a_loss or brings_back(incident))
+    if is_for_fix and (incident.needs_a_person or unexplained):
         purpose = (
             f"Run this in the folder of the configuration that uses {incident.key}. It checks what still "
             "exists, and asks before it writes. Without that folder, choose one of the commands below"
@@ -94,7 +95,7 @@ def hold_reason(incident: Incident, *, restored: bool) -> str:
     if restored:
         did, accident = "restored this state and holds it", release
         meant = f", an apply could now destroy what you meant to forget. To prevent that, run: {undo}"
-    elif incident.found(WRITTEN_BACK):
+    elif brings_back(incident):
         did, accident, meant = "holds this state", FIX, f", run: {release}"
     else:
         did, meant = "holds this state", f", run: {release}"
@@ -160,7 +161,7 @@ def _if_meant(incident: Incident) -> Steps:
         yield step(purpose, ["undo", incident.address], MEANT)
     elif not incident.corrects:
         if incident.held:
-            then = DESTROYS.format("came") if incident.found(WRITTEN_BACK) else _STAYS_OUT
+            then = DESTROYS.format("came") if brings_back(incident) else _STAYS_OUT
             yield step(f"If the change was meant, end the hold. {then}", ["release", incident.address], MEANT)
         if counts.alive:
             yield step(

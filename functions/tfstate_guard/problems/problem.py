@@ -46,6 +46,7 @@ class Problem:
     dated = "The change was made at"  # What the incident's time is the time of.
     own_advice = False  # Its alert has no command to see the change, or to take back what the guard did.
     fixable = False  # `fix` puts it right.
+    brings_back = False  # The write brought objects that an apply could destroy.
     in_a_version = True  # Some version of the key has its objects.
     before_release = False  # Its commands come before the one that ends a hold.
     unsure = False  # A person should look at the change before running any of them.
@@ -95,6 +96,10 @@ def problems_in(incident: Incident) -> list[Problem]:
 def is_fixable(incident: Incident) -> bool:
     """Whether `fix` has anything to do about it."""
     return not (incident.corrects or incident.by_hand) and any(p.fixable for p in problems_in(incident))
+
+
+def brings_back(incident: Incident) -> bool:
+    return any(problem.brings_back for problem in problems_in(incident))
 
 
 def main_problem(incident: Incident) -> Problem:

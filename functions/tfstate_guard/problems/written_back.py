@@ -2,7 +2,6 @@
 
 from tfstate_guard.evidence.declared import with_declarations
 from tfstate_guard.evidence.sources import Sources
-from tfstate_guard.incident import WRITTEN_BACK
 from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import Listings, Problem, listed
 from tfstate_guard.restore.at_risk import written_back
@@ -11,7 +10,8 @@ from tfstate_guard.text import counted
 
 
 class WrittenBack(Problem):
-    findings, order, headline, fixable = (WRITTEN_BACK,), 25, "Objects written back", True
+    findings, order, headline = ("written-back",), 25, "Objects written back"
+    fixable = brings_back = True
 
     @classmethod
     def notice(cls, found: Assessment, sources: Sources) -> Assessment:
@@ -27,7 +27,7 @@ class WrittenBack(Problem):
             "A restore had been undone, and then a run that had begun earlier wrote back "
             f"{counted(len(objects), 'object')} of that restore."
         )
-        return found.with_warning(sentence, (Concern(WRITTEN_BACK, o.address) for o in objects), hold=True)
+        return found.with_warning(sentence, (Concern(*cls.findings, o.address) for o in objects), hold=True)
 
     def standing(self) -> str:
         return "An apply would DESTROY each of those objects that is no longer in the configuration."

@@ -1,0 +1,77 @@
+"""A run with no lock reads a restore, a person undoes that, and the run then writes the objects back."""
+
+import json
+
+import pytest
+
+from tests.support.cli import data, follow, redeploy
+from tests.support.incidents import open_ids, undone
+from tests.support.world import FOREIGN, state
+
+FORGETS = pytest.mark.parametrize(
+    "forget",
+    [lambda key: key.run(state([], 6)), lambda key: key.delete(), lambda key: key.copy_over(b"")],
+    ids=["an empty state", "a delete", "zero bytes"],
+)
+BOTH = ["aws_iam_role.app", "aws_iam_role.ci"]
+
+
+@FORGETS
+@pytest.mark.parametrize("locking", ["file", "table"])
+def test_it_is_held_and_release_names_only_what_came_back(world, forget, locking):
+    key, roles, snapshot = undone(world, forget, locking)
+    key.save(state([*roles, *world.roles("new")], json.loads(snapshot)["serial"]))
+
+    (alert,) = key.look()
+
+    assert (alert["action"], key.holds(), alert["next"][0]) == ("held", [locking], "tfstate-guard fix")
+    assert [(f["kind"], f["address"]) for f in alert["findings"]] == [("written-back", each) for each in BOTH]
+    assert "restore --" not in key.locks()[locking]["Info"].replace(key.address, "")
+    assert data("release", key.address, "--yes")["at_risk"] == BOTH
+    assert (key.look(), key.holds(), open_ids(world), len(key.ids())) == ([], [], [], 3)
+
+
+def test_every_command_that_needs_no_folder_runs(world):
+    key, _, snapshot = undone(world)
+    key.save(snapshot)
+    (alert,) = key.look()
+    for command in alert["next"][1:]:
+        follow(command)
+    assert (key.holds(), open_ids(world)) == ([], [])
+
+
+def test_in_alert_mode_it_only_warns(world):
+    key, _, snapshot = undone(world)
+    redeploy(world, mode="alert")
+    key.save(snapshot)
+    (alert,) = key.look()
+    assert (alert["severity"], alert["next"][0], key.holds()) == ("warning", "tfstate-guard fix", [])
+
+
+@FORGETS
+def test_importing_them_again_is_quiet(world, forget):
+    key, roles, _ = undone(world, forget)
+    kept = json.loads(key.head()) if key.head() else {"serial": 0, "lineage": FOREIGN}
+    key.run(state(roles, kept["serial"] + 1, kept["lineage"]))
+    assert (key.look(), key.holds()) == ([], [])
+
+
+@FORGETS
+@pytest.mark.parametrize("how", ["state push", "allow"])
+def test_bringing_them_back_on_purpose_is_not_held(world, forget, how):
+    key, _, snapshot = undone(world, forget)
+    if how == "allow":
+        data("allow", key.address, "--yes")
+        world.later(2)
+        key.save(snapshot)
+    else:
+        key.run(snapshot, operation="state-push")
+    assert ([f for alert in key.look() for f in alert["findings"]], key.holds()) == ([], [])
+
+
+def test_a_run_that_writes_the_state_again_after_a_mere_delete_is_not_held(world):
+    roles = world.roles("app")
+    key = world.tracking(roles)
+    key.delete()
+    key.save(state(roles, 6))
+    assert ([alert["action"] for alert in key.look()], key.holds()) == (["none"], [])
