@@ -35,8 +35,8 @@ def test_every_command_that_needs_no_folder_runs(world):
     key, _, snapshot = undone(world)
     key.save(snapshot)
     (alert,) = key.look()
-    for command in alert["next"][1:]:
-        follow(command)
+    for number in range(len(alert["next"]) - 1):
+        follow(alert, number)
     assert (key.holds(), open_ids(world)) == ([], [])
 
 

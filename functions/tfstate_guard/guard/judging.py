@@ -66,9 +66,6 @@ def judge(
     if foreign := seen.foreign or unseen:
         report_if_stuck(writer, incidents, foreign, unchecked.head, assessments)
         raise Locked(frozenset(version.id for version in unchecked.versions[:-1]))
-    if seen.hold:  # A run that wrote past it may have destroyed what it was for.
-        writer.record.hold_checked = 0
-        check_later(guard, writer.key)
     for found in assessments:
         writer.record.locks_known |= found.after.version == unchecked.head and found.after.metadata.is_a_runs
         if found.verdict.write or found.verdict.hold or found.verdict.severity in LOUD:
@@ -81,6 +78,9 @@ def judge(
             break
         indexer.note(found.before, found.after, is_last=found.after.version == unchecked.head)
     writer.record.table_spans = []
+    if seen.hold:  # A run that wrote past it may have destroyed what it was for.
+        writer.record.hold_checked = 0
+        check_later(guard, writer.key)
     return wrote
 
 
