@@ -72,19 +72,12 @@ def print_result(data: object, *lines: str, as_json: bool) -> None:
     typer.echo(msgspec.json.encode(data) if as_json else as_text(lines))
 
 
-def confirm(plan: str, *, yes: bool) -> None:
-    """Show what is about to be written, and ask. Only a yes goes on."""
-    typer.echo(plan, err=True)
-    if yes:
-        return
-    typer.echo("Go on? [y/N]: ", nl=False, err=True)
-    answer, at_terminal = sys.stdin.readline(), sys.stdin.isatty()
-    if not at_terminal:
-        typer.echo(err=True)
-    if not (answer or at_terminal):
-        raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
-    if answer.strip().lower() not in ("y", "yes"):
-        raise typer.Abort
+def answer_to(*question: str) -> str:
+    """The line as it was typed. Empty at the end of the input."""
+    typer.echo(as_text(question), nl=False, err=True)
+    answer = sys.stdin.readline()
+    typer.echo(err=True, nl=not sys.stdin.isatty())
+    return answer
 
 
 class Manner(NamedTuple):
@@ -94,8 +87,16 @@ class Manner(NamedTuple):
     dry_run: bool
     as_json: bool
 
-    def confirm(self, plan: Iterable[str]) -> None:
-        confirm(as_text(plan), yes=self.yes or self.dry_run)
+    def confirm(self, plan: Iterable[str], *, asks: bool = True) -> None:
+        """Show what is about to be written, and ask. Only a yes goes on."""
+        typer.echo(as_text(plan), err=True)
+        if self.yes or self.dry_run or not asks:
+            return
+        answer = answer_to("Go on? [y/N]: ")
+        if not (answer or sys.stdin.isatty()):
+            raise UserError("Nobody is there to answer, so nothing was changed. Add --yes.")
+        if answer.strip().lower() not in ("y", "yes"):
+            raise typer.Abort
 
     def report(self, data: object, *lines: str) -> None:
         print_result(data, *lines, as_json=self.as_json)

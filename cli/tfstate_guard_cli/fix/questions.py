@@ -1,13 +1,10 @@
 """What only the user knows. With `--yes`, or with nobody there, nothing is guessed."""
 
-import sys
 from collections import defaultdict
-
-import typer
 
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.text import some_of
-from tfstate_guard_cli.common.terminal import Manner, as_text
+from tfstate_guard_cli.common.terminal import Manner, answer_to
 from tfstate_guard_cli.fix.decide import Fate
 from tfstate_guard_cli.fix.suspects import Case, Suspect
 
@@ -75,7 +72,5 @@ def _whether_they_exist(addresses: list[str], why: str, manner: Manner) -> bool 
 def _ask(cause: str, question: str, manner: Manner) -> bool | None:
     if manner.yes or manner.dry_run:
         return None
-    typer.echo(as_text([cause, f"{question} [y/n, or Enter if you don't know]: "]), nl=False, err=True)
-    answer = sys.stdin.readline().strip().lower()
-    typer.echo(err=True, nl=not sys.stdin.isatty())
+    answer = answer_to(cause, f"{question} [y/n, or Enter if you don't know]: ").strip().lower()
     return {"y": True, "yes": True, "n": False, "no": False}.get(answer)

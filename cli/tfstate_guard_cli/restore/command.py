@@ -11,13 +11,13 @@ from tfstate_guard.restore.manual import CannotRestore
 from tfstate_guard.text import iso_time
 from tfstate_guard_cli.common.address import Address
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import Manner, confirm
+from tfstate_guard_cli.common.terminal import Manner
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.opening import open_for_writing
 from tfstate_guard_cli.restore.plan import Plan
 from tfstate_guard_cli.restore.planner import make_plans
 from tfstate_guard_cli.restore.request import Request
-from tfstate_guard_cli.restore.show import as_data, outcome_lines, plan_text
+from tfstate_guard_cli.restore.show import as_data, outcome_lines, plan_lines
 from tfstate_guard_cli.restore.write import carry_out
 
 
@@ -28,8 +28,8 @@ def restore(request: Request, lock_tables: Sequence[str], manner: Manner) -> Non
         plans = make_plans(guard, request, meter)
     due = [plan for plan in plans if plan.outcome == "planned"]
     preface = [f"Time understood: {describe(request.at)}"] if request.at else []
-    if text := plan_text(bucket, plans, preface + (notes if due else [])):
-        confirm(text, yes=manner.yes or manner.dry_run or not due)
+    if lines := [*preface, *(notes if due else []), *plan_lines(bucket, plans)]:
+        manner.confirm(lines, asks=bool(due))
     interrupt = None
     try:
         if not manner.dry_run:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from tfstate_guard.state.snapshot import NOTHING
 from tfstate_guard.text import counted, iso_time, some_of
 from tfstate_guard_cli.common.address import Address
-from tfstate_guard_cli.common.terminal import as_text
 from tfstate_guard_cli.common.times import describe
 from tfstate_guard_cli.restore.decisions import addresses_in, risk_lines
 from tfstate_guard_cli.restore.plan import Listed, Plan, SetAside
@@ -19,14 +18,13 @@ _DESTROYS = (
 )
 
 
-def plan_text(bucket: str, plans: Sequence[Plan], preface: Sequence[str]) -> str:
+def plan_lines(bucket: str, plans: Sequence[Plan]) -> Iterator[str]:
     due = [plan for plan in plans if plan.outcome == "planned"]
-    lines = [*preface, *(line for plan in due for line in _plan(bucket, plan))]
+    yield from (line for plan in due for line in _plan(bucket, plan))
     if any(plan.writes_state for plan in due):
-        lines.append(_DESTROYS)
+        yield _DESTROYS
         if plans[0].head != NOTHING.version:
-            lines.append("No version is erased, and `tfstate-guard undo` takes a restore back.")
-    return as_text(lines)
+            yield "No version is erased, and `tfstate-guard undo` takes a restore back."
 
 
 def outcome_lines(bucket: str, plans: Sequence[Plan]) -> list[str]:
