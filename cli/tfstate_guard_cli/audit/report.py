@@ -65,18 +65,15 @@ class Report:
             ],
         }
 
-    def summary(self) -> list[str]:
-        return [printable(line) for line in self._summary()]
-
     def as_terraform(self) -> str:
-        lines = [f"# {line}".rstrip() for line in self.summary()]
+        lines = [f"# {printable(line)}".rstrip() for line in self.summary()]
         for each in self._alive:
             lines += ["", *(f"# {printable(line)}" for line in _about(each))]
             block = self._blocks[each] or "# It can't be imported, or only by a sensitive value."
             lines += map(_printable_hcl, block.split("\n"))
         return "\n".join(lines) + "\n"
 
-    def _summary(self) -> Iterator[str]:
+    def summary(self) -> Iterator[str]:
         history, unread_states = self._history, self._unread_states
         yield (
             f"{self.address}: {counted(history.versions, 'version')}, "

@@ -11,7 +11,7 @@ import boto3
 import msgspec
 from botocore.exceptions import ClientError
 
-from tfstate_guard.aws import Clients, denial, error_code, refused_for_good
+from tfstate_guard.aws import Clients, denial, error_code, ignoring, refused_for_good
 from tfstate_guard.backend.lock_tables import CallersLockTables
 from tfstate_guard.errors import UserError
 from tfstate_guard.guard.bucket import GuardedBucket
@@ -64,13 +64,10 @@ def clients_for(bucket: str) -> Clients:
 
 def find_guard(aws: Clients, bucket: str, *, to_replace: bool = False) -> GuardedBucket | None:
     """Without its stored keys, which a pipeline may not read. To judge a state, use `look_for_guard`."""
-    try:
+    with ignoring("ParameterNotFound"):
         stored = aws("ssm").get_parameter(Name=parameter_name(bucket))["Parameter"]["Value"]
-    except ClientError as error:
-        if error_code(error) != "ParameterNotFound":
-            raise
-        return None
-    return AsCaller(aws, bucket, fitting_settings(stored, to_replace=to_replace))
+        return AsCaller(aws, bucket, fitting_settings(stored, to_replace=to_replace))
+    return None
 
 
 def fitting_settings(text: str, *, to_replace: bool = False) -> Settings:

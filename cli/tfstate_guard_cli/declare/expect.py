@@ -23,7 +23,7 @@ from tfstate_guard_cli.common.plans.garbling import is_garbled
 from tfstate_guard_cli.common.plans.matching import Mismatch, Outlook, foresee
 from tfstate_guard_cli.common.plans.plan_file import read_plan
 from tfstate_guard_cli.common.plans.planned import PlanView, view_of
-from tfstate_guard_cli.common.terminal import as_text, in_words, print_result, warn
+from tfstate_guard_cli.common.terminal import DRY_RUN, as_text, in_words, print_result, warn
 from tfstate_guard_cli.common.terms import terms_from_now
 from tfstate_guard_cli.common.times import seconds_in
 
@@ -93,7 +93,7 @@ def _declare(
         ],
     }
     done = f"Declared by {terms.who} until {terms.until}. Any other loss in this apply is certain."
-    return fields, "Dry run: nothing changed." if dry_run else done
+    return fields, DRY_RUN if dry_run else done
 
 
 def _require_first_apply(bucket: Bucket, address: Address, view: PlanView) -> None:

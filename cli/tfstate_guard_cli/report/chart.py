@@ -27,8 +27,8 @@ class _Scale(NamedTuple):
     def x(self, time: float) -> float:
         return round(100 * min(1, max(0, (time - self.start) / max(1, self.end - self.start))), 2)
 
-    def y(self, objects: int) -> float:
-        return round(100 - 100 * objects / self.top, 1)
+    def y(self, objects: int | None) -> float:
+        return 50 if objects is None else round(100 - 100 * objects / self.top, 1)
 
 
 def sparkline(story: Story, start: int, end: int) -> Html:
@@ -147,13 +147,10 @@ def _numbers(story: Story, scale: _Scale) -> Iterator[Html]:
             crowds.append([])
         crowds[-1].append((number, incident))
     for (first, incident), *others in crowds:
-        objects, x = _count_at(story, incident), scale.x(incident.time)
-        y, label = (
-            50 if objects is None else scale.y(objects),
-            f"{first}-{others[-1][0]}" if others else first,
-        )
+        x, y = scale.x(incident.time), scale.y(_count_at(story, incident))
+        label = f"{first}-{others[-1][0]}" if others else str(first)
         place = {"x": f"{x}%", "y": f"{y}%", "dx": -8, "dy": 18 if y < 25 else -8}
-        yield tag("text", str(label), **place, text_anchor="end", class_="number", aria_hidden="true")
+        yield tag("text", label, **place, text_anchor="end", class_="number", aria_hidden="true")
 
 
 def _mark(story: Story, incident: Shown, scale: _Scale, radius: float) -> Html:
@@ -162,7 +159,7 @@ def _mark(story: Story, incident: Shown, scale: _Scale, radius: float) -> Html:
     return tag(
         "circle",
         cx=f"{scale.x(incident.time)}%",
-        cy=f"{50 if objects is None else scale.y(objects)}%",
+        cy=f"{scale.y(objects)}%",
         r=radius,
         class_=incident.facts.severity + " hollow" * (objects is None),
     )

@@ -13,7 +13,7 @@ from tfstate_guard_cli.common.config import read_policy
 from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
-from tfstate_guard_cli.common.terminal import print_json, say
+from tfstate_guard_cli.common.terminal import print_result
 from tfstate_guard_cli.report.gather import gather
 from tfstate_guard_cli.report.page import OPENING, render
 
@@ -32,13 +32,10 @@ def report(text: str, output: Path, config: Path | None, *, as_json: bool) -> No
         draft.write_bytes(render(found, int(time.time())).encode())
         draft.replace(output)
     states, incidents, held, opened = len(found.stories), found.incidents, len(found.held), len(found.open)
-    if as_json:
-        print_json(
-            {"path": str(output), "states": states, "incidents": incidents, "held": held, "open": opened}
-        )
-    else:
-        now = f" {held} held, {opened} open." if found.guarded else ""
-        say(f"Wrote {output}: {counted(states, 'state')}, {counted(incidents, 'incident')}.{now}")
+    data = {"path": str(output), "states": states, "incidents": incidents, "held": held, "open": opened}
+    now = f" {held} held, {opened} open." if found.guarded else ""
+    words = f"Wrote {output}: {counted(states, 'state')}, {counted(incidents, 'incident')}.{now}"
+    print_result(data, words, as_json=as_json)
 
 
 @contextmanager

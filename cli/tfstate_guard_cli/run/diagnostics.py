@@ -27,12 +27,10 @@ def laid_out(diagnostic: dict[str, Any], *, colour: bool, brief: bool) -> str:
 
 
 def _columns(*, error: bool) -> int:
+    columns = 0
     with suppress(OSError, ValueError):
-        return (
-            os.get_terminal_size((sys.stderr if error else sys.stdout).fileno()).columns
-            or _WIDTH_WITH_NO_TERMINAL
-        )
-    return _WIDTH_WITH_NO_TERMINAL
+        columns = os.get_terminal_size((sys.stderr if error else sys.stdout).fileno()).columns
+    return columns or _WIDTH_WITH_NO_TERMINAL
 
 
 def _wrapped(detail: str, width: int) -> Iterator[str]:
