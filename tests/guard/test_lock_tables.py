@@ -499,15 +499,34 @@ def test_a_digest_that_only_the_guard_has_kept_up_makes_no_hold(world, first):
     assert ([alert["held"] for alert in key.look()], key.holds()) == ([True], ["entry"])
 
 
-@pytest.mark.parametrize("refused", [False, True])
+@pytest.mark.parametrize("refused", [None, "PutItem", "DeleteItem"])
 def test_a_key_that_was_deleted_before_any_check_is_restored_under_every_tables_lock(world, refused):
     key, locked = world.key("a", "none"), []
     key.run(state(unprobeable(2), 5))
     key.delete()
     if refused:
-        world.deny("PutItem", "AccessDeniedException", when=lambda p: p["TableName"] == world.lock_table)
+        world.deny(refused, "AccessDeniedException", when=lambda p: p["TableName"] == world.lock_table)
     world.before("PutObject", lambda: locked.extend(key.locks()))
 
     assert [alert["action"] for alert in key.look()] == ["restored"]
 
     assert (locked, key.holds(), key.digest()) == (["table"] * (not refused), ["entry"], None)
+
+
+def test_a_lock_that_a_table_kept_by_turning_bad_is_not_taken_for_the_backends(world):
+    key, is_bad = world.key("a", "none"), []
+    key.run(state(unprobeable(2), 5))
+    key.delete()
+    world.before("PutObject", lambda: is_bad.append(True))
+    for call in ("BatchGetItem", "DeleteItem"):
+        world.deny(call, "AccessDeniedException", when=lambda p: is_bad and asks(world.lock_table, p))
+    assert [alert["action"] for alert in key.look()] == ["restored"]
+    is_bad.clear()
+    world.later(120)
+    key.look()
+
+    data("release", key.address, "--yes")
+    assert key.holds() == []
+    key.copy_over(b"")
+
+    assert ([alert["action"] for alert in key.look()], key.holds()) == (["restored"], ["entry"])

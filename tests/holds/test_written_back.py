@@ -17,16 +17,17 @@ BOTH = ["aws_iam_role.app", "aws_iam_role.ci"]
 
 
 @FORGETS
-@pytest.mark.parametrize("locking", ["file", "table"])
+@pytest.mark.parametrize("locking", ["file", "table", "none"])
 def test_it_is_held_and_release_names_only_what_came_back(world, forget, locking):
     key, roles, snapshot = undone(world, forget, locking)
     key.save(state([*roles, *world.roles("new")], json.loads(snapshot)["serial"]))
 
     (alert,) = key.look()
 
-    assert (alert["action"], key.holds(), alert["next"][0]) == ("held", [locking], "tfstate-guard fix")
+    assert (alert["action"], alert["next"][0]) == ("held", "tfstate-guard fix")
+    assert key.holds() == ["entry" if locking == "none" else locking]
     assert [(f["kind"], f["address"]) for f in alert["findings"]] == [("written-back", each) for each in BOTH]
-    assert "restore --" not in key.locks()[locking]["Info"].replace(key.address, "")
+    assert not any("tfstate-guard restore" in lock["Info"] for lock in key.locks().values())
     assert data("release", key.address, "--yes")["at_risk"] == BOTH
     assert (key.look(), key.holds(), open_ids(world), len(key.ids())) == ([], [], [], 3)
 
@@ -57,15 +58,13 @@ def test_importing_them_again_is_quiet(world, forget):
 
 
 @FORGETS
-@pytest.mark.parametrize("how", ["state push", "allow"])
+@pytest.mark.parametrize("how", ["state-push", "migration destination state", "allow", "days later"])
 def test_bringing_them_back_on_purpose_is_not_held(world, forget, how):
     key, _, snapshot = undone(world, forget)
     if how == "allow":
         data("allow", key.address, "--yes")
-        world.later(2)
-        key.save(snapshot)
-    else:
-        key.run(snapshot, operation="state-push")
+    world.later(2 * 86400 if how == "days later" else 2)
+    key.save(snapshot) if how in ("allow", "days later") else key.run(snapshot, operation=how)
     assert ([f for alert in key.look() for f in alert["findings"]], key.holds()) == ([], [])
 
 
@@ -75,3 +74,25 @@ def test_a_run_that_writes_the_state_again_after_a_mere_delete_is_not_held(world
     key.delete()
     key.save(state(roles, 6))
     assert ([alert["action"] for alert in key.look()], key.holds()) == (["none"], [])
+
+
+def test_a_persons_delete_of_a_restore_is_no_undo(world):
+    roles = world.roles("app")
+    key = world.tracking(roles, locking="table")
+    key.delete()
+    key.look()
+    data("release", key.address, "--yes")
+    key.delete()
+    key.look()
+    key.run(state(roles, 7), operation="state-push")
+    assert (key.look(), key.holds()) == ([], [])
+
+
+def test_an_undos_delete_marker_that_was_removed_stops_no_check(world):
+    key, _, snapshot = undone(world, lambda key: key.delete())
+    (marker, *_) = key.s3.list_object_versions(Bucket=world.bucket, Prefix=key.name)["DeleteMarkers"]
+    key.s3.delete_object(**key.where, VersionId=marker["VersionId"])
+    key.save(snapshot)
+    key.look()
+    assert world.deployment.ledger.keys.record(key.name).cursor.id == key.written[-1]
+    assert marker["VersionId"] not in [params.get("VersionIdMarker") for _, params in world.calls]

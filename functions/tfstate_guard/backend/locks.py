@@ -75,7 +75,9 @@ class CurrentLocks(Struct):
 
     @property
     def locking(self) -> LockKinds:
-        return LockKinds(self.file is not None, tuple(sorted({*self.tables, *self.digests})))
+        """The guard's own lock in a table doesn't show that Terraform uses it."""
+        by_runs = (table for table, lock in self.tables.items() if not lock.ours)
+        return LockKinds(self.file is not None, tuple(sorted({*by_runs, *self.digests})))
 
 
 class StillLocked(ClientError):
@@ -177,6 +179,8 @@ class Locks:
                 return False
         for table in (*locking.tables, *in_case):
             with suppress(*AWS_ERRORS) if table in in_case else unless_overtaken():
+                if table in in_case:  # Not a lock that it could never free.
+                    self._free_in(table, info)
                 Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
         seen = self.look() if locking.tables or in_case else CurrentLocks()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
@@ -195,10 +199,13 @@ class Locks:
 
     def _free(self, lock: Lock, seen: CurrentLocks) -> None:
         for table in (table for table, found in seen.tables.items() if found.id == lock.id):
-            with unless_overtaken():
-                Table(self._dynamodb, table).delete(self._item, "Info = :ours", ours=seen.table_infos[table])
+            self._free_in(table, seen.table_infos[table])
         if seen.file and seen.file.id == lock.id:
             conditionally(lambda: self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag)))
+
+    def _free_in(self, table: str, info: str) -> None:
+        with unless_overtaken():
+            Table(self._dynamodb, table).delete(self._item, "Info = :ours", ours=info)
 
     def set_digest(self, table: str, digest: str | None, *, replacing: str | None) -> None:
         """Leaves a digest that was written since `replacing` was read. None stands for no item."""

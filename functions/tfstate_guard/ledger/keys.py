@@ -40,10 +40,6 @@ class Pending(Struct, kw_only=True):
     entry: HoldEntry | None = None  # In the bytes to write.
     unread: dict[str, str] = {}  # The tables that may have a digest which can't be corrected, and why.
 
-    @property
-    def tables(self) -> tuple[str, ...]:
-        return *self.locking.tables, *self.in_case
-
 
 @dataclass
 class Indexed:
@@ -63,6 +59,7 @@ class KeyRecord(Struct, kw_only=True):
     held: LockKinds = LockKinds()  # The locks that the guard last took.
     hold_checked: int = 0  # When a hold last checked itself, and got all its answers.
     own_write: str | None = None  # A version of the guard's that doesn't follow the one which its mark names.
+    last_undo: str | None = None  # Its version. A delete marker can carry no mark that says so.
     digest_left_behind: bool = False  # When last compared with a version of Terraform's own.
     table_spans: list[Span] = []
     restores: list[PastRestore] = []  # Those of the last hour.

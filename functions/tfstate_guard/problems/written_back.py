@@ -15,13 +15,16 @@ class WrittenBack(Problem):
 
     @classmethod
     def notice(cls, found: Assessment, sources: Sources) -> Assessment:
-        objects = written_back(sources.reader.bucket, sources.reader.key, found.before, found.after)
-        if not objects or found.verdict.write == "restore":
+        reader, after = sources.reader, found.after
+        if found.before.version.id != reader.record.last_undo or found.verdict.write == "restore":
             return found
-        is_pushed = any(
-            lock.operation == "state-push" for lock in sources.locks.covering(found.after.version)
+        if not (objects := written_back(reader.bucket, reader.key, found.before, after)):
+            return found
+        # Any other lock is that of a `state push` or a migration.
+        by_a_run = all(
+            lock.operation.startswith("OperationType") for lock in sources.locks.covering(after.version)
         )
-        if is_pushed or with_declarations(found, sources).evidence.allowed:
+        if not by_a_run or with_declarations(found, sources).evidence.allowed:
             return found
         sentence = (
             "A restore had been undone, and then a run that had begun earlier wrote back "

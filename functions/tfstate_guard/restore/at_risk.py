@@ -4,7 +4,7 @@ Someone may have meant to forget them, so whatever ends the hold names them firs
 """
 
 from collections.abc import Iterator
-from itertools import chain, pairwise, takewhile
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
@@ -15,7 +15,8 @@ from tfstate_guard.settings import DAY
 from tfstate_guard.state import hold_entry
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.model import Absent, State, StateObject, Unreadable, is_corrupt
-from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version, VersionMetadata
+from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
+from tfstate_guard.text import iso_time
 
 
 class AtRisk(NamedTuple):
@@ -38,7 +39,7 @@ def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result:
     for written, over in chain([(result, head)] if result.version != head.version else [], sources):
         objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
         unseen |= isinstance(written.content, Unreadable) or _is_sealed(written)
-    objects += diff(objects, _written_back_under(bucket, key, hold) if hold else []).arrived
+    objects += diff(objects, [*_written_back_under(bucket, key, hold)] if hold else []).arrived
     # The guard may yet restore a corrupt version, and with no hold.
     if isinstance(result.content, State | Absent):
         objects = among(objects, result)
@@ -57,32 +58,26 @@ def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot)
 def written_back(bucket: Bucket, key: str, undone: Snapshot, after: Snapshot) -> list[StateObject]:
     """What an undo took out, if the next version has it again because its run had read the restore."""
     is_unaware = not undone.is_state or Change(undone.content, after.content).out_of_sequence
-    if not (_may_be_an_undo(undone.version, undone.metadata) and is_unaware and after.metadata.is_a_runs):
+    if not (is_unaware and after.metadata.is_a_runs and after.version.time < undone.version.time + DAY):
         return []
-    replaced = next(bucket.versions(key, undone.version), None)
-    if not (replaced and (undone.metadata.mark or bucket.metadata(key, replaced).mark)):
-        return []
-    restore = bucket.read(key, replaced)
+    earlier = list(islice(bucket.versions(key, after.version), 2))
+    restore = bucket.read(key, earlier[1]) if earlier[1:] and earlier[0] == undone.version else NOTHING
     taken_out = diff(restore.objects, undone.objects).departed if restore.lineage == after.lineage else []
     return [found for found in among(taken_out, after) if found.remote]
 
 
-def _may_be_an_undo(version: Version, metadata: VersionMetadata) -> bool:
-    """A delete marker can carry no mark."""
-    return metadata.mark.kind == "undo" if metadata.mark else version.deleted and version != NOTHING.version
+def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> Iterator[StateObject]:
+    """An undo ends any hold, so this one dates from that write."""
+    for version, previous in pairwise(bucket.versions(key)):
+        if iso_time(version.time) < hold.first_loss:
+            return
+        if iso_time(version.time) == hold.first_loss and _may_be_an_undo(bucket, key, previous):
+            yield from written_back(bucket, key, bucket.read(key, previous), bucket.read(key, version))
 
 
-def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> list[StateObject]:
-    """An undo ends any hold, so that write is the one that this hold names."""
-    long_before = (hold.taken_at or 0) - DAY
-    for version, previous in takewhile(
-        lambda pair: pair[0].time >= long_before, pairwise(bucket.versions(key))
-    ):
-        if alert_id(bucket.name, key, version.id) in hold.info:
-            if not _may_be_an_undo(previous, bucket.metadata(key, previous)):
-                break
-            return written_back(bucket, key, bucket.read(key, previous), bucket.read(key, version))
-    return []
+def _may_be_an_undo(bucket: Bucket, key: str, version: Version) -> bool:
+    mark = bucket.metadata(key, version).mark
+    return mark.kind == "undo" if mark else version.deleted
 
 
 def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None:

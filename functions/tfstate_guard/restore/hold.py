@@ -55,7 +55,7 @@ def _shows_its_table(writer: KeyWriter, head: Version) -> bool:
 
 def give_up(writer: KeyWriter, pending: Pending) -> None:
     if not pending.was_held:
-        writer.locks.free(pending.lock, pending.tables)
+        writer.locks.free(pending.lock, pending.locking.tables)
     writer.record.pending = None
 
 

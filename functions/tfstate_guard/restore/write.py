@@ -137,7 +137,7 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     has_skipped = any(v.etag not in (None, pending.over.etag, written.etag) for v in between)
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
     if not pending.keep_lock and (pending.locking or pending.in_case or pending.was_held):
-        writer.locks.free(pending.lock, pending.tables)
+        writer.locks.free(pending.lock, pending.locking.tables)
     if pending.alert and writer.incidents:
         pending.alert = incident = _as_done(pending.alert, pending, written, by_hand)
         report(writer.incidents, incident)
@@ -146,6 +146,8 @@ def finish_pending(writer: KeyWriter) -> Version | None:
         if incident.wrote and pending.deleted and writer.bursts:
             writer.bursts.note_undone_delete(writer.key, pending.over.time)
     record.saw_serial(pending.serial)
+    if kind == "undo":
+        record.last_undo = written.id
     # A release settles no version that is still unjudged.
     if kind != RELEASED or record.cursor == pending.over:
         record.cursor, record.was_state, record.gone = written, not written.deleted, {}
