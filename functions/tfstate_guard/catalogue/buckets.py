@@ -51,9 +51,9 @@ _OBJECT = kind(
     # HeadObject needs the right to read the object. A key sorts before all others that start with it.
     find(
         "s3:ListObjectsV2",
-        "Contents",
         {"Key": "{key|key}"},
         _OWN | {"Prefix": "{key|key}", "MaxKeys": 1},
+        items="Contents",
         not_found=_NO_BUCKET,
         one_page=True,
         iam_action="s3:ListBucket",
@@ -76,7 +76,6 @@ TYPES: Entries = {
     # The listing can show a deleted bucket for hours. Its CreationDate moves when a policy is edited.
     "aws_s3_bucket": find(
         "s3:ListBuckets",
-        "Buckets",
         "Name",
         {"MaxBuckets": 10000},
         confirm_found=using(_BUCKET, **{"bucket|bucket": "{id|bucket}"}),

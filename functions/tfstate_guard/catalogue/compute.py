@@ -27,12 +27,9 @@ _ECS_FAILURES = "failures[?reason != 'MISSING']"
 _VOLUME = ec2("Volume", dead={"State": DELETED})
 _IMAGE = ec2("Image", dead={"State": "deregistered"})
 _IMAGE = replace(_IMAGE, params={**_IMAGE.params, "IncludeDisabled": True, "IncludeDeprecated": True})
-_KEY_PAIR = filtered(
-    "DescribeKeyPairs", "key-name", "KeyPairs", "KeyName", same={"KeyPairId": "{key_pair_id}"}
-)
+_KEY_PAIR = filtered("DescribeKeyPairs", "key-name", "KeyName", same={"KeyPairId": "{key_pair_id}"})
 _SCALING_GROUP = find(
     "autoscaling:DescribeAutoScalingGroups",
-    "AutoScalingGroups",
     "AutoScalingGroupName",
     {"AutoScalingGroupNames": Batch("{id}", 50)},
     dead={"Status": "Delete in progress"},
@@ -48,7 +45,7 @@ _REPOSITORY = get(
     created="createdAt",
 )
 # Describing a cluster that was registered from outside shows its activation code.
-_EKS_CLUSTER = find("eks:ListClusters", "clusters", "@")
+_EKS_CLUSTER = find("eks:ListClusters", "@", items="clusters")
 # Every call that describes a function shows its environment.
 _FUNCTION = get(
     "lambda:ListTags",
@@ -57,15 +54,14 @@ _FUNCTION = get(
 )
 _ECS_CLUSTER = find(
     "ecs:DescribeClusters",
-    "clusters",
     {"clusterName": "{name}"},
     {"clusters": Batch("{name}", 100)},
+    items="clusters",
     dead={"status": ("INACTIVE", "DEPROVISIONING")},
     doubt=_ECS_FAILURES,
 )
 _SCALABLE = find(
     "application-autoscaling:DescribeScalableTargets",
-    "ScalableTargets",
     {"ResourceId": "{resource_id}", "ScalableDimension": "{scalable_dimension}"},
     {"ServiceNamespace": "{service_namespace}"},
 )
@@ -75,7 +71,6 @@ _SCALABLE_ID = "{service_namespace}/{resource_id}/{scalable_dimension}"
 def _of_scalable(items: str, name: str, **options: Any) -> ResourceType:
     listing = find(
         f"application-autoscaling:Describe{items}",
-        items,
         {**_SCALABLE.match, name: "{name}"},
         {**_SCALABLE.params, "ResourceId": "{resource_id}"},
         created="CreationTime",
@@ -88,7 +83,7 @@ def _of_scaling_group(
 ) -> ResourceType:
     params = {"AutoScalingGroupName": "{autoscaling_group_name}"} | options.pop("params", {})
     missing = "ValidationError: not found"
-    listing = find(f"autoscaling:{operation}", items, match, params, not_found=missing, **options)
+    listing = find(f"autoscaling:{operation}", match, params, items=items, not_found=missing, **options)
     return within(_IN_SCALING_GROUP, listing, import_id=import_id)
 
 
@@ -101,7 +96,7 @@ def _of_function(name: str, **options: Any) -> list[Lookup]:
 
 def _in_cluster(operation: str, items: str, item: str) -> Lookup:
     return find(
-        f"eks:{operation}", items, {"@": item}, {"clusterName": "{cluster_name}"}, not_found=NOT_FOUND
+        f"eks:{operation}", {"@": item}, {"clusterName": "{cluster_name}"}, items=items, not_found=NOT_FOUND
     )
 
 
@@ -150,7 +145,6 @@ TYPES: Entries = {
     "aws_ebs_volume": _VOLUME,
     "aws_ec2_tag": find(
         "ec2:DescribeTags",
-        "Tags",
         {"ResourceId": "{resource_id}", "Key": "{key}"},
         {"Filters": [{"Name": "resource-id", "Values": Batch("{resource_id}", 200)}]},
     ),
@@ -169,9 +163,9 @@ TYPES: Entries = {
     "aws_ecs_service": kind(
         find(
             "ecs:DescribeServices",
-            "services",
             {"serviceName": "{name}"},
             {"cluster": "{cluster}", "services": Batch("{name}", 10)},
+            items="services",
             not_found="ClusterNotFoundException",
             dead={"status": ("INACTIVE", "DRAINING")},
             created="createdAt",
@@ -184,9 +178,9 @@ TYPES: Entries = {
         # Describing one shows its containers' environment.
         find(
             "ecs:ListTaskDefinitions",
-            "taskDefinitionArns",
             {"@": "{arn}"},
             {"familyPrefix": "{family}", "status": "ACTIVE"},
+            items="taskDefinitionArns",
         ),
         import_id="{arn}",
     ),
@@ -197,9 +191,9 @@ TYPES: Entries = {
         parent(_EKS_CLUSTER, id="{cluster_name}"),
         find(
             "eks:ListAssociatedAccessPolicies",
-            "associatedAccessPolicies",
             {"policyArn": "{policy_arn}"},
             {"clusterName": "{cluster_name}", "principalArn": "{principal_arn}"},
+            items="associatedAccessPolicies",
             not_found=NOT_FOUND,
             created="associatedAt",
         ),
@@ -214,9 +208,8 @@ TYPES: Entries = {
         dead={"status": "DELETING"},
         same={"nodegroupArn": "{arn}"},
     ),
-    "aws_instance": replace(
-        ec2("Instance", dead={"State.Name": ("terminated", "shutting-down")}),
-        items="Reservations[].Instances[]",
+    "aws_instance": ec2(
+        "Instance", items="Reservations[].Instances[]", dead={"State.Name": ("terminated", "shutting-down")}
     ),
     "aws_key_pair": _KEY_PAIR,
     "aws_lambda_alias": kind(
@@ -256,7 +249,7 @@ TYPES: Entries = {
             not_found=(NOT_FOUND, "ProvisionedConcurrencyConfigNotFoundException"),
         ),
     ),
-    "aws_launch_template": find("ec2:DescribeLaunchTemplates", "LaunchTemplates", "LaunchTemplateId"),
+    "aws_launch_template": find("ec2:DescribeLaunchTemplates", "LaunchTemplateId"),
     "aws_volume_attachment": kind(
         replace(
             using(_VOLUME, id="{volume_id}"),

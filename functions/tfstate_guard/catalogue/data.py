@@ -21,7 +21,7 @@ from tfstate_guard.catalogue.entry import (
 
 def _listed(service: str, name: str, key: str = "Name", **options: Any) -> Lookup:
     """RDS and ElastiCache keep every name in lower case."""
-    return find(f"{service}:Describe{name}s", f"{name}s", name + key, fold=str.lower, **options)
+    return find(f"{service}:Describe{name}s", name + key, fold=str.lower, **options)
 
 
 def _efs(name: str) -> Lookup:
@@ -67,7 +67,7 @@ _TABLE_POLICY = get(
     not_found=(NOT_FOUND, "PolicyNotFoundException"),
     same={"RevisionId": "{revision_id}"},
 )
-_DOMAIN = find("opensearch:ListDomainNames", "DomainNames", {"DomainName": "{domain_name}"})
+_DOMAIN = find("opensearch:ListDomainNames", {"DomainName": "{domain_name}"})
 _GLUE_DATABASE = get(
     "glue:GetDatabase",
     {"CatalogId": "{catalog_id}", "Name": "{name}"},
@@ -79,17 +79,16 @@ _GLUE_DATABASE = get(
 TYPES: Entries = {
     # Getting one shows its SQL.
     "aws_athena_named_query": find(
-        "athena:ListNamedQueries", "NamedQueryIds", "@", {"WorkGroup": "{workgroup}"}
+        "athena:ListNamedQueries", "@", {"WorkGroup": "{workgroup}"}, items="NamedQueryIds"
     ),
     "aws_athena_workgroup": kind(
-        find("athena:ListWorkGroups", "WorkGroups", "Name", created="CreationTime", next_page="NextToken"),
+        find("athena:ListWorkGroups", "Name", created="CreationTime", next_page="NextToken"),
         kept_if={"id": "primary"},
     ),
     "aws_db_instance": kind(
         # This id survives a rename, and is never reused.
         find(
             "rds:DescribeDBInstances",
-            "DBInstances",
             {"DbiResourceId": "{resource_id}"},
             {"Filters": [{"Name": "dbi-resource-id", "Values": Batch("{resource_id}", 100)}]},
             dead={"DBInstanceStatus": DELETED},
@@ -99,7 +98,6 @@ TYPES: Entries = {
     ),
     "aws_db_instance_role_association": find(
         "rds:DescribeDBInstances",
-        "DBInstances",
         {"DBInstanceIdentifier": "{db_instance_identifier}", "RoleArn": "{role_arn}"},
         nested="AssociatedRoles",
         fold=str.lower,
@@ -172,9 +170,9 @@ TYPES: Entries = {
         parent(_DOMAIN),
         find(
             "opensearch:ListVpcEndpointAccess",
-            "AuthorizedPrincipalList",
             {"Principal": "{account}"},
             {"DomainName": "{domain_name}"},
+            items="AuthorizedPrincipalList",
             not_found=NOT_FOUND,
             next_page="NextToken",
         ),
@@ -183,8 +181,8 @@ TYPES: Entries = {
     "aws_opensearch_domain": kind(_DOMAIN, import_id="{domain_name}"),
     "aws_opensearch_outbound_connection": find(
         "opensearch:DescribeOutboundConnections",
-        "Connections",
         "ConnectionId",
+        items="Connections",
         dead={"ConnectionStatus.StatusCode": DELETED},
         next_page="NextToken",
     ),

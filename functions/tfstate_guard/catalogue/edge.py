@@ -34,9 +34,9 @@ def _gateway(call: str, path: str, match: Fields, of: dict[str, str] | None = No
     items, limit = ("items", {"limit": 500}) if call.startswith("apigateway:") else ("Items", {})
     return find(
         call,
-        items,
         match,
         (of or {}) | limit,
+        items=items,
         not_found="NotFoundException" if of else (),
         iam_action="apigateway:GET",
         iam_resource=f"arn:{{@partition}}:apigateway:*::{path}",
@@ -62,7 +62,7 @@ def _dnssec(items: str, **options: Any) -> ResourceType:
 
 def _firewall(name: str) -> Lookup:
     """Listed, since getting one shows the header values that it matches."""
-    return find(f"wafv2:List{name}", name, "Id", {"Scope": "{scope}"}, next_page="NextMarker")
+    return find(f"wafv2:List{name}", "Id", {"Scope": "{scope}"}, next_page="NextMarker")
 
 
 def _cloudfront(name: str) -> Lookup:
@@ -85,9 +85,9 @@ _FIREWALL_ID = "{id}/{name}/{scope}"
 # Asking a resource for its web ACL shows the rules. Unless told otherwise, this lists load balancers.
 _PROTECTED_BALANCER = find(
     "wafv2:ListResourcesForWebACL",
-    "ResourceArns",
     {"@": "{resource_arn|balancer}"},
     {"WebACLArn": "{web_acl_arn}"},
+    items="ResourceArns",
     not_found="WAFNonexistentItemException",
 )
 _NAMESPACE = get("servicediscovery:GetNamespace", "Id", "Namespace", not_found="NamespaceNotFound")
@@ -157,7 +157,6 @@ TYPES: Entries = {
     "aws_route53_record": kind(
         find(
             "route53:ListResourceRecordSets",
-            "ResourceRecordSets",
             {"Name": "{fqdn}", "Type": "{type|deletable}", "SetIdentifier": "{set_identifier?}"},
             {"HostedZoneId": "{zone_id}"},
             not_found="NoSuchHostedZone",
@@ -170,9 +169,9 @@ TYPES: Entries = {
         parent(_ZONE, id="{zone_id}"),
         find(
             "route53:ListVPCAssociationAuthorizations",
-            "VPCs",
             {"VPCId": "{vpc_id}"},
             {"HostedZoneId": "{zone_id}"},
+            items="VPCs",
             not_found="NoSuchHostedZone",
         ),
     ),
@@ -180,9 +179,9 @@ TYPES: Entries = {
     # By the VPC, since the zone may belong to another account.
     "aws_route53_zone_association": find(
         "route53:ListHostedZonesByVPC",
-        "HostedZoneSummaries",
         {"HostedZoneId": "{zone_id}"},
         {"VPCId": "{vpc_id}", "VPCRegion": "{vpc_region}"},
+        items="HostedZoneSummaries",
         fold=lambda zone: zone.removeprefix("/hostedzone/"),
         next_page="NextToken",
     ),
@@ -206,7 +205,6 @@ TYPES: Entries = {
         _of_web_acl("resource_arn"),
         find(
             "wafv2:ListLoggingConfigurations",
-            "LoggingConfigurations",
             {"ResourceArn": "{resource_arn}"},
             {"Scope": "{resource_arn|scope}", "LogScope": "CUSTOMER"},
             next_page="NextMarker",

@@ -1,5 +1,6 @@
 """What an entry of the catalogue can say. Strings with braces are templates: see `catalogue.template`."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -127,8 +128,9 @@ def get(
     return Lookup(service, operation, _fields(params), items, **options)
 
 
-def find(call: str, items: str, match: Fields, params: Fields = _NONE, **options: Any) -> Lookup:
-    """A call that lists candidates."""
+def find(call: str, match: Fields, params: Fields = _NONE, *, items: str = "", **options: Any) -> Lookup:
+    """A call that lists candidates. Unless `items` says otherwise, `ListAliases` gives `Aliases`."""
+    items = items or re.sub(r".+:(Describe|Get|List)", "", call)
     return get(call, params, items, match=_fields(match), **options)
 
 

@@ -10,7 +10,7 @@ _DISABLING = ("DISABLE_IN_PROGRESS", "DISABLING_IN_PROGRESS", "DISABLED")
 
 
 def _administrator(service: str, items: str, account: str, status: str) -> Lookup:
-    return find(f"{service}:ListOrganizationAdminAccounts", items, account, dead={status: _DISABLING})
+    return find(f"{service}:ListOrganizationAdminAccounts", account, items=items, dead={status: _DISABLING})
 
 
 def _in_organization(name: str, **options: Any) -> Lookup:
@@ -20,29 +20,23 @@ def _in_organization(name: str, **options: Any) -> Lookup:
 
 TYPES: Entries = {
     "aws_accessanalyzer_analyzer": find(
-        "accessanalyzer:ListAnalyzers", "analyzers", "name", {"type": "{type}"}, created="createdAt"
+        "accessanalyzer:ListAnalyzers", "name", {"type": "{type}"}, items="analyzers", created="createdAt"
     ),
     "aws_bedrock_model_invocation_logging_configuration": get(
         "bedrock:GetModelInvocationLoggingConfiguration", {}, "[loggingConfig][?@]"
     ),
     "aws_config_aggregate_authorization": kind(
-        find(
-            "config:DescribeAggregationAuthorizations",
-            "AggregationAuthorizations",
-            {"AggregationAuthorizationArn": "{arn}"},
-        ),
+        find("config:DescribeAggregationAuthorizations", {"AggregationAuthorizationArn": "{arn}"}),
         region=None,
     ),
     "aws_config_configuration_aggregator": find(
         "config:DescribeConfigurationAggregators",
-        "ConfigurationAggregators",
         {"ConfigurationAggregatorName": "{name}"},
         same={"ConfigurationAggregatorArn": "{arn}"},
     ),
     # Describing the packs themselves shows their parameters.
     "aws_config_organization_conformance_pack": find(
         "config:DescribeOrganizationConformancePackStatuses",
-        "OrganizationConformancePackStatuses",
         "OrganizationConformancePackName",
         dead={"Status": ("DELETE_SUCCESSFUL", "DELETE_IN_PROGRESS")},
     ),
@@ -52,20 +46,17 @@ TYPES: Entries = {
         kept_if={"enabled": "false"},
         import_id="default",
     ),
-    "aws_guardduty_detector": find("guardduty:ListDetectors", "DetectorIds", "@"),
+    "aws_guardduty_detector": find("guardduty:ListDetectors", "@", items="DetectorIds"),
     "aws_guardduty_malware_protection_plan": find(
-        "guardduty:ListMalwareProtectionPlans",
-        "MalwareProtectionPlans",
-        "MalwareProtectionPlanId",
-        next_page="NextToken",
+        "guardduty:ListMalwareProtectionPlans", "MalwareProtectionPlanId", next_page="NextToken"
     ),
     "aws_guardduty_organization_admin_account": _administrator(
         "guardduty", "AdminAccounts", "AdminAccountId", "AdminStatus"
     ),
     "aws_inspector2_delegated_admin_account": find(
         "inspector2:ListDelegatedAdminAccounts",
-        "delegatedAdminAccounts",
         {"accountId": "{account_id}"},
+        items="delegatedAdminAccounts",
         dead={"status": _DISABLING},
     ),
     # Inspector as a whole, in the first of its accounts. An update changes its id, and leaves that on.
@@ -79,8 +70,8 @@ TYPES: Entries = {
     ),
     "aws_inspector2_member_association": find(
         "inspector2:ListMembers",
-        "members",
         {"accountId": "{account_id}"},
+        items="members",
         dead={"relationshipStatus": ("REMOVED", "RESIGNED", "DELETED")},
         doubt="members[?relationshipStatus == 'DISABLED']",  # It may or may not be a member still.
     ),
@@ -94,13 +85,12 @@ TYPES: Entries = {
     ),
     "aws_organizations_delegated_administrator": find(
         "organizations:ListDelegatedAdministrators",
-        "DelegatedAdministrators",
         {"Id": "{account_id}"},
         {"ServicePrincipal": "{service_principal}"},
         not_found=_NO_ORGANIZATION,
     ),
     "aws_organizations_organization": find(
-        "organizations:DescribeOrganization", "Organization", "Id", not_found=_NO_ORGANIZATION
+        "organizations:DescribeOrganization", "Id", not_found=_NO_ORGANIZATION
     ),
     "aws_organizations_organizational_unit": _in_organization("OrganizationalUnit"),
     "aws_securityhub_account": get("securityhub:DescribeHub", not_found=(NOT_FOUND, _NO_HUB)),
@@ -110,8 +100,8 @@ TYPES: Entries = {
     "aws_securityhub_organization_configuration": kept(),  # A destroy only resets it.
     "aws_securityhub_standards_subscription": find(
         "securityhub:GetEnabledStandards",
-        "StandardsSubscriptions",
         "StandardsSubscriptionArn",
+        items="StandardsSubscriptions",
         not_found=_NO_HUB,
         dead={"StandardsStatus": ("DELETING", "FAILED")},
         unsure=("INCOMPLETE",),  # The provider takes it for the end of both a create and a delete.

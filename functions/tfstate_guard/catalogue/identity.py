@@ -35,7 +35,7 @@ def _entity(name: str, by: str = "Name", unique_id: str = "{unique_id}") -> Look
 
 def _held_by(holder: str, operation: str, items: str, match: dict[str, str]) -> Lookup:
     params = {f"{holder}Name": f"{{{holder.lower()}}}"}
-    return find(f"iam:{operation}", items, match, params, not_found=_NO_ENTITY)
+    return find(f"iam:{operation}", match, params, items=items, not_found=_NO_ENTITY)
 
 
 def _inline_policy(holder: str) -> Lookup:
@@ -55,7 +55,7 @@ def _membership(operation: str, params: dict[str, str], **fields: tuple[str, str
 def _in_user_pool(operation: str, items: str, match: dict[str, str], page: int | None = 60) -> Lookup:
     """Listed, since describing a client or an identity provider shows its secret."""
     params = {"UserPoolId": "{user_pool_id}"} | ({"MaxResults": page} if page else {})
-    return find(f"cognito-idp:{operation}", items, match, params, not_found=NOT_FOUND)
+    return find(f"cognito-idp:{operation}", match, params, items=items, not_found=NOT_FOUND)
 
 
 _KEY = get(
@@ -71,7 +71,7 @@ _SECRET = get(
     not_found=NOT_FOUND,
     dead={"DeletedDate && 'scheduled'": "scheduled"},
 )
-_USER_POOL = find("cognito-idp:ListUserPools", "UserPools", "Id", {"MaxResults": 60})
+_USER_POOL = find("cognito-idp:ListUserPools", "Id", {"MaxResults": 60})
 
 TYPES: Entries = {
     "aws_cognito_identity_pool": get(
@@ -98,15 +98,15 @@ TYPES: Entries = {
         # For a domain that isn't there, the description is empty.
         find(
             "cognito-idp:DescribeUserPoolDomain",
-            "DomainDescription",
             {"UserPoolId": "{user_pool_id}"},
             {"Domain": "{domain}"},
+            items="DomainDescription",
             not_found=NOT_FOUND,
             dead={"Status": "DELETING"},
         ),
     ),
     "aws_iam_access_key": _held_by("User", "ListAccessKeys", "AccessKeyMetadata", {"AccessKeyId": "{id}"}),
-    "aws_iam_account_alias": find("iam:ListAccountAliases", "AccountAliases", "@"),
+    "aws_iam_account_alias": find("iam:ListAccountAliases", "@"),
     "aws_iam_account_password_policy": get(
         "iam:GetAccountPasswordPolicy", items="PasswordPolicy", not_found=_NO_ENTITY
     ),
@@ -118,7 +118,7 @@ TYPES: Entries = {
     "aws_iam_group_policy_attachment": kind(_attached_policy("Group"), import_id="{group}/{policy_arn}"),
     "aws_iam_instance_profile": _entity("InstanceProfile"),
     "aws_iam_openid_connect_provider": find(
-        "iam:ListOpenIDConnectProviders", "OpenIDConnectProviderList", "Arn"
+        "iam:ListOpenIDConnectProviders", "Arn", items="OpenIDConnectProviderList"
     ),
     "aws_iam_policy": _entity("Policy", by="Arn", unique_id="{policy_id}"),
     "aws_iam_policy_attachment": _membership(
@@ -131,7 +131,9 @@ TYPES: Entries = {
     "aws_iam_role": _entity("Role"),
     "aws_iam_role_policy": _inline_policy("Role"),
     "aws_iam_role_policy_attachment": kind(_attached_policy("Role"), import_id="{role}/{policy_arn}"),
-    "aws_iam_saml_provider": find("iam:ListSAMLProviders", "SAMLProviderList", "Arn", created="CreateDate"),
+    "aws_iam_saml_provider": find(
+        "iam:ListSAMLProviders", "Arn", items="SAMLProviderList", created="CreateDate"
+    ),
     "aws_iam_service_linked_role": using(_entity("Role"), id="{id|last}"),
     "aws_iam_user": _entity("User"),
     "aws_iam_user_group_membership": _membership(
@@ -155,16 +157,11 @@ TYPES: Entries = {
         not_found=NOT_FOUND,
     ),
     "aws_kms_alias": find(
-        "kms:ListAliases",
-        "Aliases",
-        "AliasName",
-        {"Limit": 100},
-        same={"TargetKeyId": "{target_key_id|last}"},
+        "kms:ListAliases", "AliasName", {"Limit": 100}, same={"TargetKeyId": "{target_key_id|last}"}
     ),
     "aws_kms_external_key": _KEY,
     "aws_kms_grant": find(
         "kms:ListGrants",
-        "Grants",
         {"GrantId": "{grant_id}"},
         {"KeyId": "{key_id}", "Limit": 100},
         not_found="NotFoundException",
@@ -191,7 +188,6 @@ TYPES: Entries = {
     "aws_secretsmanager_secret_version": parent(_SECRET, id="{secret_id}"),
     "aws_ssm_parameter": find(
         "ssm:DescribeParameters",
-        "Parameters",
         {"Name": "{id|parameter}"},
         {
             "ParameterFilters": [{"Key": "Name", "Option": "Equals", "Values": Batch("{id|parameter}", 50)}],

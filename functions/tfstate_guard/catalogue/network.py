@@ -21,18 +21,16 @@ from tfstate_guard.catalogue.entry import (
 )
 
 
-def filtered(
-    operation: str, by: str, items: str, key: str, filters: str = "Filters", **options: Any
-) -> Lookup:
+def filtered(operation: str, by: str, key: str, filters: str = "Filters", **options: Any) -> Lookup:
     """By a filter, since one missing id fails a whole list of ids."""
     params = {filters: [{"Name": by, "Values": Batch("{id}", 200)}]}
-    return find(f"ec2:{operation}", items, key, params, **options)
+    return find(f"ec2:{operation}", key, params, **options)
 
 
 def ec2(name: str, **options: Any) -> Lookup:
     """As EC2 names most: `DescribeFlowLogs` takes `flow-log-id`, and gives `FlowLogs` with a `FlowLogId`."""
     by = re.sub(r"\B(?=[A-Z])", "-", f"{name}Id").lower()
-    return filtered(f"Describe{name}s", by, f"{name}s", f"{name}Id", **options)
+    return filtered(f"Describe{name}s", by, f"{name}Id", **options)
 
 
 def _in_vpc(name: str, **options: Any) -> Lookup:
@@ -53,9 +51,9 @@ def _in_transit_table(
     table = "{transit_gateway_route_table_id}"
     listing = find(
         f"ec2:{operation}",
-        items,
         match,
         {"TransitGatewayRouteTableId": table, **params},
+        items=items,
         not_found="InvalidRouteTableID.NotFound",
         dead={"State": dead},
     )
@@ -80,7 +78,6 @@ _TRANSIT_ROUTE_TABLE = ec2("TransitGatewayRouteTable", dead={"State": DELETED})
 _PEERING = filtered(
     "DescribeTransitGatewayPeeringAttachments",
     "transit-gateway-attachment-id",
-    "TransitGatewayPeeringAttachments",
     "TransitGatewayAttachmentId",
     dead={"State": (*DELETED, "failed", "rejected")},
 )
@@ -88,9 +85,9 @@ _VPN_GATEWAY = ec2("VpnGateway", dead={"State": DELETED})
 _DELETE_STARTED = {"State": ("delete-in-progress", "delete-complete")}
 _TARGET = find(
     "elbv2:DescribeTargetHealth",
-    "TargetHealthDescriptions",
     {"Target.Id": "{target_id}", "Target.Port": "{port|port}"},
     {"TargetGroupArn": "{target_group_arn}"},
+    items="TargetHealthDescriptions",
     not_found=("TargetGroupNotFound", "InvalidTarget"),
     dead={"TargetHealth.Reason": ("Target.NotRegistered", "Target.DeregistrationInProgress")},
 )
@@ -101,8 +98,8 @@ _TAGGED = get(
     "TagDescriptions[0]",
     not_found=("RuleNotFound", "TrustStoreNotFound"),
 )
-_BALANCER = find("elbv2:DescribeLoadBalancers", "LoadBalancers", "LoadBalancerArn")
-_TARGET_GROUP = find("elbv2:DescribeTargetGroups", "TargetGroups", "TargetGroupArn")
+_BALANCER = find("elbv2:DescribeLoadBalancers", "LoadBalancerArn")
+_TARGET_GROUP = find("elbv2:DescribeTargetGroups", "TargetGroupArn")
 _LISTENER = get(
     "elbv2:DescribeListeners", {"ListenerArns": ["{id}"]}, "Listeners[0]", not_found="ListenerNotFound"
 )
@@ -113,9 +110,9 @@ _BALANCING: Entries = {
     "aws_lb_listener_certificate": kind(
         find(
             "elbv2:DescribeListenerCertificates",
-            "Certificates",
             {"CertificateArn": "{certificate_arn}"},
             {"ListenerArn": "{listener_arn}"},
+            items="Certificates",
             not_found="ListenerNotFound",
             check=NOT_DEFAULT,
         ),
@@ -151,7 +148,11 @@ TYPES: Entries = {
     "aws_default_subnet": kept(_SUBNET, unless="force_destroy"),
     "aws_default_vpc": kept(_VPC, unless="force_destroy"),
     "aws_ec2_managed_prefix_list": filtered(
-        "DescribeManagedPrefixLists", "prefix-list-id", "PrefixLists", "PrefixListId", dead=_DELETE_STARTED
+        "DescribeManagedPrefixLists",
+        "prefix-list-id",
+        "PrefixListId",
+        items="PrefixLists",
+        dead=_DELETE_STARTED,
     ),
     "aws_ec2_transit_gateway": ec2("TransitGateway", dead={"State": DELETED}),
     "aws_ec2_transit_gateway_peering_attachment": _PEERING,
@@ -180,19 +181,16 @@ TYPES: Entries = {
         ("disabling", "disabled"),
     ),
     "aws_egress_only_internet_gateway": find(
-        "ec2:DescribeEgressOnlyInternetGateways", "EgressOnlyInternetGateways", "EgressOnlyInternetGatewayId"
+        "ec2:DescribeEgressOnlyInternetGateways", "EgressOnlyInternetGatewayId"
     ),
     # Before VPCs, the id was the address itself.
-    "aws_eip": using(
-        filtered("DescribeAddresses", "allocation-id", "Addresses", "AllocationId"), id="{id|allocation}"
-    ),
+    "aws_eip": using(filtered("DescribeAddresses", "allocation-id", "AllocationId"), id="{id|allocation}"),
     "aws_flow_log": ec2("FlowLog", filters="Filter"),
     "aws_internet_gateway": ec2("InternetGateway"),
     "aws_lb_trust_store": _TAGGED,
     "aws_lb_trust_store_revocation": kind(
         find(
             "elbv2:DescribeTrustStoreRevocations",
-            "TrustStoreRevocations",
             {"RevocationId": "{revocation_id}"},
             {"TrustStoreArn": "{trust_store_arn}"},
             not_found="TrustStoreNotFound",
@@ -205,7 +203,6 @@ TYPES: Entries = {
         # An ACL has one rule for each number and direction, so another protocol means a successor.
         find(
             "ec2:DescribeNetworkAcls",
-            "NetworkAcls",
             {"NetworkAclId": "{network_acl_id}", "RuleNumber": "{rule_number}", "Egress": "{egress}"},
             nested="Entries",
             fold=str.lower,
@@ -231,20 +228,18 @@ TYPES: Entries = {
         filtered(
             "DescribeRouteTables",
             "association.route-table-association-id",
-            "RouteTables[].Associations[]",
             "RouteTableAssociationId",
+            items="RouteTables[].Associations[]",
             dead={"AssociationState.State": ("disassociated", "disassociating")},
         ),
         import_id=("{subnet_id}/{route_table_id}", "{gateway_id}/{route_table_id}"),
     ),
-    "aws_security_group": filtered("DescribeSecurityGroups", "group-id", "SecurityGroups", "GroupId"),
+    "aws_security_group": filtered("DescribeSecurityGroups", "group-id", "GroupId"),
     "aws_security_group_rule": kind(
         # The rule's id is empty if it has several sources, or an old provider made it.
         using(_RULE, id="{security_group_rule_id}"),
         using(
-            filtered(
-                "DescribeSecurityGroupRules", "group-id", "SecurityGroupRules", "GroupId", check=RULE_SOURCES
-            ),
+            filtered("DescribeSecurityGroupRules", "group-id", "GroupId", check=RULE_SOURCES),
             id="{security_group_id}",
         ),
         import_id="{security_group_id}_{type}_{protocol|protocol}_{from_port}_{to_port}{self|self?}"
@@ -255,16 +250,13 @@ TYPES: Entries = {
     "aws_vpc": _VPC,
     "aws_vpc_block_public_access_exclusion": find(
         "ec2:DescribeVpcBlockPublicAccessExclusions",
-        "VpcBlockPublicAccessExclusions",
         "ExclusionId",
         {"MaxResults": 1000},
         dead=_DELETE_STARTED,
         next_page="NextToken",
     ),
     "aws_vpc_block_public_access_options": kept(),  # A destroy only resets it.
-    "aws_vpc_dhcp_options": filtered(
-        "DescribeDhcpOptions", "dhcp-options-id", "DhcpOptions", "DhcpOptionsId"
-    ),
+    "aws_vpc_dhcp_options": filtered("DescribeDhcpOptions", "dhcp-options-id", "DhcpOptionsId"),
     "aws_vpc_dhcp_options_association": kind(
         replace(
             using(_VPC, id="{vpc_id}"), match={"VpcId": "{vpc_id}", "DhcpOptionsId": "{dhcp_options_id}"}
@@ -273,11 +265,10 @@ TYPES: Entries = {
         import_id="{vpc_id}",
     ),
     "aws_vpc_endpoint": _in_vpc("VpcEndpoint", dead={"State": DELETED}),
-    "aws_vpc_ipam": find("ec2:DescribeIpams", "Ipams", "IpamId", dead=_DELETE_STARTED),
-    "aws_vpc_ipam_pool": find("ec2:DescribeIpamPools", "IpamPools", "IpamPoolId", dead=_DELETE_STARTED),
+    "aws_vpc_ipam": find("ec2:DescribeIpams", "IpamId", dead=_DELETE_STARTED),
+    "aws_vpc_ipam_pool": find("ec2:DescribeIpamPools", "IpamPoolId", dead=_DELETE_STARTED),
     "aws_vpc_ipam_pool_cidr": find(
         "ec2:GetIpamPoolCidrs",
-        "IpamPoolCidrs",
         {"Cidr": "{cidr}"},
         {"IpamPoolId": "{ipam_pool_id}"},
         not_found="InvalidIpamPoolId.NotFound",

@@ -22,14 +22,14 @@ from tfstate_guard.catalogue.entry import (
 
 _STACK_INSTANCE = find(
     "cloudformation:ListStackInstances",
-    "Summaries",
     {"Account": "{account_id}", "Region": "{region}"},
     {"StackSetName": "{stack_set_name}", "CallAs": "{call_as}"},
+    items="Summaries",
     not_found="StackSetNotFoundException",
 )
 # A service that still has something to log makes its group anew.
 _LOG_GROUP = find(
-    "logs:DescribeLogGroups", "logGroups", "logGroupName", "logGroupNamePrefix", created="creationTime"
+    "logs:DescribeLogGroups", "logGroupName", "logGroupNamePrefix", items="logGroups", created="creationTime"
 )
 _RULE = get(
     "events:DescribeRule", {"Name": "{name}", "EventBusName": "{event_bus_name|bus}"}, not_found=NOT_FOUND
@@ -38,7 +38,6 @@ _TOPIC = get("sns:GetTopicAttributes", "TopicArn", "Attributes", not_found="NotF
 _BUS = get("events:DescribeEventBus", {"Name": "{event_bus_name|bus}"}, not_found=NOT_FOUND)
 _CONNECTION = find(
     "events:ListConnections",
-    "Connections",
     {"ConnectionArn": "{arn}"},
     dead={"ConnectionState": "DELETING"},
     next_page="NextToken",
@@ -59,9 +58,9 @@ def _queue(operation: str, params: dict[str, Any], **options: Any) -> ResourceTy
     """SQS answers a denied call on a queue as if there were no such queue. A denied listing says so."""
     listing = find(
         "sqs:ListQueues",
-        "QueueUrls",
         "@",
         {"MaxResults": 1000},
+        items="QueueUrls",
         fold=lambda url: url.rpartition("/")[2],  # The host has had several spellings.
     )
     missing = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
@@ -76,12 +75,12 @@ def _of_queue(name: str) -> ResourceType:
 
 def _in_log_group(operation: str, items: str, key: str, **params: str) -> Lookup:
     params = {"logGroupName": "{log_group_name}"} | params
-    return find(f"logs:{operation}", items, {key: "{name}"}, params, not_found=NOT_FOUND)
+    return find(f"logs:{operation}", {key: "{name}"}, params, items=items, not_found=NOT_FOUND)
 
 
 def _alarm(items: str, alarm_type: str) -> Lookup:
     params = {"AlarmNames": Batch("{id}", 100), "AlarmTypes": [alarm_type], "MaxRecords": 100}
-    return find("cloudwatch:DescribeAlarms", items, "AlarmName", params)
+    return find("cloudwatch:DescribeAlarms", "AlarmName", params, items=items)
 
 
 TYPES: Entries = {
@@ -89,8 +88,8 @@ TYPES: Entries = {
         # Describing a stack shows its parameters and outputs.
         find(
             "cloudformation:ListStacks",
-            "StackSummaries",
             {"StackId": "{id|arn}"},
+            items="StackSummaries",
             dead={"StackStatus": ("DELETE_COMPLETE", "DELETE_IN_PROGRESS")},
         ),
         arn="id",
@@ -107,7 +106,7 @@ TYPES: Entries = {
     # Its endpoint can be a URL with a token in it. It is of no use without its connection.
     "aws_cloudwatch_event_api_destination": parent(_CONNECTION, arn="{connection_arn}"),
     "aws_cloudwatch_event_archive": find(
-        "events:ListArchives", "Archives", "ArchiveName", created="CreationTime", next_page="NextToken"
+        "events:ListArchives", "ArchiveName", created="CreationTime", next_page="NextToken"
     ),
     "aws_cloudwatch_event_bus": kind(
         replace(_BUS, params={"Name": "{id}"}, created="CreationTime"), kept_if={"id": "default"}
@@ -120,9 +119,9 @@ TYPES: Entries = {
         # Listing a rule's targets shows the input and the headers that it sends them.
         find(
             "events:ListRuleNamesByTarget",
-            "RuleNames",
             {"@": "{rule}"},
             {"TargetArn": "{arn}", "EventBusName": "{event_bus_name|bus}"},
+            items="RuleNames",
             not_found=NOT_FOUND,
         ),
         parent(_RULE, name="{rule}"),
@@ -140,11 +139,11 @@ TYPES: Entries = {
     ),
     "aws_cloudwatch_log_delivery": get("logs:GetDelivery", "id", "delivery", not_found=NOT_FOUND),
     "aws_cloudwatch_log_delivery_destination": kind(
-        find("logs:DescribeDeliveryDestinations", "deliveryDestinations", {"name": "{name}"}),
+        find("logs:DescribeDeliveryDestinations", {"name": "{name}"}, items="deliveryDestinations"),
         import_id="{name}",
     ),
     "aws_cloudwatch_log_delivery_source": kind(
-        find("logs:DescribeDeliverySources", "deliverySources", {"name": "{name}"}), import_id="{name}"
+        find("logs:DescribeDeliverySources", {"name": "{name}"}, items="deliverySources"), import_id="{name}"
     ),
     "aws_cloudwatch_log_group": _LOG_GROUP,
     "aws_cloudwatch_log_metric_filter": kind(
@@ -152,7 +151,7 @@ TYPES: Entries = {
         import_id="{log_group_name}:{name}",
     ),
     "aws_cloudwatch_log_resource_policy": find(
-        "logs:DescribeResourcePolicies", "resourcePolicies", {"policyName": "{id|name}"}
+        "logs:DescribeResourcePolicies", {"policyName": "{id|name}"}, items="resourcePolicies"
     ),
     "aws_cloudwatch_log_stream": within(
         _IN_LOG_GROUP,
@@ -178,9 +177,9 @@ TYPES: Entries = {
         _IN_GRAFANA,
         find(
             "grafana:ListPermissions",
-            "permissions",
             {"role": "{role}"},
             {"workspaceId": "{workspace_id}"},
+            items="permissions",
             not_found=NOT_FOUND,
             check=GRANTEES,
         ),
@@ -189,18 +188,15 @@ TYPES: Entries = {
     "aws_grafana_workspace_api_key": kind(_IN_GRAFANA, import_id=()),
     # Describing one shows the input and the headers that it sends.
     "aws_pipes_pipe": find(
-        "pipes:ListPipes", "Pipes", "Name", dead={"CurrentState": "DELETING"}, created="CreationTime"
+        "pipes:ListPipes", "Name", dead={"CurrentState": "DELETING"}, created="CreationTime"
     ),
     # Describing one shows its scrape configuration.
     "aws_prometheus_scraper": find(
-        "amp:ListScrapers", "scrapers", "scraperId", dead={"status.statusCode": "DELETING"}
+        "amp:ListScrapers", "scraperId", items="scrapers", dead={"status.statusCode": "DELETING"}
     ),
     # Getting one shows the input that it sends.
     "aws_scheduler_schedule": find(
-        "scheduler:ListSchedules",
-        "Schedules",
-        {"GroupName": "{group_name}", "Name": "{name}"},
-        created="CreationDate",
+        "scheduler:ListSchedules", {"GroupName": "{group_name}", "Name": "{name}"}, created="CreationDate"
     ),
     "aws_scheduler_schedule_group": get(
         "scheduler:GetScheduleGroup",
@@ -209,7 +205,7 @@ TYPES: Entries = {
         dead={"State": "DELETING"},
         created="CreationDate",
     ),
-    "aws_schemas_discoverer": find("schemas:ListDiscoverers", "Discoverers", "DiscovererId"),
+    "aws_schemas_discoverer": find("schemas:ListDiscoverers", "DiscovererId"),
     "aws_sns_topic": _TOPIC,
     "aws_sns_topic_data_protection_policy": within(
         parent(_TOPIC, id="{arn}"),
@@ -238,13 +234,11 @@ TYPES: Entries = {
     "aws_sqs_queue_redrive_allow_policy": _of_queue("RedriveAllowPolicy"),
     "aws_sqs_queue_redrive_policy": _of_queue("RedrivePolicy"),
     # Describing one shows its parameters.
-    "aws_ssm_association": find(
-        "ssm:ListAssociations", "Associations", {"AssociationId": "{association_id}"}
-    ),
+    "aws_ssm_association": find("ssm:ListAssociations", {"AssociationId": "{association_id}"}),
     "aws_ssm_document": find(
         "ssm:ListDocuments",
-        "DocumentIdentifiers",
         "Name",
         {"Filters": [{"Key": "Owner", "Values": ["Self"]}]},
+        items="DocumentIdentifiers",
     ),
 }

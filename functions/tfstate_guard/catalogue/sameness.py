@@ -3,15 +3,13 @@
 import functools
 import re
 
+_HOLDERS = ("role", "user", "group")
 # Types that can track the same object. `removed` and `import`, or `moved`, take it from one to another.
 _ALIASES = (
     ("aws_ami", "aws_ami_copy", "aws_ami_from_instance"),
     ("aws_cognito_user_pool_client", "aws_cognito_managed_user_pool_client"),
     ("aws_db_subnet_group", "aws_docdb_subnet_group", "aws_neptune_subnet_group"),
-    (
-        "aws_iam_policy_attachment",
-        *(f"aws_iam_{holder}_policy_attachment" for holder in ("role", "user", "group")),
-    ),
+    ("aws_iam_policy_attachment", *(f"aws_iam_{holder}_policy_attachment" for holder in _HOLDERS)),
     ("aws_opensearch_domain", "aws_elasticsearch_domain"),
     ("aws_opensearch_domain_policy", "aws_elasticsearch_domain_policy"),
     ("aws_rds_cluster", "aws_docdb_cluster", "aws_neptune_cluster"),
@@ -49,7 +47,6 @@ def _rule(direction: str, protocol: str, *sources: str) -> tuple[str, ...]:
 
 
 _SOURCES = ("cidr_ipv4", "cidr_ipv6", "prefix_list_id", "referenced_security_group_id")
-_HOLDERS = ("role", "user", "group")
 
 # Templates for what AWS knows an object by. A list gives one name for each member, and one shared name is
 # enough.

@@ -71,11 +71,8 @@ def _names(state: State) -> dict[StateObject, dict[str, str]]:
     def names(attributes: dict[str, Any]) -> dict[str, str]:
         tags = attributes.get("tags_all") or attributes.get("tags")
         given = {name: attributes.get(f"{name}_prefix") or attributes.get(name) for name in _NAMES}
-        given |= (
-            {f"tag {k}": v for k, v in tags.items() if _TELLING_TAG.fullmatch(k)}
-            if isinstance(tags, dict)
-            else {}
-        )
+        if isinstance(tags, dict):
+            given |= {f"tag {k}": v for k, v in tags.items() if _TELLING_TAG.fullmatch(k)}
         texts = {name: text for name, value in given.items() if (text := text_of(value))}
         for part in sorted(made_up, key=len, reverse=True):
             texts = {name: text.replace(part, "*") for name, text in texts.items()}
