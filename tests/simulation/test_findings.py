@@ -263,7 +263,8 @@ def test_a_key_that_was_seen_to_use_no_table_is_locked_in_none():
 
 @pytest.mark.parametrize("locking", ["file", "table"])
 @pytest.mark.parametrize("forget", ["start over by a delete", "start over with zero bytes", "removed all"])
-def test_what_a_run_writes_back_after_an_undo_is_held_and_named(locking, forget):
+@pytest.mark.parametrize("destroyed", range(4))
+def test_what_a_run_writes_back_after_an_undo_is_held_and_named_until_it_is_gone(locking, forget, destroyed):
     schedule = Schedule(0, locking)
     terraform, read = schedule.terraform, {}
 
@@ -273,10 +274,14 @@ def test_what_a_run_writes_back_after_an_undo_is_held_and_named(locking, forget)
 
     def end_the_run():
         terraform.save(sorted(schedule.cloud.roles), read["serial"] + 1, read_at=read["at"])
+        for serial, name in enumerate(sorted(schedule.cloud.roles)[:destroyed], read["serial"] + 2):
+            schedule.cloud.delete_role(name)
+            terraform.save(sorted(schedule.cloud.roles), serial, read_at=read["at"], destroyed={name})
 
     def release():
-        assert schedule.promises.holds()
+        assert bool(schedule.promises.holds()) == bool(schedule.cloud.roles)
         schedule.decide("release")  # It breaks a promise unless its prompt names them.
 
-    alerts = play(schedule, 60, forget, 30, begin_a_run_and_undo, end_the_run, 30, release)
-    assert (alerts[1:], schedule.promises.holds()) == ([("no-departure", "held")], [])
+    alerts = play(schedule, 60, forget, 30, begin_a_run_and_undo, end_the_run, 90, release)
+    assert ("no-departure", "held") in alerts
+    assert not schedule.promises.holds()

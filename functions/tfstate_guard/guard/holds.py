@@ -4,7 +4,7 @@ AWS can show deleted things for longer than the recheck waits, and a split can e
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from tfstate_guard.incident import Departed, Incident
 from tfstate_guard.incidents.build import build_correction
 from tfstate_guard.incidents.record import report
 from tfstate_guard.ledger.keys import KeyRecord, KeyWriter
+from tfstate_guard.problems.problem import brings_back
 from tfstate_guard.restore.hold import take_locks
 from tfstate_guard.restore.write import prepare, write
 from tfstate_guard.rules.assessment import Assessment
@@ -75,8 +76,7 @@ def check_hold(
             doubted = [run for run in runs if run.after.version.id not in meant]
             gone = may_be_gone and _destroyed(doubted) and all(_disproved(each, runs) for each in suspects)
             earlier = [each for each in held if each not in suspects]
-            needed = any(run.verdict.write for run in doubted)
-            needed |= any(run.evidence.needs_a_hold or _drops_again(run, earlier) for run in runs)
+            needed = any(run.verdict.write for run in doubted) or any(_drops_again(r, earlier) for r in runs)
             if (
                 not needed
                 and (gone or _moved(guard, runs))
@@ -112,7 +112,9 @@ def _oldest_first(writer: KeyWriter, incidents: list[Incident]) -> list[Incident
 
 
 def _rests_on_a_probe(incident: Incident) -> bool:
-    return bool(incident.sign.recheck or incident.counts.alive or _throttled(incident))
+    return bool(
+        incident.sign.recheck or incident.counts.alive or _throttled(incident) or brings_back(incident)
+    )
 
 
 def _drops_again(run: Assessment, earlier: list[Incident]) -> bool:
@@ -137,9 +139,8 @@ def _take_back(
 ) -> None:
     """The hold `stays` if an earlier loss needs it."""
     clearest = max(runs, key=lambda run: run.change.count(Status.GONE if gone else Status.MOVED))
-    correction = build_correction(
-        writer, clearest, incident, moved=not gone, written_past=incident.wrote and not undo
-    )
+    written_past = (incident.wrote and not undo) or brings_back(incident)
+    correction = build_correction(writer, clearest, incident, moved=not gone, written_past=written_past)
     if seen.hold and not (undo or seen.entry):
         correction = replace(correction, action="released")
         report(guard.ledger.incidents, correction)  # First, since only the lock brings a retry back here.
@@ -215,4 +216,6 @@ def _disproved(incident: Incident, runs: list[Assessment]) -> bool:
     else:
         lost = [d for d in incident.departed if d.status == Status.ALIVE]
         lost = lost or _throttled(incident)  # A refresh's wipe can't wait for an answer.
-    return bool(lost) and all(d.slot in gone for d in lost)
+    back = Counter(each.address for run in runs if run.evidence.needs_a_hold for each in run.concerns)
+    all_gone = all(d.slot in gone for d in lost) and back <= Counter(address for address, _ in gone)
+    return all_gone and bool(lost or (back and brings_back(incident)))

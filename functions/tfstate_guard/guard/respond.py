@@ -66,7 +66,8 @@ class Response:
                 plan = self._write(plan)
             if plan.hold and not plan.write:
                 held = self._hold(plan)
-            self.holds_on_a_probe = plan.hold and self._found.verdict.rule.recheck is not None
+            may_prove_gone = self._found.verdict.rule.recheck or self._found.evidence.needs_a_hold
+            self.holds_on_a_probe = plan.hold and bool(may_prove_gone)
             if plan.write or plan.entry_since is not None:
                 return True
         except ClientError as error:
@@ -161,7 +162,7 @@ class Response:
         incident = build_incident(writer, self._found, plan)
         if not (plan.into and (entry := _entry(plan, incident))):
             reason = hold_reason(incident, restored=False)
-            return bool(take_locks(writer, incident.id, self._head, like, reason).locking)
+            return bool(take_locks(writer, incident.id, self._head, like, reason, writes=False).locking)
         new = prepare(writer, HELD, plan.into, entry=entry)
         pending = take_locks(writer, incident.id, self._head, new.metadata, None)
         write(writer, pending, new, incident)

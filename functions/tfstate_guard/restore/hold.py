@@ -16,9 +16,15 @@ _TOO_LATE = "Terraform took the lock first."
 
 
 def take_locks(
-    writer: KeyWriter, incident: str, head: Version, like: VersionMetadata, hold: str | None
+    writer: KeyWriter,
+    incident: str,
+    head: Version,
+    like: VersionMetadata,
+    hold: str | None,
+    *,
+    writes: bool = True,
 ) -> Pending:
-    """Raises `RetryLater` if a lock is another's, or if the head is no longer the one that was judged.
+    """Raises `RetryLater` if a lock is another's, or if it `writes` and the head is no longer the judged one.
 
     `hold` is what Terraform will print, if the locks are to stay. A lock file is encrypted as `like` is.
     """
@@ -42,7 +48,7 @@ def take_locks(
         writer.save()
     others = writer.bucket.other_encryptions(writer.key, like)
     taken = locks.take(pending.lock, pending.locking, like.encryption, others, pending.in_case)
-    if not taken or (writer.bucket.head(writer.key) or NOTHING.version) != head:
+    if not taken or (writes and (writer.bucket.head(writer.key) or NOTHING.version) != head):
         give_up(writer, pending)
         raise RetryLater("A newer version arrived." if taken else _TOO_LATE)
     return pending
