@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from tests.rules.changes import CASES
+from tests.rules.test_plan import SKIP_REASONS
 from tfstate_guard.rules.change import Evidence
-from tfstate_guard.rules.plan import SKIP_REASONS
 from tfstate_guard.rules.rule import OF_ACCIDENT
 from tfstate_guard.rules.verdict import RULES, judge
 

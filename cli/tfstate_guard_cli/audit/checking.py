@@ -1,7 +1,6 @@
 """Asking AWS about every leftover, with the caller's credentials: the probe role trusts only the guard."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import boto3
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from tfstate_guard.aws import AWS_ERRORS, Clients
 from tfstate_guard.catalogue.known import CATALOGUE
 from tfstate_guard.errors import UserError
+from tfstate_guard.grouping import grouped
 from tfstate_guard.probes.engine import Prober
 from tfstate_guard.rules.departure import ProbeTarget, Status, Why
 from tfstate_guard_cli.audit.history import Leftover
@@ -32,10 +32,7 @@ def probers_by_account(aws: Clients, profiles: Sequence[str]) -> dict[str, Probe
 
 
 def check(leftovers: Sequence[Leftover], probers: dict[str, Prober], progress: Callable[[int], None]) -> None:
-    by_account: dict[str, list[Leftover]] = defaultdict(list)
-    for leftover in leftovers:
-        by_account[leftover.target.place.account].append(leftover)
-    for account, group in by_account.items():
+    for account, group in grouped(leftovers, lambda each: each.target.place.account).items():
         statuses = [Status.UNKNOWN if each.object.remote else Status.STATE_ONLY for each in group]
         why: dict[int, Why] = {}
         if prober := probers.get(account):

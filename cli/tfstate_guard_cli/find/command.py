@@ -1,11 +1,11 @@
 """`tfstate-guard find`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
 from tfstate_guard.backend.lock import command
 from tfstate_guard.errors import UserError
+from tfstate_guard.grouping import grouped
 from tfstate_guard.queries.sought import Query
 from tfstate_guard.queries.tracking import Sighting, who_tracks
 from tfstate_guard.queries.twice import Shared, tracked_twice
@@ -89,9 +89,7 @@ def _matches(found: list[Sighting], query: str) -> Iterator[str]:
 def _twice(shared: list[Shared]) -> Iterator[str]:
     if not shared:
         yield "No object is tracked by more than one state."
-    by_keys = defaultdict[tuple[str, ...], list[Shared]](list)
-    for each in shared:
-        by_keys[tuple(dict.fromkeys(place.key for place in each.states))].append(each)
+    by_keys = grouped(shared, lambda each: tuple(dict.fromkeys(place.key for place in each.states)))
     for keys, group in by_keys.items():
         if group[0].copies:
             yield f"{some_of(keys)} are copies, with one lineage. They share {counted(len(group), 'object')}."

@@ -1,9 +1,10 @@
 """The plan that follows a fix: does it destroy what came back, or build again what exists?"""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from msgspec import Struct
 
+from tfstate_guard.grouping import collected
 from tfstate_guard.state.address import as_stored
 from tfstate_guard.state.secrets import Secrets
 from tfstate_guard_cli.common.program import Program
@@ -28,9 +29,8 @@ def check(program: Program, result: Result, secrets: Secrets) -> Check:
     messages = read_only_plan(program)
     if errors := errors_in(messages):
         return Check("The plan failed.", error=error_in_words(errors[0], secrets))
-    actions = defaultdict[str, list[str]](list)
-    for change in (each["change"] for each in messages if each.get("type") == "planned_change"):
-        actions[as_stored(change["resource"]["addr"])].append(change["action"])
+    changes = (each["change"] for each in messages if each.get("type") == "planned_change")
+    actions = collected((as_stored(change["resource"]["addr"]), change["action"]) for change in changes)
     tracked = result.of(Fate.BACK, Fate.STAYS)
     # A message doesn't say whether its object is deposed, and those are there to be destroyed.
     deposed = Counter(each.answer.address for each in tracked if each.object.deposed)

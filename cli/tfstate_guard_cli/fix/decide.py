@@ -1,7 +1,6 @@
 """What becomes of each suspect, and the state that results. Pure."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,6 +8,7 @@ from itertools import groupby
 
 from msgspec import Raw
 
+from tfstate_guard.grouping import collected
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff_states
 from tfstate_guard.state.merge import Draft, blank
@@ -77,13 +77,11 @@ def _fate(suspect: Suspect, *, held: bool) -> Fate:
 
 def _destroyed_along(fates: dict[Suspect, Fate]) -> Iterator[Suspect]:
     """A destroy takes its passwords along. No provider can say so."""
-    beside = defaultdict[object, set[Fate]](set)
-    for each, fate in fates.items():
-        beside[each.since.version] |= {fate} if each.object.remote else set()
+    beside = collected((each.since.version, fate) for each, fate in fates.items() if each.object.remote)
     state_only = (
         s for s, fate in fates.items() if fate is Fate.BACK and not s.object.remote and s.since.is_state
     )
-    return (each for each in state_only if beside[each.since.version] == {Fate.GONE})
+    return (each for each in state_only if set(beside[each.since.version]) == {Fate.GONE})
 
 
 def result_of(

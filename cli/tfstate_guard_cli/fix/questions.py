@@ -1,7 +1,6 @@
 """What only the user knows. With `--yes`, or with nobody there, nothing is guessed."""
 
-from collections import defaultdict
-
+from tfstate_guard.grouping import collected, grouped
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.text import some_of
 from tfstate_guard_cli.common.terminal import Manner, answer_to
@@ -11,11 +10,10 @@ from tfstate_guard_cli.fix.suspects import Case, Suspect
 
 def settle_doubts(fates: dict[Suspect, Fate], manner: Manner) -> None:
     """Asks once for each reason, and gives the suspects the answer."""
-    groups = defaultdict[str, list[Suspect]](list)
-    for each, fate in fates.items():
-        if fate is Fate.UNDECIDED and each.answer.wanted and not each.tracked_by:
-            groups[each.answer.why].append(each)
-    for why, suspects in groups.items():
+    asked = (
+        s for s, fate in fates.items() if fate is Fate.UNDECIDED and s.answer.wanted and not s.tracked_by
+    )
+    for why, suspects in grouped(asked, lambda each: each.answer.why).items():
         if (exists := _whether_they_exist([each.object.label for each in suspects], why, manner)) is not None:
             for each in suspects:
                 # While the provider looks in the wrong place, only the hold keeps an apply from them.
@@ -25,9 +23,7 @@ def settle_doubts(fates: dict[Suspect, Fate], manner: Manner) -> None:
 
 def unknown_creates(why_by_address: dict[str, str], manner: Manner) -> dict[str, list[str]]:
     """By reason, those that may exist, though `fix` can't put them in."""
-    groups = defaultdict[str, list[str]](list)
-    for address, why in why_by_address.items():
-        groups[why].append(address)
+    groups = collected((why, address) for address, why in why_by_address.items())
     return {why: them for why, them in groups.items() if _whether_they_exist(them, why, manner) is not False}
 
 

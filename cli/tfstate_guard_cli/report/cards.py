@@ -1,11 +1,11 @@
 """What needs a person, one line for each state, and each incident's account."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfstate_guard.alerts.account import OTHER_COMMANDS, TO_RUN
 from tfstate_guard.alerts.advice import for_a_bare_hold, for_all_holds
 from tfstate_guard.alerts.text import BY_IMPORT
+from tfstate_guard.grouping import grouped
 from tfstate_guard.incident import alert_id
 from tfstate_guard.problems.problem import Listing, Step
 from tfstate_guard.text import when
@@ -18,9 +18,7 @@ _UNFOLDED = 5
 def open_cards(report: Report) -> Iterator[Html]:
     """A hold can outlast its incident, and still needs a person."""
     held, bucket = [story.key for story in report.held], report.address.bucket
-    by_key = defaultdict[str | None, list[Shown]](list)
-    for incident in report.open:
-        by_key[None if incident.facts.about_bucket else incident.facts.key].append(incident)
+    by_key = grouped(report.open, lambda each: None if each.facts.about_bucket else each.facts.key)
     yield from (_bare_hold(bucket, key) for key in held if key not in by_key)
     yield from (_open_card(key, incidents, held=key in held) for key, incidents in by_key.items())
     if steps := for_all_holds(bucket, report.address.key, held, [each.facts for each in report.open]):

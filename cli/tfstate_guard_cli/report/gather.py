@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterable
 
 from tfstate_guard.aws import DENIED, ignoring
+from tfstate_guard.grouping import collected
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.items import INCIDENT_DAYS
 from tfstate_guard.ledger.lease import Judged, fingerprint
@@ -29,10 +29,7 @@ def gather(guard: GuardedBucket, as_deployed: GuardedBucket, address: Address, m
     standings = {state.key: state for state in states}
     current = {key: past.points[-1].version.id for key, past in pasts.items() if past.points}
     opened = [Shown(facts, True, current=current.get(facts.key)) for facts in alerts]
-    open_by_key = defaultdict[str, list[Shown]](list)
-    for incident in opened:
-        if not incident.facts.about_bucket:
-            open_by_key[incident.facts.key].append(incident)
+    open_by_key = collected((each.facts.key, each) for each in opened if not each.facts.about_bucket)
 
     def story(key: str) -> Story:
         past = pasts.get(key) or Replayed(key)

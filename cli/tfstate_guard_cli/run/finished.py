@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from tfstate_guard.grouping import collected
 from tfstate_guard.ledger.declarations import UPDATE, PlannedChange
 from tfstate_guard.state.model import StateObject
 from tfstate_guard_cli.common.plans.matching import Conditional, Outlook, as_changes
@@ -26,9 +27,7 @@ class Reports:
         return any(len(hooks) > len(complete[at]) + len(errored[at]) for at, hooks in started.items())
 
     def explained(self, outlook: Outlook, *, succeeded: bool) -> list[PlannedChange]:
-        deletes = defaultdict[str, list[Conditional]](list)
-        for each in (each for each in outlook.conditional if each.deletes):
-            deletes[each.address].append(each)
+        deletes = collected((each.address, each) for each in outlook.conditional if each.deletes)
         conditional = {row for each in outlook.conditional for row in each.concerned}
         rows: list[tuple[str, StateObject]] = [
             row for row in (*outlook.fates, *outlook.aliases) if row not in conditional

@@ -1,7 +1,7 @@
 """The two plans that do harm: one made in the wrong place, and one that builds again what was lost."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from tfstate_guard.aws import Clients
+from tfstate_guard.grouping import grouped
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Departed, Incident
 from tfstate_guard.incidents.unsaved import as_listed, creates_in
@@ -146,10 +147,8 @@ def stop_if_it_exists(
             "That would build duplicates, or fail. To track them again, run here: tfstate-guard fix",
             f"If new ones are what you want, {_going_on('accept-duplicates')}",
         )
-    doubts = defaultdict[str, list[str]](list)
-    for address in sorted(each for each in asked if answers[each, None].status is Status.UNKNOWN):
-        doubts[answers[address, None].why].append(address)
-    for why, addresses in doubts.items():
+    unknown = sorted(each for each in asked if answers[each, None].status is Status.UNKNOWN)
+    for why, addresses in grouped(unknown, lambda address: answers[address, None].why).items():
         warn(f"The plan creates {some_of(addresses)}, which left the state and may still exist. {why}")
     return asked
 

@@ -5,13 +5,14 @@ filters pass them, and its commands reach no further than each of its readers fo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfstate_guard.alerts.account import OTHER_COMMANDS, TO_RUN, headline
 from tfstate_guard.alerts.advice import ways_out_of_holds
 from tfstate_guard.alerts.alert import Alert
 from tfstate_guard.alerts.text import as_message, fitted_subject, steps_under
+from tfstate_guard.grouping import collected
 from tfstate_guard.problems.problem import Step, step
 from tfstate_guard.rules.rule import SEVERITIES
 from tfstate_guard.text import common_folder, counted, in_parts, printable
@@ -119,7 +120,7 @@ def _ways(alerts: list[Alert], scopes: Scopes) -> Iterator[list[Step]]:
                 for place in _places(repeated, scopes)
             ],
         )
-    followed = _grouped((scopes[alert.key], alert.key) for alert in alerts)
+    followed = collected(sorted((scopes[alert.key], alert.key) for alert in alerts))
     starts = [[f"{bucket}/{max(common_folder(keys), scope, key=len)}"] for scope, keys in followed.items()]
     yield way("See every open incident, with what to run for it", "status", starts) or way(
         "See one incident and its commands. The list below has the ids of the others",
@@ -146,18 +147,11 @@ def _one_way(steps: Sequence[Step]) -> list[Step]:
     )
 
 
-def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, set[str]]:
+def _places(alerts: list[Alert], scopes: Scopes) -> dict[str, list[str]]:
     """Their keys, by the widest folder in scope, or else each alone. A write takes no other prefix."""
 
     def place(key: str) -> str:
         end = key.find("/", len(scopes[key]) - 1) + 1
         return (key[:end] or key) if scopes[key] else ""
 
-    return _grouped((place(alert.key), alert.key) for alert in alerts)
-
-
-def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    groups = defaultdict[str, set[str]](set)
-    for name, key in sorted(pairs):
-        groups[name].add(key)
-    return groups
+    return collected(sorted({(place(alert.key), alert.key) for alert in alerts}))

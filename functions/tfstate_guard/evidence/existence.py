@@ -1,12 +1,12 @@
 """Whether AWS still has what departed."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 from itertools import islice
 
 from msgspec.structs import replace
 
 from tfstate_guard.evidence.sources import Sources
+from tfstate_guard.grouping import collected
 from tfstate_guard.probes.engine import ProbeResults
 from tfstate_guard.probes.targets import locate
 from tfstate_guard.rules.assessment import Assessment, Coverage
@@ -40,10 +40,7 @@ def probed_again(found: Assessment, sources: Sources) -> Assessment:
 def gone_so_far(found: Assessment) -> dict[str, list[int]]:
     """For `KeyRecord.gone`."""
     gone = (d for d in found.change.departed if d.status is Status.GONE)
-    positions = defaultdict(list)
-    for version, position in map(_slot, islice(gone, _CHECKED_IN_FULL)):
-        positions[version].append(position)
-    return dict(positions)
+    return dict(collected(map(_slot, islice(gone, _CHECKED_IN_FULL))))
 
 
 def _slot(departure: Departure) -> tuple[str, int]:
@@ -56,12 +53,11 @@ def _with_answers(found: Assessment, asked: list[Departure], results: ProbeResul
     types, state = {d.object.type for d in answered if d.status is Status.ALIVE}, found.after.content
     if not isinstance(state, State):
         return answered
-    places = defaultdict(set)
-    for survivor in locate(state, [o for o in state.objects if o.type in types]):
-        places[_question(survivor)].add(survivor.place)
+    survivors = locate(state, [o for o in state.objects if o.type in types])
+    taken = {(_question(survivor), survivor.place) for survivor in survivors}
 
     def mistakable(d: Departure) -> bool:
-        return d.status is Status.ALIVE and d.target.place in places[_question(d.target)]
+        return d.status is Status.ALIVE and (_question(d.target), d.target.place) in taken
 
     return [replace(d, status=Status.UNKNOWN, why=Why.UNCLEAR) if mistakable(d) else d for d in answered]
 

@@ -1,12 +1,12 @@
 """Taking secrets out of one key's part of the index, and keeping them out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
 from msgspec.structs import replace
 
 from tfstate_guard.aws import AWS_ERRORS
+from tfstate_guard.grouping import grouped
 from tfstate_guard.ledger.entries import Entry, slot_of, terms_of
 from tfstate_guard.ledger.keys import Indexed, KeyReader
 from tfstate_guard.ledger.objects import Objects, Row, row_for
@@ -47,11 +47,9 @@ class Cleaner:
 
     def hide_by_history(self) -> None:
         """For what left under an earlier release. Its secret mostly left too, so old versions must tell."""
-        by_version = defaultdict[str, list[Row]](list)
-        for row in self.rows.values():
-            if row.tracking.left and not row.cleaned and (row.tracking.entry.id or row.tracking.entry.arn):
-                by_version[row.tracking.version].append(row)
-        for rows, secrets in self._with_secrets(by_version):
+        left = (row for row in self.rows.values() if row.tracking.left and not row.cleaned)
+        named = (row for row in left if row.tracking.entry.id or row.tracking.entry.arn)
+        for rows, secrets in self._with_secrets(grouped(named, lambda row: row.tracking.version)):
             self._replace((row, row.tracking.entry.without(secrets)) for row in rows)
             self._objects.note_cleaned([row for row in rows if row.name in self.rows], self._has_time)
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tfstate_guard.aws import AWS_ERRORS, Clients
 from tfstate_guard.catalogue.attributes import BAD_JSON
+from tfstate_guard.grouping import batched
 from tfstate_guard.incident import Request
 from tfstate_guard.problems.erased import ERASURE
 from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, Settings
@@ -102,8 +103,8 @@ def queue_summary(aws: Clients, settings: Settings) -> None:
 
 def queue_listings(aws: Clients, settings: Settings, delays: Sequence[int]) -> None:
     body = _body({"detail-type": LISTING, "bucket": settings.bucket})
-    for start in range(0, len(delays), BATCH_SIZE):
-        _send(aws, settings, [(body, delay) for delay in delays[start : start + BATCH_SIZE]])
+    for batch in batched(delays, BATCH_SIZE):
+        _send(aws, settings, [(body, delay) for delay in batch])
 
 
 def sweep_event(bucket: str, key: str) -> str:

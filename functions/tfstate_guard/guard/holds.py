@@ -4,7 +4,7 @@ AWS can show deleted things for longer than the recheck waits, and a split can e
 """
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import pairwise, takewhile
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.locks import CurrentLocks
 from tfstate_guard.evidence.assess import assess_history
+from tfstate_guard.grouping import collected
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.respond import log_verdict
@@ -28,7 +29,6 @@ from tfstate_guard.rules.rule import LOUD
 from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import diff
 from tfstate_guard.state.identity import is_telling
-from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.snapshot import RELEASED, RETRACTED, Version
 
 FIRST_CHECK_SECONDS = 60
@@ -187,9 +187,7 @@ def _moved(guard: GuardedBucket, runs: list[Assessment]) -> bool:
     """A split that is half done keeps its hold: what has not arrived yet would be untracked."""
     if any(run.change.count(Status.ALIVE, Status.UNKNOWN) or run.verdict.severity in LOUD for run in runs):
         return False
-    homes = defaultdict[str, list[StateObject]](list)
-    for departure in (d for run in runs for d in run.change.departed if d.tracked_by):
-        homes[str(departure.tracked_by)].append(departure.object)
+    homes = collected((d.tracked_by, d.object) for run in runs for d in run.change.departed if d.tracked_by)
     # Another workspace of the same configuration has all the same names, and this would undo a restore.
     if not any(is_telling(found) for objects in homes.values() for found in objects):
         return False

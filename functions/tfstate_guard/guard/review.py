@@ -1,12 +1,12 @@
 """Ending the incidents that are over, and reminding of those that aren't. It needs no lease."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 
 from tfstate_guard.alerts.alert import Fields, reminder
+from tfstate_guard.grouping import grouped
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
 from tfstate_guard.guard.holds import may_have_moved
@@ -46,9 +46,7 @@ def review(
     guard: GuardedBucket, listed: Iterable[Open], has_time: Callable[[], bool], at_work_on: str | None = None
 ) -> set[str]:
     """Returns the ids of those that it ended. If time is short, each key has the same chance."""
-    by_key, ended = defaultdict[str, list[Open]](list), set[str]()
-    for each in listed:
-        by_key[each.key].append(each)
+    by_key, ended = grouped(listed, lambda each: each.key), set[str]()
     for key in sorted(by_key, key=partial(alert_id, iso_time(time.time()))):
         if not has_time():
             break

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
+from tfstate_guard.grouping import batched
 from tfstate_guard.incident import Ending, Incident, alert_id
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.items import INCIDENT_DAYS, Notes, between, in_days, of_key
@@ -133,8 +134,7 @@ class Incidents:
 
     def behind(self, listed: list[Open]) -> list[Incident]:
         """Oldest first."""
-        places = [_place(each) for each in listed]
-        batches = (places[start : start + MOST_GETS] for start in range(0, len(places), MOST_GETS))
+        batches = batched([_place(each) for each in listed], MOST_GETS)
         found = (incident for batch in batches for incident in incidents_in(self._table.get_batch(batch)))
         return sorted(found, key=lambda incident: (incident.time, incident.finality, incident.key))
 

@@ -15,6 +15,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.grouping import batched
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.items import INCIDENT_DAYS, between
 from tfstate_guard.parallel import AT_ONCE, in_order
@@ -81,7 +82,7 @@ class Objects:
             have = {(item["pk"], item["sk"], item.get("tracking")) for item in found}
             return [item for item in wanted if (item["pk"], item["sk"], item["tracking"]) not in have]
 
-        found = _in_batches(wrong, _cut(_copies(rows), MOST_GETS), has_time)
+        found = _in_batches(wrong, batched(_copies(rows), MOST_GETS), has_time)
         _write(self._table.put_batch, [item for items in found for item in items], has_time)
 
     def _rows(self, partition: str) -> Iterator[Row]:
@@ -115,14 +116,10 @@ def _places(items: Iterable[Item]) -> list[Item]:
     return [{"pk": item["pk"], "sk": item["sk"]} for item in items]
 
 
-def _cut(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
 def _write(
     work: Callable[[Sequence[Item]], None], items: Sequence[Item], has_time: Callable[[], bool]
 ) -> None:
-    _in_batches(work, _cut(items, MOST_PUTS), has_time, _paced)
+    _in_batches(work, batched(items, MOST_PUTS), has_time, _paced)
 
 
 def _paced(batches: Iterable[Sequence[Item]]) -> Iterator[Sequence[Item]]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tfstate_guard.catalogue import GLOBAL_SERVICES, entry_for
 from tfstate_guard.catalogue.entry import Batch, Lookup, map_templates
 from tfstate_guard.catalogue.template import fill
+from tfstate_guard.grouping import batched, collected, grouped
 from tfstate_guard.rules.departure import ProbeTarget
 from tfstate_guard.state.identity import AccountRegion, place_in
 
@@ -98,10 +99,7 @@ def _params(
 
 def requests_for(questions: Iterable[Question]) -> list[Request]:
     """Any first part of the result is spread evenly over types, accounts and regions."""
-    sharing: dict[object, list[Question]] = defaultdict(list)
-    for question in questions:
-        lookup = question.lookup
-        sharing[question.place, lookup.service, lookup.operation, repr(question.params)].append(question)
+    sharing = grouped(questions, lambda q: (q.place, q.lookup.service, q.lookup.operation, repr(q.params)))
 
     groups: dict[AccountRegion, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
     requests = (request for shared in sharing.values() for request in _in_batches(shared))
@@ -121,13 +119,8 @@ def _in_batches(questions: list[Question]) -> Iterable[Request]:
     if first.batched is None:
         yield Request(first.place, first.lookup, first.params, questions)
         return
-    by_value: dict[str, list[Question]] = defaultdict(list)
-    for question in questions:
-        if question.batched:
-            by_value[question.batched.template].append(question)
-    values = sorted(by_value)
-    for start in range(0, len(values), first.batched.size):
-        batch = values[start : start + first.batched.size]
+    by_value = collected((question.batched.template, question) for question in questions if question.batched)
+    for batch in batched(sorted(by_value), first.batched.size):
         params = map_templates(first.params, str, lambda _, batch=batch: batch)  # type: ignore[misc]
         yield Request(first.place, first.lookup, params, [q for value in batch for q in by_value[value]])
 

@@ -1,10 +1,10 @@
 """The permissions that the probes need, derived from the catalogue."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from tfstate_guard.catalogue.known import CATALOGUE
+from tfstate_guard.grouping import collected, grouped
 
 Grant = tuple[str, str]  # An action, and a resource that may hold `{@partition}`.
 
@@ -59,12 +59,11 @@ def _by_call() -> set[tuple[str, Grant]]:
 
 def iam_statements(partition: str, grants: Iterable[Grant] | None = None) -> list[dict[str, Any]]:
     """IAM policy statements, as JSON, for these grants or else for all. `partition` may be a CDK token."""
-    resources_of: dict[str, set[str]] = defaultdict(set)
-    for action, resource in first_grants() + added_grants() if grants is None else grants:
-        resources_of[action].add(resource.replace("{@partition}", partition))
-    actions_on: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for action, resources in sorted(resources_of.items()):
-        actions_on[tuple(sorted(resources))].append(action)
+    wanted = first_grants() + added_grants() if grants is None else grants
+    resources_of = collected(
+        (action, resource.replace("{@partition}", partition)) for action, resource in wanted
+    )
+    actions_on = grouped(sorted(resources_of), lambda action: tuple(sorted(set(resources_of[action]))))
     return [
         {"Effect": "Allow", "Action": actions, "Resource": list(resources)}
         for resources, actions in sorted(actions_on.items())

@@ -1,7 +1,6 @@
 """What a page of AWS's reply says about the objects that were asked for. Pure."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +11,7 @@ from botocore.exceptions import ConnectionError as NotConnected
 
 from tfstate_guard.aws import error_code
 from tfstate_guard.catalogue.entry import Lookup
+from tfstate_guard.grouping import grouped
 from tfstate_guard.probes.plan import Question
 from tfstate_guard.rules.departure import Status, Why
 
@@ -96,10 +96,7 @@ def _items_by_key(page: Mapping[str, Any], lookup: Lookup) -> dict[tuple[str, ..
     items = found if isinstance(found, list) else [] if found is None else [found]
     if lookup.nested:
         items = [item | member for item in items for member in jmespath.search(lookup.nested, item) or ()]
-    by_key = defaultdict(list)
-    for item in items:
-        by_key[tuple(lookup.fold(_text_at(path, item)) for path in lookup.match)].append(item)
-    return by_key
+    return grouped(items, lambda item: tuple(lookup.fold(_text_at(path, item)) for path in lookup.match))
 
 
 def _status_of(item: Any, question: Question) -> Status:

@@ -1,8 +1,8 @@
 """Which incidents still need a person, also where the guard hasn't caught up."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
+from tfstate_guard.grouping import collected
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.review import reasons_to_end
 from tfstate_guard.incident import Incident
@@ -25,10 +25,7 @@ def open_incidents(
         (*stored.unlisted(), *stored.behind(listed)),
     )
     wanted = {i.id: i for i in found if i.open and (i.about_bucket or i.key.startswith(prefix))}
-    doubtful = defaultdict[str, list[Incident]](list)
-    for incident in wanted.values():
-        if not (incident.id in checked and up_to_date(incident)):
-            doubtful[incident.key].append(incident)
+    doubtful = collected((i.key, i) for i in wanted.values() if not (i.id in checked and up_to_date(i)))
 
     def over(key: str) -> list[str]:
         reasons = zip(doubtful[key], reasons_to_end(guard, key, doubtful[key]), strict=True)

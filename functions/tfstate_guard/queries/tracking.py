@@ -1,6 +1,5 @@
 """Where an object is or was. The index only points: every answer that says "tracked" is read in the state."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
 from tfstate_guard.backend.lock_history import LockHistory, writing_lock
+from tfstate_guard.grouping import collected
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.lease import is_indexed
@@ -33,11 +33,8 @@ def who_tracks(
     guard: GuardedBucket, prefix: str, query: Query, progress: Progress
 ) -> tuple[list[Sighting], list[str]]:
     """With the keys that could track it, but can't be read."""
-    hints = defaultdict[str, list[Tracking]](list)
-    for term in query.terms if guard.deployed else ():
-        for hint in guard.ledger.objects.under(term):
-            if hint.key.startswith(prefix) and query.matches(hint.entry):
-                hints[hint.key].append(hint)
+    indexed = (hint for term in query.terms if guard.deployed for hint in guard.ledger.objects.under(term))
+    hints = collected((h.key, h) for h in indexed if h.key.startswith(prefix) and query.matches(h.entry))
 
     def ask(
         keys: set[str], question: Callable[[_InKey], list[Sighting] | None], doing: str

@@ -162,14 +162,6 @@ NOT_ALLOWED = (
         lambda s: (s.loss.verdict.write or not s.circumstances.has_lock) and not s.circumstances.versioned,
     ),
 )
-SKIP_REASONS = (
-    *REPEATED_LOSS,
-    *NEWER_WORK["restore"],
-    *NEWER_WORK["repair"],
-    NOT_MERGEABLE,
-    *NOT_ALLOWED,
-    CANNOT_HOLD,
-)
 
 
 class Plan(Struct, frozen=True):

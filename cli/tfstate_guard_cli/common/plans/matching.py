@@ -5,7 +5,6 @@ whatever a provider may change without the plan showing it is left out of the co
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from tfstate_guard.catalogue.attributes import decoded
+from tfstate_guard.grouping import collected
 from tfstate_guard.ledger.declarations import PlannedChange
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.state import formats
@@ -131,10 +131,8 @@ def _pair(
         return pairs, strangers, list(slots.values())
 
     # What has no id and has moved unseen can only be counted.
-    nameless, unpaired = defaultdict(list), []
-    for slot, found in slots.items():
-        if not (found.id or found.arn):
-            nameless[found.type].append(slot)
+    nameless = collected((found.type, slot) for slot, found in slots.items() if not (found.id or found.arn))
+    unpaired = []
     for planned in strangers:
         if nameless[planned.type]:
             pairs.append((planned, slots.pop(nameless[planned.type].pop())))

@@ -1,9 +1,9 @@
 """What the providers and the configuration say of each object of a state, by one plan on a private copy."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from tfstate_guard.errors import UserError
+from tfstate_guard.grouping import collected
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.address import as_stored, provider_name
 from tfstate_guard.state.identity import provider_of
@@ -101,10 +101,8 @@ def _where_few_were_found(
     state: State, answers: dict[tuple[str, str | None], Answer], plan: Plan, copy: PrivateCopy
 ) -> dict[tuple[str, str | None], Answer]:
     """The wrong account or cluster looks the same, so that proves nothing."""
-    groups = defaultdict[str, list[StateObject]](list)
+    groups = collected((o.provider or provider_of(o), o) for o in state.objects if o.remote)
     doubted: dict[tuple[str, str | None], Answer] = {}
-    for found in (o for o in state.objects if o.remote):
-        groups[found.provider or provider_of(found)].append(found)
     for provider, objects in groups.items():
         alive = sum(answers[o.slot].status is Status.ALIVE for o in objects)
         configured = [answers[o.slot].not_found for o in objects if answers[o.slot].wanted and not o.deposed]
