@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Departure, ProbeTarget, Status, Why
+from tfstate_guard.rules.plan import CANNOT_HOLD, NEWER_WORK, NOT_ALLOWED, NOT_MERGEABLE, REPEATED_LOSS
 from tfstate_guard.settings import KeySettings
 from tfstate_guard.state.identity import AccountRegion
 from tfstate_guard.state.model import Absent, Encrypted, NotAState, State, StateObject, Unreadable
@@ -465,3 +466,13 @@ CASES = {
         NOTHING,
     ),
 }
+
+
+SKIP_REASONS = (
+    *REPEATED_LOSS,
+    *NEWER_WORK["restore"],
+    *NEWER_WORK["repair"],
+    NOT_MERGEABLE,
+    *NOT_ALLOWED,
+    CANNOT_HOLD,
+)

@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from tests.rules.changes import CASES
-from tests.rules.test_plan import SKIP_REASONS
+from tests.rules.changes import CASES, SKIP_REASONS
 from tfstate_guard.rules.change import Evidence
 from tfstate_guard.rules.rule import OF_ACCIDENT
 from tfstate_guard.rules.verdict import RULES, judge

@@ -3,15 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.rules.changes import change, objects, sealed
+from tests.rules.changes import SKIP_REASONS, change, objects, sealed
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import Change, Evidence
 from tfstate_guard.rules.plan import (
-    CANNOT_HOLD,
-    NEWER_WORK,
-    NOT_ALLOWED,
-    NOT_MERGEABLE,
-    REPEATED_LOSS,
     Circumstances,
     PastRestore,
     plan,
@@ -21,14 +16,6 @@ from tfstate_guard.state.model import Absent, NotAState, State, Unreadable
 from tfstate_guard.state.snapshot import TERRAFORM_CONTENT_TYPE, Snapshot, Version, VersionMetadata
 
 NOW = 10_000
-SKIP_REASONS = (
-    *REPEATED_LOSS,
-    *NEWER_WORK["restore"],
-    *NEWER_WORK["repair"],
-    NOT_MERGEABLE,
-    *NOT_ALLOWED,
-    CANNOT_HOLD,
-)
 
 
 def snapshot(content):

@@ -9,9 +9,9 @@ from itertools import islice
 from msgspec import Raw
 
 from tfstate_guard.errors import UserError
+from tfstate_guard.evidence.earlier import among
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.problem import main_problem
-from tfstate_guard.restore.at_risk import among
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.settings import DAY

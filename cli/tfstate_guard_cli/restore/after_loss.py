@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
+from tfstate_guard.evidence.earlier import among
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.queries.last_good import Loss, LossSearch
-from tfstate_guard.restore.at_risk import among
 from tfstate_guard.settings import DAY
 from tfstate_guard.state.address import enclosing
 from tfstate_guard.state.diff import diff

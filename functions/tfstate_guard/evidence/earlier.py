@@ -6,9 +6,12 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
+from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.evidence.runs import Run
 from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
+from tfstate_guard.rules.change import Change
+from tfstate_guard.settings import DAY
 from tfstate_guard.state.diff import diff, diff_states
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
@@ -51,6 +54,23 @@ def since_last_state(reader: KeyReader, run: Run) -> Run | None:
             break
         following = earlier.version
     return None
+
+
+def written_back(bucket: Bucket, key: str, undone: Snapshot, after: Snapshot) -> list[StateObject]:
+    """What an undo took out, if the next version has it again because its run had read the restore."""
+    is_unaware = not undone.is_state or Change(undone.content, after.content).out_of_sequence
+    if not (is_unaware and after.metadata.is_a_runs and after.version.time < undone.version.time + DAY):
+        return []
+    earlier = list(islice(bucket.versions(key, after.version), 2))
+    restore = bucket.read(key, earlier[1]) if earlier[1:] and earlier[0] == undone.version else NOTHING
+    taken_out = diff(restore.objects, undone.objects).departed if restore.lineage == after.lineage else []
+    return [found for found in among(taken_out, after) if found.remote]
+
+
+def among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
+    """As that version has them."""
+    others = set(diff(objects, snapshot.objects).arrived)
+    return [found for found in snapshot.objects if found not in others]
 
 
 def _is_lost(snapshot: Snapshot) -> bool:

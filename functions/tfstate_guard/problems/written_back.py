@@ -1,10 +1,10 @@
 """A run with no lock had read a restore, and wrote its objects back after the restore was undone."""
 
 from tfstate_guard.evidence.declared import with_declarations
+from tfstate_guard.evidence.earlier import written_back
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.problems.now import Now
 from tfstate_guard.problems.problem import Listings, Problem, listed
-from tfstate_guard.restore.at_risk import written_back
 from tfstate_guard.rules.assessment import Assessment, Concern
 from tfstate_guard.text import counted
 

@@ -4,13 +4,14 @@ Someone may have meant to forget them, so whatever ends the hold names them firs
 """
 
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
+from tfstate_guard.evidence.earlier import among, written_back
 from tfstate_guard.incident import alert_id
-from tfstate_guard.rules.change import Change, may_track_remote
+from tfstate_guard.rules.change import may_track_remote
 from tfstate_guard.settings import DAY
 from tfstate_guard.state import hold_entry
 from tfstate_guard.state.diff import diff
@@ -55,17 +56,6 @@ def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot)
     return [found for found in among(objects, into) if found.remote]
 
 
-def written_back(bucket: Bucket, key: str, undone: Snapshot, after: Snapshot) -> list[StateObject]:
-    """What an undo took out, if the next version has it again because its run had read the restore."""
-    is_unaware = not undone.is_state or Change(undone.content, after.content).out_of_sequence
-    if not (is_unaware and after.metadata.is_a_runs and after.version.time < undone.version.time + DAY):
-        return []
-    earlier = list(islice(bucket.versions(key, after.version), 2))
-    restore = bucket.read(key, earlier[1]) if earlier[1:] and earlier[0] == undone.version else NOTHING
-    taken_out = diff(restore.objects, undone.objects).departed if restore.lineage == after.lineage else []
-    return [found for found in among(taken_out, after) if found.remote]
-
-
 def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> Iterator[StateObject]:
     """An undo ends any hold, so this one dates from that write."""
     for version, previous in pairwise(bucket.versions(key)):
@@ -102,12 +92,6 @@ def _read(
 ) -> Iterator[tuple[Snapshot, Snapshot]]:
     for written, over in restores:
         yield at_hand if written == at_hand.version else bucket.read(key, written), bucket.read(key, over)
-
-
-def among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
-    """As that version has them."""
-    others = set(diff(objects, snapshot.objects).arrived)
-    return [found for found in snapshot.objects if found not in others]
 
 
 def _is_sealed(snapshot: Snapshot) -> bool:
