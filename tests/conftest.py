@@ -12,6 +12,7 @@ from tests.support.watched import WatchedClients
 from tests.support.world import World
 from tfstate_guard.aws import Clients
 from tfstate_guard.evidence import assess
+from tfstate_guard.ledger import objects
 from tfstate_guard.probes import engine
 from tfstate_guard.telemetry import metrics
 from tfstate_guard_cli.sandbox.cloud import isolate_environment
@@ -76,6 +77,7 @@ def _watched(endpoint):
 def world(aws, _watched, monkeypatch):
     """moto runs in this process, so it shares the clock."""
     monkeypatch.setattr(assess, "SECOND_LOOK_SECONDS", 0)
+    monkeypatch.setattr(objects, "_paced", iter)  # moto throttles no partition. The simulation does.
     _watched.reset()
     with time_machine.travel(time.time()) as clock:
         yield World(aws, _watched, clock, provision(aws))

@@ -1,6 +1,5 @@
 import json
 import shlex
-import time
 import uuid
 
 import pytest
@@ -101,8 +100,7 @@ def test_any_key_stays_text_and_any_loss_fits_sns(world, name):
     st.sampled_from([1, 100, 3000]),
     st.sampled_from([1, 30, 300]),
 )
-def test_names_that_grow_when_escaped_still_fit_sns(world, monkeypatch, letter, length, count):
-    monkeypatch.setattr(time, "sleep", world.later)  # The index paces such large items.
+def test_names_that_grow_when_escaped_still_fit_sns(world, letter, length, count):
     name, odd = f"{uuid.uuid4().hex}{letter * (900 // len(letter.encode()))}", letter * length
     lost = [thing(f"t{n}", "a", {"id": f"{odd}{n}"}, index_key=odd) for n in range(count)]
     lost += [thing(f"{n}{odd}", "a", {"id": odd}) for n in range(count)]

@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +10,8 @@ from tfstate_guard.rules.departure import Status
 
 
 @pytest.mark.parametrize("kind", sorted(RECIPES))
-def test_an_object_is_seen_alive_and_then_gone(kind, aws, prober, caplog):
+def test_an_object_is_seen_alive_and_then_gone(kind, aws, prober, caplog, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)  # moto shows a deletion at once.
     life = RECIPES[kind](aws)
     attributes = next(life)
     targets = subjects_of(entry(kind, **attributes), written=(now := datetime.now(UTC)), dropped=now)
