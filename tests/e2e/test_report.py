@@ -362,6 +362,7 @@ def test_with_2000_states_the_open_ones_come_first_and_any_other_can_be_found_an
     tab.open(large, **screen)
     assert (tab.each("#shown"), tab.each(".card > summary", IN_VIEW)) == (["2000 of 2000"], [True] * 9)
     tab.fill("#filter", "own-1973-")
+    tab.until("[...document.querySelectorAll('.matches')].some(e => e.innerText)")  # A far row is drawn late.
     assert (keys(tab), tab.each(".matches")) == (["more/1973.tfstate"], ["tracks t.a  own-1973-"])
     tab.click(f"{entry('more/1973.tfstate')} > summary")
     tab.until("location.hash")

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.support.cli import data, follow, redeploy
-from tests.support.incidents import open_ids, undone
+from tests.support.cli import data, follow, redeploy, refusal
+from tests.support.incidents import held, open_ids, undone
 from tests.support.world import FOREIGN, state
+from tfstate_guard.backend.bucket import Bucket
 
 FORGETS = pytest.mark.parametrize(
     "forget",
@@ -96,3 +97,24 @@ def test_an_undos_delete_marker_that_was_removed_stops_no_check(world):
     key.look()
     assert world.deployment.ledger.keys.record(key.name).cursor.id == key.written[-1]
     assert marker["VersionId"] not in [params.get("VersionIdMarker") for _, params in world.calls]
+
+
+@pytest.mark.parametrize(("locking", "calls_later"), [("file", 0), ("table", 0), ("table", 1)])
+def test_an_undo_that_is_written_over_at_once_keeps_the_hold(world, monkeypatch, locking, calls_later):
+    key, restore = held(world, locking=locking)
+    read, versions, listings = json.loads(key.head()), Bucket.versions, []
+
+    def after_the_undo(bucket, *asked, **options):
+        if not key.ids():
+            listings.append(asked)
+            if listings[calls_later:]:
+                key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
+        return versions(bucket, *asked, **options)
+
+    monkeypatch.setattr(Bucket, "versions", after_the_undo)
+    assert "the hold stays" in refusal("undo", key.address, "--yes")
+
+    assert (key.holds(), open_ids(world)) == ([locking], [restore["id"]])
+    assert [each["kind"] for alert in key.look() for each in alert["findings"]] == ["written-back"]
+    assert len(data("release", key.address, "--yes")["at_risk"]) == 1
+    assert (key.look(), key.holds(), open_ids(world)) == ([], [], [])

@@ -40,6 +40,11 @@ class Pending(Struct, kw_only=True):
     entry: HoldEntry | None = None  # In the bytes to write.
     unread: dict[str, str] = {}  # The tables that may have a digest which can't be corrected, and why.
 
+    @property
+    def undoes_a_hold(self) -> bool:
+        """A person's undo. If a run with no lock writes over that, the hold must stay."""
+        return self.mark.kind == "undo" and self.was_held and not self.alert
+
 
 @dataclass
 class Indexed:

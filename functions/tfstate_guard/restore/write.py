@@ -197,13 +197,12 @@ def _find_written(
     """With the version before it."""
     if pending.mark.kind == "hold":
         return None
-    for version, predecessor in versions:
+    for later, (version, predecessor) in enumerate(versions):
         if version.id == pending.over.id or version.time < pending.over.time - CLOCK_SLACK_SECONDS:
             break
-        if pending.md5 is None:  # A delete marker can carry no mark.
-            if version.deleted and predecessor.id == pending.over.id:
-                return version, predecessor
-        elif writer.metadata(version).mark == pending.mark:
+        is_its_delete = version.deleted and predecessor.id == pending.over.id  # A marker can carry no mark.
+        if writer.metadata(version).mark == pending.mark if pending.md5 else is_its_delete:
+            pending.keep_lock |= later > 0 and pending.undoes_a_hold
             return version, predecessor
     return None
 
@@ -219,6 +218,8 @@ def _correct_digest(writer: KeyWriter, pending: Pending, written: Version) -> st
         for table in writer.locks.known(pending.locking.tables):
             if writer.bucket.head(writer.key) == written:
                 writer.locks.set_digest(table, pending.md5, replacing=seen.digests.get(table))
+            else:
+                pending.keep_lock |= pending.undoes_a_hold
     except ClientError as error:
         if not (pending.alert and refused_for_good(error)):
             raise
