@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from tests.support.cli import data, follow, redeploy, refusal
+from tests.support.cli import data, follow, redeploy, run, watching
 from tests.support.incidents import held, open_ids, undone
 from tests.support.world import FOREIGN, state
-from tfstate_guard.backend.bucket import Bucket
 
 FORGETS = pytest.mark.parametrize(
     "forget",
@@ -100,19 +99,18 @@ def test_an_undos_delete_marker_that_was_removed_stops_no_check(world):
 
 
 @pytest.mark.parametrize(("locking", "calls_later"), [("file", 0), ("table", 0), ("table", 1)])
-def test_an_undo_that_is_written_over_at_once_keeps_the_hold(world, monkeypatch, locking, calls_later):
+def test_an_undo_that_is_written_over_at_once_keeps_the_hold(world, locking, calls_later):
     key, restore = held(world, locking=locking)
-    read, versions, listings = json.loads(key.head()), Bucket.versions, []
+    read, listings = json.loads(key.head()), []
 
-    def after_the_undo(bucket, *asked, **options):
-        if not key.ids():
-            listings.append(asked)
+    def write_back(operation, _):
+        if operation == "ListObjectVersions" and not key.ids():
+            listings.append(operation)
             if listings[calls_later:]:
                 key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
-        return versions(bucket, *asked, **options)
 
-    monkeypatch.setattr(Bucket, "versions", after_the_undo)
-    assert "the hold stays" in refusal("undo", key.address, "--yes")
+    with watching(write_back):
+        assert "the hold stays" in run("undo", key.address, "--yes", status=2).stderr
 
     assert (key.holds(), open_ids(world)) == ([locking], [restore["id"]])
     assert [each["kind"] for alert in key.look() for each in alert["findings"]] == ["written-back"]
