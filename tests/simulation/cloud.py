@@ -174,6 +174,8 @@ class Cloud:
             return fits
 
     def _take_room(self, operation, table, item):
+        if ("pk" in item) != (table == LEDGER):
+            raise aws_error("ValidationException", operation)
         if not self._has_room(table, item):
             raise aws_error(THROTTLED, operation)
 
