@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 from os.path import commonprefix
 from typing import TypeVar
 
-import msgspec
-
 VERSIONING_FIX = "aws s3api put-bucket-versioning --bucket {bucket} --versioning-configuration Status=Enabled"
 _LONGEST_TEXT = 2048
 
@@ -29,10 +27,6 @@ def clipped(text: Text) -> Text:
 
 def iso_time(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def json_text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def command_line(*words: str) -> str:

@@ -228,6 +228,27 @@ def test_a_held_restore_of_what_was_forgotten_on_purpose_is_taken_out_again(worl
 
 
 @SLOW
+def test_what_a_run_writes_back_after_fix_is_held_and_taken_out_again(world, applied, on_postgres):
+    configuration = applied(on_postgres.text(2))
+    key, living = configuration.key, on_postgres.living()
+    key.delete()
+    configuration.write(on_postgres.text(1))
+    assert key.look()[0]["held"]
+    next_snapshot = edited(configuration, lambda _: None)
+    configuration.fix("--yes")
+    kept = tracked(key)
+    world.later(2)
+
+    key.save(next_snapshot)
+
+    [alert] = key.look()
+    assert ([each["kind"] for each in alert["findings"]], key.holds()) == (["written-back"], ["file"])
+    configuration.fix("--yes")
+    assert_it_is_over(configuration)
+    assert (tracked(key), on_postgres.living()) == (kept, living)
+
+
+@SLOW
 @pytest.mark.parametrize("port", ["the wrong server's", "a closed one"])
 def test_a_hold_stays_while_the_provider_cannot_tell(world, applied, on_postgres, port):
     configuration = applied(on_postgres.text(2))

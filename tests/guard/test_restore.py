@@ -1,10 +1,11 @@
 """What a restore writes, and which locks it takes and leaves."""
 
 import json
+import shlex
 
 import pytest
 
-from tests.support.cli import follow
+from tests.support.cli import follow, run
 from tests.support.world import FOREIGN, encrypted, md5, password, state, unprobeable
 
 LOCKS = {"file": {"file"}, "table": {"table"}, "both": {"file", "table"}, "none": set()}
@@ -251,3 +252,18 @@ def test_a_hold_that_was_freed_by_half_is_over(world):
     key.s3.delete_object(**key.lock_file)
 
     assert (key.look(), key.locks()) == ([], {})
+
+
+@pytest.mark.parametrize("is_healed", [True, False])
+def test_the_advice_on_a_corrupt_version_keeps_the_work_that_came_after_it(world, is_healed):
+    old, new = world.roles("old", "new")
+    key = world.tracking([old])
+    key.copy_over(b"{")
+    key.run(state([old, new] if is_healed else [new], 6))
+
+    [alert] = key.look()
+
+    assert (alert["verdict"], alert["action"]) == ("corrupt", "none")
+    [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
+    run(*shlex.split(restore)[1:], "--yes")
+    assert key.ids() == ["new", "old"]

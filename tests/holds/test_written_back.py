@@ -98,21 +98,42 @@ def test_an_undos_delete_marker_that_was_removed_stops_no_check(world):
     assert marker["VersionId"] not in [params.get("VersionIdMarker") for _, params in world.calls]
 
 
-@pytest.mark.parametrize(("locking", "calls_later"), [("file", 0), ("table", 0), ("table", 1)])
-def test_an_undo_that_is_written_over_at_once_keeps_the_hold(world, locking, calls_later):
+def take_back(key, how):
+    """`restore` goes back to the emptied version, and writes as `fix` does."""
+    return [how, key.address, "--yes", *([f"--version={key.written[1]}"] if how == "restore" else [])]
+
+
+@pytest.mark.parametrize("how", ["undo", "restore"])
+@pytest.mark.parametrize(("locking", "before"), [("file", "GetObject"), ("table", "PutItem")])
+def test_a_decision_that_is_written_over_before_it_unlocks_keeps_the_hold(world, how, locking, before):
     key, restore = held(world, locking=locking)
-    read, listings = json.loads(key.head()), []
+    read = json.loads(key.head())
 
     def write_back(operation, _):
-        if operation == "ListObjectVersions" and not key.ids():
-            listings.append(operation)
-            if listings[calls_later:]:
-                key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
+        if operation == before and not key.ids():
+            key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
 
     with watching(write_back):
-        assert "the hold stays" in run("undo", key.address, "--yes", status=2).stderr
+        assert "the hold stays" in run(*take_back(key, how), status=2).stderr
 
     assert (key.holds(), open_ids(world)) == ([locking], [restore["id"]])
     assert [each["kind"] for alert in key.look() for each in alert["findings"]] == ["written-back"]
     assert len(data("release", key.address, "--yes")["at_risk"]) == 1
     assert (key.look(), key.holds(), open_ids(world)) == ([], [], [])
+
+
+@pytest.mark.parametrize("was_held", [True, False])
+def test_what_a_restore_by_hand_took_out_counts_only_if_that_ended_a_hold(world, was_held):
+    key, _ = held(world)
+    read = json.loads(key.head())
+    if not was_held:
+        data("release", key.address, "--yes")
+    data(*take_back(key, "restore"))
+    world.later(2)
+    key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
+
+    kinds = [each["kind"] for alert in key.look() for each in alert["findings"]]
+
+    assert (kinds, key.holds()) == (["written-back"] * was_held, ["file"] * was_held)
+    if was_held:
+        assert len(data("release", key.address, "--yes")["at_risk"]) == 1

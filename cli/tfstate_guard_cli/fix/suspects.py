@@ -9,13 +9,12 @@ from itertools import islice
 from msgspec import Raw
 
 from tfstate_guard.errors import UserError
-from tfstate_guard.evidence.earlier import among
 from tfstate_guard.incident import Incident
 from tfstate_guard.problems.problem import main_problem
 from tfstate_guard.rules.change import Change
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.settings import DAY
-from tfstate_guard.state.diff import Diff, diff, diff_states, lacking
+from tfstate_guard.state.diff import Diff, among, diff, diff_states, lacking
 from tfstate_guard.state.merge import blank, mergeable, tracked_as
 from tfstate_guard.state.model import Absent, State, StateObject
 from tfstate_guard.state.snapshot import Snapshot
@@ -187,8 +186,7 @@ def _brought(old: Snapshot, new: Snapshot, following: Snapshot, step: Diff) -> l
 
 
 def add_tracked(case: Case, since: Snapshot, objects: list[StateObject]) -> None:
-    base, known = (
-        Snapshot(case.head.version, case.base),
-        {each.object for each in case.suspects if each.tracked},
-    )
-    case.suspects += (Suspect(o, base, since, tracked=True) for o in among(objects, base) if o not in known)
+    base = Snapshot(case.head.version, case.base)
+    known = {each.object for each in case.suspects if each.tracked}
+    new = (o for o in among(objects, case.base.objects) if o not in known)
+    case.suspects += (Suspect(o, base, since, tracked=True) for o in new)

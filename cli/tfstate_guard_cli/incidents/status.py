@@ -18,7 +18,6 @@ from tfstate_guard_cli.common.connect import open_bucket
 from tfstate_guard_cli.common.near_keys import no_state_under
 from tfstate_guard_cli.common.progress import Meter
 from tfstate_guard_cli.common.terminal import print_json, say, warn
-from tfstate_guard_cli.common.wording import locked_by
 
 
 def status(text: str, *, check: bool, as_json: bool) -> None:
@@ -66,7 +65,7 @@ def _note(state: Standing) -> str:
     lock = state.lock
     notes = [
         state.hold and "HELD by the guard",
-        lock and f"locked {locked_by(lock)}",
+        lock and f"locked {lock.in_words}",
         state.cause or (state.content != "state" and state.content.replace("-", " ")),
     ]
     return "; ".join(note for note in notes if isinstance(note, str))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tfstate_guard.text import counted, iso_time, when
-from tfstate_guard_cli.common.wording import locked_by
 from tfstate_guard_cli.report.cards import history_card, pill
 from tfstate_guard_cli.report.chart import chart, sparkline
 from tfstate_guard_cli.report.index import reasons
@@ -75,4 +74,4 @@ def _facts(story: Story) -> Iterator[str]:
     if hold := story.now.hold:
         yield f"Held by the guard since {when(hold.since[:19]) or '?'}."
     if lock := story.now.lock:
-        yield f"Locked {locked_by(lock)}."
+        yield f"Locked {lock.in_words}."

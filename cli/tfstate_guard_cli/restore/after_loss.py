@@ -4,12 +4,11 @@ import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
-from tfstate_guard.evidence.earlier import among
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.queries.last_good import Loss, LossSearch
 from tfstate_guard.settings import DAY
 from tfstate_guard.state.address import enclosing
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import among, diff
 from tfstate_guard.state.merge import mergeable
 from tfstate_guard.state.model import State
 from tfstate_guard.state.snapshot import Snapshot, Version
@@ -82,7 +81,7 @@ def every_loss(
                 ]
                 continue
             selection = select(guard, plan, source, head)
-            selection.objects, selection.outputs = among(list(group), source), []
+            selection.objects, selection.outputs = among(list(group), source.objects), []
             selection.earlier_loss = None if loss is latest else when
             yield selection
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 
 from tfstate_guard.aws import Clients
+from tfstate_guard.json_data import json_text
 from tfstate_guard.settings import MAX_RECEIVES, Mode, Settings, parameter_name
-from tfstate_guard.text import json_text
 from tfstate_guard_cli.common.subscriptions import queue_attributes
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT
 from tfstate_guard_deploy import resources

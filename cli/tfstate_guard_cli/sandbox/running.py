@@ -13,8 +13,8 @@ import msgspec
 
 from tfstate_guard.aws import Clients
 from tfstate_guard.errors import UserError
+from tfstate_guard.json_data import json_text
 from tfstate_guard.settings import SETTINGS_VARIABLE, SWEEP_MINUTES, Mode, Settings
-from tfstate_guard.text import json_text
 from tfstate_guard_cli.sandbox.cloud import ACCOUNT, REGION, isolate_environment, local_cloud
 from tfstate_guard_cli.sandbox.deployed import Deployed, Schedule, invoking
 from tfstate_guard_cli.sandbox.functions import Function, Instances, Output

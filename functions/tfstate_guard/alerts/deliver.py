@@ -16,11 +16,12 @@ from tfstate_guard.alerts.alert import Alert, Fields, read_alert
 from tfstate_guard.alerts.summary import Filter, summaries
 from tfstate_guard.alerts.text import body, subject
 from tfstate_guard.aws import AWS_ERRORS, DENIED, Clients, cause, ignoring
+from tfstate_guard.json_data import json_text
 from tfstate_guard.ledger import Ledger
 from tfstate_guard.problems.unreadable import Unreadable
 from tfstate_guard.settings import DAY, DRILL_PREFIX, Settings
 from tfstate_guard.table import Item, throttled
-from tfstate_guard.text import json_text, printable
+from tfstate_guard.text import printable
 
 # People get alerts on so many keys, of each kind, and the rest in summaries.
 _KEYS_IN_FULL, _BURST_SECONDS, _SUMMARY_SECONDS = 4, 900, 180

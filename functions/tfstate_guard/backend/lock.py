@@ -9,9 +9,9 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from tfstate_guard.catalogue.attributes import BAD_JSON
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.state.hold_entry import ADDRESS, HoldEntry
-from tfstate_guard.text import iso_time, json_text
+from tfstate_guard.text import iso_time
 
 _GUARD = "tfstate-guard"
 _FIRST_LOSS = re.compile(r"\(alert \w+, for the write at (\S+)\)")
@@ -59,10 +59,7 @@ class Lock(Struct, frozen=True, rename="pascal", omit_defaults=True):
 
 def parse_lock(data: bytes | str) -> Lock:
     """A lock that can't be understood is still a lock."""
-    try:
-        return msgspec.json.decode(data, type=Lock)
-    except BAD_JSON:
-        return Lock()
+    return from_json(data, Lock) or Lock()
 
 
 def guard_lock(path: str, info: str) -> Lock:

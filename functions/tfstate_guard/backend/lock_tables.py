@@ -21,6 +21,7 @@ from tfstate_guard.aws import (
 )
 from tfstate_guard.backend.lock import Lock, parse_lock
 from tfstate_guard.backend.table_search import Found, TableSearch
+from tfstate_guard.grouping import batched
 from tfstate_guard.table import MOST_GETS, NO_TABLE, Item, Table, get_across
 
 ANY_TABLE = "*"  # In the place of a name, if the tables can't be listed.
@@ -30,6 +31,7 @@ _ASIDE_SECONDS, _PATIENCE_SECONDS, _TRIES = 60, 60, 5
 _NOT_LISTED = "it is not in the setting `lock_tables`"
 
 Unread = dict[str, str]  # By table, why it can't be read.
+_Place = tuple[str, str]  # A table, and an item's name in it.
 KeyLocks = list[tuple[str, Lock]]  # Each with its state's key.
 
 
@@ -128,9 +130,7 @@ class LockTables:
         for trouble in (trouble for trouble in map(self._trouble, used) if trouble.failures):
             trouble.tried_at = 0
         wanted = [(table, name) for table in self._due(tables) for name in names]
-        items = list[tuple[str, Item]]()
-        for start in range(0, len(wanted), MOST_GETS):
-            items += self._read_apart(wanted[start : start + MOST_GETS], used)
+        items = [item for batch in batched(wanted, MOST_GETS) for item in self._read_apart(batch, used)]
         aside = {table: trouble.why for table in tables if (trouble := self._trouble(table)).is_aside}
         unread = {table: why for table, why in aside.items() if why}
         return Reading(items, unread, [table for table in aside if table not in unread])
@@ -184,7 +184,7 @@ class LockTables:
                 self._recalled_at = time.time()
             return self._found
 
-    def _read_apart(self, wanted: list[tuple[str, str]], used: Collection[str]) -> list[tuple[str, Item]]:
+    def _read_apart(self, wanted: Sequence[_Place], used: Collection[str]) -> list[tuple[str, Item]]:
         """One table fails a whole batch, and the error doesn't name it."""
         tables = self._due(dict.fromkeys(table for table, _ in wanted))
         try:
@@ -199,7 +199,7 @@ class LockTables:
             self._troubles.pop(table, None)
         return items
 
-    def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
+    def _read_batch(self, wanted: list[_Place]) -> list[tuple[str, Item]]:
         keys = [(table, {"LockID": self._prefix + name}) for table, name in wanted]
         return get_across(self.dynamodb, keys, patient=False)  # Other keys must not wait for a busy table.
 
@@ -230,7 +230,7 @@ class CallersLockTables(LockTables):
     def _may_scan(self, table: str) -> bool:
         return True
 
-    def _read_batch(self, wanted: list[tuple[str, str]]) -> list[tuple[str, Item]]:
+    def _read_batch(self, wanted: list[_Place]) -> list[tuple[str, Item]]:
         """Terraform itself needs only GetItem, so that is all that many people have."""
         try:
             return super()._read_batch(wanted)

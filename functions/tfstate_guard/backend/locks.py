@@ -177,11 +177,13 @@ class Locks:
             put_admitted(lambda headers: put(**headers), encryption, others)
             if self._read_file()[0] != lock:
                 return False
-        for table in (*locking.tables, *in_case):
-            with suppress(*AWS_ERRORS) if table in in_case else unless_overtaken():
-                if table in in_case:  # Not a lock that it could never free.
-                    self._free_in(table, info)
-                Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
+        for table in locking.tables:
+            with unless_overtaken():
+                self._take_in(table, info)
+        for table in in_case:
+            with suppress(*AWS_ERRORS):
+                self._free_in(table, info)  # First, so that it takes no lock that it could never free.
+                self._take_in(table, info)
         seen = self.look() if locking.tables or in_case else CurrentLocks()
         return not seen.foreign and all(seen.tables.get(table) == lock for table in locking.tables)
 
@@ -202,6 +204,9 @@ class Locks:
             self._free_in(table, seen.table_infos[table])
         if seen.file and seen.file.id == lock.id:
             conditionally(lambda: self._bucket.s3.delete_object(**self._file, IfMatch=str(seen.file_etag)))
+
+    def _take_in(self, table: str, info: str) -> None:
+        Table(self._dynamodb, table).put(self._item | {"Info": info}, "attribute_not_exists(LockID)")
 
     def _free_in(self, table: str, info: str) -> None:
         with unless_overtaken():

@@ -5,6 +5,8 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from tfstate_guard.json_data import BAD_JSON
+
 _LONGEST_IDENTIFIER = 2048
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 
@@ -28,9 +30,6 @@ class Reader:
         texts = {name: text_of(value) for name, value in found.items()}
         texts |= {name: "\n".join(members_of(found, name[:-2])) for name in self._lists}
         return {name: text for name, text in texts.items() if text}
-
-
-BAD_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 def listed(values: Mapping[str, str], name: str) -> list[str]:

@@ -12,7 +12,7 @@ from tfstate_guard.ledger.keys import KeyReader
 from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.change import Change
 from tfstate_guard.settings import DAY
-from tfstate_guard.state.diff import diff, diff_states
+from tfstate_guard.state.diff import among, diff, diff_states
 from tfstate_guard.state.model import Absent, NotAState, State, StateObject
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.state.values import OUTPUT, LostValue, differences, outputs_of, sets_outputs
@@ -64,13 +64,7 @@ def written_back(bucket: Bucket, key: str, undone: Snapshot, after: Snapshot) ->
     earlier = list(islice(bucket.versions(key, after.version), 2))
     restore = bucket.read(key, earlier[1]) if earlier[1:] and earlier[0] == undone.version else NOTHING
     taken_out = diff(restore.objects, undone.objects).departed if restore.lineage == after.lineage else []
-    return [found for found in among(taken_out, after) if found.remote]
-
-
-def among(objects: list[StateObject], snapshot: Snapshot) -> list[StateObject]:
-    """As that version has them."""
-    others = set(diff(objects, snapshot.objects).arrived)
-    return [found for found in snapshot.objects if found not in others]
+    return [found for found in among(taken_out, after.objects) if found.remote]
 
 
 def _is_lost(snapshot: Snapshot) -> bool:

@@ -12,9 +12,9 @@ from botocore.exceptions import ClientError
 from msgspec import Struct
 
 from tfstate_guard.aws import AWS_ERRORS, Clients
-from tfstate_guard.catalogue.attributes import BAD_JSON
 from tfstate_guard.grouping import batched
 from tfstate_guard.incident import Request
+from tfstate_guard.json_data import BAD_JSON, from_json
 from tfstate_guard.problems.erased import ERASURE
 from tfstate_guard.settings import BATCH_SIZE, LOCK_SUFFIX, Settings
 
@@ -77,9 +77,7 @@ class Origin(Struct, rename="kebab"):
 
 
 def origin_of(body: str) -> Origin:
-    with suppress(*BAD_JSON):
-        return msgspec.json.decode(body, type=Origin)
-    return Origin()
+    return from_json(body, Origin) or Origin()
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def judge(
             _require_all_locks(guard, writer, seen, [found.before.version, *unchecked.versions])
         response = Response(writer, sources, found, unchecked.after(found.after.version))
         wrote = response.carry_out(incidents, held=seen.hold is not None)
-        if response.holds_on_a_probe:
+        if response.holds_on_a_probe and not seen.hold:
             check_later(guard, writer.key)
         if wrote:
             break

@@ -116,7 +116,8 @@ class Response:
         """If it is one that the lost objects could go back into."""
         change, newest = self._found.change, [version for version in self._later if not version.deleted][-1:]
         foreign = change.other_lineage and not self._found.evidence.rebuilt
-        if not (newest and change.unexplained and mergeable(change.old)) or foreign:
+        lost = change.unexplained or self._found.verdict.name == "corrupt"
+        if not (newest and lost and mergeable(change.old)) or foreign:
             return None
         latest = self._writer.read(newest[0])
         return latest if mergeable(latest.content) and latest.objects else None

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tfstate_guard.json_data import BAD_JSON, json_text
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.journals import Journal, Journals
 from tfstate_guard.rules.departure import PlannedAction
 from tfstate_guard.settings import DAY, PIPELINE_PARTITIONS
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.table import Item, Table
-from tfstate_guard.text import json_text
 
 UPDATE = "update"  # It can change an id, but never leaves the address vacant.
 _PREFIXES = "prefixes"
@@ -129,7 +129,7 @@ class Declarations:
     def _stored(self, partitions: list[str], since: int) -> Iterator[tuple[Item, Declaration]]:
         for partition in partitions:
             for item in between(self._table, partition, f"intent#{since}", "intent$"):
-                with suppress(msgspec.DecodeError):  # A damaged one declares nothing.
+                with suppress(*BAD_JSON, TypeError):  # A damaged one declares nothing.
                     declared = msgspec.json.decode(item.get("intent", ""), type=DeclaredPlan | Allowance)
                     if declared.end >= since:  # It can end before its sort key says.
                         yield item, declared

@@ -13,6 +13,7 @@ from msgspec import Struct
 from tfstate_guard.aws import DENIED, ignoring, unless_overtaken
 from tfstate_guard.grouping import batched
 from tfstate_guard.incident import Ending, Incident, alert_id
+from tfstate_guard.json_data import json_text
 from tfstate_guard.ledger.entries import identifier_term
 from tfstate_guard.ledger.items import INCIDENT_DAYS, Notes, between, in_days, of_key
 from tfstate_guard.ledger.objects import hashed
@@ -21,7 +22,7 @@ from tfstate_guard.ledger.upgrade import incidents_in, leave_out, without_a_stat
 from tfstate_guard.rules.rule import SEVERITIES
 from tfstate_guard.settings import DAY, OPEN
 from tfstate_guard.table import MOST_GETS, Item, Table, Write
-from tfstate_guard.text import iso_time, json_text
+from tfstate_guard.text import iso_time
 
 _BY_ID, _ALL_HAVE_STATUS = "incidents", "statuses"
 _WATCHED = 25

@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TypeVar
 
-import msgspec
-
 from tfstate_guard.incident import alert_id
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.settings import DAY
 from tfstate_guard.table import Item, Table
-from tfstate_guard.text import json_text
 
 INCIDENT_DAYS, SPARE_DAYS = 400, 30
 
@@ -47,9 +44,7 @@ class Notes:
 
     def read(self, name: str, kind: type[T]) -> T | None:
         """For one that is JSON. None if there is no such note, or it is damaged."""
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(self.get(name), type=kind)
-        return None
+        return from_json(self.get(name), kind)
 
     def write(self, name: str, value: object) -> None:
         self.set(name, json_text(value))

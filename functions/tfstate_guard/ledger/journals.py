@@ -1,16 +1,14 @@
 """What an apply under `tfstate-guard run` has created so far. A pipeline writes these, and only adds."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 
 from tfstate_guard.incident import alert_id
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days, of_key
 from tfstate_guard.settings import JOURNALS, PIPELINE_PARTITIONS
 from tfstate_guard.table import Item, Table
-from tfstate_guard.text import json_text
 
 HEARTBEAT_SECONDS = 10
 QUIET_SECONDS = 25  # With two heartbeats missing, the run may be dead.
@@ -63,18 +61,15 @@ class Journals:
 
     def get(self, key: str, id: str) -> Journal | None:
         """None too if it is damaged."""
-        for item in between(self._table, PIPELINE_PARTITIONS + key, f"journal#{id}#", f"journal#{id}#"):
-            with suppress(msgspec.DecodeError):
-                journal = msgspec.json.decode(item.get("journal", ""), type=Journal)
-                return journal if (journal.key, journal.id) == (key, id) else None
-        return None
+        found = between(self._table, PIPELINE_PARTITIONS + key, f"journal#{id}#", f"journal#{id}#")
+        journal = from_json(next(found, {}).get("journal"), Journal)
+        return journal if journal and (journal.key, journal.id) == (key, id) else None
 
     def steps(self, journal: Journal) -> Iterator[Step]:
         """In order."""
         start = f"journal#{journal.id}#"
         for item in between(self._table, PIPELINE_PARTITIONS + journal.key, f"{start}0", f"{start}:"):
-            with suppress(msgspec.DecodeError):
-                yield from msgspec.json.decode(item.get("steps", ""), type=list[Step])
+            yield from from_json(item.get("steps"), list[Step]) or ()
 
     def watch(self, journal: Journal) -> None:
         """Lists it, until the guard has seen how it ended."""

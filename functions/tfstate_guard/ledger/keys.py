@@ -42,8 +42,8 @@ class Pending(Struct, kw_only=True):
 
     @property
     def undoes_a_hold(self) -> bool:
-        """A person's undo. If a run with no lock writes over that, the hold must stay."""
-        return self.mark.kind == "undo" and self.was_held and not self.alert
+        """A person's write, which may take out what was put back. A run with no lock can still have it."""
+        return self.mark.may_undo and self.was_held and not self.alert
 
 
 @dataclass

@@ -6,20 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import msgspec
-
 from tfstate_guard.aws import unless_overtaken
 from tfstate_guard.errors import UserError
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.ledger.items import SPARE_DAYS, between, in_days
 from tfstate_guard.ledger.keys import Indexed, KeyRecord
 from tfstate_guard.settings import HEAD_ATTRIBUTE, HEADS_INDEX, LEASE_SECONDS
 from tfstate_guard.state.snapshot import NOTHING, Version
 from tfstate_guard.state.summary import Summary
 from tfstate_guard.table import Item, Table
-from tfstate_guard.text import json_text
 
 DELETED, _UNFINISHED = "deleted", "unfinished"
-_SUMMARY = msgspec.json.Decoder(Summary)
 _LONGEST_HEAD = 2048  # As a key of the table's index.
 
 
@@ -107,18 +104,14 @@ def fingerprint(head: Version | None) -> str:
 
 
 def _record(key: str, item: Item) -> KeyRecord:
-    try:
-        return msgspec.json.decode(item.get("entry", "{}"), type=KeyRecord)
-    except (msgspec.DecodeError, TypeError):
-        raise DamagedRecord(f"The ledger's record of {key} is damaged.") from None
+    if (record := from_json(item.get("entry", "{}"), KeyRecord)) is None:
+        raise DamagedRecord(f"The ledger's record of {key} is damaged.")
+    return record
 
 
 def _judged(head: str) -> Judged:
     mark, _, summary = head.partition("\n")
-    try:
-        return Judged(mark, _SUMMARY.decode(summary))
-    except msgspec.DecodeError:
-        return Judged(mark, None)
+    return Judged(mark, from_json(summary, Summary))
 
 
 def _attributes(record: KeyRecord, indexed: Summary | None) -> Item:

@@ -9,19 +9,19 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from tfstate_guard.grouping import batched
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.ledger.entries import Entry
 from tfstate_guard.ledger.items import INCIDENT_DAYS, between
 from tfstate_guard.parallel import AT_ONCE, in_order
 from tfstate_guard.settings import DAY, INDEX_PARTITIONS
 from tfstate_guard.table import MOST_GETS, MOST_PUTS, Item, Table
-from tfstate_guard.text import json_text
 
 # In write units. Together they stay within the 1,000 that a partition takes in any one second.
 _UNITS_AT_ONCE, _UNITS_PER_SECOND, _UNIT_BYTES = 200, 750, 1024
@@ -87,8 +87,7 @@ class Objects:
 
     def _rows(self, partition: str) -> Iterator[Row]:
         for item in between(self._table, INDEX_PARTITIONS + partition, "0", "g"):
-            with suppress(msgspec.DecodeError, TypeError):
-                tracking = msgspec.json.decode(item.get("tracking", ""), type=Tracking)
+            if tracking := from_json(item.get("tracking"), Tracking):
                 yield Row(item["sk"], tracking, item.get("terms", []), bool(item.get("cleaned")))
 
 

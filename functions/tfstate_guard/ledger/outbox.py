@@ -5,10 +5,10 @@ import uuid
 
 from tfstate_guard.aws import unless_overtaken
 from tfstate_guard.incident import alert_id
+from tfstate_guard.json_data import json_text
 from tfstate_guard.ledger.items import INCIDENT_DAYS, in_days, of_key
 from tfstate_guard.settings import OUTBOX
 from tfstate_guard.table import Item, Table, Write
-from tfstate_guard.text import json_text
 
 _CLAIM_SECONDS = 60  # Both topics can time out within it.
 

@@ -84,7 +84,7 @@ class LostObjects(Problem):
             return [step(purpose, incident.go_back, ACCIDENT)]
         left = counts.unexplained - counts.put_back - len(self._duplicated())
         settled = incident.action == "restored" or incident.verdict in ("destroyed", "moved")
-        if left <= 0 or settled or self._sets_duplicates_aside():
+        if (left <= 0 and incident.verdict != "corrupt") or settled or self._sets_duplicates_aside():
             return []
         first, *more = self.put_back()
         which = "the rest" if incident.wrote else "what was removed"

@@ -16,7 +16,7 @@ from tfstate_guard.queries.asking import Progress, Warn
 from tfstate_guard.queries.open_incidents import open_incidents
 from tfstate_guard.settings import LOCK_SUFFIX, Policy
 from tfstate_guard.state.summary import Summary, summary_of
-from tfstate_guard.text import iso_time
+from tfstate_guard.text import iso_time, when
 
 
 class Taken(Struct):
@@ -24,6 +24,10 @@ class Taken(Struct):
     who: str
     command: str
     since: str
+
+    @property
+    def in_words(self) -> str:
+        return f"by {self.who or 'someone'} ({self.command}) since {when(self.since[:19]) or '?'}"
 
 
 class Standing(Struct, kw_only=True):

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from tfstate_guard.backend.bucket import Bucket
 from tfstate_guard.backend.lock import Lock
-from tfstate_guard.evidence.earlier import among, written_back
+from tfstate_guard.evidence.earlier import written_back
 from tfstate_guard.incident import alert_id
 from tfstate_guard.rules.change import may_track_remote
 from tfstate_guard.settings import DAY
 from tfstate_guard.state import hold_entry
-from tfstate_guard.state.diff import diff
+from tfstate_guard.state.diff import among, diff
 from tfstate_guard.state.model import Absent, State, StateObject, Unreadable, is_corrupt
 from tfstate_guard.state.snapshot import NOTHING, Snapshot, Version
 from tfstate_guard.text import iso_time
@@ -43,7 +43,7 @@ def at_risk(bucket: Bucket, key: str, hold: Lock | None, head: Snapshot, result:
     objects += diff(objects, [*_written_back_under(bucket, key, hold)] if hold else []).arrived
     # The guard may yet restore a corrupt version, and with no hold.
     if isinstance(result.content, State | Absent):
-        objects = among(objects, result)
+        objects = among(objects, result.objects)
     return AtRisk([found for found in objects if found.remote], unseen and not _is_bare(result))
 
 
@@ -53,7 +53,7 @@ def came_back(bucket: Bucket, key: str, restores: list[Restore], into: Snapshot)
     for written, over in _read(bucket, key, restores, into):
         if not (is_corrupt(over.content) or isinstance(over.content, Unreadable)):
             objects += diff(objects, diff(over.objects, written.objects).arrived).arrived
-    return [found for found in among(objects, into) if found.remote]
+    return [found for found in among(objects, into.objects) if found.remote]
 
 
 def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> Iterator[StateObject]:
@@ -67,7 +67,7 @@ def _written_back_under(bucket: Bucket, key: str, hold: Lock) -> Iterator[StateO
 
 def _may_be_an_undo(bucket: Bucket, key: str, version: Version) -> bool:
     mark = bucket.metadata(key, version).mark
-    return mark.kind == "undo" if mark else version.deleted
+    return mark.may_undo if mark else version.deleted
 
 
 def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None:

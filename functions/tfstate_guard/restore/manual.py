@@ -142,9 +142,7 @@ def restore(
     finally:
         _finish(writer)  # No retry will come to free the locks.
     if pending.keep_lock:
-        raise CannotRestore(
-            "a run with no lock wrote over the undo, so the hold stays. Run `tfstate-guard fix`"
-        )
+        raise CannotRestore("a run with no lock wrote over it, so the hold stays. Run `tfstate-guard fix`")
     advice = digest_left_to_a_person(writer, pending)
     return Written(version, pending.md5 if advice else None, advice)
 

@@ -136,6 +136,8 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     between = takewhile(lambda v: v.id != pending.over.id and v.time >= pending.over.time, earlier)
     has_skipped = any(v.etag not in (None, pending.over.etag, written.etag) for v in between)
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
+    if pending.undoes_a_hold and writer.bucket.head(writer.key) != written:
+        pending.keep_lock = True
     if not pending.keep_lock and (pending.locking or pending.in_case or pending.was_held):
         writer.locks.free(pending.lock, pending.locking.tables)
     if pending.alert and writer.incidents:
@@ -146,7 +148,7 @@ def finish_pending(writer: KeyWriter) -> Version | None:
         if incident.wrote and pending.deleted and writer.bursts:
             writer.bursts.note_undone_delete(writer.key, pending.over.time)
     record.saw_serial(pending.serial)
-    if kind == "undo":
+    if kind == "undo" or pending.undoes_a_hold:
         record.last_undo = written.id
     # A release settles no version that is still unjudged.
     if kind != RELEASED or record.cursor == pending.over:
@@ -197,12 +199,11 @@ def _find_written(
     """With the version before it."""
     if pending.mark.kind == "hold":
         return None
-    for later, (version, predecessor) in enumerate(versions):
+    for version, predecessor in versions:
         if version.id == pending.over.id or version.time < pending.over.time - CLOCK_SLACK_SECONDS:
             break
         is_its_delete = version.deleted and predecessor.id == pending.over.id  # A marker can carry no mark.
         if writer.metadata(version).mark == pending.mark if pending.md5 else is_its_delete:
-            pending.keep_lock |= later > 0 and pending.undoes_a_hold
             return version, predecessor
     return None
 
@@ -218,8 +219,6 @@ def _correct_digest(writer: KeyWriter, pending: Pending, written: Version) -> st
         for table in writer.locks.known(pending.locking.tables):
             if writer.bucket.head(writer.key) == written:
                 writer.locks.set_digest(table, pending.md5, replacing=seen.digests.get(table))
-            else:
-                pending.keep_lock |= pending.undoes_a_hold
     except ClientError as error:
         if not (pending.alert and refused_for_good(error)):
             raise

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from tfstate_guard.catalogue.attributes import BAD_JSON
+from tfstate_guard.json_data import BAD_JSON
 from tfstate_guard.state.address import without_keys
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details

@@ -68,6 +68,12 @@ def lacking(objects: Sequence[StateObject], old: Content, new: Content) -> list[
     return with_new_types(diff(objects, new.objects if isinstance(new, State) else []), old, new).departed
 
 
+def among(objects: Sequence[StateObject], tracked: Sequence[StateObject]) -> list[StateObject]:
+    """The entries that track those objects."""
+    others = set(diff(objects, tracked).arrived)
+    return [found for found in tracked if found not in others]
+
+
 def unshared_chunks(state: State, other: State) -> list[Chunk]:
     shared = {chunk.origin for chunk in other.chunks}
     return [chunk for chunk in state.chunks if chunk.origin not in shared]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tfstate_guard.json_data import from_json
 from tfstate_guard.state.formats import Header
 
 # Terraform writes both fields first.
@@ -49,7 +50,4 @@ def with_serial(data: bytes, serial: int) -> list[bytes | memoryview]:
 
 
 def _serial_in(data: bytes) -> int | None:
-    try:
-        return msgspec.json.decode(data, type=Header).serial
-    except msgspec.DecodeError:
-        return None
+    return (from_json(data, Header) or Header()).serial

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import msgspec
 
-from tfstate_guard.catalogue.attributes import BAD_JSON
+from tfstate_guard.json_data import BAD_JSON
 from tfstate_guard.state import formats
 from tfstate_guard.state.chunks import DETAILED_TYPES, CannotRead, check_limits, read_chunks
 from tfstate_guard.state.cutting import OtherLayout, Piece, cut, parse_outline

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Raw
 
-from tfstate_guard.catalogue.attributes import BAD_JSON, fields_in, text_of
+from tfstate_guard.catalogue.attributes import fields_in, text_of
+from tfstate_guard.json_data import BAD_JSON
 from tfstate_guard.state.model import Details, Holder
 from tfstate_guard.state.secrets import LONGEST_ID, TELLING_LENGTH, Values, readings, reveals
 from tfstate_guard.state.sensitive import leaves, marked_parts

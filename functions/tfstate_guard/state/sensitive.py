@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tfstate_guard.catalogue.attributes import BAD_JSON, fields_in
+from tfstate_guard.catalogue.attributes import fields_in
+from tfstate_guard.json_data import BAD_JSON
 from tfstate_guard.state.model import Details
 
 _DEEPEST = 50

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
+from tfstate_guard.json_data import from_json, json_text
 from tfstate_guard.state.header import StateHeader
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.model import Absent, Content, Encrypted, State, StateObject, Unreadable
-from tfstate_guard.text import json_text
 
 UNVERSIONED = "null"  # The id of whatever is written while versioning is off.
 # A multipart upload dates from its start, so times need not fall in list order.
@@ -50,6 +50,11 @@ class Mark(Struct, frozen=True):
         return self.kind not in ("undo", RETRACTED, HELD, RELEASED)
 
     @property
+    def may_undo(self) -> bool:
+        """`fix` and `restore` can take objects out too."""
+        return self.kind in ("undo", "manual")
+
+    @property
     def may_hold(self) -> bool:
         """Every other kind of write ends a hold."""
         return self.kind in ("restore", "repair", RETRACTED, HELD)
@@ -59,10 +64,7 @@ class Mark(Struct, frozen=True):
 
 
 def mark_in(metadata: dict[str, str]) -> Mark | None:
-    try:
-        return msgspec.json.decode(metadata.get(_MARK_METADATA, "null"), type=Mark | None)
-    except msgspec.DecodeError:
-        return None
+    return from_json(metadata.get(_MARK_METADATA), Mark)
 
 
 class VersionMetadata(Struct, frozen=True):

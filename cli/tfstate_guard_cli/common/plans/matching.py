@@ -7,13 +7,13 @@ whatever a provider may change without the plan showing it is left out of the co
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from tfstate_guard.catalogue.attributes import decoded
+from tfstate_guard.catalogue.attributes import fields_in
 from tfstate_guard.grouping import collected
 from tfstate_guard.ledger.declarations import PlannedChange
 from tfstate_guard.rules.departure import PlannedAction
@@ -35,7 +35,6 @@ class _Versioned(Struct, gc=False):
 
 
 _versions = msgspec.json.Decoder(formats.Document[_Versioned, Raw])
-_attributes = msgspec.json.Decoder(dict[str, Any])
 _identifiers = msgspec.json.Decoder(formats.Identifiers | None)
 
 
@@ -210,8 +209,8 @@ def _schema_versions(state: State) -> list[int | None]:
 
 def _differences(planned: Raw, tracked: Raw) -> Iterator[str]:
     """Even within a schema version, a provider fills in blanks and converts between types."""
-    theirs = decoded(_attributes, planned)
-    for name, ours in decoded(_attributes, tracked).items():
+    theirs = fields_in(planned)
+    for name, ours in fields_in(tracked).items():
         other = theirs.get(name)
         if type(ours) in (int, float) and type(other) in (int, float):
             differs = ours != other and not math.isclose(ours, theirs[name])
