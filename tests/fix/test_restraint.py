@@ -43,6 +43,22 @@ def test_a_swap_by_state_rm_and_import_is_reversed_only_if_a_person_says_so(worl
     assert configuration.key.ids() == ["app0"]
 
 
+@pytest.mark.parametrize("twice", [True, False])
+def test_a_duplicate_that_another_address_tracks_too_is_not_set_aside(world, applied, on_postgres, twice):
+    other = 'resource "postgresql_role" "other" { name = "app_new" }\n'
+    configuration = applied(on_postgres.text(1) + other * twice)
+    erase_guard(world)
+    if not twice:
+        on_postgres.server.sql("create role app_new")
+    configuration.plain("state", "rm", ROLES[0])
+    configuration.plain("import", ROLES[0], "app_new")
+
+    assert "The plan is clean." in configuration.fix(typing="y\ny\n").stdout
+
+    assert configuration.key.ids() == ["app0", *["app_new"] * twice]
+    assert bool(list(configuration.folder.glob("duplicates-*"))) != twice
+
+
 def test_one_namesake_on_the_wrong_server_does_not_make_the_others_gone(world, applied, on_postgres):
     configuration = applied(on_postgres.text(6))
     on_postgres.other.sql("create role app0")

@@ -267,3 +267,13 @@ def test_the_advice_on_a_corrupt_version_keeps_the_work_that_came_after_it(world
     [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
     run(*shlex.split(restore)[1:], "--yes")
     assert key.ids() == ["new", "old"]
+
+
+def test_another_lineage_after_a_corrupt_version_is_no_work_to_keep(world):
+    old, theirs = world.roles("old", "theirs")
+    key = world.tracking([old])
+    key.copy_over(b"{")
+    key.run(state([theirs], 1, FOREIGN))
+    [alert] = key.look()
+    follow(alert)
+    assert key.ids() == ["old"]

@@ -1,12 +1,13 @@
 """A run with no lock reads a restore, a person undoes that, and the run then writes the objects back."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
 from tests.support.cli import data, follow, redeploy, run, watching
 from tests.support.incidents import held, open_ids, undone
-from tests.support.world import FOREIGN, state
+from tests.support.world import FOREIGN, at, state
 
 FORGETS = pytest.mark.parametrize(
     "forget",
@@ -103,37 +104,71 @@ def take_back(key, how):
     return [how, key.address, "--yes", *([f"--version={key.written[1]}"] if how == "restore" else [])]
 
 
-@pytest.mark.parametrize("how", ["undo", "restore"])
-@pytest.mark.parametrize(("locking", "before"), [("file", "GetObject"), ("table", "PutItem")])
-def test_a_decision_that_is_written_over_before_it_unlocks_keeps_the_hold(world, how, locking, before):
-    key, restore = held(world, locking=locking)
-    read = json.loads(key.head())
+@contextmanager
+def written_over(key, before="GetObject"):
+    """By a run that has read the current version, just after the next one and before such a call."""
+    head = key.head()
 
     def write_back(operation, _):
-        if operation == before and not key.ids():
-            key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
+        if operation == before and len(key.guard_writes()) > writes and not done:
+            done.append(key.save(next_snapshot(head)))
 
+    writes, done = len(key.guard_writes()), []
     with watching(write_back):
+        yield
+
+
+def next_snapshot(data, *added):
+    read = json.loads(data)
+    resources = read["resources"] + json.loads(state(added, 0))["resources"]
+    return json.dumps(read | {"serial": read["serial"] + 1, "resources": resources}).encode()
+
+
+@pytest.mark.parametrize("how", ["undo", "restore"])
+@pytest.mark.parametrize(("locking", "before"), [("file", "GetObject"), ("table", "PutItem")])
+@pytest.mark.parametrize("then", ["release", "undo"])
+def test_a_decision_that_is_written_over_before_it_unlocks_keeps_the_hold(world, how, locking, before, then):
+    key, restore = held(world, locking=locking)
+    came_back = [each["address"] for each in restore["departed"]]
+
+    with written_over(key, before):
         assert "the hold stays" in run(*take_back(key, how), status=2).stderr
 
     assert (key.holds(), open_ids(world)) == ([locking], [restore["id"]])
     assert [each["kind"] for alert in key.look() for each in alert["findings"]] == ["written-back"]
-    assert len(data("release", key.address, "--yes")["at_risk"]) == 1
+    key.save(next_snapshot(key.head(), *world.roles("new")))
+    assert data(then, key.address, "--yes")["at_risk"] == (came_back if then == "release" else [])
     assert (key.look(), key.holds(), open_ids(world)) == ([], [], [])
+    assert ("new" in key.ids(), len(key.ids())) == (True, 2 if then == "release" else 1)
+
+
+def test_it_then_warns_of_the_file_that_it_has_set_aside(world, tmp_path):
+    key, _ = held(world)
+    (name,), restored = key.ids(), key.guard_writes()[0]
+    key.save(state([at(name, *world.roles("twin"))], 8))
+    words = ["restore", key.address, f"--version={restored}", "--missing", f"--duplicates={tmp_path / 'd'}"]
+
+    with written_over(key):
+        assert "Destroy nothing that" in run(*words, "--yes", status=2).stderr
+
+    assert (key.ids(), key.holds()) == (["twin"], ["file"])
 
 
 @pytest.mark.parametrize("was_held", [True, False])
-def test_what_a_restore_by_hand_took_out_counts_only_if_that_ended_a_hold(world, was_held):
-    key, _ = held(world)
-    read = json.loads(key.head())
+@pytest.mark.parametrize(("locking", "hold"), [("file", "file"), ("none", "entry")])
+def test_what_a_restore_by_hand_took_out_counts_only_if_that_ended_a_hold(world, was_held, locking, hold):
+    roles = world.roles("app")
+    key = world.tracking(roles, locking=locking)
+    key.run(state([], 6))
+    assert key.look()[0]["held"]
     if not was_held:
         data("release", key.address, "--yes")
     data(*take_back(key, "restore"))
     world.later(2)
-    key.save(json.dumps(read | {"serial": read["serial"] + 1}).encode())
+    key.save(state(roles, 6))
 
     kinds = [each["kind"] for alert in key.look() for each in alert["findings"]]
 
-    assert (kinds, key.holds()) == (["written-back"] * was_held, ["file"] * was_held)
+    assert (kinds, key.holds()) == (["written-back"] * was_held, [hold] * was_held)
     if was_held:
-        assert len(data("release", key.address, "--yes")["at_risk"]) == 1
+        assert data("release", key.address, "--yes")["at_risk"] == ["aws_iam_role.app"]

@@ -1,6 +1,5 @@
 """What becomes of each suspect, and the state that results. Pure."""
 
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -11,7 +10,7 @@ from msgspec import Raw
 from tfstate_guard.grouping import collected
 from tfstate_guard.rules.departure import Status
 from tfstate_guard.state.diff import diff_states
-from tfstate_guard.state.merge import Draft, blank
+from tfstate_guard.state.merge import Draft, imported_twice, state_apart
 from tfstate_guard.state.model import StateObject
 from tfstate_guard.state.read import read_details
 from tfstate_guard.state.sensitive import leaves
@@ -112,9 +111,9 @@ def result_of(
     if back or leaving or result.overwritten or result.outputs or case.not_uploaded or case.corrupt:
         result.state = draft.encode()
     replaced = {s.rival for s in back if s.unsaved and s.rival and answers.by_slot[s.rival.slot].not_found}
-    if aside := [o for o in result.displaced if o not in homes and o not in replaced]:
-        # With a lineage of its own, Terraform refuses to push it over the real state.
-        file = Draft(blank(case.base, lineage=str(uuid.uuid4()), serial=1, outputs={}, check_results=None))
+    spared = {*homes, *replaced, *imported_twice(result.displaced, case.base)}
+    if aside := [o for o in result.displaced if o not in spared]:
+        file = state_apart(case.base)
         file.add(case.base, aside)
         result.set_aside, result.duplicates = aside, file.encode()
     return result

@@ -31,7 +31,7 @@ def plan_lines(result: Result, plan: Plan, doubts: dict[str, list[str]]) -> Iter
         yield f"  Sets aside {counted(len(aside.objects), 'duplicate')}, in {aside.to.file}:"
         yield from (f"    - {each.label}  {each.id or ''}" for each in aside.objects)
     if dropped := [o.label for o in result.displaced if o not in result.set_aside]:
-        yield f"  Takes out what stood at {some_of(dropped)}: it is gone, or another state tracks it."
+        yield f"  Takes out what stood at {some_of(dropped)}: it is gone, or is tracked elsewhere too."
     if result.overwritten:
         yield f"  Puts back the earlier values of {', '.join(result.overwritten)}."
     if result.outputs:

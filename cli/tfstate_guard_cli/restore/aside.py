@@ -1,13 +1,12 @@
 """`--duplicates` and `--originals`: of two objects that claim one address, one goes to a state of its own."""
 
 import re
-import uuid
 
 from msgspec import Raw
 
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.state.diff import Pair, diff
-from tfstate_guard.state.merge import Draft, blank, tracked_as
+from tfstate_guard.state.merge import Draft, imported_twice, state_apart, tracked_as
 from tfstate_guard.state.model import State, StateObject
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.references import references_to
@@ -26,8 +25,7 @@ class Sorting:
 
     def __init__(self, guard: GuardedBucket, plan: Plan, aside: Aside, head: Snapshot, into: State) -> None:
         self._guard, self._plan, self._aside, self._head, self._into = guard, plan, aside, head, into
-        # With a lineage of its own, Terraform refuses to push it over the real state.
-        self._file = Draft(blank(into, lineage=str(uuid.uuid4()), serial=1, outputs={}, check_results=None))
+        self._file = state_apart(into)
         self._set_aside, self._unchecked = list[StateObject](), list[str]()
         self.outputs: dict[str, Raw] = {}  # Earlier values, for those that show a duplicate.
 
@@ -85,7 +83,7 @@ class Sorting:
                 pairs.append((was, newcomers[slot]))
         doomed = [now for _, now in pairs if self._aside.which == "duplicates"]
         elsewhere = tracked_elsewhere(self._guard, self._plan, self._head, self._head.version, doomed)
-        elsewhere |= _imported_twice(doomed, self._into)
+        elsewhere |= imported_twice(doomed, self._into)
         for was, now in pairs:
             if now in elsewhere:
                 homeless[was] = f"{elsewhere[now]} also tracks the object that has taken its address"
@@ -116,10 +114,3 @@ class Sorting:
     def _put_aside(self, state: State, objects: list[StateObject]) -> None:
         self._file.add(state, objects)
         self._set_aside += objects
-
-
-def _imported_twice(doomed: list[StateObject], state: State) -> dict[StateObject, str]:
-    leaving = set(doomed)
-    rest = [o for o in state.objects if o not in leaving]
-    pairs = (*diff(doomed, rest).moved, *retyped(doomed, state, state).perhaps.items())
-    return {was: now.address for was, now in pairs} | tracked_as(doomed, rest)

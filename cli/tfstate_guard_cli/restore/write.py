@@ -31,11 +31,15 @@ def carry_out(guard: GuardedBucket, plan: Plan, source: Version) -> None:
         return
     try:
         _write_state(guard, plan, source, incident)
-    except BaseException:
+    except BaseException as error:
         # Whoever destroyed what the file lists would destroy what the state still tracks.
         if aside and not _may_have_landed(guard.bucket, plan, incident):
             aside.to.file.unlink()
             aside.written = False
+        elif aside and isinstance(error, manual.CannotRestore):
+            raise manual.CannotRestore(
+                f"{error}. Destroy nothing that {aside.to.file} lists, since the state may still track it"
+            ) from None
         raise
 
 

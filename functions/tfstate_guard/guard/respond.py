@@ -116,11 +116,12 @@ class Response:
         """If it is one that the lost objects could go back into."""
         change, newest = self._found.change, [version for version in self._later if not version.deleted][-1:]
         foreign = change.other_lineage and not self._found.evidence.rebuilt
-        lost = change.unexplained or self._found.verdict.name == "corrupt"
-        if not (newest and lost and mergeable(change.old)) or foreign:
+        corrupt = self._found.verdict.name == "corrupt"
+        if not (newest and (change.unexplained or corrupt) and mergeable(change.old)) or foreign:
             return None
         latest = self._writer.read(newest[0])
-        return latest if mergeable(latest.content) and latest.objects else None
+        foreign = corrupt and latest.lineage != self._found.before.lineage
+        return latest if mergeable(latest.content) and latest.objects and not foreign else None
 
     def _wait_for_answers(self) -> None:
         """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""

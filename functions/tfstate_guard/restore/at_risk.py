@@ -79,6 +79,8 @@ def restores_under(bucket: Bucket, key: str, hold: Lock) -> list[Restore] | None
         if alert_id(bucket.name, key, version.id) in hold.info:
             return restores
         mark = bucket.metadata(key, version).mark
+        if mark and mark.may_undo and not is_entry:  # It was written over at once, so the lock has stayed.
+            continue
         if version.time < long_before or (mark and not mark.may_hold):
             break
         if mark and mark.over != previous.id:

@@ -142,7 +142,12 @@ def restore(
     finally:
         _finish(writer)  # No retry will come to free the locks.
     if pending.keep_lock:
-        raise CannotRestore("a run with no lock wrote over it, so the hold stays. Run `tfstate-guard fix`")
+        raise CannotRestore(
+            "it was written, but a run with no lock replaced it at once, so the hold stays. "
+            "Run `tfstate-guard fix`"
+        )
+    if head.hold and pending.mark.may_undo:  # The locks show no hold that is an entry.
+        writer.record.last_undo = version.id
     advice = digest_left_to_a_person(writer, pending)
     return Written(version, pending.md5 if advice else None, advice)
 

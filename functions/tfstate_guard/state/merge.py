@@ -1,5 +1,6 @@
 """Putting single objects back into a newer state. Each keeps all its fields, whatever they are."""
 
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, TypeGuard
@@ -7,11 +8,12 @@ from typing import Any, TypeGuard
 import msgspec
 from msgspec import Raw
 
-from tfstate_guard.state.diff import Pair
+from tfstate_guard.state.diff import Pair, diff
 from tfstate_guard.state.hold_entry import is_entry
 from tfstate_guard.state.identity import same_object
 from tfstate_guard.state.model import Content, State, StateObject
 from tfstate_guard.state.read import read_state
+from tfstate_guard.state.retyping import retyped
 from tfstate_guard.state.values import outputs_of
 
 Fields = dict[str, Raw]
@@ -37,6 +39,14 @@ def tracked_as(lost: Sequence[StateObject], tracked: Iterable[StateObject]) -> d
     by_id = {(o.provider, o.family, o.id): o for o in tracked if o.provider and o.id and o.remote}
     twins = ((was, by_id.get((was.provider, was.family, was.id or ""))) for was in lost)
     return {was: now.address for was, now in twins if now and was.arn == now.arn and same_object(was, now)}
+
+
+def imported_twice(leaving: list[StateObject], state: State) -> dict[StateObject, str]:
+    """Those that the state also tracks at another address, with that. Nobody may destroy them."""
+    gone = set(leaving)
+    rest = [o for o in state.objects if o not in gone]
+    pairs = (*diff(leaving, rest).moved, *retyped(leaving, state, state).perhaps.items())
+    return {was: now.address for was, now in pairs} | tracked_as(leaving, rest)
 
 
 def merge(
@@ -110,6 +120,11 @@ def blank(like: State, **fields: object) -> State:
     emptied = read_state(msgspec.json.encode(_open(like)[0] | fields | {"resources": []}))
     assert isinstance(emptied, State)  # noqa: S101
     return emptied
+
+
+def state_apart(like: State) -> Draft:
+    """For what is set aside. With a lineage of its own, Terraform refuses to push it over the real state."""
+    return Draft(blank(like, lineage=str(uuid.uuid4()), serial=1, outputs={}, check_results=None))
 
 
 def _open(state: State) -> tuple[Fields, list[Fields]]:
