@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 
@@ -35,6 +36,12 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Idle workers steal from the end of a queue. At its start, the journeys keep to one deployment."""
     items.sort(key=lambda item: not item.get_closest_marker("e2e"))
+
+
+def pytest_sessionfinish():
+    """pytest then collects garbage five times over, which would walk all of moto's models each time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

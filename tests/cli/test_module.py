@@ -34,9 +34,13 @@ def first(tmp_path_factory):
 
 
 @pytest.fixture
-def folder(first, tmp_path, monkeypatch):
+def packed(first, monkeypatch):
     """Packing the zip again would take seconds."""
     monkeypatch.setattr(files, "function_zip", (first / "function.zip").read_bytes)
+
+
+@pytest.fixture
+def folder(first, packed, tmp_path):
     return shutil.copytree(first, tmp_path / "guard")
 
 
@@ -126,14 +130,14 @@ def test_an_upgrade_replaces_and_removes_its_own_files_and_no_other(first, folde
     assert contents(folder) == contents(first)
 
 
-def test_a_folder_whose_files_it_would_replace_is_refused_whole(tmp_path):
+def test_a_folder_whose_files_it_would_replace_is_refused_whole(packed, tmp_path):
     (tmp_path / "main.tf").write_text("# mine")
     before = contents(tmp_path)
     assert "would replace: main.tf. Nothing was written" in refusal("module", tmp_path)
     assert contents(tmp_path) == before
 
 
-def test_it_joins_no_configuration(tmp_path, monkeypatch):
+def test_it_joins_no_configuration(packed, tmp_path, monkeypatch):
     (tmp_path / "backend.tf").write_text("# mine")
     monkeypatch.chdir(tmp_path)
     assert "is a configuration" in refusal("module", "")

@@ -6,6 +6,7 @@ import re
 import traceback
 from contextlib import contextmanager
 from email.utils import formatdate
+from threading import current_thread, main_thread
 from time import sleep
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -37,7 +38,8 @@ def nearby_cloud():
         is_plain = _PLAIN_TARGET.fullmatch(target) and all(map(_PLAIN_VALUE.fullmatch, headers.values()))
         if not is_plain or "Transfer-Encoding" in headers or os.getpid() != pid:
             return send(session, request)
-        sleep(0)  # Other threads get their turn, as they would at a socket.
+        if current_thread() is not main_thread():
+            sleep(0)  # The pool's other threads get their turn, as they would at a socket.
         return _answer(servers[0], request, target or "/", {"Host": url.removeprefix("http://")} | headers)
 
     with (
