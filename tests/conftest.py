@@ -23,6 +23,7 @@ isolate_environment()
 avoid_repeated_work()
 os.environ.update(
     CHECKPOINT_DISABLE="1",
+    GOGC="400",  # Terraform and its providers otherwise spend a third of their time collecting garbage.
     CDK_DISABLE_CLI_TELEMETRY="true",
     JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION="1",
     JSII_SILENCE_WARNING_UNTESTED_NODE_VERSION="1",
