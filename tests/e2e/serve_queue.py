@@ -1,7 +1,7 @@
 """Gives the guard's waiting events to the handler of whichever Python runs this, each event once.
 
-With `sweep`, a sweep comes first. It prints last how many events the handler failed. It may import nothing
-else of the package, since it also runs on the released version.
+With `sweep`, a sweep comes first. It prints the events that the handler failed, and last their number. It may
+import nothing else of the package, since it also runs on the released version.
 """
 
 import json
@@ -38,7 +38,7 @@ def main():
     sqs, url = boto3.client("sqs"), json.loads(os.environ["TFSTATE_GUARD_SETTINGS"])["events_queue_url"]
     if "sweep" in sys.argv:
         handler({"task": "sweep"}, CONTEXT)
-    failed = set()
+    failed, bodies = set(), {}
     while messages := sqs.receive_message(
         QueueUrl=url, MaxNumberOfMessages=BATCH, MessageSystemAttributeNames=["All"]
     ).get("Messages"):
@@ -46,9 +46,12 @@ def main():
             response = handler({"Records": records}, CONTEXT)
             failed |= {item["itemIdentifier"] for item in response["batchItemFailures"]}
         for each in records:
+            bodies[each["messageId"]] = each["body"]
             if each["messageId"] not in failed:
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=each["receiptHandle"])
-    print(len(failed))
+    # A request for a summary comes due after a minute, and rightly stays while the last one is too recent.
+    events = [bodies[id] for id in failed if json.loads(bodies[id]).get("detail-type") != "Summary"]
+    print(*events, len(events), sep="\n")
 
 
 if __name__ == "__main__":
