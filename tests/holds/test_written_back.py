@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.cli import data, follow, redeploy, run, watching
+from tests.support.crashes import Stopped
 from tests.support.incidents import held, open_ids, undone
 from tests.support.world import FOREIGN, at, state
+from tfstate_guard.settings import VISIBILITY_SECONDS
 
 FORGETS = pytest.mark.parametrize(
     "forget",
@@ -172,3 +174,45 @@ def test_what_a_restore_by_hand_took_out_counts_only_if_that_ended_a_hold(world,
     assert (kinds, key.holds()) == (["written-back"] * was_held, [hold] * was_held)
     if was_held:
         assert data("release", key.address, "--yes")["at_risk"] == ["aws_iam_role.app"]
+
+
+def stop_before_it_finishes(key, *words):
+    """The command's process is killed once its write has taken effect."""
+    writes, made = len(key.guard_writes()), []
+
+    def is_dead(operation, params):
+        if ("PutObject", key.name) in made:
+            raise Stopped
+        made.append((operation, params.get("Key")))
+
+    with watching(is_dead), pytest.raises(Stopped):
+        run(*words)
+    assert len(key.guard_writes()) == writes + 1
+    key.world.later(VISIBILITY_SECONDS)
+
+
+@pytest.mark.parametrize(("locking", "hold"), [("file", "file"), ("none", "entry")])
+def test_a_restore_by_hand_that_the_guard_has_to_finish_counts_too(world, locking, hold):
+    roles = world.roles("app")
+    key = world.tracking(roles, locking=locking)
+    key.run(state([], 6))
+    key.look()
+    stop_before_it_finishes(key, *take_back(key, "restore"))
+    key.look()
+    assert key.holds() == []
+    key.save(state(roles, 6))
+
+    kinds = [each["kind"] for alert in key.look() for each in alert["findings"]]
+
+    assert (kinds, key.holds()) == (["written-back"], [hold])
+
+
+def test_undo_takes_back_the_guards_restore_too_if_one_by_hand_has_left_the_hold(world):
+    key, _ = held(world)
+    key.save(next_snapshot(key.head(), *world.roles("new")))
+    key.look()
+    stop_before_it_finishes(key, *take_back(key, "restore"))
+
+    assert data("undo", key.address, "--yes")["at_risk"] == ["aws_iam_role.new"]
+
+    assert (key.ids(), key.holds()) == (["new"], [])

@@ -96,7 +96,7 @@ def plan_undo(guard: GuardedBucket, key: str) -> Undo:
         incident, replaced, restored = manual.last_restore(bucket, key)
         if restored != head.version:
             raise manual.CannotRestore("a newer version has just arrived")
-        base, restores = bucket.read(key, replaced), restores[1:]
+        base, restores = bucket.read(key, replaced), [each for each in restores if each.over != replaced]
         if restores and is_corrupt(base.content):
             base = head
     except manual.CannotRestore:

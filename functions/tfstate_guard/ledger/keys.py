@@ -32,6 +32,7 @@ class Pending(Struct, kw_only=True):
     locking: LockKinds
     was_held: bool  # The lock is an earlier hold, so it stays if nothing is written.
     keep_lock: bool
+    over_entry: bool = False  # The version that it replaces has the hold's entry, which no lock shows.
     in_case: tuple[str, ...] = ()  # Tables that are locked too, since nothing shows which one the key uses.
     md5: str | None = None  # Of the bytes to write. None for a delete.
     serial: int | None = None
@@ -43,7 +44,7 @@ class Pending(Struct, kw_only=True):
     @property
     def undoes_a_hold(self) -> bool:
         """A person's write, which may take out what was put back. A run with no lock can still have it."""
-        return self.mark.may_undo and self.was_held and not self.alert
+        return self.mark.may_undo and (self.was_held or self.over_entry) and not self.alert
 
 
 @dataclass

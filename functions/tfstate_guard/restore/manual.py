@@ -136,6 +136,7 @@ def restore(
     try:
         pending = take_locks(writer, incident, over, new.metadata, None)
         pending.keep_lock = False  # A person's own write is the decision that a hold waits for.
+        pending.over_entry = head.hold is not None
         version = write(writer, pending, new)
     except RetryLater as wait:
         raise CannotRestore(str(wait).rstrip(".")) from None
@@ -146,8 +147,6 @@ def restore(
             "it was written, but a run with no lock replaced it at once, so the hold stays. "
             "Run `tfstate-guard fix`"
         )
-    if head.hold and pending.mark.may_undo:  # The locks show no hold that is an entry.
-        writer.record.last_undo = version.id
     advice = digest_left_to_a_person(writer, pending)
     return Written(version, pending.md5 if advice else None, advice)
 

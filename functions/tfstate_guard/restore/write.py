@@ -136,7 +136,7 @@ def finish_pending(writer: KeyWriter) -> Version | None:
     between = takewhile(lambda v: v.id != pending.over.id and v.time >= pending.over.time, earlier)
     has_skipped = any(v.etag not in (None, pending.over.etag, written.etag) for v in between)
     by_hand, kind = _correct_digest(writer, pending, written), pending.mark.kind
-    if pending.undoes_a_hold and writer.bucket.head(writer.key) != written:
+    if pending.undoes_a_hold and pending.was_held and writer.bucket.head(writer.key) != written:
         pending.keep_lock = True
     if not pending.keep_lock and (pending.locking or pending.in_case or pending.was_held):
         writer.locks.free(pending.lock, pending.locking.tables)
