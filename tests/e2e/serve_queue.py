@@ -10,6 +10,7 @@ import sys
 from types import SimpleNamespace
 
 import boto3
+from botocore.handlers import BUILTIN_HANDLERS
 
 from tfstate_guard.handler import handler
 
@@ -35,10 +36,13 @@ def record(message):
 
 
 def main():
+    put_off = set()
+    note = "provide-client-params.sqs.ChangeMessageVisibility"
+    BUILTIN_HANDLERS.append((note, lambda params, **_: put_off.add(params["ReceiptHandle"])))
     sqs, url = boto3.client("sqs"), json.loads(os.environ["TFSTATE_GUARD_SETTINGS"])["events_queue_url"]
     if "sweep" in sys.argv:
         handler({"task": "sweep"}, CONTEXT)
-    failed, bodies = set(), {}
+    failed, seen = set(), {}
     while messages := sqs.receive_message(
         QueueUrl=url, MaxNumberOfMessages=BATCH, MessageSystemAttributeNames=["All"]
     ).get("Messages"):
@@ -46,11 +50,15 @@ def main():
             response = handler({"Records": records}, CONTEXT)
             failed |= {item["itemIdentifier"] for item in response["batchItemFailures"]}
         for each in records:
-            bodies[each["messageId"]] = each["body"]
+            seen[each["messageId"]] = each
             if each["messageId"] not in failed:
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=each["receiptHandle"])
-    # A request for a summary comes due after a minute, and rightly stays while the last one is too recent.
-    events = [bodies[id] for id in failed if json.loads(bodies[id]).get("detail-type") != "Summary"]
+    # The guard rightly puts off a request for a summary while the last one is too recent.
+    events = [
+        each["body"]
+        for each in map(seen.get, failed)
+        if not (each["receiptHandle"] in put_off and json.loads(each["body"]).get("detail-type") == "Summary")
+    ]
     print(*events, len(events), sep="\n")
 
 

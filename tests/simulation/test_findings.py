@@ -225,20 +225,22 @@ def test_a_hold_checks_itself_a_minute_after_a_run_has_written_past_it(pause, de
     assert bool(holds) != destroyed
 
 
-def test_a_write_past_a_hold_brings_one_check_of_it_however_often_the_guard_has_to_wait():
+@pytest.mark.parametrize("write", ["drop", "wipe"])
+def test_a_write_past_a_hold_brings_one_check_of_it(write):
+    """A drop makes the guard wait and try again. A wipe is restored, which calls for a check by itself."""
     schedule = Schedule(0, "table")
     cloud, since = schedule.cloud, []
 
     def past_the_hold():
         since.append(len(schedule.scheduler.trace))
         cloud.probe_faults = (1, 20)
-        assert schedule.terraform.do("drop", lock=False)
+        assert schedule.terraform.do(write, lock=False)
 
     play(schedule, 60, "delete", 300, past_the_hold, 300)
 
     sent = (call[3] for call in schedule.scheduler.trace[since[0] :] if call[2] == "send_message_batch")
     delays = [entry.get("DelaySeconds") for batch in sent for entry in batch["Entries"]]
-    assert sum(line.message == "waiting" for line in schedule.log.lines) > 1
+    assert write == "wipe" or sum(line.message == "waiting" for line in schedule.log.lines) > 1
     assert delays.count(FIRST_CHECK_SECONDS) == 1
 
 
