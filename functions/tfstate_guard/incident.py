@@ -29,6 +29,12 @@ DEPARTED_BYTES, FINDINGS_BYTES = 100_000, 50_000
 
 _LATER_WORK = {reason.text for reasons in NEWER_WORK.values() for reason in reasons}
 
+EXPLAINED = ("ok", "destroyed", "moved")
+WHOLE_ONLY = (
+    "The state is encrypted or older than Terraform 0.12, so `restore` can bring back only a whole version. "
+    "That would undo any later work."
+)
+
 T = TypeVar("T")
 
 
@@ -177,7 +183,7 @@ class Incident(Struct, frozen=True, kw_only=True):
 
     @property
     def is_explained(self) -> bool:
-        return self.verdict in ("ok", "destroyed", "moved")
+        return self.verdict in EXPLAINED
 
     @property
     def is_rebuild(self) -> bool:
@@ -215,6 +221,10 @@ class Incident(Struct, frozen=True, kw_only=True):
     def may_bring_foreign_objects(self) -> bool:
         """What a copy or a push brought may be another configuration's, and must not be destroyed."""
         return self.has_foreign_state or self.verdict == "forgotten"
+
+    @property
+    def can_be_merged(self) -> bool:
+        return WHOLE_ONLY not in self.notes
 
     @property
     def finality(self) -> int:
@@ -256,7 +266,7 @@ class Incident(Struct, frozen=True, kw_only=True):
         return bool(self.held and hold and (self.id in hold.info or self.time >= hold.first_loss))
 
     def as_it_stands(self, *, held: bool, head: str | None) -> "Incident":
-        """For today's commands. `head` is the current version, if it has objects."""
+        """For today's commands. `head` is the current version, if it may have objects."""
         versions = self.versions
         # Later work must be kept, unless it was done on another configuration's state.
         if head and head not in (versions.after, versions.restored):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cli import cli, data, erase_guard, explicit, follow, refusal, run
-from tests.support.world import HOLD_ENTRY, LINEAGE, SECRET, encrypted, password, state, unprobeable
+from tests.support.world import HOLD_ENTRY, LINEAGE, SECRET, encrypted, legacy, password, state, unprobeable
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.read import read_details, read_state
 from tfstate_guard.state.rewrite import rewritten
@@ -226,12 +226,6 @@ def test_a_notice_under_a_hold_does_not_keep_it_from_ending(world):
     world.destroy(roles[:1])
     world.later(61)
     assert ([alert["action"] for alert in key.look()], key.holds()) == (["released"], [])
-
-
-def legacy(serial):
-    resources = {"google_compute_instance.vm": {"type": "google_compute_instance", "primary": {"id": "vm"}}}
-    modules = [{"path": ["root"], "resources": resources}]
-    return json.dumps({"version": 3, "serial": serial, "lineage": LINEAGE, "modules": modules}).encode()
 
 
 @pytest.mark.parametrize("good", [encrypted(9000, 5), legacy(5)], ids=["encrypted", "format 3"])

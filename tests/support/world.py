@@ -115,6 +115,15 @@ def encrypted(size, serial, lineage=LINEAGE):
     return json.dumps(document | {"encryption_version": "v0"}).encode()
 
 
+def legacy(serial, names=("vm",)):
+    """As Terraform 0.11 wrote it."""
+    kind = "google_compute_instance"
+    modules = [
+        {"path": ["root"], "resources": {f"{kind}.{n}": {"type": kind, "primary": {"id": n}} for n in names}}
+    ]
+    return json.dumps({"version": 3, "serial": serial, "lineage": LINEAGE, "modules": modules}).encode()
+
+
 def md5(data):
     return hashlib.md5(data).hexdigest()
 

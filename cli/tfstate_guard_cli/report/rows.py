@@ -72,6 +72,6 @@ def _facts(story: Story) -> Iterator[str]:
     if story.denial:
         yield f"Some could not be read: {story.denial}."
     if hold := story.now.hold:
-        yield f"Held by the guard since {when(hold.since[:19]) or '?'}."
+        yield f"Held by the guard since {hold.date}."
     if lock := story.now.lock:
         yield f"Locked {lock.in_words}."

@@ -1,5 +1,7 @@
 """What to run next: each problem's commands, and those that see, keep or take back what the guard did."""
 
+import shlex
+
 from tfstate_guard.incident import VALUE_KINDS, Incident
 from tfstate_guard.problems.lost_objects import LostObjects
 from tfstate_guard.problems.problem import (
@@ -123,6 +125,8 @@ def _for_an_accident(incident: Incident, problems: list[Problem]) -> list[Step]:
         )
         fixes.append(step(purpose, ["release", incident.address], ACCIDENT))
     fixes += (each for problem in problems if not problem.before_release for each in problem.commands())
+    if not incident.can_be_merged:
+        fixes = [each for each in fixes if not _merges(each)]
     look = _look(incident)
     if incident.wrote and not (fixes or incident.by_hand):
         return [
@@ -130,6 +134,10 @@ def _for_an_accident(incident: Incident, problems: list[Problem]) -> list[Step]:
         ]
     fixes.insert(0 if _look_first(incident, problems) else 1, look)
     return fixes
+
+
+def _merges(step: Step) -> bool:
+    return any(word.startswith(("--only=", "--missing")) for word in shlex.split(step.command))
 
 
 def _look_first(incident: Incident, problems: list[Problem]) -> bool:

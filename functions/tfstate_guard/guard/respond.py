@@ -28,7 +28,7 @@ from tfstate_guard.rules.departure import Status, Why
 from tfstate_guard.rules.plan import REPEATED_LOSS, Plan
 from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.hold_entry import HoldEntry
-from tfstate_guard.state.merge import merge, mergeable
+from tfstate_guard.state.merge import merge
 from tfstate_guard.state.model import State, still_a_state
 from tfstate_guard.state.snapshot import HELD, Snapshot, Version
 from tfstate_guard.telemetry import count, logger
@@ -113,15 +113,17 @@ class Response:
         )
 
     def _latest_state(self) -> Snapshot | None:
-        """If it is one that the lost objects could go back into."""
-        change, newest = self._found.change, [version for version in self._later if not version.deleted][-1:]
-        foreign = change.other_lineage and not self._found.evidence.rebuilt
-        corrupt = self._found.verdict.name == "corrupt"
-        if not (newest and (change.unexplained or corrupt) and mergeable(change.old)) or foreign:
+        """If it has work that going back would undo."""
+        found, newest = self._found, [version for version in self._later if not version.deleted][-1:]
+        foreign = found.change.other_lineage and not found.evidence.rebuilt
+        unlisted = (
+            found.verdict.name == "corrupt" or found.change.encrypted
+        )  # Neither shows what was removed.
+        if not (newest and (found.change.unexplained or unlisted)) or foreign:
             return None
         latest = self._writer.read(newest[0])
-        foreign = corrupt and latest.lineage != self._found.before.lineage
-        return latest if mergeable(latest.content) and latest.objects and not foreign else None
+        foreign = unlisted and latest.lineage != found.before.lineage
+        return latest if latest.may_have_objects and not foreign else None
 
     def _wait_for_answers(self) -> None:
         """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""

@@ -38,7 +38,7 @@ def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
         return incident
     head, seen = guard.as_it_is(incident.key)
     return incident.as_it_stands(
-        held=incident.is_held_by(seen.hold), head=head.version.id if head.objects else None
+        held=incident.is_held_by(seen.hold), head=head.version.id if head.may_have_objects else None
     )
 
 

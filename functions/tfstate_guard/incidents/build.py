@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from tfstate_guard.incident import (
     DEPARTED_BYTES,
+    EXPLAINED,
     FINDINGS_BYTES,
+    WHOLE_ONLY,
     Counts,
     Departed,
     Incident,
@@ -21,6 +23,7 @@ from tfstate_guard.rules.assessment import Assessment
 from tfstate_guard.rules.departure import Departure, Why
 from tfstate_guard.rules.plan import Plan
 from tfstate_guard.state import hold_entry
+from tfstate_guard.state.merge import mergeable
 from tfstate_guard.state.model import StateObject, secrets_of
 from tfstate_guard.state.secrets import Secrets
 from tfstate_guard.state.snapshot import Snapshot
@@ -160,6 +163,9 @@ def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
             f"{', '.join(names)}{', and more, which `diff` lists' if dropped[_MOST_DROPPED:] else ''}. "
             "They usually belong to another state. If they don't, they now run on untracked."
         )
+    lost = verdict.name not in EXPLAINED and not plan.write
+    if lost and found.before.is_state and not mergeable(change.old):
+        yield WHOLE_ONLY
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."
     if coverage.skipped:

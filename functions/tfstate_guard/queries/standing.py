@@ -27,7 +27,11 @@ class Taken(Struct):
 
     @property
     def in_words(self) -> str:
-        return f"by {self.who or 'someone'} ({self.command}) since {when(self.since[:19]) or '?'}"
+        return f"by {self.who or 'someone'} ({self.command}) since {self.date}"
+
+    @property
+    def date(self) -> str:
+        return when(self.since[:19]) or "?"
 
 
 class Standing(Struct, kw_only=True):
@@ -104,7 +108,7 @@ def survey(
     found |= listing.standings(sorted(with_incident - found.keys()), progress, always=True)
     for number, incident in enumerate(opened):
         now = found.get(incident.key)
-        head = now.version if now and now.objects else None
+        head = now.version if now and (now.objects or now.content == "encrypted") else None
         opened[number] = incident.as_it_stands(held=bool(now and now.hold), head=head)
     return [found[key] for key in sorted(found)], opened
 

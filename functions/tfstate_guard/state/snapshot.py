@@ -122,6 +122,10 @@ class Snapshot(Struct, frozen=True):
         return isinstance(self.content, Encrypted | Unreadable)
 
     @property
+    def may_have_objects(self) -> bool:
+        return not self.content.empty if isinstance(self.content, Encrypted) else bool(self.objects)
+
+    @property
     def by_terraform(self) -> bool:
         return self.metadata.content_type == TERRAFORM_CONTENT_TYPE
 

@@ -1,0 +1,82 @@
+"""Advice on states that `restore` can't merge: encrypted ones, and those from before Terraform 0.12."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support.cli import data, explicit, redeploy, run
+from tests.support.world import FOREIGN, encrypted, legacy
+
+# The good version, an emptied one, and one with later work.
+KINDS = pytest.mark.parametrize(
+    ("good", "emptied", "later"),
+    [
+        (encrypted(9000, 5), encrypted(100, 1), encrypted(9900, 7)),
+        (legacy(5), legacy(1, []), legacy(7, ["new"])),
+    ],
+    ids=["encrypted", "format 3"],
+)
+LOSSES = pytest.mark.parametrize("loss", ["corrupt", "emptied", "deleted"])
+
+
+def lose(world, good, loss, emptied):
+    redeploy(world, mode="alert")
+    key = world.key()
+    key.run(good)
+    assert key.look() == []
+    key.delete() if loss == "deleted" else key.copy_over(b"{" if loss == "corrupt" else emptied)
+    return key
+
+
+def offered(key, alert):
+    """By `status`, and by `show`."""
+    told = run("status", key.address), run("show", f"s3://{key.world.bucket}", alert["id"])
+    return [re.findall(r"^ +(tfstate-guard (?!fix).*)$", each.stdout, re.MULTILINE) for each in told]
+
+
+def restores(commands):
+    return [shlex.split(command)[1:] for command in commands if command.startswith("tfstate-guard restore")]
+
+
+@KINDS
+@LOSSES
+@pytest.mark.parametrize("judged", ["before", "after"])
+def test_no_restore_is_offered_over_later_work(world, good, emptied, later, loss, judged):
+    key = lose(world, good, loss, emptied)
+    alerts = key.look() if judged == "before" else []
+    key.run(later)
+    alert, *_ = alerts + key.look()
+
+    advice = offered(key, alert) + [explicit(alert)] * (judged == "after")
+
+    assert [restores(commands) for commands in advice] == [[]] * len(advice)
+    assert "only a whole version" in " ".join(alert["notes"])
+    for command in advice[0]:
+        run(*shlex.split(command)[1:], typing="y\n")
+    assert key.head() == later
+
+
+@KINDS
+@LOSSES
+def test_with_no_later_work_the_whole_version_goes_back(world, good, emptied, later, loss):
+    key = lose(world, good, loss, emptied)
+    [alert] = key.look()
+
+    [words] = restores(explicit(alert))
+    assert [restores(commands) for commands in offered(key, alert)] == [[words]] * 2
+    run(*words, "--yes")
+
+    key.look()
+    assert data("status", key.address)["open"] == []
+
+
+@pytest.mark.parametrize("then", [encrypted(100, 6), encrypted(9900, 1, FOREIGN)], ids=["empty", "foreign"])
+def test_an_empty_or_foreign_encrypted_state_is_no_work_to_keep(world, then):
+    key = lose(world, good := encrypted(9000, 5), "corrupt", None)
+    key.run(then)
+
+    [words] = restores(explicit(key.look()[0]))
+    run(*words, "--yes")
+
+    assert key.head() == good
