@@ -29,7 +29,7 @@ DEPARTED_BYTES, FINDINGS_BYTES = 100_000, 50_000
 
 _LATER_WORK = {reason.text for reasons in NEWER_WORK.values() for reason in reasons}
 
-EXPLAINED = ("ok", "destroyed", "moved")
+# Stored incidents are known by these very words.
 WHOLE_ONLY = (
     "The state is encrypted or older than Terraform 0.12, so `restore` can bring back only a whole version. "
     "That would undo any later work."
@@ -183,7 +183,7 @@ class Incident(Struct, frozen=True, kw_only=True):
 
     @property
     def is_explained(self) -> bool:
-        return self.verdict in EXPLAINED
+        return self.verdict in ("ok", "destroyed", "moved")
 
     @property
     def is_rebuild(self) -> bool:
@@ -265,15 +265,14 @@ class Incident(Struct, frozen=True, kw_only=True):
         """A later loss can be restored under the same hold."""
         return bool(self.held and hold and (self.id in hold.info or self.time >= hold.first_loss))
 
-    def as_it_stands(self, *, held: bool, head: str | None) -> "Incident":
+    def as_it_stands(self, *, held: bool, head: str | None, can_merge: bool = True) -> "Incident":
         """For today's commands. `head` is the current version, if it may have objects."""
-        versions = self.versions
+        versions, now = self.versions, replace(self, held=self.held and held)
         # Later work must be kept, unless it was done on another configuration's state.
-        if head and head not in (versions.after, versions.restored):
-            versions = (
-                versions if self.has_foreign_state or versions.erased else replace(versions, latest=head)
-            )
-        return replace(self, held=self.held and held, versions=versions)
+        if head in (None, versions.after, versions.restored) or self.has_foreign_state or versions.erased:
+            return now
+        now = replace(now, versions=replace(versions, latest=head))
+        return now.with_note(WHOLE_ONLY) if self.can_be_merged and not can_merge else now
 
     def with_note(self, note: str, **changes: object) -> "Incident":
         return replace(self, notes=[*self.notes, note], **changes)

@@ -277,3 +277,21 @@ def test_another_lineage_after_a_corrupt_version_is_no_work_to_keep(world):
     [alert] = key.look()
     follow(alert)
     assert key.ids() == ["old"]
+
+
+@pytest.mark.parametrize("start", ["a delete", "zero bytes", "an empty state"])
+def test_work_in_a_lineage_that_was_started_after_the_loss_is_kept(world, start):
+    old, new = world.roles("old", "new")
+    key = world.tracking([old])
+    if start == "an empty state":
+        key.copy_over(state([], 1, FOREIGN))
+    else:
+        key.copy_over(b"{")
+        key.delete() if start == "a delete" else key.copy_over(b"")
+    key.run(state([new], 2, FOREIGN))
+
+    alert, *_ = key.look()
+
+    [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
+    run(*shlex.split(restore)[1:], "--yes")
+    assert key.ids() == ["new", "old"]

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.cli import data, explicit, redeploy, run
-from tests.support.world import FOREIGN, encrypted, legacy
+from tests.support.world import FOREIGN, LINEAGE, encrypted, legacy, state
 
 # The good version, an emptied one, and one with later work.
 KINDS = pytest.mark.parametrize(
@@ -45,7 +45,8 @@ def restores(commands):
 def test_no_restore_is_offered_over_later_work(world, good, emptied, later, loss, judged):
     key = lose(world, good, loss, emptied)
     alerts = key.look() if judged == "before" else []
-    key.run(later)
+    key.run(later.replace(LINEAGE.encode(), FOREIGN.encode()) if loss == "deleted" else later)
+    later = key.head()
     alert, *_ = alerts + key.look()
 
     advice = offered(key, alert) + [explicit(alert)] * (judged == "after")
@@ -80,3 +81,32 @@ def test_an_empty_or_foreign_encrypted_state_is_no_work_to_keep(world, then):
     run(*words, "--yes")
 
     assert key.head() == good
+
+
+def test_status_and_show_take_an_empty_encrypted_state_for_no_work_either(world):
+    key = lose(world, encrypted(9000, 5), "corrupt", None)
+    [alert] = key.look()
+    key.run(encrypted(100, 6))
+    assert [len(restores(commands)) for commands in offered(key, alert)] == [1, 1]
+
+
+@pytest.mark.parametrize("judged", ["before", "after"])
+def test_no_merge_is_offered_into_a_state_that_has_since_been_encrypted(world, judged):
+    key = lose(world, state(world.roles("app"), 5), "corrupt", None)
+    alerts = key.look() if judged == "before" else []
+    key.run(encrypted(9900, 7))
+    alert, *_ = alerts + key.look()
+
+    advice = offered(key, alert) + [explicit(alert)] * (judged == "after")
+
+    assert all(advice)
+    assert [restores(commands) for commands in advice] == [[]] * len(advice)
+
+
+def test_an_alert_with_no_loss_to_restore_says_nothing_of_it(world):
+    key = world.key()
+    key.run(encrypted(9000, 5))
+    key.look()
+    key.run(encrypted(3000, 6))
+    [alert] = key.look()
+    assert (alert["verdict"], "whole version" in " ".join(alert["notes"])) == ("unverified", False)

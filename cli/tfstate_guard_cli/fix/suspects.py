@@ -144,7 +144,8 @@ def _own_states(
             raise UserError(f"Version {version.id} can't be read, so nothing was changed: {cause}")
         if snapshot.is_state and counts and not mergeable(snapshot.content):
             raise UserError(
-                f"Version {version.id} is from before Terraform 0.12. Use `tfstate-guard restore`."
+                f"Version {version.id} is from before Terraform 0.12, so nothing was changed. If no work has "
+                "followed the loss, use `tfstate-guard restore`. Otherwise import what the state lacks."
             )
         needed.discard(version.id)
         if restored in (None, snapshot.lineage):

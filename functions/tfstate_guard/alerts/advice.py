@@ -29,6 +29,7 @@ def advise(incident: Incident) -> list[Step]:
         steps = [each for problem in problems for each in problem.commands()]
     else:
         steps = [*_after_a_job(incident), *_for_an_accident(incident, problems), *_if_meant(incident)]
+    steps = [each for each in steps if incident.can_be_merged or not _merges(each)]
     if incident.needs_a_person and not (incident.held or incident.about_bucket):
         left = _STAYS_OUT if incident.counts.unexplained else "That changes no state"
         resolve = ["resolve", f"s3://{incident.bucket}", incident.id, "--note=meant"]
@@ -125,8 +126,6 @@ def _for_an_accident(incident: Incident, problems: list[Problem]) -> list[Step]:
         )
         fixes.append(step(purpose, ["release", incident.address], ACCIDENT))
     fixes += (each for problem in problems if not problem.before_release for each in problem.commands())
-    if not incident.can_be_merged:
-        fixes = [each for each in fixes if not _merges(each)]
     look = _look(incident)
     if incident.wrote and not (fixes or incident.by_hand):
         return [

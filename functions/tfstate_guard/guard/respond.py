@@ -115,14 +115,16 @@ class Response:
     def _latest_state(self) -> Snapshot | None:
         """If it has work that going back would undo."""
         found, newest = self._found, [version for version in self._later if not version.deleted][-1:]
-        foreign = found.change.other_lineage and not found.evidence.rebuilt
-        unlisted = (
-            found.verdict.name == "corrupt" or found.change.encrypted
-        )  # Neither shows what was removed.
+        foreign = found.change.other_lineage and found.after.may_have_objects and not found.evidence.rebuilt
+        unlisted = found.verdict.name == "corrupt" or found.change.encrypted  # Neither shows what left.
         if not (newest and (found.change.unexplained or unlisted)) or foreign:
             return None
         latest = self._writer.read(newest[0])
-        foreign = unlisted and latest.lineage != found.before.lineage
+        # After a delete or zero bytes, Terraform starts a new lineage.
+        afresh = any(version.deleted or not version.size for version in (found.after.version, *self._later))
+        foreign = (
+            unlisted and not afresh and latest.lineage not in (found.before.lineage, found.after.lineage)
+        )
         return latest if latest.may_have_objects and not foreign else None
 
     def _wait_for_answers(self) -> None:

@@ -17,6 +17,7 @@ from tfstate_guard.incidents.record import end
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.problems.now import Now
+from tfstate_guard.state.merge import mergeable
 from tfstate_guard.telemetry import logger
 from tfstate_guard.text import iso_time
 
@@ -38,7 +39,9 @@ def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
         return incident
     head, seen = guard.as_it_is(incident.key)
     return incident.as_it_stands(
-        held=incident.is_held_by(seen.hold), head=head.version.id if head.may_have_objects else None
+        held=incident.is_held_by(seen.hold),
+        head=head.version.id if head.may_have_objects else None,
+        can_merge=mergeable(head.content),
     )
 
 

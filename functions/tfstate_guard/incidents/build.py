@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from tfstate_guard.incident import (
     DEPARTED_BYTES,
-    EXPLAINED,
     FINDINGS_BYTES,
     WHOLE_ONLY,
     Counts,
@@ -62,7 +61,7 @@ def build_incident(
         rule=verdict.rule.name,
         reason=clipped(verdict.reason),
         severity=(skipped and skipped.severity) or verdict.severity or "info",
-        notes=[*map(clipped, _notes(found, plan, secrets))],
+        notes=[*map(clipped, _notes(found, plan, latest, secrets))],
         counts=Counts(
             departed=len(change.departed),
             arrived=len(change.arrived),
@@ -136,7 +135,7 @@ def _by_type(departures: list[Departure]) -> dict[str, Counter[str]]:
     return counts
 
 
-def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
+def _notes(found: Assessment, plan: Plan, latest: Snapshot | None, secrets: Secrets) -> Iterator[str]:
     coverage, change, verdict = found.coverage, found.change, found.verdict
     if (
         plan.write
@@ -163,8 +162,9 @@ def _notes(found: Assessment, plan: Plan, secrets: Secrets) -> Iterator[str]:
             f"{', '.join(names)}{', and more, which `diff` lists' if dropped[_MOST_DROPPED:] else ''}. "
             "They usually belong to another state. If they don't, they now run on untracked."
         )
-    lost = verdict.name not in EXPLAINED and not plan.write
-    if lost and found.before.is_state and not mergeable(change.old):
+    may_be_restored = change.unexplained or verdict.name in ("lost", "corrupt")
+    states = [each.content for each in (found.before, latest) if each and each.is_state]
+    if may_be_restored and not plan.write and not all(map(mergeable, states)):
         yield WHOLE_ONLY
     if found.declared_by is not None:
         yield f"{found.declared_by} declared the plan for this run."

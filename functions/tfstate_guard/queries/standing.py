@@ -6,6 +6,7 @@ from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.lock import Lock, command
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
+from tfstate_guard.guard import review
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.ledger.lease import Judged, is_indexed
@@ -108,8 +109,11 @@ def survey(
     found |= listing.standings(sorted(with_incident - found.keys()), progress, always=True)
     for number, incident in enumerate(opened):
         now = found.get(incident.key)
-        head = now.version if now and (now.objects or now.content == "encrypted") else None
-        opened[number] = incident.as_it_stands(held=bool(now and now.hold), head=head)
+        if now and now.content == "encrypted":  # Its summary doesn't tell whether it is empty.
+            opened[number] = review.up_to_date(guard, incident)
+        else:
+            head = now.version if now and now.objects else None
+            opened[number] = incident.as_it_stands(held=bool(now and now.hold), head=head)
     return [found[key] for key in sorted(found)], opened
 
 
