@@ -50,6 +50,7 @@ def test_a_failed_install_ends_the_synth_with_its_cause(tmp_path):
     assert not list(tmp_path.glob("*.template.json"))
 
 
+@pytest.mark.release
 @pytest.mark.skipif(sys.version_info[:2] == (3, 13), reason="This Python can compile the bundle.")
 def test_a_bundle_that_cannot_be_compiled_is_built_with_a_warning(tmp_path):
     programs = tmp_path / "bin"

@@ -48,6 +48,7 @@ def test_with_terraform_it_ends_with_fix():
     assert re.search(r"fix --yes .* \+ terraform_data.database .* The plan is clean", ending)
 
 
+@pytest.mark.release
 def test_a_guard_that_only_alerts_fails_the_demo():
     result = python("from tfstate_guard_cli.sandbox.demo.command import play; print(play('alert'))")
     assert result.stdout.endswith("False\n"), result.stderr

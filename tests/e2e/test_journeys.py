@@ -14,7 +14,11 @@ OBJECTS = 4
 
 @pytest.mark.parametrize(
     ("program", "lock"),
-    [("terraform", "file"), ("tofu", "file"), pytest.param("terraform", "table", marks=pytest.mark.release)],
+    [
+        ("terraform", "file"),
+        pytest.param("tofu", "file", marks=pytest.mark.release),
+        pytest.param("terraform", "table", marks=pytest.mark.release),
+    ],
 )
 def test_a_lost_state_comes_back_and_a_real_destroy_stands(aws, guard, new_project, program, lock):
     project = new_project(program, lock)

@@ -49,7 +49,7 @@ def assert_ends_well(world, configuration):
     assert (configuration.key.holds(), data("status", f"s3://{world.bucket}")["open"]) == ([], [])
 
 
-@pytest.mark.parametrize("program", ["terraform", pytest.param("tofu", marks=SLOW)])
+@pytest.mark.parametrize("program", [pytest.param("terraform", marks=SLOW), "tofu"])
 def test_a_state_rm_of_the_only_object_with_no_lock(world, with_a_vpc, program):
     configuration = with_a_vpc(program, use_lockfile=False)
     configuration.write(AWS)

@@ -19,8 +19,7 @@ PATHS = {
     "restore, with no lock": ("wipe", "alert", ("restored", 3, True)),
     "hold, with no lock": ("drop", "hold", ("held", 2, True)),
 }
-
-
+SLOW = ("repair with no hold", "race", "alert", "hold, with no lock")
 READS = ("get_", "batch_get_", "list_", "describe_", "query", "scan")
 
 
@@ -50,7 +49,7 @@ def play(loss, choice, topics_down, fault, at_call, lag=0, locking="both"):
     return schedule, schedule.play({"terraform": lose})
 
 
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("path", [pytest.param(p, marks=[pytest.mark.release] * (p in SLOW)) for p in PATHS])
 @pytest.mark.parametrize(
     "topics_down", [set(), pytest.param({"json"}, marks=pytest.mark.release)], ids=["", "in an outage"]
 )

@@ -23,7 +23,10 @@ def test_a_damaged_state_gets_a_verdict_and_leaks_nothing(old, new):
     assert SECRET not in "".join(shown)
 
 
-@pytest.mark.parametrize("name", LARGE)
+SLOW = ("one id in many accounts", "every survivor dangles")
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.release] * (n in SLOW)) for n in LARGE])
 def test_a_large_one_stays_under_the_caps(name):
     command = [sys.executable, "-m", "tests.state.hostile", name]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
