@@ -269,7 +269,7 @@ class Incident(Struct, frozen=True, kw_only=True):
         """For today's commands. `head` is the current version, if it may have objects."""
         versions, now = self.versions, replace(self, held=self.held and held)
         # Later work must be kept, unless it was done on another configuration's state.
-        if head in (None, versions.after, versions.restored) or self.has_foreign_state or versions.erased:
+        if head in (None, versions.after, versions.restored) or self.has_foreign_state:
             return now
         now = replace(now, versions=replace(versions, latest=head))
         return now.with_note(WHOLE_ONLY) if self.can_be_merged and not can_merge else now

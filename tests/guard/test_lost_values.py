@@ -67,11 +67,17 @@ def test_a_rotation_is_quiet_and_costs_no_more_calls_than_any_write(world):
     assert calls[1] <= calls[0]
 
 
-def test_many_emptied_tokens_go_back_without_dropping_what_arrived(world):
+@pytest.mark.parametrize("arrives", ["at once", "later"])
+def test_many_emptied_tokens_go_back_without_dropping_what_arrived(world, arrives):
     names = [f"service_token_number_{n}" for n in range(60)]
     key = world.tracking([app(SECRET, name) for name in names])
-    key.run(state([BASE, *(app("", name) for name in names)], 6))
+    emptied = [app("", name) for name in names]
+    key.run(state([BASE] * (arrives == "at once") + emptied, 6))
     [alert] = key.look()
+    if arrives == "later":
+        key.run(state([BASE, *emptied], 7))
+        key.look()
+        [alert] = data("status", key.address)["open"]
     for number, command in enumerate(explicit(alert)):
         follow(alert, number) if " restore " in command else None
     assert (key.head().count(SECRET.encode()), "base" in key.ids()) == (60, True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import follow
+from tests.support.cli import data, follow
 from tests.support.declared import expect
 from tests.support.world import FOREIGN, LINEAGE, at, encrypted, generated, marks, state, unprobeable, vm
 from tfstate_guard.guard.sweep import sweep
@@ -166,6 +166,22 @@ def test_erasing_a_restore_offers_the_way_back(world):
     [alert] = key.look()
     follow(alert)
     assert (alert["severity"], key.ids()) == ("critical", ["vm-0", "vm-1"])
+
+
+def test_the_way_back_from_an_erasure_keeps_later_work(world):
+    key = world.tracking(world.roles("old"))
+    key.delete()
+    key.look()
+    data("release", key.address, "--yes")
+    erase(key, key.guard_writes()[0])
+    key.look()
+    key.run(state(world.roles("new"), 1, FOREIGN))
+    key.look()
+
+    [alert] = [each for each in data("status", key.address)["open"] if each["rule"] == "erased"]
+    follow(alert)
+
+    assert key.ids() == ["new", "old"]
 
 
 def test_erasing_a_bad_write_to_roll_it_back_is_only_a_warning(world):

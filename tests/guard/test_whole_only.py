@@ -1,5 +1,6 @@
 """Advice on states that `restore` can't merge: encrypted ones, and those from before Terraform 0.12."""
 
+import json
 import re
 import shlex
 
@@ -8,6 +9,7 @@ import pytest
 from tests.support.cli import data, explicit, redeploy, run
 from tests.support.world import FOREIGN, LINEAGE, encrypted, legacy, state
 
+ARN = "arn:aws:iam::123456789012:role/"
 # The good version, an emptied one, and one with later work.
 KINDS = pytest.mark.parametrize(
     ("good", "emptied", "later"),
@@ -77,17 +79,47 @@ def test_an_empty_or_foreign_encrypted_state_is_no_work_to_keep(world, then):
     key = lose(world, good := encrypted(9000, 5), "corrupt", None)
     key.run(then)
 
-    [words] = restores(explicit(key.look()[0]))
+    alert, *_ = key.look()
+    [words] = restores(explicit(alert))
+    assert [restores(commands) for commands in offered(key, alert)] == [[words]] * 2
     run(*words, "--yes")
 
     assert key.head() == good
 
 
-def test_status_and_show_take_an_empty_encrypted_state_for_no_work_either(world):
-    key = lose(world, encrypted(9000, 5), "corrupt", None)
+@pytest.mark.parametrize(
+    ("first", "offers"), [(encrypted(9900, 1, FOREIGN), 1), (encrypted(100, 1, FOREIGN), 0)]
+)
+def test_another_lineage_is_work_to_keep_only_if_it_began_empty_at_this_key(world, first, offers):
+    key = lose(world, encrypted(9000, 5), "emptied", first)
+    key.run(encrypted(9990, 2, FOREIGN))
+    alert, *_ = key.look()
+    assert [len(restores(each)) for each in (explicit(alert), *offered(key, alert))] == [offers] * 3
+
+
+@pytest.mark.parametrize("partial_loss", ["alert", "hold"])
+def test_part_of_an_old_state_comes_back_with_the_whole_version(world, partial_loss):
+    def with_roles(serial, roles):
+        primaries = {f"aws_iam_role.{n}": {"id": n, "attributes": {"name": n, "arn": ARN + n}} for n in roles}
+        resources = {name: {"type": "aws_iam_role", "primary": each} for name, each in primaries.items()}
+        return json.dumps(
+            json.loads(legacy(serial)) | {"modules": [{"path": ["root"], "resources": resources}]}
+        )
+
+    redeploy(world, partial_loss=partial_loss)
+    names, key = ["a", "b", "c"], world.key()
+    world.roles(*names)
+    key.run(with_roles(5, names).encode())
+    key.look()
+    key.run(with_roles(6, names[1:]).encode())
     [alert] = key.look()
-    key.run(encrypted(100, 6))
-    assert [len(restores(commands)) for commands in offered(key, alert)] == [1, 1]
+
+    [words] = restores(explicit(alert))
+    infos = [lock["Info"] for lock in key.locks().values()]
+    assert [f"{shlex.join(words)} -- If" in info for info in infos] == [True] * (partial_loss == "hold")
+    run(*words, "--yes")
+
+    assert key.head() == with_roles(7, names).encode()
 
 
 @pytest.mark.parametrize("judged", ["before", "after"])

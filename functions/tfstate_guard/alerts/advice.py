@@ -102,7 +102,8 @@ def hold_reason(incident: Incident, *, restored: bool) -> str:
         did, accident, meant = "holds this state", FIX, f", run: {release}"
     else:
         did, meant = "holds this state", f", run: {release}"
-        accident = " && ".join(command_line(*words) for words in LostObjects(incident).put_back())
+        restores = LostObjects(incident).put_back() if incident.can_be_merged else [incident.go_back]
+        accident = " && ".join(command_line(*words) for words in restores)
     return printable(
         f"tfstate-guard {did} (alert {incident.id}, for the write at {incident.time}). {incident.reason} "
         f"To put it right, run `{FIX}` in this folder. Or decide yourself. "

@@ -12,6 +12,7 @@ from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
+from tfstate_guard.evidence.later_work import is_later_work
 from tfstate_guard.evidence.locking import tables_in_doubt
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
@@ -114,18 +115,14 @@ class Response:
 
     def _latest_state(self) -> Snapshot | None:
         """If it has work that going back would undo."""
-        found, newest = self._found, [version for version in self._later if not version.deleted][-1:]
-        foreign = found.change.other_lineage and found.after.may_have_objects and not found.evidence.rebuilt
+        found, written = self._found, [version for version in self._later if not version.deleted]
         unlisted = found.verdict.name == "corrupt" or found.change.encrypted  # Neither shows what left.
-        if not (newest and (found.change.unexplained or unlisted)) or foreign:
+        if not (written and (found.change.unexplained or unlisted)):
             return None
-        latest = self._writer.read(newest[0])
-        # After a delete or zero bytes, Terraform starts a new lineage.
-        afresh = any(version.deleted or not version.size for version in (found.after.version, *self._later))
-        foreign = (
-            unlisted and not afresh and latest.lineage not in (found.before.lineage, found.after.lineage)
-        )
-        return latest if latest.may_have_objects and not foreign else None
+        latest, between = self._writer.read(written[-1]), self._later[: self._later.index(written[-1])]
+        lineage = (found.after if found.evidence.rebuilt else found.before).lineage
+        is_anothers = found.lineage_of and latest.lineage == found.after.lineage != lineage
+        return latest if is_later_work(latest, lineage, found.after, between) and not is_anothers else None
 
     def _wait_for_answers(self) -> None:
         """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""

@@ -163,7 +163,7 @@ def _notes(found: Assessment, plan: Plan, latest: Snapshot | None, secrets: Secr
             "They usually belong to another state. If they don't, they now run on untracked."
         )
     may_be_restored = change.unexplained or verdict.name in ("lost", "corrupt")
-    states = [each.content for each in (found.before, latest) if each and each.is_state]
+    states = [each.content for each in (found.before, latest or found.after) if each.is_state]
     if may_be_restored and not plan.write and not all(map(mergeable, states)):
         yield WHOLE_ONLY
     if found.declared_by is not None:

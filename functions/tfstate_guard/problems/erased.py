@@ -38,7 +38,12 @@ class Erased(LostObjects):
 
     def commands(self) -> Steps:
         incident = self.incident
-        if incident.versions.before:
+        if incident.versions.before and incident.versions.latest:
+            purpose = (
+                f"If it was an accident, put back what the newest version with objects had. {COMES_BACK}"
+            )
+            yield step(purpose, [*incident.go_back, "--missing"], ACCIDENT)
+        elif incident.versions.before:
             purpose = f"If it was an accident, go back to the newest version with objects. {COMES_BACK}"
             yield step(purpose, incident.go_back, ACCIDENT)
         if incident.versions.after:

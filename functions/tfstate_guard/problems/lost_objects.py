@@ -102,7 +102,8 @@ class LostObjects(Problem):
         incident, counts, sign = self.incident, self.incident.counts, self.incident.sign
         keeps_some = counts.declared or ((counts.arrived or counts.moved) and not sign.overwrite)
         done_since = incident.wrote or incident.versions.latest
-        return (sign.whole or sign.certain) and not (
+        is_the_only_way = not (incident.can_be_merged or counts.gone)
+        return (sign.whole or sign.certain or is_the_only_way) and not (
             keeps_some or done_since or self._sets_duplicates_aside()
         )
 

@@ -46,7 +46,9 @@ class LostValues(Problem):
             return
         purpose = "If the earlier values are the right ones, put them back"
         lines = only_flags(dict.fromkeys(finding.address for finding in self.found))
-        if len(lines) > 1 and not (incident.counts.arrived or incident.counts.departed):
+        if len(lines) > 1 and not (
+            incident.counts.arrived or incident.counts.departed or incident.versions.latest
+        ):
             yield step(purpose, incident.go_back, ACCIDENT)
             return
         overwrite = ["--overwrite"] if incident.found("emptied", "reverted") else []

@@ -1,4 +1,4 @@
-"""How each key under a prefix stands now. With a guard, it reads only those that are locked or unjudged."""
+"""How each key under a prefix stands now. With a guard, it reads few of the states."""
 
 from msgspec import Struct
 
