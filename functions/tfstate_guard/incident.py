@@ -34,6 +34,7 @@ WHOLE_ONLY = (
     "The state is encrypted or older than Terraform 0.12, so `restore` can bring back only a whole version. "
     "That would undo any later work."
 )
+BELONGS_TO = "The state that overwrote this one belongs to "
 
 T = TypeVar("T")
 
@@ -218,6 +219,11 @@ class Incident(Struct, frozen=True, kw_only=True):
         return self.rule == "replaced" and bool(self.counts.arrived)
 
     @property
+    def has_anothers_lineage(self) -> bool:
+        """The state that overwrote this one has the lineage of another key."""
+        return any(note.startswith(BELONGS_TO) for note in self.notes)
+
+    @property
     def may_bring_foreign_objects(self) -> bool:
         """What a copy or a push brought may be another configuration's, and must not be destroyed."""
         return self.has_foreign_state or self.verdict == "forgotten"
@@ -264,15 +270,6 @@ class Incident(Struct, frozen=True, kw_only=True):
     def is_held_by(self, hold: Lock | None) -> bool:
         """A later loss can be restored under the same hold."""
         return bool(self.held and hold and (self.id in hold.info or self.time >= hold.first_loss))
-
-    def as_it_stands(self, *, held: bool, head: str | None, can_merge: bool = True) -> "Incident":
-        """For today's commands. `head` is the current version, if it may have objects."""
-        versions, now = self.versions, replace(self, held=self.held and held)
-        # Later work must be kept, unless it was done on another configuration's state.
-        if head in (None, versions.after, versions.restored) or self.has_foreign_state:
-            return now
-        now = replace(now, versions=replace(versions, latest=head))
-        return now.with_note(WHOLE_ONLY) if self.can_be_merged and not can_merge else now
 
     def with_note(self, note: str, **changes: object) -> "Incident":
         return replace(self, notes=[*self.notes, note], **changes)

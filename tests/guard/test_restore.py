@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.cli import follow, run
-from tests.support.world import FOREIGN, LINEAGE, at, encrypted, md5, password, state, unprobeable
+from tests.support.world import FOREIGN, encrypted, md5, password, state, unprobeable
 
 LOCKS = {"file": {"file"}, "table": {"table"}, "both": {"file", "table"}, "none": set()}
 
@@ -264,64 +264,6 @@ def test_the_advice_on_a_corrupt_version_keeps_the_work_that_came_after_it(world
     [alert] = key.look()
 
     assert (alert["verdict"], alert["action"]) == ("corrupt", "none")
-    [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
-    run(*shlex.split(restore)[1:], "--yes")
-    assert key.ids() == ["new", "old"]
-
-
-def test_another_lineage_after_a_corrupt_version_is_no_work_to_keep(world):
-    old, theirs = world.roles("old", "theirs")
-    key = world.tracking([old])
-    key.copy_over(b"{")
-    key.run(state([theirs], 1, FOREIGN))
-    [alert] = key.look()
-    follow(alert)
-    assert key.ids() == ["old"]
-
-
-@pytest.mark.parametrize("start", ["a delete", "zero bytes", "an empty state"])
-def test_work_in_a_lineage_that_was_started_after_the_loss_is_kept(world, start):
-    old, new = world.roles("old", "new")
-    key = world.tracking([old])
-    if start == "an empty state":
-        key.copy_over(state([], 1, FOREIGN))
-    else:
-        key.copy_over(b"{")
-        key.delete() if start == "a delete" else key.copy_over(b"")
-    key.run(state([new], 2, FOREIGN))
-
-    alert, *_ = key.look()
-
-    [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
-    run(*shlex.split(restore)[1:], "--yes")
-    assert key.ids() == ["new", "old"]
-
-
-@pytest.mark.parametrize("how", ["a run", "a copy after a delete", "the owner's next version"])
-def test_another_configurations_state_after_a_loss_is_no_work_to_keep(world, how):
-    old, theirs = world.roles("old", "theirs")
-    key, foreign = world.tracking([old]), state([at("old", theirs)], 2, FOREIGN)
-    if how == "the owner's next version":
-        (owner := world.key("other/terraform.tfstate")).run(state([theirs], 1, FOREIGN))
-        owner.look()
-    key.delete() if "delete" in how else key.copy_over(state([], 1, FOREIGN if "owner" in how else LINEAGE))
-    key.copy_over(foreign) if "copy" in how else key.run(foreign)
-
-    alert, *_ = key.look()
-
-    assert "duplicate" not in [finding["kind"] for finding in alert["findings"]]
-    follow(alert)
-    assert key.ids() == ["old"]
-
-
-def test_work_in_the_keys_own_lineage_after_a_foreign_state_is_kept(world):
-    old, new, theirs = world.roles("old", "new", "theirs")
-    key = world.tracking([old])
-    key.copy_over(state([theirs], 1, FOREIGN))
-    key.run(state([new], 6))
-
-    alert, *_ = key.look()
-
     [restore] = [command for command in alert["next"] if command.startswith("tfstate-guard restore")]
     run(*shlex.split(restore)[1:], "--yes")
     assert key.ids() == ["new", "old"]

@@ -1,12 +1,11 @@
 """Advice on states that `restore` can't merge: encrypted ones, and those from before Terraform 0.12."""
 
 import json
-import re
 import shlex
 
 import pytest
 
-from tests.support.cli import data, explicit, redeploy, run
+from tests.support.cli import data, explicit, offered, redeploy, restores, run
 from tests.support.world import FOREIGN, LINEAGE, encrypted, legacy, state
 
 ARN = "arn:aws:iam::123456789012:role/"
@@ -22,6 +21,14 @@ KINDS = pytest.mark.parametrize(
 LOSSES = pytest.mark.parametrize("loss", ["corrupt", "emptied", "deleted"])
 
 
+def with_roles(serial, roles):
+    primaries = {f"aws_iam_role.{n}": {"id": n, "attributes": {"name": n, "arn": ARN + n}} for n in roles}
+    resources = {name: {"type": "aws_iam_role", "primary": each} for name, each in primaries.items()}
+    return json.dumps(
+        json.loads(legacy(serial)) | {"modules": [{"path": ["root"], "resources": resources}]}
+    ).encode()
+
+
 def lose(world, good, loss, emptied):
     redeploy(world, mode="alert")
     key = world.key()
@@ -29,16 +36,6 @@ def lose(world, good, loss, emptied):
     assert key.look() == []
     key.delete() if loss == "deleted" else key.copy_over(b"{" if loss == "corrupt" else emptied)
     return key
-
-
-def offered(key, alert):
-    """By `status`, and by `show`."""
-    told = run("status", key.address), run("show", f"s3://{key.world.bucket}", alert["id"])
-    return [re.findall(r"^ +(tfstate-guard (?!fix).*)$", each.stdout, re.MULTILINE) for each in told]
-
-
-def restores(commands):
-    return [shlex.split(command)[1:] for command in commands if command.startswith("tfstate-guard restore")]
 
 
 @KINDS
@@ -99,19 +96,12 @@ def test_another_lineage_is_work_to_keep_only_if_it_began_empty_at_this_key(worl
 
 @pytest.mark.parametrize("partial_loss", ["alert", "hold"])
 def test_part_of_an_old_state_comes_back_with_the_whole_version(world, partial_loss):
-    def with_roles(serial, roles):
-        primaries = {f"aws_iam_role.{n}": {"id": n, "attributes": {"name": n, "arn": ARN + n}} for n in roles}
-        resources = {name: {"type": "aws_iam_role", "primary": each} for name, each in primaries.items()}
-        return json.dumps(
-            json.loads(legacy(serial)) | {"modules": [{"path": ["root"], "resources": resources}]}
-        )
-
     redeploy(world, partial_loss=partial_loss)
     names, key = ["a", "b", "c"], world.key()
     world.roles(*names)
-    key.run(with_roles(5, names).encode())
+    key.run(with_roles(5, names))
     key.look()
-    key.run(with_roles(6, names[1:]).encode())
+    key.run(with_roles(6, names[1:]))
     [alert] = key.look()
 
     [words] = restores(explicit(alert))
@@ -119,14 +109,64 @@ def test_part_of_an_old_state_comes_back_with_the_whole_version(world, partial_l
     assert [f"{shlex.join(words)} -- If" in info for info in infos] == [True] * (partial_loss == "hold")
     run(*words, "--yes")
 
-    assert key.head() == with_roles(7, names).encode()
+    assert key.head() == with_roles(7, names)
 
 
+@pytest.mark.parametrize("arrives", ["in the same run", "in a later run"])
+def test_the_lock_offers_no_whole_version_over_what_has_arrived(world, arrives):
+    redeploy(world, partial_loss="hold")
+    key = world.key()
+    world.roles("a", "b", "c", "new")
+    key.run(with_roles(5, ["a", "b", "c"]))
+    key.look()
+    if arrives == "in a later run":
+        key.run(with_roles(6, ["b", "c"]))
+    key.run(later := with_roles(7, ["b", "c", "new"]))
+    key.look()
+
+    [info] = [lock["Info"] for lock in key.locks().values()]
+    run(*shlex.split(info.partition("accident, run: ")[2].partition(" -- ")[0])[1:], typing="y\n")
+
+    assert key.head() == later
+
+
+def test_an_edit_by_hand_does_not_hide_the_runs_before_it(world):
+    key = lose(world, encrypted(9000, 5), "deleted", None)
+    key.run(encrypted(9900, 1, FOREIGN))
+    key.copy_over(encrypted(9900, 2, FOREIGN))
+    alert, *_ = key.look()
+    assert [restores(each) for each in (explicit(alert), *offered(key, alert))] == [[]] * 3
+
+
+def test_a_lineage_that_another_key_has_is_no_work_though_it_came_empty(world):
+    (owner := world.key("other/terraform.tfstate")).run(encrypted(9900, 1, FOREIGN))
+    owner.look()
+    key = lose(world, good := encrypted(9000, 5), "emptied", encrypted(100, 1, FOREIGN))
+    key.run(encrypted(9990, 2, FOREIGN))
+    alert, *_ = key.look()
+
+    [words] = restores(explicit(alert))
+    assert [restores(commands) for commands in offered(key, alert)] == [[words]] * 2
+    run(*words, "--yes")
+
+    assert key.head() == good
+
+
+def test_no_merge_is_offered_into_an_old_state_that_was_copied_over(world):
+    redeploy(world, mode="alert")
+    key = world.tracking(world.roles("a", "b"))
+    world.roles("new")
+    key.run(with_roles(6, ["b", "new"]))
+    [alert] = key.look()
+    assert [restores(each) for each in (explicit(alert), *offered(key, alert))] == [[]] * 3
+
+
+@pytest.mark.parametrize("later", [encrypted(9900, 7), legacy(7, ["new"])], ids=["encrypted", "format 3"])
 @pytest.mark.parametrize("judged", ["before", "after"])
-def test_no_merge_is_offered_into_a_state_that_has_since_been_encrypted(world, judged):
+def test_no_merge_is_offered_into_a_state_that_has_since_changed_its_form(world, judged, later):
     key = lose(world, state(world.roles("app"), 5), "corrupt", None)
     alerts = key.look() if judged == "before" else []
-    key.run(encrypted(9900, 7))
+    key.run(later)
     alert, *_ = alerts + key.look()
 
     advice = offered(key, alert) + [explicit(alert)] * (judged == "after")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import zipfile
 from collections import Counter
@@ -41,6 +42,16 @@ def data(*words, status=0):
 def explicit(alert):
     """Its commands for someone with no checkout. tests/fix runs `fix`, which comes before them."""
     return [command for command in alert["next"] if command != "tfstate-guard fix"]
+
+
+def offered(key, alert):
+    """By `status`, and by `show`."""
+    told = run("status", key.address), run("show", f"s3://{key.world.bucket}", alert["id"])
+    return [re.findall(r"^ +(tfstate-guard (?!fix).*)$", each.stdout, re.MULTILINE) for each in told]
+
+
+def restores(commands):
+    return [shlex.split(command)[1:] for command in commands if command.startswith("tfstate-guard restore")]
 
 
 def follow(alert, number=0, status=0):

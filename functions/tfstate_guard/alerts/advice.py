@@ -102,7 +102,9 @@ def hold_reason(incident: Incident, *, restored: bool) -> str:
         did, accident, meant = "holds this state", FIX, f", run: {release}"
     else:
         did, meant = "holds this state", f", run: {release}"
-        restores = LostObjects(incident).put_back() if incident.can_be_merged else [incident.go_back]
+        lost = LostObjects(incident)
+        whole = incident.go_back if lost.goes_back_whole() else ["history", incident.address]
+        restores = lost.put_back() if incident.can_be_merged else [whole]
         accident = " && ".join(command_line(*words) for words in restores)
     return printable(
         f"tfstate-guard {did} (alert {incident.id}, for the write at {incident.time}). {incident.reason} "

@@ -12,7 +12,7 @@ from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
-from tfstate_guard.evidence.later_work import is_later_work
+from tfstate_guard.evidence.later_work import later_work
 from tfstate_guard.evidence.locking import tables_in_doubt
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
@@ -31,7 +31,7 @@ from tfstate_guard.rules.verdict import Verdict
 from tfstate_guard.state.hold_entry import HoldEntry
 from tfstate_guard.state.merge import merge
 from tfstate_guard.state.model import State, still_a_state
-from tfstate_guard.state.snapshot import HELD, Snapshot, Version
+from tfstate_guard.state.snapshot import HELD, Version
 from tfstate_guard.telemetry import count, logger
 
 _PATIENCE_SECONDS = 300
@@ -81,7 +81,7 @@ class Response:
 
         found, record, incident = self._found, writer.record, None
         if found.verdict.severity and not self._already_told(incidents):
-            incident = build_incident(writer, found, Plan(skipped=plan.skipped), self._latest_state())
+            incident = self._incident(Plan(skipped=plan.skipped))
             is_held = held or writer.locks.look().hold is not None or self._has_entry()
             incident = replace(incident, held=is_held, action="held" if plan.hold and held else "none")
             if refusal:
@@ -113,16 +113,13 @@ class Response:
             for incident in incidents.of(self._writer.key)
         )
 
-    def _latest_state(self) -> Snapshot | None:
-        """If it has work that going back would undo."""
-        found, written = self._found, [version for version in self._later if not version.deleted]
+    def _incident(self, plan: Plan) -> Incident:
+        """Of a loss that is not put back. Its commands keep the work that has followed."""
+        writer, found = self._writer, self._found
+        incident = build_incident(writer, found, plan)
         unlisted = found.verdict.name == "corrupt" or found.change.encrypted  # Neither shows what left.
-        if not (written and (found.change.unexplained or unlisted)):
-            return None
-        latest, between = self._writer.read(written[-1]), self._later[: self._later.index(written[-1])]
-        lineage = (found.after if found.evidence.rebuilt else found.before).lineage
-        is_anothers = found.lineage_of and latest.lineage == found.after.lineage != lineage
-        return latest if is_later_work(latest, lineage, found.after, between) and not is_anothers else None
+        latest = later_work(writer, incident, self._head) if found.change.unexplained or unlisted else None
+        return build_incident(writer, found, plan, latest) if latest else incident
 
     def _wait_for_answers(self) -> None:
         """Nothing waits that calls for action, has been seen alive, or has a later version behind it."""
@@ -164,7 +161,7 @@ class Response:
         writer, like = self._writer, self._found.before.metadata
         incident = build_incident(writer, self._found, plan)
         if not (plan.into and (entry := _entry(plan, incident))):
-            reason = hold_reason(incident, restored=False)
+            reason = hold_reason(self._incident(plan), restored=False)
             return bool(take_locks(writer, incident.id, self._head, like, reason, writes=False).locking)
         new = prepare(writer, HELD, plan.into, entry=entry)
         pending = take_locks(writer, incident.id, self._head, new.metadata, None)

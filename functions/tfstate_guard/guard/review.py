@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import takewhile
+
+from msgspec.structs import replace
 
 from tfstate_guard.alerts.alert import Fields, reminder
-from tfstate_guard.evidence.later_work import is_later_work
+from tfstate_guard.evidence.later_work import with_later_work
 from tfstate_guard.grouping import grouped
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.guard.events import queue_looks
@@ -19,9 +20,6 @@ from tfstate_guard.incidents.record import end
 from tfstate_guard.ledger.incidents import Open
 from tfstate_guard.ledger.keys import KeyWriter
 from tfstate_guard.problems.now import Now
-from tfstate_guard.state.merge import mergeable
-from tfstate_guard.state.model import Encrypted
-from tfstate_guard.state.snapshot import Snapshot, Version
 from tfstate_guard.telemetry import logger
 from tfstate_guard.text import iso_time
 
@@ -42,22 +40,8 @@ def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
     if incident.about_bucket:
         return incident
     head, seen = guard.as_it_is(incident.key)
-    return incident.as_it_stands(
-        held=incident.is_held_by(seen.hold),
-        head=head.version.id if _has_work(guard, incident, head) else None,
-        can_merge=mergeable(head.content),
-    )
-
-
-def _has_work(guard: GuardedBucket, incident: Incident, head: Snapshot) -> bool:
-    """An encrypted state shows no objects by which the incident could know it for another configuration's."""
-    if isinstance(head.content, Encrypted) and head.lineage != incident.lineage:
-        since = list[Version]()
-        for version in takewhile(lambda v: v.time >= incident.timestamp, guard.bucket.versions(incident.key)):
-            if version.id == incident.versions.after:
-                return is_later_work(head, incident.lineage, guard.bucket.read(incident.key, version), since)
-            since.append(version)
-    return head.may_have_objects
+    now = replace(incident, held=incident.is_held_by(seen.hold))
+    return with_later_work(guard.reader(incident.key), now, head.version)
 
 
 def review(

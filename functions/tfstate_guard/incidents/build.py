@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tfstate_guard.incident import (
+    BELONGS_TO,
     DEPARTED_BYTES,
     FINDINGS_BYTES,
     WHOLE_ONLY,
@@ -182,10 +183,7 @@ def _notes(found: Assessment, plan: Plan, latest: Snapshot | None, secrets: Secr
     if tracked_by := sorted(filter(None, keys)):
         yield f"The objects that were moved are now tracked by {some_of(tracked_by)}."
     if found.lineage_of:
-        yield (
-            f"The state that overwrote this one belongs to {some_of(found.lineage_of)}. Check the "
-            "backend's `key` in that configuration."
-        )
+        yield f"{BELONGS_TO}{some_of(found.lineage_of)}. Check the backend's `key` in that configuration."
     if not coverage.read_all_states and not (plan.skipped and found.evidence.unread_states):
         yield "The guard had time to look for these objects in only some of the bucket's states."
     if plan.skipped:

@@ -1,12 +1,13 @@
 """How each key under a prefix stands now. With a guard, it reads few of the states."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfstate_guard.aws import DENIED, ignoring
 from tfstate_guard.backend.lock import Lock, command
 from tfstate_guard.backend.lock_tables import in_words
 from tfstate_guard.backend.locks import CurrentLocks
-from tfstate_guard.guard import review
+from tfstate_guard.evidence.later_work import with_later_work
 from tfstate_guard.guard.bucket import GuardedBucket
 from tfstate_guard.incident import Incident
 from tfstate_guard.ledger.lease import Judged, is_indexed
@@ -107,14 +108,18 @@ def survey(
     # A deleted key stays in view while its incident is open.
     with_incident = {incident.key for incident in opened if not incident.about_bucket}
     found |= listing.standings(sorted(with_incident - found.keys()), progress, always=True)
-    for number, incident in enumerate(opened):
-        now = found.get(incident.key)
-        if now and now.content == "encrypted":  # Its summary doesn't tell whether it is empty.
-            opened[number] = review.up_to_date(guard, incident)
-        else:
-            head = now.version if now and now.objects else None
-            opened[number] = incident.as_it_stands(held=bool(now and now.hold), head=head)
-    return [found[key] for key in sorted(found)], opened
+
+    def as_it_stands(incident: Incident) -> Incident:
+        now, versions = found.get(incident.key), incident.versions
+        incident = replace(incident, held=incident.held and bool(now and now.hold))
+        untouched = not now or now.version in (None, versions.after, versions.restored)
+        head = None if untouched or incident.about_bucket else guard.bucket.head(incident.key)
+        return with_later_work(guard.reader(incident.key), incident, head) if head else incident
+
+    def size(incident: Incident) -> int:
+        return listing.heads[incident.key].size if incident.key in listing.heads else 0
+
+    return [found[key] for key in sorted(found)], list(in_order(as_it_stands, opened, size))
 
 
 def _look_at(guard: GuardedBucket, listing: _Listing, key: str, always: bool) -> Standing | None:
