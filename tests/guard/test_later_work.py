@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cli import deny, explicit, offered, redeploy, restores, run
-from tests.support.world import FOREIGN, LINEAGE, at, state
+from tests.support.world import FOREIGN, LINEAGE, at, password, state
 
 
 def restore_as_told(key, alert, *, is_current=True):
@@ -15,7 +15,7 @@ def restore_as_told(key, alert, *, is_current=True):
 
 
 @pytest.mark.parametrize("by", ["a run", "a run and then an edit by hand"])
-@pytest.mark.parametrize("start", ["a delete", "zero bytes", "an empty state"])
+@pytest.mark.parametrize("start", ["a delete", "zero bytes", "an empty state", "a later empty state"])
 def test_work_in_a_lineage_that_was_started_after_the_loss_is_kept(world, start, by):
     old, new = world.roles("old", "new")
     key = world.tracking([old])
@@ -23,7 +23,8 @@ def test_work_in_a_lineage_that_was_started_after_the_loss_is_kept(world, start,
         key.copy_over(state([], 1, FOREIGN))
     else:
         key.copy_over(b"{")
-        key.delete() if start == "a delete" else key.copy_over(b"")
+        empty = b"" if start == "zero bytes" else state([], 1, FOREIGN)
+        key.delete() if start == "a delete" else key.copy_over(empty)
     key.run(state([new], 2, FOREIGN))
     if by != "a run":
         key.copy_over(state([new], 3, FOREIGN))
@@ -35,12 +36,13 @@ def test_work_in_a_lineage_that_was_started_after_the_loss_is_kept(world, start,
 
 def test_another_lineage_after_a_corrupt_version_is_no_work_to_keep(world):
     old, theirs = world.roles("old", "theirs")
-    key = world.tracking([old])
+    key = world.tracking([old, password()])
+    good = key.ids()
     key.copy_over(b"{")
-    key.run(state([theirs], 1, FOREIGN))
+    key.run(state([theirs, password()], 1, FOREIGN))
     [alert] = key.look()
     restore_as_told(key, alert)
-    assert key.ids() == ["old"]
+    assert key.ids() == good
 
 
 def test_another_lineage_that_tracks_some_of_the_lost_objects_is_kept(world):
@@ -115,3 +117,42 @@ def test_a_later_version_that_the_caller_may_not_read_is_taken_for_work(world, m
     run(*words, "--yes")
 
     assert (by_show, key.ids()) == ([words], ["new", "old"])
+
+
+@pytest.mark.parametrize("doubt", ["it may not be read", "the loss is erased"])
+def test_a_foreign_state_is_not_kept_for_want_of_evidence(world, monkeypatch, doubt):
+    redeploy(world, mode="alert")
+    old, theirs = world.roles("old", "theirs")
+    key = world.tracking([old])
+    key.copy_over(state([theirs], 1, FOREIGN))
+    [alert] = key.look()
+    key.run(state([theirs], 2, FOREIGN))
+    key.look()
+
+    with monkeypatch.context() as patch:
+        if doubt == "the loss is erased":
+            key.s3.delete_object(**key.where, VersionId=alert["versions"]["after"])
+        else:
+            deny(patch, "GetObject", when=lambda params: params["Key"] == key.name)
+        [words], by_show = map(restores, offered(key, alert))
+    run(*words, "--yes")
+
+    assert (by_show, key.ids()) == ([words], ["old"])
+
+
+@pytest.mark.parametrize("first", [0, -1], ids=["the earlier loss", "the later loss"])
+@pytest.mark.parametrize("judged", ["at once", "late"])
+def test_two_losses_are_put_right_in_either_order(world, first, judged):
+    redeploy(world, mode="alert")
+    old, new, theirs = world.roles("old", "new", "theirs")
+    key, alerts = world.tracking([old]), []
+    for write, content in [(key.copy_over, b"{"), (key.run, state([new], 6))]:
+        write(content)
+        alerts += key.look() if judged == "at once" else []
+    key.copy_over(state([theirs], 1, FOREIGN))
+    alerts += key.look()
+
+    for alert in (alerts[first], alerts[~first]):
+        run(*restores(offered(key, alert)[1])[0], "--yes")
+
+    assert key.ids() == ["new", "old"]

@@ -152,6 +152,19 @@ def test_a_lineage_that_another_key_has_is_no_work_though_it_came_empty(world):
     assert key.head() == good
 
 
+def test_a_plain_foreign_state_that_goes_on_is_no_work_to_keep(world):
+    theirs = world.roles("theirs")
+    key = lose(world, good := encrypted(9000, 5), "emptied", state(theirs, 1, FOREIGN))
+    key.run(state(theirs, 2, FOREIGN))
+    alert, *_ = key.look()
+
+    [words] = restores(explicit(alert))
+    assert [restores(commands) for commands in offered(key, alert)] == [[words]] * 2
+    run(*words, "--yes")
+
+    assert key.head() == good
+
+
 def test_no_merge_is_offered_into_an_old_state_that_was_copied_over(world):
     redeploy(world, mode="alert")
     key = world.tracking(world.roles("a", "b"))

@@ -12,7 +12,7 @@ from tfstate_guard.aws import denial, refused_for_good
 from tfstate_guard.backend.locks import StillLocked
 from tfstate_guard.evidence.assess import plan_for, recheck
 from tfstate_guard.evidence.existence import gone_so_far
-from tfstate_guard.evidence.later_work import later_work
+from tfstate_guard.evidence.later_work import newest_work
 from tfstate_guard.evidence.locking import tables_in_doubt
 from tfstate_guard.evidence.sources import Sources
 from tfstate_guard.incident import Incident
@@ -118,7 +118,7 @@ class Response:
         writer, found = self._writer, self._found
         incident = build_incident(writer, found, plan)
         unlisted = found.verdict.name == "corrupt" or found.change.encrypted  # Neither shows what left.
-        latest = later_work(writer, incident, self._head) if found.change.unexplained or unlisted else None
+        latest = newest_work(writer, incident, self._later) if found.change.unexplained or unlisted else None
         return build_incident(writer, found, plan, latest) if latest else incident
 
     def _wait_for_answers(self) -> None:

@@ -41,7 +41,7 @@ def up_to_date(guard: GuardedBucket, incident: Incident) -> Incident:
         return incident
     head, seen = guard.as_it_is(incident.key)
     now = replace(incident, held=incident.is_held_by(seen.hold))
-    return with_later_work(guard.reader(incident.key), now, head.version)
+    return with_later_work(guard.reader(incident.key), now, head)
 
 
 def review(

@@ -112,9 +112,11 @@ def survey(
     def as_it_stands(incident: Incident) -> Incident:
         now, versions = found.get(incident.key), incident.versions
         incident = replace(incident, held=incident.held and bool(now and now.hold))
-        untouched = not now or now.version in (None, versions.after, versions.restored)
-        head = None if untouched or incident.about_bucket else guard.bucket.head(incident.key)
-        return with_later_work(guard.reader(incident.key), incident, head) if head else incident
+        listed = None if incident.about_bucket else listing.heads.get(incident.key)
+        if not (listed and now and now.version) or now.version in (versions.after, versions.restored):
+            return incident
+        head = guard.bucket.read(incident.key, replace(listed, id=now.version))
+        return with_later_work(guard.reader(incident.key), incident, head)
 
     def size(incident: Incident) -> int:
         return listing.heads[incident.key].size if incident.key in listing.heads else 0
